@@ -1,0 +1,1 @@
+"""One config a method, and the taxonomy. This package travels with every saved model."""

@@ -1,0 +1,1 @@
+"""Small model-written samples, one for each job."""

@@ -1,0 +1,1 @@
+"""Sort texts and images into groups with contrastive learning."""

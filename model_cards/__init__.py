@@ -1,0 +1,1 @@
+"""Model cards, filled from the run that produced the model."""

@@ -1,0 +1,1 @@
+"""The models and their losses. This package travels with every saved model."""

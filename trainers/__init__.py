@@ -1,0 +1,1 @@
+"""The shared Trainer, and one training recipe a method."""

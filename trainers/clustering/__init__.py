@@ -1,0 +1,1 @@
+"""Everything that text and image clustering share after the encoder."""

@@ -1,0 +1,1 @@
+"""One recipe a method: what to build, train and keep for each preset."""
