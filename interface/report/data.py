@@ -1,0 +1,96 @@
+"""What a report is made from: arrays and texts, never models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from PIL.Image import Image
+
+Path = tuple[str, ...]
+"""A node of a taxonomy, as the names from the top level down to it."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Report:
+    """What every report shows.
+
+    Args:
+        scores: A row label, such as "k-means on the untrained encoder", to scores as fractions.
+        history: Trainer log rows, with "step", "loss" and named loss terms.
+        facts: How the run was made: the encoder, the preset and so on.
+        notes: Warnings, shown at the top.
+        seed: Fixes the map and any sample.
+    """
+
+    title: str
+    scores: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    history: Sequence[Mapping[str, float]] = ()
+    facts: Mapping[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ClusterReport(Report):
+    """A clustering of texts or images. Its score keys are "acc", "nmi" and "ari".
+
+    Args:
+        items: Texts, or relative image paths.
+        clusters: (items,); an index into `names`, or -1 for an unassigned item.
+        confidence: (items,), from 0 to 1.
+        embeddings: (items, dim). The rows of unassigned items are not read.
+        keywords: A list for each cluster.
+        embeddings_before: (items, any dim), from before training; adds a second view of the map.
+        truth: A true label for each item.
+        thumbnail: Set for images: an item's index to an upright RGB image, or None if it has none.
+        reasons: An unassigned item's index to the cause.
+    """
+
+    items: Sequence[str]
+    clusters: np.ndarray
+    confidence: np.ndarray
+    names: Sequence[str]
+    embeddings: np.ndarray
+    keywords: Sequence[Sequence[str]] = ()
+    embeddings_before: np.ndarray | None = None
+    truth: Sequence[str] | None = None
+    thumbnail: Callable[[int], Image | None] | None = None
+    reasons: Mapping[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A row that is probably mislabelled. `place` tells the reader where to find it."""
+
+    place: str
+    text: str
+    given: Sequence[Path]
+    suggested: Sequence[Path]
+    confidence: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TaxonomyReport(Report):
+    """A trained classifier. Its score keys are "micro_f1", "macro_f1", "path_accuracy", "calibration_error".
+
+    Args:
+        nodes: Every node of the taxonomy.
+        support: The number of training rows at or under each node.
+        texts, truth, predicted, confidence: The held-out rows. A row may have several paths.
+        label_vectors: (nodes, dim); adds the label map.
+        kept_tokens: Sample texts, as (a token with its leading space if any, whether it was kept).
+    """
+
+    nodes: Sequence[Path]
+    support: Mapping[Path, int]
+    texts: Sequence[str]
+    truth: Sequence[Sequence[Path]]
+    predicted: Sequence[Sequence[Path]]
+    confidence: np.ndarray
+    suspects: Sequence[Suspect] = ()
+    label_vectors: np.ndarray | None = None
+    kept_tokens: Sequence[Sequence[tuple[str, bool]]] = ()
