@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.tiny import save_text_encoder
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CONTRASORT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ACCELERATE_USE_CPU", "true")
+        yield
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    folder = os.environ.get("CONTRASORT_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the real data sets: set CONTRASORT_DATA to their folder")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def text_encoder(tmp_path_factory):
+    """The folder of a tiny random BERT and its tokenizer."""
+    return save_text_encoder(tmp_path_factory.mktemp("tiny-bert"))

@@ -1,0 +1,67 @@
+"""How every command talks to the terminal: logs and progress on standard error, errors in one line."""
+
+import errno
+import logging
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from contrasort.configuration.errors import InputError
+
+logger = logging.getLogger("contrasort")
+
+
+def _is_first_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def progress_bar(description: str, *, total: int | None, unit: str, initial: int = 0) -> Any:
+    """A tqdm bar on standard error, shown only on a terminal and only by the first process."""
+    from tqdm.auto import tqdm
+
+    disable = None if _is_first_process() else True
+    return tqdm(desc=description, total=total, unit=unit, initial=initial, leave=False, disable=disable)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+def run_command(command: Callable[[], None]) -> int:
+    """Run a command with logging switched on, and return its exit status."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+    handler, level = _Handler(), logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO if _is_first_process() else logging.ERROR)
+    try:
+        command()
+    except InputError as error:
+        return _fail(str(error), 2)
+    except KeyboardInterrupt:
+        return _fail("Interrupted. Earlier results are unchanged; run the same command to go on.", 130)
+    except Exception as error:
+        # safetensors and SQLite report a full disk in error types of their own.
+        if any(sign in str(error) for sign in (os.strerror(errno.ENOSPC), "disk is full")):
+            return _fail("The disk is full. Earlier results are unchanged; free some space and retry.", 1)
+        if isinstance(error, OSError) and error.strerror:
+            place = f": {error.filename}" if error.filename else ""
+            return _fail(f"{error.strerror}{place}. Check the path, its permissions and the free space.", 2)
+        raise
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    sys.stderr.write(f"Error: {message}\n")
+    return status

@@ -1,0 +1,102 @@
+"""Embeds many texts: each distinct one once, in batches of like length, cached and sharded."""
+
+import copy
+import logging
+import warnings
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import nn
+
+from contrasort.modeling.modeling_base import ContrasortModel
+from contrasort.modeling.modeling_text import TextModel
+from contrasort.trainers.console import progress_bar
+from contrasort.trainers.embedding_cache import EmbeddingCache, content_key
+from contrasort.trainers.processes import sharded
+
+logger = logging.getLogger(__name__)
+
+Rows = Sequence[Sequence[int]]
+_ROWS_PER_WRITE = 8192
+
+
+@contextmanager
+def inference(model: ContrasortModel, *, quantize: bool = False) -> Iterator[None]:
+    """Run `model` in evaluation mode without gradients, and on a CPU with an int8 encoder if asked."""
+    encoder, was_training = model.encoder, model.training
+    model.eval()
+    try:
+        if quantize and model.device.type == "cpu":
+            model.encoder = _quantized(encoder)
+        with torch.inference_mode():
+            yield
+    finally:
+        model.encoder = encoder
+        model.train(was_training)
+
+
+def _quantized(encoder: nn.Module) -> nn.Module:
+    from torch.ao import quantization
+
+    shared = {id(parameter): parameter for parameter in encoder.parameters()}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # torch announces that this interface will move to torchao.
+        layers = {nn.Linear: quantization.per_channel_dynamic_qconfig}
+        return quantization.quantize_dynamic(copy.deepcopy(encoder, shared), layers, inplace=True)
+
+
+def embed_rows(model: TextModel, rows: Rows, *, cache: bool = False, quantize: bool = False) -> np.ndarray:
+    """The encoder's (rows, d) float32 embeddings of unpadded token ids, not normalised.
+
+    Args:
+        cache: Read and write the disk cache. Worth it only for an encoder that will be met again.
+        quantize: Use int8 matrix products on a CPU, which is faster and slightly inexact.
+    """
+    keys = [content_key(array("i", row).tobytes()) for row in rows]
+    distinct = list(dict(zip(keys, rows, strict=True)).items())
+    store = None
+    if cache:
+        store = EmbeddingCache(model.encoder, {"pooling": model.config.pooling, "quantize": quantize})
+    vectors = sharded(lambda share: _embed_distinct(model, share, store, quantize), distinct)
+    if len(distinct) == len(keys):
+        return vectors
+    position = {key: index for index, (key, _) in enumerate(distinct)}
+    return vectors[[position[key] for key in keys]]
+
+
+def _embed_distinct(
+    model: TextModel,
+    items: Sequence[tuple[bytes, Sequence[int]]],
+    store: EmbeddingCache | None,
+    quantize: bool,
+) -> np.ndarray:
+    vectors = np.empty((len(items), model.config.embedding_size), np.float32)
+    missing: list[int] = []
+    for start in range(0, len(items), _ROWS_PER_WRITE):
+        keys = [key for key, _ in items[start : start + _ROWS_PER_WRITE]]
+        known = store.read(keys) if store else {}
+        for index, key in enumerate(keys, start):
+            if key in known:
+                vectors[index] = known[key]
+            else:
+                missing.append(index)
+    if store and len(missing) < len(items):
+        logger.info("Found %s of %s embeddings in the cache.", len(items) - len(missing), len(items))
+    if not missing:
+        return vectors
+    missing.sort(key=lambda index: -len(items[index][1]))
+    with (
+        inference(model, quantize=quantize),
+        progress_bar("Embedding", total=len(missing), unit="text") as bar,
+    ):
+        for start in range(0, len(missing), _ROWS_PER_WRITE):
+            block = np.array(missing[start : start + _ROWS_PER_WRITE])
+            for indices, batch in model.batches([items[index][1] for index in block]):
+                vectors[block[indices]] = model.embed(**batch).cpu().numpy()
+                bar.update(len(indices))
+            if store:
+                store.write([items[index][0] for index in block], vectors[block])
+    return vectors
