@@ -71,6 +71,8 @@ class ContrasortModel(PreTrainedModel):
         # A local path says nothing to others, and would travel with the model.
         public_name = Path(name).resolve().name if Path(name).is_dir() else name
         encoder.config.name_or_path = public_name
+        # A new config would clear the encoder's choice of attention, which then ignores the padding mask.
+        config_values.setdefault("attn_implementation", encoder.config._attn_implementation)
         config = cls.config_class(encoder_config=encoder.config, encoder_name=public_name, **config_values)
         model = cls(config, encoder)
         model.preprocessor = preprocessor
