@@ -104,13 +104,13 @@ def _stem(word: str) -> str:
     """Fold English inflections, so that "card" and "cards" are one keyword. Stems are never shown."""
     if word in _STOP_WORDS:
         return word
-    for suffix, ending in (("ies", "y"), ("ied", "y"), ("ss", "ss"), ("ing", ""), ("ed", ""), ("s", "")):
+    for suffix in ("s", "ing", "ed", "e"):
         if word.endswith(suffix) and len(word) - len(suffix) >= 3:
-            word = word.removesuffix(suffix) + ending
-            break
-    if len(word) > 3 and (word[-1] == "e" or word[-1] == word[-2]):
+            word = word.removesuffix(suffix)
+    if len(word) > 3 and word[-1] == word[-2]:
         word = word[:-1]
-    return word + "*"  # The mark keeps "theme" apart from the stop word "them".
+    # The mark keeps "theme" apart from the stop word "them".
+    return word.replace("y", "i").replace("-", "").rstrip("s") + "*"
 
 
 def _is_filler(word: str) -> bool:
@@ -135,6 +135,8 @@ def _rank(
         elsewhere = (everywhere[stem] - count + 0.5) / (total_rows - size + 1)
         # With a single cluster nothing is distinctive, so the commonest words describe it.
         scores[forms[stem]] = share * math.log(share / elsewhere) if size < total_rows else share
+        if count == 1:
+            scores[forms[stem]] /= 4  # One row's word may be chance.
     ranked = sorted(scores.items(), key=lambda pair: -pair[1])
     return [pair for pair in ranked if pair[1] > 0] or ranked
 
@@ -157,7 +159,9 @@ def _terms(cluster: _Cluster, ranked: list[tuple[str, float]], count: int) -> li
             continue
         if _UNSPACED.match(word):
             if not any(_overlaps(word, term) for term, _ in terms):
-                terms.append((_complete(word, cluster.texts), score))
+                whole = _complete(word, cluster.texts)
+                if not any(term in whole for term, _ in terms):
+                    terms.append((whole, score))
             continue
         together = max(3, cluster.rows_with[word] / 2)
         phrases = (pair for pair, times in pairs if word in pair and times >= together)

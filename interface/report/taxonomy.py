@@ -1,0 +1,136 @@
+"""The report on a classifier trained on a taxonomy."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from contrasort.report import selection
+from contrasort.report.charts import MAX_POINTS, Chart, line_chart
+from contrasort.report.data import Path, TaxonomyReport
+from contrasort.report.outcomes import Coverage, confusions, coverage, end_points, with_ancestors
+from contrasort.report.page import counted, map_coordinates, require_length, rounded, shorten, write_page
+from contrasort.report.palette import anchors, colours
+from contrasort.report.projection import project
+
+CONFUSIONS_SHOWN = 12
+MAX_SUSPECTS = 2_000
+THRESHOLDS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
+
+
+def write_taxonomy_report(path: str | os.PathLike[str], report: TaxonomyReport) -> None:
+    """Write one HTML file that needs no network: the tree with its scores, the mistakes and the coverage."""
+    columns = {"truth": report.truth, "predicted": report.predicted}
+    require_length(len(report.texts), "text", confidence=report.confidence, **columns)
+    require_length(len(report.nodes), "node", label_vectors=report.label_vectors)
+    truth, predicted = ([end_points(paths) for paths in column] for column in columns.values())
+    # A held-out row may carry a label that training never saw; the tree shows it too.
+    nodes = sorted(with_ancestors(chain(report.nodes, *truth, *predicted)))
+    index = {node: position for position, node in enumerate(nodes)}
+
+    correct = np.array([right == given for right, given in zip(truth, predicted, strict=True)], dtype=float)
+    curve = coverage(np.nan_to_num(np.asarray(report.confidence, dtype=float)), correct)
+    confused = confusions(truth, predicted)[:CONFUSIONS_SHOWN]
+    first = selection.take_turns(pair.rows[:100] for pair in confused)
+    order = selection.priority_order(len(truth), first, seed=report.seed)
+    length = selection.text_length(report.texts[row] for row in order)
+    texts = {row: shorten(report.texts[row], length) for row in order}
+    rows = sorted(order[: selection.count_fitting(texts.values(), selection.TEXT_BYTES)])
+    suspects = sorted(report.suspects, key=lambda suspect: -suspect.confidence)[:MAX_SUSPECTS]
+
+    data = {
+        "nodes": _tree(report, index, truth, predicted),
+        "text": [texts[row] for row in rows],
+        "truth": [[index[node] for node in truth[row]] for row in rows],
+        "predicted": [[index[node] for node in predicted[row]] for row in rows],
+        "confidence": rounded(np.asarray(report.confidence)[rows]),
+        "suspects": [
+            {
+                "place": suspect.place,
+                "text": shorten(suspect.text, selection.TEXT_LENGTHS[1]),
+                "given": _written(suspect.given),
+                "suggested": _written(suspect.suggested),
+                "confidence": rounded(np.array([suspect.confidence]))[0],
+            }
+            for suspect in suspects
+        ],
+    }
+    write_page(
+        path,
+        "taxonomy",
+        report,
+        data=data | _label_map(report, index),
+        index=index,
+        depth=max(map(len, nodes), default=0),
+        training_support=[report.support.get(node, 0) for node in end_points(report.nodes)],
+        accuracy=float(correct.mean()) if len(correct) else None,
+        confused=confused,
+        belonging=Counter(chain.from_iterable(truth)),
+        coverage_chart=_coverage_chart(curve, len(correct)) if len(correct) else None,
+        thresholds=[(threshold, *curve.at(threshold)) for threshold in THRESHOLDS],
+        listed=len(rows),
+        text_length=length,
+        shortened=sum(len(report.texts[row]) > length for row in rows),
+        suspects_listed=len(suspects),
+    )
+
+
+def _tree(
+    report: TaxonomyReport, index: Mapping[Path, int], truth: list[list[Path]], predicted: list[list[Path]]
+) -> list[dict[str, Any]]:
+    """The nodes, parents first. One that no held-out row has or was given has no scores."""
+    from contrasort.trainers.metrics import node_scores  # A report on clusters never pays for this import.
+
+    scores = node_scores(truth, predicted)
+    tree = []
+    for node in index:
+        entry = {
+            "name": node[-1],
+            "parent": index.get(node[:-1], -1),
+            "support": int(report.support.get(node, 0)),
+        }
+        if node in scores:
+            held_out, *fractions = scores[node]
+            entry["heldOut"] = int(held_out)
+            entry.update(zip(("precision", "recall", "f1"), rounded(np.array(fractions)), strict=True))
+        tree.append(entry)
+    return tree
+
+
+def _label_map(report: TaxonomyReport, index: Mapping[Path, int]) -> dict[str, Any]:
+    """Each node's top-level parent, their colours and, given label vectors, the map."""
+    tops = {node[0]: position for position, node in enumerate(node for node in index if len(node) == 1)}
+    groups = np.array([tops[node[0]] for node in index], dtype=int)
+    positions = np.full((len(index), 2), np.nan)
+    if report.label_vectors is not None:
+        positions[[index[tuple(node)] for node in report.nodes]] = project(
+            report.label_vectors, seed=report.seed
+        )
+    places = anchors(positions, np.where(np.isnan(positions[:, 0]), -1, groups), len(tops))
+    view = {"points": map_coordinates(positions), "anchors": map_coordinates(places)}
+    return {
+        "group": groups.tolist(),
+        "colours": colours(places),
+        "view": None if report.label_vectors is None else view,
+    }
+
+
+def _coverage_chart(curve: Coverage, rows: int) -> Chart:
+    # The accuracy of the first handful of rows is noise, and would set the whole scale.
+    steady = np.flatnonzero(curve.share >= min(0.02 + 4 / rows, 1))
+    shown = steady[np.unique(np.linspace(0, len(steady) - 1, MAX_POINTS).round().astype(int))]
+    return line_chart(
+        curve.share[shown],
+        curve.accuracy[shown],
+        title="Accuracy of the rows answered",
+        x_label="Share of rows answered, most confident first",
+        summary=counted(rows, "held-out row"),
+        fractions=True,
+    )
+
+
+def _written(paths: Sequence[Path]) -> str:
+    return " | ".join(" > ".join(path) for path in paths)
