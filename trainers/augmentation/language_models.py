@@ -4,6 +4,7 @@ nlpaug's own versions do not run on transformers 5, and score the whole vocabula
 These keep nlpaug's choice of words and replace the model calls.
 """
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,8 @@ from transformers import AutoModelForMaskedLM, AutoModelForSeq2SeqLM, AutoTokeni
 from contrasort.configuration.errors import InputError
 from contrasort.trainers.augmentation.resources import unavailable
 from contrasort.trainers.augmentation.words import Step, split_punctuation
+
+logger = logging.getLogger(__name__)
 
 _CANDIDATES = 100
 _MAX_TOKENS = 512
@@ -154,11 +157,23 @@ class BackTranslation(_ModelStep):
         super().__init__(action="substitute")
         self.there = _load(AutoModelForSeq2SeqLM, there)
         self.back = self.there if back == there else _load(AutoModelForSeq2SeqLM, back)
+        self._warned = False
 
     def change(self, texts: list[str]) -> list[str]:
         with _seeded(self.random.getrandbits(32)):
             french = _translate(*self.there, texts, "English to French", do_sample=True, top_k=10)
-            return _translate(*self.back, french, "French to English", do_sample=False)
+            english = _translate(*self.back, french, "French to English", do_sample=False)
+        # The original T5 models translate only out of English, and answer in French.
+        if not self._warned and _shared_words(english, french) > 2 * _shared_words(english, texts):
+            self._warned = True
+            logger.warning(
+                "The back-translations still look French. Choose a model that translates to English."
+            )
+        return english
+
+
+def _shared_words(first: list[str], second: list[str]) -> int:
+    return sum(len({*a.lower().split()} & {*b.lower().split()}) for a, b in zip(first, second, strict=True))
 
 
 def _translate(tokenizer: Any, model: Any, texts: list[str], direction: str, **options: Any) -> list[str]:
@@ -171,6 +186,6 @@ def _translate(tokenizer: Any, model: Any, texts: list[str], direction: str, **o
         return_token_type_ids=False,
         return_tensors="pt",
     ).to(model.device)
-    length = min(_MAX_TOKENS, 2 * inputs["input_ids"].shape[1] + 8)
+    length = min(_MAX_TOKENS, 2 * inputs["input_ids"].shape[1])
     output = model.generate(**inputs, max_length=length, num_beams=1, **options)
     return [text.strip() for text in tokenizer.batch_decode(output, skip_special_tokens=True)]

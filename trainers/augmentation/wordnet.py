@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import nltk
 from nlpaug.augmenter.word import SynonymAug
 from nltk.corpus.reader import WordNetCorpusReader
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
@@ -20,10 +21,13 @@ class _Reader(WordNetCorpusReader):
     """Reads English WordNet alone, from nltk's copy or from the system's."""
 
     def __init__(self, root: Any) -> None:
-        self._folder = root if isinstance(root, Path) else None
+        if isinstance(root, Path):
+            root = str(root.resolve())
+            if root not in nltk.data.path:  # nltk reads corpora only from the folders listed here.
+                nltk.data.path.append(root)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message="The multilingual functions")
-            super().__init__(str(root) if self._folder else root, None)
+            super().__init__(root, None)
 
     def open(self, file: str) -> Any:
         if file == "lexnames":  # Debian leaves this list out, and synonyms do not depend on its names.
