@@ -1,1 +1,6 @@
 """Builders for the benchmark data sets, and readers for users' tables and image folders."""
+
+from contrasort.dataset_scripts.loading import load_benchmark
+from contrasort.dataset_scripts.registry import BENCHMARKS, Benchmark
+
+__all__ = ["BENCHMARKS", "Benchmark", "load_benchmark"]

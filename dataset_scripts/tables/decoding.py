@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import logging
+import re
 import shutil
 import tempfile
 import zlib
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 MAX_LINE_CHARACTERS = 16_000_000
 _BLOCK = 1 << 20
+_FENCE = re.compile(r"```\w*\s*")  # Around a table that was pasted from a chat.
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -57,6 +59,7 @@ def open_text(file: IO[bytes], name: str) -> IO[str]:
 def read_lines(text: IO[str], name: str) -> Iterator[str]:
     """Yield lines with their endings, without the byte-order marks that joined files leave inside."""
     number = 0
+    fenced = False
     while line := text.readline(MAX_LINE_CHARACTERS + 1):
         number += 1
         if len(line) > MAX_LINE_CHARACTERS:
@@ -64,7 +67,10 @@ def read_lines(text: IO[str], name: str) -> Iterator[str]:
                 f"Line {number} of {name} is over the limit of {MAX_LINE_CHARACTERS:,} characters. "
                 "Put one item on each line."
             )
-        if line != "\x1a":  # The end-of-file mark of DOS programs.
+        fenced = fenced or (number == 1 and bool(_FENCE.fullmatch(line)))
+        if fenced and _FENCE.fullmatch(line):
+            yield "\n"
+        elif line != "\x1a":  # The end-of-file mark of DOS programs.
             yield line.lstrip("\ufeff")
 
 

@@ -94,13 +94,14 @@ def build_grid(
     named = extent(first)
     header = first[:named] if has_header else ["text"] if named == 1 else []
     width = named
+    margin = _margin(first)  # Columns that are empty all the way down, to the left of the table.
     empty = Tally("empty, so left out")
     repeated = Tally("repeats the header, so left out")
     rejoined = Tally(f"a text holds {separator!r} without quotes, and was put together again")
     surplus = Tally("more cells than the header has names; they are kept in extra columns")
 
     def body() -> Iterator[Row]:
-        nonlocal width
+        nonlocal width, margin
         gap: list[int] = []
         for number, cells in chain(sample[start + has_header :], rows):
             size = extent(cells)
@@ -123,6 +124,8 @@ def build_grid(
             if has_header and size > len(first):
                 surplus.add(number)
             width = max(width, size)
+            if margin and size:
+                margin = min(margin, _margin(cells))
             yield number, cells[: max(size, named)]
 
     spooled = spool(body(), name, unit)
@@ -130,7 +133,13 @@ def build_grid(
         raise InputError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Put one item a row.")
     for tally in (empty, repeated, rejoined, surplus):
         tally.report(name, unit)
-    return Grid(header + [f"column_{n + 1}" for n in range(len(header), width)], spooled, unit)
+    header = header[margin:]
+    header += [f"column_{n + 1}" for n in range(len(header), width - margin)]
+    return Grid(header, ((number, cells[margin:]) for number, cells in spooled), unit)
+
+
+def _margin(cells: list[str]) -> int:
+    return len(cells) - extent(cells[::-1])
 
 
 def _from_first_filled(rows: Iterator[Row]) -> Iterator[Row]:

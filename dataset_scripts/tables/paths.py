@@ -9,7 +9,7 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts.tables.table import Table
-from contrasort.dataset_scripts.tables.text import clean_text, quoted
+from contrasort.dataset_scripts.tables.text import clean_text, fold, quoted, warn_of_near_twins
 
 logger = logging.getLogger(__name__)
 
@@ -117,7 +117,7 @@ def _as_list(cell: str) -> object:
 def _merge_spellings(rows: list[list[LabelPath]]) -> list[list[LabelPath]]:
     """Give each node its commonest spelling. Namesakes under other parents are other nodes."""
     counts = Counter(path for paths in rows for path in paths)
-    keys = {path: tuple(name.casefold() for name in path) for path in counts}
+    keys = {path: tuple(map(fold, path)) for path in counts}
     spellings: Counter[tuple[LabelPath, str]] = Counter()
     for path, count in counts.items():
         for depth, name in enumerate(path, 1):
@@ -126,4 +126,5 @@ def _merge_spellings(rows: list[list[LabelPath]]) -> list[list[LabelPath]]:
     for (node, name), _ in spellings.most_common():
         chosen.setdefault(node, name)
     merged = {path: tuple(chosen[key[: n + 1]] for n in range(len(key))) for path, key in keys.items()}
+    warn_of_near_twins(dict.fromkeys(" > ".join(p[: n + 1]) for p in merged.values() for n in range(len(p))))
     return [list(dict.fromkeys(merged[path] for path in paths)) for paths in rows]

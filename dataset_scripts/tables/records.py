@@ -7,6 +7,7 @@ from itertools import chain
 from typing import IO, Any
 
 from contrasort.configuration.errors import InputError
+from contrasort.dataset_scripts.hub_datasets import load_hub_dataset
 from contrasort.dataset_scripts.tables.decoding import read_lines
 from contrasort.dataset_scripts.tables.grid import MAX_COLUMNS, Grid, Row, check_cells, spool
 from contrasort.dataset_scripts.tables.text import fold, is_missing, quoted
@@ -144,15 +145,12 @@ def read_parquet(file: IO[bytes], *, name: str) -> Grid:
         raise InputError(f"{name} is a damaged Parquet file ({error}). Export it again.") from error
 
 
-def read_hub_dataset(repo_id: str, *, split: str | None) -> Grid:
-    """Read one split of a Hub data set, with its class numbers turned into their names."""
+def hub_batches(repo_id: str, *, split: str | None) -> tuple[list[str], Iterator[Any]]:
+    """The columns and Arrow batches of one split of a Hub data set, with class numbers as their names."""
     import datasets
     import pyarrow
 
-    from contrasort.dataset_scripts.hub_errors import hub_errors
-
-    with hub_errors(repo_id, action="read", kind="data set"):
-        splits = datasets.load_dataset(repo_id)
+    splits = load_hub_dataset(repo_id)
     if split is None and (len(splits) == 1 or "train" in splits):
         split = "train" if "train" in splits else next(iter(splits))
         if len(splits) > 1:
@@ -170,4 +168,8 @@ def read_hub_dataset(repo_id: str, *, split: str | None) -> Grid:
                     batch = batch.set_column(position, column, cells)
             yield batch
 
-    return _from_batches(data.column_names, batches(), repo_id)
+    return data.column_names, batches()
+
+
+def read_hub_dataset(repo_id: str, *, split: str | None) -> Grid:
+    return _from_batches(*hub_batches(repo_id, split=split), repo_id)

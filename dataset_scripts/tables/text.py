@@ -1,13 +1,18 @@
 """Normalising texts and names, so that the same content saved differently compares equal."""
 
+import logging
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-# Control characters that are not white space, invisible marks, and halves of surrogate pairs.
+logger = logging.getLogger(__name__)
+
+# Terminal colour codes, control characters other than white space, invisible marks, lone surrogates.
 # Joiners (U+200C, U+200D) stay: Persian and Indic spelling depends on them.
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
+_INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]"
+)
 
 
 def is_missing(value: object) -> bool:
@@ -27,17 +32,29 @@ def clean_text(value: object) -> str:
 
 
 def fold(name: str) -> str:
-    """A key shared by names that differ only in case or in the white space around their words."""
-    return clean_text(name).casefold()
+    """A key shared by names that differ only in case, spacing or the width of their letters."""
+    return unicodedata.normalize("NFKC", clean_text(name)).casefold()
 
 
 def canonical_labels(values: Iterable[object]) -> list[str]:
     """Give labels that differ only in case or spacing their commonest spelling (the first, in a tie)."""
     labels = [clean_text(value) for value in values]
     chosen: dict[str, str] = {}
-    for label, _ in Counter(labels).most_common():
-        chosen.setdefault(label.casefold(), label)
-    return [chosen[label.casefold()] for label in labels]
+    spelling = {label: chosen.setdefault(fold(label), label) for label, _ in Counter(labels).most_common()}
+    warn_of_near_twins(chosen.values())
+    return [spelling[label] for label in labels]
+
+
+def warn_of_near_twins(labels: Iterable[str]) -> None:
+    """Point out labels that differ only in a closing mark. They are not merged, as that would be a guess."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        twin = seen.setdefault(fold(label).rstrip(".,;:"), label)
+        if twin != label:
+            logger.warning(
+                "The labels %r and %r are kept apart. If they are one, correct the file.", twin, label
+            )
+            return
 
 
 def quoted(names: Iterable[str], *, limit: int = 40) -> str:

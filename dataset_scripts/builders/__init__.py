@@ -1,0 +1,1 @@
+"""A `datasets` builder for each benchmark. `load_benchmark` runs them by name."""
