@@ -27,7 +27,7 @@ class ClusteringConfig(ContrasortConfig):
             raise InputError(f"num_clusters must be at least 2; got {self.num_clusters}.")
         if self.cluster_names is not None and len(self.cluster_names) != self.num_clusters:
             raise InputError(
-                f"cluster_names must hold {self.num_clusters} names, one a cluster; got {len(self.cluster_names)}."
+                f"cluster_names must hold {self.num_clusters} names; got {len(self.cluster_names)}."
             )
         self.require_positive("num_centres", "adapter_size", or_zero=True)
 

@@ -6,3 +6,8 @@ class InputError(ValueError):
 
     The command line prints it without a traceback and exits with 2.
     """
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of another library's error, to quote inside a message of ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -65,6 +65,10 @@ class ClusteringModel(ContrasortModel):
         """
         raise NotImplementedError
 
+    def reorder_clusters(self, order: Tensor) -> None:
+        """Renumber the clusters, so that cluster `order[k]` becomes cluster k."""
+        self.head.owner = order.argsort()[self.head.owner]
+
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         """Model inputs for raw items, each batch with its items' indices. Blank items are left out."""
         raise NotImplementedError

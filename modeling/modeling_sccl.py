@@ -65,6 +65,11 @@ class SCCLModel(ClusteringModel, TextModel):
             sizes = clusters.bincount(minlength=len(sums)).clamp(min=1)
             self.centroids = nn.Parameter((sums / sizes[:, None]).to(self.device))
 
+    def reorder_clusters(self, order: Tensor) -> None:
+        super().reorder_clusters(order)
+        if self.centroids is not None:
+            self.centroids = nn.Parameter(self.centroids.detach()[order])
+
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         filled = [index for index, text in enumerate(items) if text and text.strip()]
         for indices, batch in self.batches(self.tokenize([items[index] for index in filled])):

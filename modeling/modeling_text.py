@@ -84,6 +84,18 @@ class TextModel(ContrasortModel):
             )["input_ids"]
         return rows
 
+    @property
+    def reach(self) -> int:
+        """How many tokens of a text the model reads."""
+        return self.config.max_length
+
+    def count_truncated(self, texts: Sequence[str]) -> int:
+        """How many of `texts` are longer than the model reads."""
+        limit = self.reach
+        # No token is shorter than a byte, and no tokenizer adds more than a few of its own.
+        long = [text for text in texts if len(text.encode(errors="replace")) + 4 > limit]
+        return sum(len(row) > limit for row in self.tokenize(long, max_length=limit + 1))
+
     def batches(self, rows: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         """Padded batches of similar length on the model's device, each with its rows' indices."""
         tokens = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS

@@ -48,6 +48,20 @@ def _quantized(encoder: nn.Module) -> nn.Module:
         return quantization.quantize_dynamic(copy.deepcopy(encoder, shared), layers, inplace=True)
 
 
+def distinct_texts(model: TextModel, texts: Sequence[str]) -> tuple[list[str], list[list[int]], np.ndarray]:
+    """The texts that the encoder can tell apart, their token ids, and each row's index among them or -1."""
+    spellings = list(dict.fromkeys(filter(None, texts)))
+    item_of_tokens: dict[tuple[int, ...], int] = {}
+    item_of_text = {"": -1}
+    items, rows = [], []
+    for text, row in zip(spellings, model.tokenize(spellings), strict=True):
+        item_of_text[text] = item_of_tokens.setdefault(tuple(row), len(items))
+        if item_of_text[text] == len(items):
+            items.append(text)
+            rows.append(row)
+    return items, rows, np.array([item_of_text[text] for text in texts], np.int64)
+
+
 def embed_rows(model: TextModel, rows: Rows, *, cache: bool = False, quantize: bool = False) -> np.ndarray:
     """The encoder's (rows, d) float32 embeddings of unpadded token ids, not normalised.
 

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig
 from transformers.utils import cached_file
 
-from contrasort.configuration.errors import InputError
+from contrasort.configuration.errors import InputError, first_line
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.processes import default_device
 
@@ -38,10 +38,9 @@ def encoder_errors(name: str) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
         raise InputError(
-            f"Cannot load the encoder {name!r} ({reason}). Check the name and the connection, and give "
-            "--encoder the Hub id or folder of a transformers model with safetensors weights."
+            f"Cannot load the encoder {name!r} ({first_line(error)}). Check the name and the connection, "
+            "and give --encoder the Hub id or folder of a transformers model with safetensors weights."
         ) from error
 
 

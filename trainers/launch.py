@@ -105,7 +105,7 @@ def _train_and_save(
         if name not in _INCIDENTAL and not name.startswith(("hub_", "push_to_hub", "logging_", "save_"))
     }
     folder = Path(given["output_dir"])
-    claim = None if given.get("resume_from_checkpoint") else fingerprint(identity)
+    claim = None if given.get("resume_from_checkpoint") else fingerprint(identity, ignore=folder)
     with claim_training_folder(folder, claim, overwrite=given["overwrite"]):
         set_seed(given["seed"])
         training.setdefault("auto_resume", True)

@@ -30,6 +30,7 @@ class ContrastiveTrainer(ResumableTrainer):
             not in the collator: only here is the random state the same after resuming.
         evaluator: Returns the metrics of an evaluation, in place of a pass over `eval_dataset`.
         description: What the progress bar says.
+        quiet: Log no progress lines where there is no terminal for a bar; for stages that take seconds.
         **kwargs: As for `transformers.Trainer`.
     """
 
@@ -42,6 +43,7 @@ class ContrastiveTrainer(ResumableTrainer):
         prepare_batch: Callable[[Batch], Batch] | None = None,
         evaluator: Callable[[], Mapping[str, float]] | None = None,
         description: str = "Training",
+        quiet: bool = False,
         **kwargs: Any,
     ) -> None:
         if evaluator is not None:
@@ -58,7 +60,7 @@ class ContrastiveTrainer(ResumableTrainer):
         self._terms: list[dict[str, Tensor]] = []
         self.remove_callback(PrinterCallback)  # Both write to standard output.
         self.remove_callback(ProgressCallback)
-        self.add_callback(_Progress(description))
+        self.add_callback(_Progress(description, quiet=quiet))
 
     @property
     def history(self) -> list[dict[str, float]]:
@@ -137,14 +139,15 @@ class ContrastiveTrainer(ResumableTrainer):
 class _Progress(TrainerCallback):
     """A bar with the latest losses on a terminal, and about ten log lines elsewhere."""
 
-    def __init__(self, description: str) -> None:
+    def __init__(self, description: str, *, quiet: bool) -> None:
+        self.quiet = quiet
         self.description = description
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.bar = progress_bar(
             self.description, total=state.max_steps, initial=state.global_step, unit="step"
         )
-        self.next_line = 0.0
+        self.next_line = math.inf if self.quiet else 0.0
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.bar.update()

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,18 +17,23 @@ from contrasort.dataset_scripts.files import remove_folder, replace_folder
 _UNFINISHED = ".unfinished"
 _IDENTITY = ".run-identity"
 _LOCK = ".lock"
+_PATH_SETTINGS = ("input", "data", "data_dir", "train_file", "validation", "taxonomy", "encoder")
 _CLUTTER = (_LOCK, _IDENTITY, _UNFINISHED, ".DS_Store", "Thumbs.db", "desktop.ini")
 
 
-def fingerprint(settings: Mapping[str, Any]) -> str:
-    """Identify a run by its settings, and by the size and date of any input that they name."""
+def fingerprint(settings: Mapping[str, Any], *, ignore: Path) -> str:
+    """Identify a run by its settings, and by the size and date of any input that they name.
+
+    Args:
+        ignore: The output folder, which may lie inside a folder of inputs.
+    """
     stamps = []
     for name, value in settings.items():
-        if isinstance(value, str) and name != "preset" and os.path.exists(value):  # noqa: PTH110
-            paths = sorted(Path(value).rglob("*")) if Path(value).is_dir() else [Path(value)]
-            stamps += [
-                (str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.is_file()
-            ]
+        if name in _PATH_SETTINGS and value and Path(value).expanduser().exists():
+            root, output = Path(value).expanduser().resolve(), ignore.resolve()
+            for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
+                if path.is_file() and (path == root or not path.is_relative_to(output)):
+                    stamps.append((str(path), path.stat().st_size, path.stat().st_mtime_ns))
     return hashlib.sha256(json.dumps([settings, stamps], sort_keys=True, default=str).encode()).hexdigest()
 
 
@@ -130,7 +134,7 @@ def claim_training_folder(folder: Path, identity: str | None, *, overwrite: bool
     """Reserve a training script's `output_dir`. Every process calls this; the main one acts.
 
     Args:
-        identity: The run's fingerprint. The same run may go on in its own folder. None takes the folder
+        identity: The run's fingerprint. An unfinished run may go on in its own folder. None takes the folder
             as it is, for a checkpoint that the user named.
     """
     from contrasort.trainers.processes import on_main_process
@@ -138,7 +142,7 @@ def claim_training_folder(folder: Path, identity: str | None, *, overwrite: bool
     def claim() -> None:
         stack.enter_context(_locked(folder))
         stack.callback(forget_if_empty)
-        if identity is None or (_same_run(folder, identity) and not overwrite):
+        if identity is None or _same_run(folder, identity):
             return
         if _has_content(folder) and not overwrite:
             raise _in_use(folder)
@@ -156,3 +160,4 @@ def claim_training_folder(folder: Path, identity: str | None, *, overwrite: bool
     with ExitStack() as stack:
         on_main_process(claim)
         yield
+        on_main_process(lambda: (folder / _IDENTITY).unlink(missing_ok=True))

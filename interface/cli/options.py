@@ -1,0 +1,97 @@
+"""The flags that several commands share."""
+
+import argparse
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from contrasort.trainers.workspace import Workspace
+
+
+def positive_integer(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"give a whole number of at least 1; got {text!r}")
+    return int(text)
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(f"give a whole number from 0 to {2**32 - 1}; got {text!r}")
+    return int(text)
+
+
+def user_path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def add_input_options(parser: argparse.ArgumentParser, *, text_default: str = "the evident one") -> None:
+    parser.add_argument("--text", metavar="COL[,COL…]", help=f"the text columns (default: {text_default})")
+    parser.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    parser.add_argument("--split", metavar="NAME", help="the split of a Hub data set")
+
+
+def add_quantize_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--quantize",
+        action="store_true",
+        help="embed with int8: faster on a CPU, but a few answers may differ",
+    )
+
+
+def add_fitting_options(parser: argparse.ArgumentParser) -> None:
+    """`--out` and everything else that `cluster` and `train` both take."""
+    parser.add_argument(
+        "--out", required=True, type=user_path, metavar="DIR", help="the folder for the results"
+    )
+    add_input_options(parser)
+    parser.add_argument(
+        "--preset",
+        choices=("auto", "fast", "full", "paper"),
+        default="auto",
+        help="fast keeps the encoder frozen, full fine-tunes it, and paper is the published method "
+        "(default: full on a GPU, otherwise fast)",
+    )
+    parser.add_argument(
+        "--encoder", metavar="NAME", help="a Hub id or folder, in place of the preset's encoder"
+    )
+    parser.add_argument(
+        "--seed", type=_seed, default=0, metavar="N", help="fixes every random choice (default: 0)"
+    )
+    parser.add_argument(
+        "--max-steps", type=positive_integer, metavar="N", help="limit the steps of fine-tuning"
+    )
+    parser.add_argument(
+        "--chunk-size", type=positive_integer, metavar="N", help="fine-tune N items at a time, to save memory"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
+    add_quantize_option(parser)
+
+
+def claim_output(
+    arguments: argparse.Namespace, *, inputs: Sequence[str | None], outputs: Sequence[str]
+) -> AbstractContextManager["Workspace"]:
+    """Reserve `--out`. What is written to the workspace's `results` appears there only on success."""
+    from contrasort.trainers.workspace import claim_output_folder, fingerprint
+
+    incidental = ("run", "out", "overwrite", "chunk_size")
+    settings = {name: value for name, value in vars(arguments).items() if name not in incidental}
+    identity = fingerprint(settings, ignore=arguments.out)
+    return claim_output_folder(
+        arguments.out, identity, overwrite=arguments.overwrite, inputs=inputs, outputs=outputs
+    )
+
+
+def estimator_options(arguments: argparse.Namespace, workspace: "Workspace") -> dict[str, Any]:
+    """The constructor arguments that every estimator takes from these flags."""
+    limits = {
+        name: getattr(arguments, name) for name in ("max_steps", "chunk_size") if getattr(arguments, name)
+    }
+    return {
+        "preset": arguments.preset,
+        "encoder": arguments.encoder,
+        "random_state": arguments.seed,
+        "quantize": arguments.quantize,
+        "training_args": {"output_dir": str(workspace.checkpoints), "auto_resume": True, **limits},
+    }

@@ -1,0 +1,136 @@
+"""`contrasort predict`: sorts new rows with a saved model, a block at a time."""
+
+import argparse
+import json
+import logging
+import os
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from contrasort.cli.options import add_input_options, add_quantize_option, positive_integer, user_path
+from contrasort.configuration.errors import InputError
+from contrasort.trainers.saving import locate_model
+
+logger = logging.getLogger(__name__)
+
+_BLOCK_ROWS = 10_000
+_OPTIONS = {"hgclr": ("top_k", "min_confidence")}
+_CLUSTERING_OPTIONS = ("flag_outliers",)
+
+
+def _share(text: str) -> float:
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"give a number from 0 to 1; got {text!r}")
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "predict", help="sort new rows with a saved model", description="Sort new rows with a saved model."
+    )
+    parser.add_argument("model", metavar="MODEL", help="a model folder or a Hub id")
+    parser.add_argument(
+        "input", metavar="INPUT", help="a table, a text file, a folder of images or a Hub data set"
+    )
+    parser.add_argument(
+        "--out", required=True, type=user_path, metavar="FILE.csv", help="the CSV or xlsx to write"
+    )
+    add_input_options(parser, text_default="those used in training")
+    parser.add_argument("--revision", metavar="NAME", help="a branch, tag or commit of a Hub model")
+    add_quantize_option(parser)
+    group = parser.add_argument_group("clustering models")
+    group.add_argument(
+        "--flag-outliers", action="store_true", default=None, help="mark items that fit no cluster"
+    )
+    group = parser.add_argument_group("taxonomy models")
+    group.add_argument("--top-k", type=positive_integer, metavar="K", help="also give the next best paths")
+    group.add_argument(
+        "--min-confidence",
+        type=_share,
+        metavar="P",
+        help="back off to the deepest ancestor that is this sure",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from contrasort.dataset_scripts.tables import RowWriter
+
+    config_file = locate_model(arguments.model, revision=arguments.revision)
+    config = json.loads(config_file.read_bytes())
+    options = _options(arguments, config["model_type"])
+    _check_output(arguments, config_file.parent)
+    reader = _image_blocks if config["model_type"] == "contrastive-clustering" else _text_blocks
+    blocks = reader(arguments, config.get("input_columns"))
+    first = next(blocks)  # Faults in the input show before the model loads.
+
+    from contrasort.estimators.base import load_estimator
+
+    estimator = load_estimator(arguments.model, revision=arguments.revision)
+    estimator.set_params(quantize=arguments.quantize)
+    rows = truncated = 0
+    with RowWriter(arguments.out) as writer:
+        for table, items in chain([first], blocks):
+            writer.write(table, estimator.predict_columns(items, **options))
+            rows += len(table)
+            if reader is _text_blocks:
+                truncated += estimator.model_.count_truncated(items)
+            if len(table) == _BLOCK_ROWS:
+                logger.info("%s rows done.", f"{rows:,}")
+    if truncated:
+        logger.warning(
+            "%s of %s texts were truncated: the model reads only their start.", f"{truncated:,}", f"{rows:,}"
+        )
+    print(f"Wrote {rows:,} rows to {arguments.out}")
+
+
+def _options(arguments: argparse.Namespace, model_type: str) -> dict[str, Any]:
+    names = chain(_CLUSTERING_OPTIONS, *_OPTIONS.values())
+    given = {name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None}
+    for name in given:
+        if name not in _OPTIONS.get(model_type, _CLUSTERING_OPTIONS):
+            kind = "taxonomy" if model_type in _OPTIONS else "clustering"
+            raise InputError(f"--{name.replace('_', '-')} does not apply to a {kind} model. Leave it out.")
+    return given
+
+
+def _check_output(arguments: argparse.Namespace, model_folder: Path) -> None:
+    target, source = arguments.out.resolve(), user_path(arguments.input)
+    if target.is_dir():
+        raise InputError(
+            f"--out {arguments.out} is a folder. Name a file, such as {arguments.out / 'sorted.csv'}."
+        )
+    if target.exists() and source.exists():
+        is_table = target.suffix.lower() in (".csv", ".xlsx")
+        inside = any(target.is_relative_to(folder.resolve()) for folder in (source, model_folder))
+        if target.samefile(source) or (inside and not is_table):
+            raise InputError(f"--out {arguments.out} would replace an input. Name another file.")
+    existing = next(folder for folder in target.parents if folder.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"Cannot write to {existing}. Choose another place for --out.")
+
+
+def _image_blocks(arguments: argparse.Namespace, _: Any) -> Iterator[tuple[Any, Any]]:
+    from contrasort.dataset_scripts.images import read_images
+
+    images = read_images(arguments.input, split=arguments.split)
+    yield images.table, images
+
+
+def _text_blocks(arguments: argparse.Namespace, trained_on: list[str] | None) -> Iterator[tuple[Any, Any]]:
+    from contrasort.dataset_scripts.tables import iter_tables
+
+    expect = [arguments.text] if arguments.text else trained_on or []
+    columns = None
+    for table in iter_tables(
+        arguments.input, chunk_rows=_BLOCK_ROWS, sheet=arguments.sheet, split=arguments.split, expect=expect
+    ):
+        if columns is None:
+            # A file of one column, such as plain text, leaves no doubt whatever that column is called.
+            columns = table.text_columns(arguments.text or (trained_on if len(table.columns) > 1 else None))
+        yield table, table.texts(columns)

@@ -1,0 +1,101 @@
+"""What the three estimators share: saving, loading and seeding."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from contrasort.configuration.errors import InputError
+from contrasort.dataset_scripts.tables import clean_text
+from contrasort.trainers.saving import load_model, save_model
+
+_ESTIMATORS = {
+    "sccl": "TextClusterer",
+    "hgclr": "HierarchicalClassifier",
+    "contrastive-clustering": "ImageClusterer",
+}
+
+
+class ContrasortEstimator(BaseEstimator):
+    """A scikit-learn estimator around a Hugging Face model, which is `model_` once fitted."""
+
+    _model_type: ClassVar[str]
+    model_: Any
+    random_state: Any
+
+    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
+        """Write a folder that `AutoModel.from_pretrained(folder, trust_remote_code=True)` opens."""
+        check_is_fitted(self)
+        save_model(self.model_, folder)
+
+    @classmethod
+    def from_pretrained(cls, source: str | os.PathLike[str], *, revision: str | None = None) -> Self:
+        """A fitted estimator from a model folder or a Hub id."""
+        estimator = load_estimator(source, revision=revision)
+        if estimator._model_type != cls._model_type:
+            raise InputError(
+                f"{source} is not a model for {cls.__name__}. Open it with {type(estimator).__name__}."
+            )
+        return cls._from_model(estimator.model_)
+
+    @classmethod
+    def _from_model(cls, model: Any) -> Self:
+        run = model.config.training_run or {}
+        estimator = cls(preset=run.get("preset", "auto"), encoder=model.config.encoder_name)
+        estimator.model_ = model
+        return estimator
+
+    def predict_columns(self, X: Any, **options: Any) -> dict[str, list[Any]]:
+        """The columns that `contrasort predict` adds, each with one value an item."""
+        raise NotImplementedError
+
+    @contextmanager
+    def _seeded(self) -> Iterator[int]:
+        """Yield the run's seed. Training reseeds the global generators, so put them back afterwards."""
+        from contrasort.trainers.checkpoints import random_state, set_random_state
+        from contrasort.trainers.processes import default_device
+
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        if not 0 <= int(seed) < 2**32:
+            raise InputError(f"The seed must be from 0 to {2**32 - 1}; got {seed}.")
+        state = random_state(default_device())
+        try:
+            yield int(seed)
+        finally:
+            set_random_state(state, default_device())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def load_estimator(source: str | os.PathLike[str], *, revision: str | None = None) -> Any:
+    """A fitted estimator of whichever kind suits the model at `source`."""
+    model = load_model(source, revision=revision)
+    return getattr(import_module("contrasort"), _ESTIMATORS[model.config.model_type])._from_model(model)
+
+
+def as_texts(X: Any) -> list[str]:
+    """Clean texts from a list, array, Series or `datasets` column. Several columns are joined.
+
+    A missing value gives "", the blank row.
+    """
+    if isinstance(X, str | bytes | Mapping) or not hasattr(X, "__iter__") or hasattr(X, "column_names"):
+        raise InputError(f"Expected a list or a column of texts, got one {type(X).__name__}.")
+    if getattr(X, "ndim", 1) == 2:
+        rows = X.to_numpy() if hasattr(X, "to_numpy") else X
+        return [" ".join(filter(None, map(clean_text, row))) for row in rows]
+    return [clean_text(value) for value in (X.to_pylist() if hasattr(X, "to_pylist") else X)]
