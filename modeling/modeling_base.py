@@ -64,6 +64,11 @@ class ContrasortModel(PreTrainedModel):
         return AutoModel.from_pretrained(name, use_safetensors=True, dtype=torch.float32)
 
     @classmethod
+    def _fit_backbone(cls, encoder: Any, preprocessor: Any, values: dict[str, Any]) -> dict[str, Any]:
+        """The config values, with any that only the loaded encoder and preprocessor can tell."""
+        return values
+
+    @classmethod
     def from_backbone(cls, name: str, **config_values: Any) -> Self:
         """A new model around the pretrained encoder `name`, a folder or a Hub id."""
         preprocessor = cls.load_preprocessor(name)
@@ -73,6 +78,7 @@ class ContrasortModel(PreTrainedModel):
         encoder.config.name_or_path = public_name
         # A new config would clear the encoder's choice of attention, which then ignores the padding mask.
         config_values.setdefault("attn_implementation", encoder.config._attn_implementation)
+        config_values = cls._fit_backbone(encoder, preprocessor, config_values)
         config = cls.config_class(encoder_config=encoder.config, encoder_name=public_name, **config_values)
         model = cls(config, encoder)
         model.preprocessor = preprocessor

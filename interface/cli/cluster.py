@@ -30,17 +30,24 @@ def add_parser(subparsers: Any) -> None:
         metavar="COL",
         help="true labels, used only to score the result; `folder` for images in subfolders",
     )
+    parser.add_argument(
+        "--links",
+        action="store_true",
+        help="for images, also write DIR/clusters: a folder of links a cluster",
+    )
     add_fitting_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from contrasort.cli.image_links import LINKS, link_outputs, write_links
     from contrasort.cli.inputs import read_items
     from contrasort.dataset_scripts.tables import RowWriter
 
     items = read_items(arguments)
     check_count(arguments.clusters, len(items.values) if items.are_images else len(set(items.values) - {""}))
-    with claim_output(arguments, inputs=[arguments.input, arguments.encoder], outputs=OUTPUTS) as workspace:
+    outputs = (*link_outputs(items.values, arguments.out, wanted=arguments.links), *OUTPUTS)
+    with claim_output(arguments, inputs=[arguments.input, arguments.encoder], outputs=outputs) as workspace:
         import contrasort
         from contrasort.trainers.clustering.scoring import format_scores
 
@@ -54,9 +61,14 @@ def run(arguments: argparse.Namespace) -> None:
         title = f"Clusters in {Path(arguments.input).resolve().name}"
         scores = clusterer.write_report(workspace.results / "report.html", truth=items.truth, title=title)
         clusterer.save_pretrained(workspace.results / "model")
+        if arguments.links:
+            paths = items.values.images
+            write_links(workspace.results / LINKS, paths, clusterer.labels_, clusterer.cluster_names_)
     for line in format_scores(scores):
         logger.info(line)
     _summarise(clusterer, arguments.out)
+    if arguments.links:
+        print(f"  {arguments.out / LINKS}")
 
 
 def _summarise(clusterer: Any, folder: Path) -> None:

@@ -115,8 +115,6 @@ def sharpness(scores: np.ndarray, neighbours: np.ndarray) -> float:
 @torch.inference_mode()
 def adapted(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
     """The encoder's `embeddings` as the head sees them."""
-    if model.adapter is None:
-        return embeddings
     blocks = torch.from_numpy(embeddings).split(_BLOCK)
     return torch.cat([model.adapt(block.to(model.device)).cpu() for block in blocks]).numpy()
 

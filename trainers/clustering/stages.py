@@ -139,6 +139,21 @@ def _install(clustering: Clustering, rule: LinearRule, features: np.ndarray) -> 
     model.start_from(torch.from_numpy(features), torch.from_numpy(clusters))
 
 
+def after_training(start: Clustering, model: ClusteringModel, trained: Trained) -> Clustering:
+    """`start` with the trained model, its embeddings and their neighbours. The head is not yet refitted."""
+    end = replace(
+        start,
+        model=model,
+        embeddings=trained.embeddings,
+        history=trained.history,
+        losses=start.losses + trained.losses,
+        settings=start.settings | trained.settings,
+    )
+    features = adapted(model, end.embeddings[end.sample])
+    end.partition = replace(end.partition, neighbours=neighbour_graph(features, end.partition.count))
+    return end
+
+
 def keep_better(
     start: Clustering,
     train: Callable[[Any], Trained],
@@ -157,16 +172,7 @@ def keep_better(
     shared = [start.model.preprocessor, *([start.model.encoder] if frozen else [])]
     model = copy.deepcopy(start.model, {id(part): part for part in shared})
     trained = train(model)
-    end = replace(
-        start,
-        model=model,
-        embeddings=trained.embeddings,
-        history=trained.history,
-        losses=start.losses + trained.losses,
-        settings=start.settings | trained.settings,
-    )
-    features = adapted(model, end.embeddings[end.sample])
-    end.partition = replace(end.partition, neighbours=neighbour_graph(features, end.partition.count))
+    end = after_training(start, model, trained)
     refit(end)
     if on_main_process(lambda: improves(start.partition, end.partition)):
         return end

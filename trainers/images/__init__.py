@@ -1,0 +1,1 @@
+"""What only images need: backbones, embedding, views and fine-tuning."""
