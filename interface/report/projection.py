@@ -35,7 +35,7 @@ def project(embeddings: np.ndarray, *, seed: int = 0, like: np.ndarray | None = 
     start = _principal_plane(landmarks) if like is None else members @ like[fitted]
     start = start + rng.normal(scale=0.01 * start.std() + 1e-9, size=start.shape)
     # About 30 rows' worth of neighbours, however many rows a landmark stands for.
-    perplexity = min(max(30 * len(landmarks) / len(vectors), 14), 20, len(landmarks) / 3)
+    perplexity = min(max(30 * len(landmarks) / len(vectors), 9), 20, len(landmarks) / 3)
     layout = tsne(landmarks, start, perplexity=perplexity)
     if len(landmarks) == len(embeddings):
         positions = members.T @ layout
@@ -96,7 +96,8 @@ def _place(
             pull = weights / (1 + ((around - positions[:, None]) ** 2).sum(axis=2) / (2 * spacing) ** 2) ** 2
             positions = np.einsum("nk,nkd->nd", pull, around) / pull.sum(axis=1, keepdims=True)
         # What the landmark leaves unexplained sets the row a little apart, and keeps equal rows together.
-        offsets = unit(vectors - landmarks[closest]) @ plane * np.sqrt(len(plane))
+        rest = vectors - landmarks[closest]
+        offsets = rest @ plane * np.sqrt(len(plane)) / (np.linalg.norm(rest, axis=1, keepdims=True) + 0.01)
         placed.append(positions + 0.45 * spacing * offsets)
     return np.concatenate(placed)
 
@@ -107,12 +108,12 @@ def _loosen(positions: np.ndarray) -> np.ndarray:
     Unlike random jitter, a smooth flow keeps each point's neighbours beside it.
     """
     cells = GRID * (0.1 + 0.8 * positions)
-    for blur in np.geomspace(0.7, 4, 14):
+    for blur in np.geomspace(0.6, 2, 10):
         counts = np.histogram2d(cells[:, 0], cells[:, 1], bins=GRID, range=[(-0.5, GRID - 0.5)] * 2)[0]
         # The constant stops the flow where the points are already about as sparse as an even spread.
         pressure = np.log(ndimage.gaussian_filter(counts, blur) + 3 * len(cells) / GRID**2)
         slopes = [ndimage.map_coordinates(slope, cells.T, order=1) for slope in np.gradient(pressure)]
-        cells -= 0.7 * blur**2 * np.stack(slopes, axis=1)
+        cells -= 0.55 * blur**2 * np.stack(slopes, axis=1)
     return cells
 
 

@@ -84,7 +84,7 @@ def _tree(
     """The nodes, parents first. One that no held-out row has or was given has no scores."""
     from contrasort.trainers.metrics import node_scores  # A report on clusters never pays for this import.
 
-    scores = node_scores(truth, predicted)
+    scores = node_scores(truth, predicted) if truth else {}
     tree = []
     for node in index:
         entry = {

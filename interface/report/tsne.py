@@ -1,7 +1,7 @@
 """Exact t-SNE (van der Maaten and Hinton, 2008) for a few hundred points.
 
-At this size dense single-precision arithmetic is several times faster than scikit-learn's tree method, whose
-time alone would exceed that of the whole report.
+At this size dense single-precision arithmetic takes about a third of the time of scikit-learn's tree
+method, and the layout is most of what a report costs.
 """
 
 import numpy as np

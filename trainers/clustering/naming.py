@@ -28,12 +28,14 @@ _ADDRESS = regex.compile(r"https?://\S+|[\w.+-]{1,64}@[\w-]+\.[\w.-]+")
 # Function words only. Lists made for search also drop "bill", "interest" and "call", which name topics.
 # Other languages' function words need no list: they are equally common in every cluster.
 _STOP_WORDS = frozenset(
-    """a about after again all also am an and any are as at be because been before being both but by can
-    can't cannot could did didn't do does doesn't don't each even for from get got had has have haven't he
-    hello her here hi him his how i i'd i'll i'm i've if in into is isn't it its just me more most much must
-    my no nor not of on one only or our out over please said shall she should so some still such than thank
-    thanks that the their them then there these they this those to too up us very was wasn't we were what
-    whats when where which while who why will with won't would you your""".split()  # noqa: SIM905
+    """a about after again all also am an and any are aren't as at be because been before being both but by
+    can can't cannot could couldn't did didn't do does doesn't don't each even every for from get got had
+    has hasn't have haven't he hello her here hi him his how i i'd i'll i'm i've if in into is isn't it
+    it'll its just me more most much must my no nor not now of off on one only or our out over please said
+    shall she should so some still such than thank thanks that the their them then there these they they're
+    this those to too up us very was wasn't we we're were what whats when where which while who why will
+    with won't would wouldn't you you're you've your
+    """.split()  # noqa: SIM905
 )
 
 

@@ -1,5 +1,6 @@
 const MAP_UNITS = 10_000;
 const MAX_ZOOM = 64;
+const POINTS_IN_MOTION = 15_000;
 
 /**
  * Points on a canvas, with labels and pictures wherever there is room for them.
@@ -22,7 +23,10 @@ class PointMap {
     this.tiles = [];
     this.measure();
     this.view = { x: MAP_UNITS / 2, y: MAP_UNITS / 2, zoom: 1 };
-    new ResizeObserver(() => (this.measure(), this.redraw())).observe(this.canvas);
+    new ResizeObserver(() => {
+      this.measure();
+      this.redraw();
+    }).observe(this.canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
   }
 
@@ -65,6 +69,11 @@ class PointMap {
     this.view = { x: clamp(x, 0, MAP_UNITS), y: clamp(y, 0, MAP_UNITS), zoom };
     this.canvas.classList.toggle("zoomed", zoom > 1);
     this.canvas.dataset.zoom = zoom.toFixed(2);
+    clearTimeout(this.moving);
+    this.moving = setTimeout(() => {
+      this.moving = 0;
+      this.redraw();
+    }, 150);
     this.onMove();
     this.redraw();
   }
@@ -83,7 +92,7 @@ class PointMap {
   /** Slides the points to new places, which shows where each one went. */
   slideTo(points) {
     const [from, began] = [this.points, performance.now()];
-    const instant = matchMedia("(prefers-reduced-motion: reduce)").matches || this.placed.length > 30_000;
+    const instant = matchMedia("(prefers-reduced-motion: reduce)").matches;
     cancelAnimationFrame(this.sliding);
     const step = () => {
       const time = instant ? 1 : Math.min(1, (performance.now() - began) / 600);
@@ -136,9 +145,12 @@ class PointMap {
       if (!layers.has(colour)) layers.set(colour, []);
       layers.get(colour).push(x, y);
     }
+    // While the map moves, a share of a great many points stands in for them all.
+    const visible = [...layers.values()].reduce((count, places) => count + places.length / 2, 0);
+    const stride = this.moving || this.sliding ? Math.ceil(visible / POINTS_IN_MOTION) : 1;
     for (const [colour, places] of layers) {
       Object.assign(context, { fillStyle: colour, globalAlpha: colour === faded ? 0.4 : 0.8 });
-      for (let at = 0; at < places.length; at += 2) {
+      for (let at = 0; at < places.length; at += 2 * stride) {
         if (radius < 1.3) {
           // Too small to look round, and there are very many: squares are far quicker.
           context.fillRect(places[at] - radius, places[at + 1] - radius, 2 * radius, 2 * radius);
@@ -161,7 +173,7 @@ class PointMap {
   }
 
   drawPictures() {
-    const side = Math.min(clamp(this.width / 20, 26, 36) * this.view.zoom ** 0.45, 96);
+    const side = Math.min(clamp(this.width / 18, 28, 40) * this.view.zoom ** 0.45, 96);
     this.tiles = [];
     for (const [index, image] of this.pictures) {
       const [x, y] = this.screenOf(index);
@@ -177,16 +189,17 @@ class PointMap {
     const { context } = this;
     const taken = [];
     const most = Math.max(8, (this.width * this.height * Math.min(this.view.zoom, 3)) / 20_000);
-    Object.assign(context, { textAlign: "center", textBaseline: "middle", fillStyle: ink, strokeStyle: panel, lineWidth: 3.5, lineJoin: "round" });
+    Object.assign(context, { textAlign: "center", textBaseline: "middle", fillStyle: ink, strokeStyle: panel, lineWidth: 4.5, lineJoin: "round" });
     for (const label of this.labels) {
       if (taken.length >= most) break;
-      const [centre, y] = [this.screenX(label.x), this.screenY(label.y) - 10];
+      const [centre, middle] = [this.screenX(label.x), this.screenY(label.y)];
       if (label.x < 0 || centre < 0 || centre > this.width) continue;
-      const text = shorten(label.text, this.width < 500 ? 20 : 30);
+      const text = shorten(label.text, this.width < 500 ? 20 : 30).replace(/,[^,]*…$/, "");
       context.font = `${label.strong ? "600 12px" : "11.5px"} ${font}`;
       const width = context.measureText(text).width + 10;
       const x = clamp(centre, width / 2 + 2, this.width - width / 2 - 2);
-      if (!this.claim(taken, { x, y, width: width + 6, height: 24 })) continue;
+      const y = [middle - 11, middle + 13].find((y) => this.claim(taken, { x, y, width: width + 6, height: 22 }));
+      if (y === undefined) continue;
       context.strokeText(text, x, y);
       context.fillText(text, x, y);
     }

@@ -16,7 +16,7 @@ const rowMatches = searcher((row) => data.text[row]);
 const branches = nodes.filter((node) => node.children.length);
 
 const state = {
-  open: new Set(nodes.length <= 60 ? branches : []),
+  open: new Set(nodes.length <= 60 ? branches : roots.length <= 12 ? roots : []),
   limit: NODES_AT_A_TIME,
   node: null, // The chosen category,
   pair: null, // or the chosen confusion.

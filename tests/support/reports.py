@@ -1,0 +1,54 @@
+"""Small inputs for reports, and a way to read a written one without a browser."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from contrasort.report import ClusterReport, TaxonomyReport
+
+KETTLES, PANS = ("Home", "Kitchen", "Kettles"), ("Home", "Kitchen", "Pans")
+HOME_OTHER, TOYS_OTHER = ("Home", "Other"), ("Toys", "Other")
+
+
+def blobs(rows, groups, *, dim=16, noise=0.1, seed=0):
+    """Embeddings around `groups` random centres; row i belongs to group i % groups."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(rows) % groups
+    return rng.normal(size=(groups, dim))[labels] + noise * rng.normal(size=(rows, dim)), labels
+
+
+def cluster_report(rows=120, groups=3, **changes):
+    embeddings, clusters = blobs(rows, groups)
+    report = ClusterReport(
+        title="Tickets",
+        items=[f"ticket {row} about topic{cluster}" for row, cluster in enumerate(clusters)],
+        clusters=clusters,
+        confidence=np.linspace(0, 1, rows),
+        names=[f"name {cluster}" for cluster in range(groups)],
+        embeddings=embeddings,
+    )
+    return replace(report, **changes)
+
+
+def taxonomy_report(**changes):
+    """Six held-out rows: two kettles taken for pans, one toy taken for a home item, three right."""
+    ends = [KETTLES, PANS, HOME_OTHER, TOYS_OTHER]
+    support = Counter(end[:depth] for end in 10 * ends for depth in range(1, len(end) + 1))
+    report = TaxonomyReport(
+        title="Products",
+        nodes=list(support),
+        support=support,
+        texts=["steel kettle", "copper kettle", "tea pot", "wok", "kite", "yo-yo"],
+        truth=[[KETTLES], [KETTLES], [KETTLES], [PANS], [TOYS_OTHER], [TOYS_OTHER]],
+        predicted=[[KETTLES], [PANS], [PANS], [PANS], [HOME_OTHER], [TOYS_OTHER]],
+        confidence=np.array([0.99, 0.6, 0.4, 0.9, 0.2, 0.85]),
+    )
+    return replace(report, **changes)
+
+
+def embedded_data(path):
+    page = path.read_text(encoding="utf-8")
+    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', page)[1])
