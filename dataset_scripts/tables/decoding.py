@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 MAX_LINE_CHARACTERS = 16_000_000
 _BLOCK = 1 << 20
 _FENCE = re.compile(r"```\w*\s*")  # Around a table that was pasted from a chat.
+_SYMBOL_IN_WORD = re.compile("[a-z][¹³¿±¶¾¼£¥≥π∂˘][a-z]")  # What a wrong code page makes of ł, ą or ż.
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -125,11 +126,12 @@ def _guess_code_page(file: IO[bytes]) -> str | None:
     if 2 * as_utf8.count("\ufffd") <= sum(not letter.isascii() for letter in as_utf8):
         return None  # Mostly UTF-8: any code page would garble it.
     matches = from_bytes(bytes(sample), cp_isolation=_CODE_PAGES, threshold=0.5, preemptive_behaviour=False)
-    best = matches.best()
-    if best is None:
+    if not matches:
         return "cp1252"
+    plausible = [match for match in matches if not _SYMBOL_IN_WORD.search(str(match))] or list(matches)
+    best = plausible[0]
     # A few accents fit many code pages equally well, and then the commonest is the best guess.
-    close = [match for match in matches if match.chaos <= best.chaos + 0.02]
+    close = [match for match in plausible if match.chaos <= best.chaos + 0.02]
     close = [match for match in close if match.coherence >= best.coherence - 0.1]
     names = {name for match in close for name in match.could_be_from_charset}
     return next((name for name in _CODE_PAGES if name in names), best.encoding)

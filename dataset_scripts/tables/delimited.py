@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, pairwise
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts.tables.columns import is_column_name
@@ -38,7 +38,7 @@ def read_delimited(lines: Iterator[str], *, name: str, expected: frozenset[str],
     if dialect is None:
         return _read_plain(chain(sample, lines), name)
     stray = Tally("a quotation mark is not closed, and was read as part of the text")
-    rows = _split(chain(sample, lines), dialect, stray)
+    rows = _split(chain(sample, lines), dialect, stray, name)
     grid = build_grid(rows, name=name, unit="line", expected=expected, separator=dialect.separator)
     stray.report(name, "line")
     return grid
@@ -60,7 +60,7 @@ def _read_plain(lines: Iterable[str], name: str) -> Grid:
     return Grid(["text"], spool(rows(), name, "line"), "line")
 
 
-def _split(lines: Iterable[str], dialect: _Dialect, stray: Tally) -> Iterator[Row]:
+def _split(lines: Iterable[str], dialect: _Dialect, stray: Tally, name: str) -> Iterator[Row]:
     """Parse as CSV. A record with broken quoting costs only its own line, never the ones after it."""
     source = iter(lines)
     again: deque[str] = deque()
@@ -80,7 +80,12 @@ def _split(lines: Iterable[str], dialect: _Dialect, stray: Tally) -> Iterator[Ro
                 number += len(record)
                 record.clear()
             return
-        except csv.Error:
+        except csv.Error as error:
+            if "field limit" in str(error):
+                raise InputError(
+                    f"A cell in line {number} of {name} is over the limit of {MAX_CELL_CHARACTERS:,} "
+                    "characters. Shorten it, or close its quotation mark."
+                ) from error
             cells = _split_loosely(record[0].rstrip("\r\n"), dialect.separator)
             if any(cell.startswith('"') and cell.count('"') % 2 for cell in cells):
                 stray.add(number)
@@ -125,7 +130,10 @@ def _score(
     Args:
         single: The first line, taken whole, is a column's name.
     """
-    rows = [cells for _, cells in islice(_split(lines, dialect, Tally("")), SAMPLE_ROWS)]
+    try:
+        rows = [cells for _, cells in islice(_split(lines, dialect, Tally(""), ""), SAMPLE_ROWS)]
+    except InputError:
+        return None
     if not any(map(extent, rows)):
         return None
     start, has_header = find_header(rows, expected)
@@ -138,21 +146,31 @@ def _score(
     asked = count_expected(header, expected)
     known = sum(map(is_column_name, header))
     tabbed = dialect.separator == "\t"
-    prose = not tabbed and all(cell.startswith(" ") for cell in header[1:])
+    prose = not tabbed and all(_is_punctuation(*pair) for pair in pairwise(header))
     titled = any(map(extent, rows[:start]))
+    set_apart = titled and not extent(rows[start - 1])
+    names = has_header and all(len(cell.split()) <= 3 for cell in header)
+    regular = names and exact >= 0.95 and bool(body)
 
-    if (asked or known) and not prose:
+    if prose and fold(dialect.separator.join(header)) in expected:
+        convincing = False
+    elif (asked or known) and not prose:
         convincing = not titled or fit >= 0.5
     elif asked or known:
         convincing = fit >= 0.8 and (asked + known > 1 or not (plain or (titled and single)))
     elif titled and single:
-        convincing = False
+        convincing = set_apart and regular and not prose
     elif tabbed:
         convincing = fit >= (0.9 if plain else 0.5)
+    elif plain or prose:
+        convincing = regular and not titled and not (plain and prose)
+    elif titled:
+        convincing = fit >= 0.8 and (set_apart or regular or len(header) > 2)
     else:
-        names = has_header and all(len(cell.split()) <= 3 for cell in header)
-        if plain or prose:
-            convincing = names and not (plain and prose) and not titled and exact >= 0.95 and bool(body)
-        else:
-            convincing = fit >= 0.8 or (names and not titled)
+        convincing = fit >= 0.8 or names
     return (asked, known > 0, fit + exact, len(header)) if convincing else None
+
+
+def _is_punctuation(before: str, after: str) -> bool:
+    """Whether the separator between two cells is followed by a space, or groups a number's digits."""
+    return after.startswith(" ") or bool(before[-1:].isdigit() and re.match(r"\d{3}\b", after))

@@ -54,7 +54,7 @@ def find_header(rows: Sequence[Cells], expected: frozenset[str]) -> tuple[int, b
     if count_expected(rows[asked], expected) and not any(known(i) > 1 for i in early if i < asked):
         return asked, True
 
-    first = next((i for i in early if is_wide(i) or (filled[i] > 1 and known(i) == filled[i])), early[0])
+    first = next((i for i in early if is_wide(i) or 2 * known(i) > filled[i] > 1), early[0])
     if known(first) < filled[first]:
         # Rows such as "Exported,2024-05-01" can be as wide as the table below them.
         for index in (i for i in early if i > first and known(i) > known(first) and is_wide(i)):
@@ -62,7 +62,10 @@ def find_header(rows: Sequence[Cells], expected: frozenset[str]) -> tuple[int, b
             if (set_apart or known(index) > 1) and not any(map(is_value, rows[index])):
                 return index, True
     body = [rows[index] for index in filled if index > first and rows[index] != rows[first]]
-    return first, bool(known(first)) or not _is_data(rows[first], body)
+    if known(first) or not _is_data(rows[first], body):
+        return first, True
+    # Above rows with surplus cells, the header is narrower than the table.
+    return (first - 1, True) if filled.get(first - 1, 0) > 1 else (first, False)
 
 
 def _commonest(counts: list[int]) -> int:
