@@ -85,16 +85,16 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
         self.expected_shares = (members.sum(0).clamp(min=1) / len(members)).to(self.device)
         if self.cluster_projector is None:
             return
-        # The hidden layer stays random, and the last is solved by ridge regression on the partition.
-        projector = _projector(embeddings.shape[1], count).to(embeddings.device)
-        hidden = projector[:2](embeddings.float())
+        # The hidden layer stays as it is, and the last is solved by ridge regression on the partition.
+        hidden = self.cluster_projector[:2](embeddings.to(self.device)).to(members.device)
         centred = hidden - hidden.mean(0)
         gram = centred.T @ centred
         gram += torch.eye(len(gram), device=gram.device) * (_START_RIDGE * gram.diagonal().mean() + 1e-8)
         targets = members * math.log(_START_ODDS * (count - 1))
         weight = torch.linalg.solve(gram, centred.T @ targets)
-        projector[2].load_state_dict({"weight": weight.T, "bias": targets.mean(0) - hidden.mean(0) @ weight})
-        self.cluster_projector = projector.to(self.device)
+        last = nn.Linear(len(weight), count)
+        last.load_state_dict({"weight": weight.T, "bias": targets.mean(0) - hidden.mean(0) @ weight})
+        self.cluster_projector[2] = last.to(self.device)
 
     def start_afresh(self, assignment: str) -> None:
         """Forget any partition, and answer by `assignment`: the start of the paper's training."""

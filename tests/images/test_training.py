@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 
@@ -142,8 +141,8 @@ def test_stl10_epochs_begin_with_the_unlabelled_pass_and_resume_exactly(tmp_path
     assert [row["epoch"] for row in log if "eval_acc" in row] == [1, 2]
     assert json.loads((tmp_path / "out/config.json").read_text())["jitter_strength"] == 1
 
-    shutil.rmtree(tmp_path / "out/checkpoint-10")
-    assert main([*flags, "--eval_strategy=steps", "--eval_steps=5"]) == 0
+    (tmp_path / "out/model.safetensors").unlink()
+    assert main([*flags, f"--resume_from_checkpoint={tmp_path / 'out/checkpoint-6'}"]) == 0
     torch.testing.assert_close(load_file(tmp_path / "out/model.safetensors"), whole, rtol=0, atol=0)
 
 
