@@ -34,7 +34,7 @@ _GROUPS = {
         "pet-chem": "Petro-Chemicals", "propane": "Propane",
     },
 }  # fmt: skip
-_PATHS = {
+_PATHS: dict[str, tuple[str, ...]] = {
     code: (group, name) if group else (name,)
     for group, names in _GROUPS.items()
     for code, name in names.items()
@@ -51,7 +51,7 @@ class Reuters21578(HierarchicalBuilder):
 
     def native_rows(self, split: str) -> list[tuple[str, list[tuple[str, ...]]]]:
         side = 'LEWISSPLIT="TEST"' if split == "test" else 'LEWISSPLIT="TRAIN"'
-        rows = []
+        rows: list[tuple[str, list[tuple[str, ...]]]] = []
         for path in self.files:
             # SGML with control characters, which XML parsers refuse.
             for attributes, story in re.findall(

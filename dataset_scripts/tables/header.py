@@ -51,7 +51,12 @@ def find_header(rows: Sequence[Cells], expected: frozenset[str]) -> tuple[int, b
 
     # A title may be the very word that names the text column, so a full row wins a tie.
     asked = max(early, key=lambda index: (count_expected(rows[index], expected), is_wide(index)))
-    if count_expected(rows[asked], expected) and not any(known(i) > 1 for i in early if i < asked):
+    # A cell further down may merely equal the name, as "text" does in a column of channels.
+    above = [index for index in early if index < asked and filled[index] > 1 and is_wide(index)]
+    is_cell = any(known(index) > 1 for index in above) or (
+        asked - 1 in above and (len(above) > 1 or any(map(is_value, rows[asked])))
+    )
+    if count_expected(rows[asked], expected) and not is_cell:
         return asked, True
 
     first = next((i for i in early if is_wide(i) or 2 * known(i) > filled[i] > 1), early[0])

@@ -200,8 +200,10 @@ def test_rcv1_trains_on_its_first_stories_and_derives_paths_from_codes(tmp_path,
 def test_reuters_follows_modapte(tmp_path):
     def story(side, topics, flag="YES"):
         return (
-            f'<REUTERS TOPICS="{flag}" LEWISSPLIT="{side}"><TOPICS>{topics}</TOPICS><PLACES><D>uk</D></PLACES>'
-            "<TEXT>&#2;<TITLE>ACME &lt;AC></TITLE><DATELINE>YORK -</DATELINE><BODY>Up.\n&#3;</BODY></TEXT></REUTERS>"
+            f'<REUTERS TOPICS="{flag}" LEWISSPLIT="{side}"><TOPICS>{topics}</TOPICS>'
+            "<PLACES><D>uk</D></PLACES>"
+            "<TEXT>&#2;<TITLE>ACME &lt;AC></TITLE><DATELINE>YORK -</DATELINE>"
+            "<BODY>Up.\n&#3;</BODY></TEXT></REUTERS>"
         )
 
     stories = story("TRAIN", "<D>earn</D>") * 10 + story("TEST", "<D>cocoa</D><D>ship</D>")

@@ -137,6 +137,12 @@ def test_a_header_that_is_a_question_or_has_years_is_a_header(read):
     assert read("remark,2023\nit was all fine,4\nnot so good,5\n").columns == ["remark", "2023"]
 
 
+def test_a_cell_that_equals_the_expected_name_is_not_the_header(read):
+    table = read("ref,remark,channel\n1,late card,mail\n2,lost pin,text\n3,no app,mail\n", expect=["text"])
+
+    assert (table.columns, len(table)) == (["ref", "remark", "channel"], 3)
+
+
 def test_a_pandas_index_is_a_column(read):
     table = read(",text\n0,late card\n1,lost pin\n")
 
@@ -248,7 +254,7 @@ for source in ("absent.csv", "folder/absent.csv", "exports/absent"):
         read_table(source)
     except ValueError as error:
         print("does not exist" in str(error))
-print([name for name in ("numpy", "pandas", "pyarrow", "torch", "datasets", "openpyxl") if name in sys.modules])
+print(sorted({"numpy", "pandas", "pyarrow", "torch", "datasets", "openpyxl"} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
 
