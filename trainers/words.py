@@ -26,16 +26,27 @@ def _count_keys(rows: Rows, *, vocab_size: int, pair_buckets: int) -> sparse.csr
 
 
 def fit_words(
-    model: TextModel, rows: Rows, *, max_terms: int, pair_buckets: int = 0, ignore: Sequence[int] = ()
+    model: TextModel,
+    rows: Rows,
+    *,
+    max_terms: int,
+    pair_buckets: int = 0,
+    ignore: Sequence[int] = (),
+    wanted: Rows = (),
 ) -> None:
     """Give `model` word features over the commonest terms that occur in at least two of `rows`.
 
     Special tokens and the token ids in `ignore` are no terms. With no term at all, `model.words` is None.
+    The terms of `wanted` come first however rare they are, up to half of `max_terms`.
     """
     vocab_size = model.config.encoder_config.vocab_size
     frequency = _count_keys(rows, vocab_size=vocab_size, pair_buckets=pair_buckets).getnnz(axis=0)
-    frequency[[1 + token for token in (*model.preprocessor.all_special_ids, *ignore)]] = 0
-    keys = np.argsort(-frequency, kind="stable")[: min(max_terms, int((frequency >= 2).sum()))]
+    rank = frequency.copy()
+    if wanted:
+        own = np.unique(_count_keys(wanted, vocab_size=vocab_size, pair_buckets=pair_buckets).indices)
+        rank[own[np.argsort(-frequency[own], kind="stable")[: max_terms // 2]]] += len(rows) + 2
+    rank[[1 + token for token in (*model.preprocessor.all_special_ids, *ignore)]] = 0
+    keys = np.argsort(-rank, kind="stable")[: min(max_terms, int((rank >= 2).sum()))]
     model.config.num_terms, model.config.pair_buckets = len(keys), pair_buckets
     model.words = None
     if len(keys):

@@ -1,0 +1,72 @@
+"""`contrasort train`: labelled texts in; a classifier and a report out."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import Any
+
+from contrasort.cli.options import add_fitting_options, claim_output, estimator_options
+
+logger = logging.getLogger(__name__)
+
+OUTPUTS = ("model", "report.html")
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "train",
+        help="learn a taxonomy from labelled texts",
+        description="Learn a taxonomy from labelled texts. Writes DIR/report.html and DIR/model.",
+    )
+    parser.add_argument("input", metavar="INPUT", help="a table or a Hub data set")
+    parser.add_argument(
+        "--labels",
+        required=True,
+        metavar="COL[,COL…]",
+        help="one column a level, or one column of paths such as `A > B > C`, with `|` between several",
+    )
+    parser.add_argument(
+        "--validation", metavar="FILE", help="rows to check and calibrate on (default: 15%% of INPUT)"
+    )
+    parser.add_argument(
+        "--taxonomy",
+        metavar="FILE",
+        help="every category, with or without examples (default: those in INPUT)",
+    )
+    add_fitting_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from contrasort.dataset_scripts.taxonomy_files import place_in_taxonomy, read_taxonomy
+    from contrasort.trainers.hierarchy.reading import read_examples
+
+    train, columns = read_examples(
+        arguments.input,
+        labels=arguments.labels,
+        text=arguments.text,
+        sheet=arguments.sheet,
+        split=arguments.split,
+    )
+    validation = None
+    if arguments.validation:
+        validation, _ = read_examples(arguments.validation, labels=arguments.labels, text=columns)
+    if arguments.taxonomy:  # Faults in it show before the slow imports.
+        both = train + validation if validation else train
+        place_in_taxonomy(both.paths, read_taxonomy(arguments.taxonomy), both.places)
+    inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder]
+    with claim_output(arguments, inputs=inputs, outputs=OUTPUTS) as workspace:
+        from contrasort.estimators.hierarchical import HierarchicalClassifier
+        from contrasort.trainers.hierarchy.evaluation import format_scores
+
+        classifier = HierarchicalClassifier(arguments.taxonomy, **estimator_options(arguments, workspace))
+        config = classifier._fit(train, validation).model_.config
+        config.input_columns = columns
+        title = f"Categories in {Path(arguments.input).resolve().name}"
+        classifier.write_report(workspace.results / "report.html", title=title)
+        classifier.save_pretrained(workspace.results / "model")
+    for line in format_scores(classifier.scores_):
+        logger.info("Held out. %s", line)
+    print(f"Learnt {len(config.taxonomy):,} categories from {config.training_run['items']:,} distinct rows.")
+    for name in reversed(OUTPUTS):
+        print(f"  {arguments.out / name}")

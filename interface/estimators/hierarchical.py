@@ -1,0 +1,205 @@
+"""Classifies texts into a taxonomy."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import end_points
+from contrasort.dataset_scripts.tables import parse_paths
+from contrasort.dataset_scripts.taxonomy_files import place_in_taxonomy, read_taxonomy
+from contrasort.estimators.base import ContrasortEstimator, as_texts
+from contrasort.trainers.hierarchy.examples import Examples, numbered
+
+if TYPE_CHECKING:
+    from contrasort.modeling.path_scoring import Answer
+
+
+class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
+    """Gives each text a path through a taxonomy, or several if the training texts had several.
+
+    `X` is a list, array, pandas or `datasets` column of texts. A label in `y` is `"A > B | C"`, or a list
+    of paths, or a row of a table with one column a level.
+
+    Args:
+        taxonomy: Every category, with or without examples: a file, or a list of paths. By default, the
+            categories in the labels.
+        preset: "fast", "full", "paper", or "auto" for "full" on a GPU and "fast" elsewhere.
+        encoder: A Hub id or folder, in place of the preset's encoder.
+        random_state: Fixes every random choice.
+        quantize: Embed with int8 on a CPU: faster, but a few answers differ from the saved model's.
+        training_args: `ContrastiveArguments` values for fine-tuning, such as `{"max_steps": 500}`.
+
+    Attributes:
+        model_: The Hugging Face model.
+    """
+
+    _model_type = "hgclr"
+
+    def __init__(
+        self,
+        taxonomy: Any = None,
+        *,
+        preset: str = "auto",
+        encoder: str | None = None,
+        random_state: Any = 0,
+        quantize: bool = False,
+        training_args: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.taxonomy = taxonomy
+        self.preset = preset
+        self.encoder = encoder
+        self.random_state = random_state
+        self.quantize = quantize
+        self.training_args = training_args
+
+    def fit(self, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None) -> Self:
+        """Train on texts `X` and labels `y`.
+
+        Args:
+            validation: Other texts and labels, to check the stages and calibrate on. By default, some
+                of `X` is split off.
+        """
+        if y is None:
+            raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
+        held = None
+        if validation is not None:
+            held = numbered(as_texts(validation[0]), parse_paths(validation[1]), "the validation rows")
+        return self._fit(numbered(as_texts(X), parse_paths(y), "the training rows"), held)
+
+    def _fit(self, train: Examples, validation: Examples | None) -> Self:
+        from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
+
+        taxonomy = self.taxonomy
+        if isinstance(taxonomy, str | os.PathLike):
+            taxonomy = read_taxonomy(taxonomy)
+        elif taxonomy is not None:
+            taxonomy = [path for paths in parse_paths(taxonomy) for path in paths]
+        with self._seeded() as seed:
+            settings = HGCLRSettings(
+                preset=self.preset,
+                encoder=None if self.encoder is None else os.fspath(self.encoder),
+                seed=seed,
+                quantize=self.quantize,
+                taxonomy=taxonomy,
+                training=dict(self.training_args or {}),
+            )
+            self._run = fit_hgclr(train, validation, settings)
+        self.model_ = self._run.model
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels at which a path may end, in the order of `predict_proba`."""
+        config = self.model_.config
+        return np.array([config.id2label[end] for end in config.ends()], dtype=object)
+
+    @property
+    def scores_(self) -> dict[str, dict[str, float]]:
+        """Validation scores, as fractions, of the model, its stages and the untrained encoder."""
+        return (self.model_.config.training_run or {}).get("scores", {})
+
+    def predict(self, X: Any, *, min_confidence: float = 0.0) -> np.ndarray:
+        """Each text's label, such as `A > B | C`; "" for a blank text.
+
+        Args:
+            min_confidence: Back off to the deepest ancestor that is this sure, or to "" if none is.
+        """
+        return np.array(self.predict_columns(X, min_confidence=min_confidence)["label"], dtype=object)
+
+    def predict_columns(  # type: ignore[override]
+        self, X: Any, *, top_k: int = 1, min_confidence: float = 0.0
+    ) -> dict[str, list[Any]]:
+        """`label` and `confidence`, and with `top_k` the next best as `label_2`, `confidence_2` and so on."""
+        rows = [answer.as_dict() for answer in self._answers(X, top_k=top_k, min_confidence=min_confidence)]
+        columns = {name: [row[name] for row in rows] for name in ("label", "confidence")}
+        for rank in range(min(top_k, len(self.model_.config.ends())) - 1):
+            for name, absent in (("label", ""), ("confidence", 0.0)):
+                others = (row["alternatives"] for row in rows)
+                columns[f"{name}_{rank + 2}"] = [o[rank][name] if rank < len(o) else absent for o in others]
+        return columns
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(texts, classes): the head's probability that a path ends at each of `classes_`; 0 if blank.
+
+        These come before the last calibration, which `confidence` includes.
+        """
+        from contrasort.modeling.path_scoring import PathDecoder
+        from contrasort.trainers.hierarchy.evaluation import batch_logits, embed
+
+        check_is_fitted(self)
+        model, texts, decoder = self.model_, as_texts(X), PathDecoder(self.model_.config)
+        present = np.flatnonzero([bool(text) for text in texts])
+        rows = model.tokenize([texts[row] for row in present], max_length=model.reach)
+        table = np.zeros((len(texts), len(decoder.ends)))
+        for indices, logits in batch_logits(model, rows, embed(model, rows, quantize=self.quantize)):
+            table[present[indices]] = decoder.probabilities(logits)[1][:, decoder.ends].numpy()
+        return table
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of texts whose paths are all exactly right."""
+        from contrasort.trainers.hierarchy.evaluation import is_right
+
+        answers = self._answers(X)
+        examples = numbered(as_texts(X), parse_paths(y), "the rows")
+        truth = place_in_taxonomy(examples.paths, self.model_.config.tree().nodes, None)
+        return float(np.average(is_right(truth, answers), weights=sample_weight))
+
+    def _answers(self, X: Any, *, top_k: int = 1, min_confidence: float = 0.0) -> list["Answer"]:
+        from contrasort.modeling.path_scoring import check_decoding_options
+        from contrasort.trainers.hierarchy.evaluation import answer_texts
+
+        check_is_fitted(self)
+        check_decoding_options(top_k, min_confidence)
+        options: dict[str, Any] = {"top_k": top_k, "min_confidence": min_confidence}
+        return answer_texts(self.model_, as_texts(X), quantize=self.quantize, **options)
+
+    def write_report(self, path: str | os.PathLike[str], *, title: str = "Taxonomy") -> None:
+        """Write the HTML report of the last `fit`, on its validation rows."""
+        from contrasort.report import Suspect, TaxonomyReport, write_taxonomy_report
+
+        check_is_fitted(self)
+        if not hasattr(self, "_run"):
+            raise InputError(
+                "A report needs the fitted rows, which a saved model does not keep. Call fit first."
+            )
+        run = self._run
+        report = TaxonomyReport(
+            title=title,
+            nodes=self.model_.config.tree().nodes,
+            support=run.train.support(),
+            texts=run.validation.texts,
+            truth=run.validation.paths,
+            predicted=[end_points(answer.paths) for answer in run.answers],
+            confidence=np.array([answer.confidence for answer in run.answers]),
+            suspects=[Suspect(**vars(doubt)) for doubt in run.doubts],
+            label_vectors=run.label_vectors,
+            kept_tokens=run.kept_tokens,
+            scores=run.scores,
+            history=run.history,
+            facts=self._facts(),
+            notes=run.notes,
+            seed=run.settings.seed,
+        )
+        write_taxonomy_report(path, report)
+
+    def _facts(self) -> dict[str, str]:
+        config, run = self.model_.config, self._run
+        rows = f"{len(run.train):,} distinct rows to train, and {len(run.validation):,} held out"
+        if run.facts.get("refitted_on_validation"):
+            rows += "; once scored, the model was refitted on both"
+        facts = {
+            "Encoder": config.encoder_name,
+            "Preset": config.training_run["preset"],
+            "Rows": rows,
+            "Trained with": "; ".join(run.losses),
+            "Contrastive stage": run.facts.get("contrastive_stage"),
+            "Fine-tuning": run.facts.get("fine_tuning"),
+            "Seed": str(run.settings.seed),
+            "Hardware": config.training_run["hardware"],
+        }
+        return {name: value for name, value in facts.items() if value}

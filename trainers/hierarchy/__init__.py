@@ -1,0 +1,1 @@
+"""The parts of the HGCLR recipe: examples, the solved head, the training stages and their checks."""

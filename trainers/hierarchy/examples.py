@@ -1,0 +1,122 @@
+"""Labelled texts: cleaning them, finding near-copies, and splitting some off for validation."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path, end_points, write_paths
+
+_OPENING_CHARACTERS = 20
+_MAX_KIN = 64
+_VALIDATION_SHARE = 0.15
+_MAX_VALIDATION_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Texts with their paths.
+
+    Attributes:
+        places: Where the user finds each row, such as "line 12 of products.csv".
+        tokens: Each text's token ids, once a model has read them.
+    """
+
+    texts: list[str] = field(default_factory=list)
+    paths: list[list[Path]] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
+    tokens: list[list[int]] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __add__(self, other: "Examples") -> "Examples":
+        return Examples(*(mine + vars(other)[name] for name, mine in vars(self).items()))
+
+    def take(self, rows: Iterable[int]) -> "Examples":
+        chosen = list(rows)
+        return Examples(*([column[row] for row in chosen if column] for column in vars(self).values()))
+
+    def distinct_rows(self) -> list[int]:
+        """The first of each set of rows with the same text and the same paths."""
+        first: dict[tuple[str, frozenset[Path]], int] = {}
+        for row, (text, paths) in enumerate(zip(self.texts, self.paths, strict=True)):
+            first.setdefault((text, frozenset(paths)), row)
+        return list(first.values())
+
+    def end_counts(self) -> Counter[Path]:
+        return Counter(path for paths in self.paths for path in paths)
+
+    def support(self) -> Counter[Path]:
+        """How many rows are at or under each node."""
+        nodes = ({path[: depth + 1] for path in row for depth in range(len(path))} for row in self.paths)
+        return Counter(node for row in nodes for node in row)
+
+
+def numbered(texts: Sequence[str], paths: Sequence[list[Path]], name: str) -> Examples:
+    """Examples that have no file, whose places are their positions in `name`."""
+    if len(texts) != len(paths):
+        raise InputError(f"There are {len(texts):,} texts and {len(paths):,} labels. Give one label a text.")
+    return Examples(list(texts), list(paths), [f"item {row} of {name}" for row in range(len(texts))])
+
+
+def usable(examples: Examples, role: str, notes: list[str]) -> Examples:
+    """`examples` less blank texts and repeats. `A | A > B` becomes `A > B`."""
+    kept = examples.take(row for row, text in enumerate(examples.texts) if text)
+    if not kept:
+        raise InputError(
+            f"There are no usable {role} rows. Give texts that are not blank, with their labels."
+        )
+    if blank := len(examples) - len(kept):
+        place = examples.places[examples.texts.index("")]
+        notes.append(f"Left out {blank:,} {role} rows that have no text; the first is {place}.")
+    kept = replace(kept, paths=[end_points(paths) for paths in kept.paths])
+    return kept.take(kept.distinct_rows())
+
+
+def unseen_labels_note(train: Examples, validation: Examples) -> list[str]:
+    known = train.support()
+    unseen = [[path for path in paths if path not in known] for paths in validation.paths]
+    labels = list(dict.fromkeys(path for paths in unseen for path in paths))
+    if not labels:
+        return []
+    return [
+        f"Labels unseen in training: {len(labels):,}, on {sum(map(bool, unseen)):,} of the "
+        f"{len(validation):,} validation rows. The first is {write_paths(labels[:1])!r}."
+    ]
+
+
+def kin_groups(examples: Examples) -> list[list[int]]:
+    """Rows in groups that must be held out together: those with the same opening and the same paths.
+
+    Reviews of one product or replies in one thread give each other's label away, which would make a
+    model look surer than it will be on new ones. An opening that most of a label's rows share is that
+    label's template, and new rows will have it too.
+    """
+    labels = [frozenset(paths) for paths in examples.paths]
+    sizes = Counter(labels)
+    found = defaultdict(list)
+    for row, text in enumerate(examples.texts):
+        found[text[:_OPENING_CHARACTERS].casefold(), labels[row]].append(row)
+    groups: list[list[int]] = []
+    for (_, label), rows in found.items():
+        is_template = len(rows) > min(_MAX_KIN, max(3, sizes[label] / 2))
+        groups += [[row] for row in rows] if is_template else [rows]
+    return groups
+
+
+def split_off_validation(examples: Examples, *, seed: int) -> tuple[Examples, Examples]:
+    """Training and validation rows. Every label keeps a training row, so there may be no validation row."""
+    groups, left = kin_groups(examples), examples.end_counts()
+    wanted = min(_VALIDATION_SHARE * len(examples), _MAX_VALIDATION_ROWS)
+    held: set[int] = set()
+    for index in np.random.default_rng(seed).permutation(len(groups)):
+        if len(held) >= wanted:
+            break
+        rows, paths = groups[index], examples.paths[groups[index][0]]
+        if all(left[path] > len(rows) for path in paths):
+            left.subtract(dict.fromkeys(paths, len(rows)))
+            held.update(rows)
+    return examples.take(row for row in range(len(examples)) if row not in held), examples.take(sorted(held))

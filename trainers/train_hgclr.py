@@ -1,0 +1,165 @@
+"""Fine-tune an HGCLR model: `accelerate launch trainers/train_hgclr.py --help`."""
+
+import argparse
+import sys
+from typing import Any
+
+from contrasort.configuration.errors import InputError
+from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
+from contrasort.dataset_scripts.tables import clean_text
+from contrasort.dataset_scripts.taxonomy_files import place_in_taxonomy, read_taxonomy
+from contrasort.trainers.console import logger
+from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.trainers.hierarchy.evaluation import answer_texts, format_scores, headline, score_answers
+from contrasort.trainers.hierarchy.examples import Examples, numbered
+from contrasort.trainers.hierarchy.reading import read_examples
+from contrasort.trainers.launch import Launch, example, launch
+from contrasort.trainers.metrics import load_metric
+from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
+
+DESCRIPTION = """Fine-tune an encoder to classify texts into a taxonomy with HGCLR.
+
+With no data given, a short run on the sample products shows that everything works. For real:
+  accelerate launch trainers/train_hgclr.py --data products.csv --labels category --output_dir out/products
+  accelerate launch trainers/train_hgclr.py --dataset wos --data_dir data/wos --output_dir out/wos
+"""
+CONFIG_FLAGS: dict[str, tuple[type, str]] = {
+    "positives": (str, "hierarchy, dropout, random, adversarial, or none for a flat head"),
+    "graph_encoder": (str, "graphormer, gcn, gat or none"),
+    "graph_layers": (int, "Graphormer layers (1)"),
+    "graph_heads": (int, "attention heads over the labels (12)"),
+    "label_ids": (bool, "a learned vector a label (true)"),
+    "name_embedding": (str, "embedding_layer, word_embeddings or none"),
+    "spatial_encoding": (bool, "bias attention by tree distance (true)"),
+    "edge_encoding": (bool, "bias attention by the edges between two labels (true)"),
+    "contrastive_weight": (float, "lambda (paper: 0.05, or the data set's own)"),
+    "temperature": (float, "NT-Xent's temperature (1)"),
+    "keep_threshold": (float, "gamma (default: the data set's own, else derived from --keep_share)"),
+    "gumbel_input": (str, "probabilities (paper) or log_probabilities (full)"),
+    "gumbel_temperature": (float, "(1)"),
+    "adversarial_step": (float, "FGSM's epsilon (0.01)"),
+    "bce_reduction": (str, "mean (paper) or sum (full)"),
+    "dropout": (float, "outside the encoder (0.1)"),
+    "decoding": (str, "threshold (paper), or paths for the best valid path"),
+    "pooling": (str, "cls (paper) or mean"),
+    "max_length": (int, "tokens a text (paper: 512)"),
+}
+# The release's lambda and gamma, which produced the published scores.
+PAPER_SETTINGS = {
+    "wos": {"contrastive_weight": 0.05, "keep_threshold": 0.02},
+    "nyt": {"contrastive_weight": 0.3, "keep_threshold": 0.002},
+    "rcv1": {"contrastive_weight": 0.3, "keep_threshold": 0.001},
+}
+_SAMPLE_TRAINING = {"learning_rate": 1e-4, "lr_scheduler_type": "linear"}
+_SAMPLE_EPOCHS = 4
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    names = [name for name, benchmark in BENCHMARKS.items() if benchmark.kind == "hierarchical"]
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--data", help="a table or a Hub data set")
+    source.add_argument("--dataset", choices=names, metavar="NAME", help=f"one of {', '.join(names)}")
+    parser.add_argument("--data_dir", help="the folder that holds --dataset")
+    parser.add_argument(
+        "--labels", help="in --data: one column of paths such as `A > B`, or a column a level"
+    )
+    parser.add_argument("--text", help="the text columns of --data, separated by commas")
+    parser.add_argument("--validation", help="a table like --data (default: 15%% of it is split off)")
+    parser.add_argument("--test", help="a table like --data, which is scored once at the end")
+    parser.add_argument("--taxonomy", help="a file of every category (default: those in the labels)")
+    parser.add_argument(
+        "--keep_share", type=float, help="the share of tokens kept at first, which sets gamma (0.5)"
+    )
+    parser.add_argument(
+        "--head_rate_multiplier",
+        type=float,
+        help="the classifier's rate over the encoder's (paper: 1 from 10,000 rows, more below; full: 100)",
+    )
+    parser.add_argument(
+        "--patience", type=int, help="validations without a better Macro-F1 before stopping (paper: 6)"
+    )
+
+
+def _read(options: argparse.Namespace) -> tuple[dict[str, Examples], list[str]]:
+    """The splits that there are, by name, and the text columns."""
+    if options.dataset:
+        splits = {}
+        for name, rows in load_benchmark(options.dataset, data_dir=options.data_dir).items():
+            paths = [[tuple(path) for path in row] for row in rows["labels"][:]]
+            splits[name] = numbered(
+                [clean_text(text) for text in rows["text"][:]], paths, f"the {name} split"
+            )
+        return splits, ["text"]
+    if not options.labels:
+        raise InputError("Name the column of labels in --data with --labels.")
+    train, columns = read_examples(options.data, labels=options.labels, text=options.text)
+    others = {name: getattr(options, name) for name in ("validation", "test") if getattr(options, name)}
+    splits = {
+        name: read_examples(file, labels=options.labels, text=columns)[0] for name, file in others.items()
+    }
+    return {"train": train, **splits}, columns
+
+
+def _test(model: Any, test: Examples, taxonomy: Any) -> None:
+    """Score over all the model's nodes, as the paper does, and note that in the model's record."""
+    nodes, metric = model.config.tree().nodes, load_metric("hierarchical")
+    truth = place_in_taxonomy(test.paths, nodes, test.places if taxonomy else None)
+    scores = score_answers(
+        model,
+        truth,
+        answer_texts(model, test.texts),
+        nodes=nodes,
+        measure=lambda true, given, **options: metric.compute(predictions=given, references=true, **options),
+    )
+    model.config.training_run["test_scores"] = scores
+    logger.info(format_scores({"Test": headline(scores)})[0])
+
+
+def train(run: Launch) -> Any:
+    options, config, training = run.options, run.config, run.training
+    if not options.data and not options.dataset:
+        logger.info("No data was given, so this is a short run on the sample products.")
+        options.data, options.text, options.labels = example("products.csv"), "text", "category"
+        options.encoder = options.encoder or DEFAULT_TEXT_ENCODER
+        training = {**_SAMPLE_TRAINING, "num_train_epochs": _SAMPLE_EPOCHS, **training}
+    if options.preset == "paper":
+        published = dict(PAPER_SETTINGS.get(options.dataset, {}))
+        if options.keep_share is not None:
+            published.pop("keep_threshold", None)
+        config = published | config
+    taxonomy = read_taxonomy(options.taxonomy) if options.taxonomy else None
+    splits, columns = _read(options)
+    settings = HGCLRSettings(
+        preset=options.preset,
+        encoder=options.encoder,
+        seed=options.seed,
+        taxonomy=taxonomy,
+        keep_share=HGCLRSettings.keep_share if options.keep_share is None else options.keep_share,
+        head_rate_multiplier=options.head_rate_multiplier,
+        patience=options.patience,
+        config={**config, "input_columns": columns},
+        training=training,
+    )
+    result = fit_hgclr(splits["train"], splits.get("validation"), settings)
+    for line in format_scores(result.scores):
+        logger.info("Validation. %s", line)
+    if options.dataset:
+        result.model.config.training_run["dataset"] = options.dataset
+    if "test" in splits:
+        _test(result.model, splits["test"], taxonomy)
+    return result.model
+
+
+def main(argv: list[str] | None = None) -> int:
+    return launch(
+        train,
+        description=DESCRIPTION,
+        add_options=add_options,
+        config_flags=CONFIG_FLAGS,
+        output_dir="out/hgclr",
+        argv=argv,
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())
