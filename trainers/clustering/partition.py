@@ -31,7 +31,9 @@ _MOST_TOPICS = 50
 # Linkage merges close clusters and peels off stragglers, which flatters both measures a little.
 _LINKAGE_MARGIN = 0.005
 _MOST_FOUND = 500
-_SILHOUETTE_WEIGHT = 1.0
+# A count is rated by its modularity, plus this times its silhouette, less a cost for each doubling.
+_SILHOUETTE_WEIGHT = 6.0
+_DOUBLING_COST = 0.035
 
 
 @dataclass(kw_only=True)
@@ -41,7 +43,7 @@ class Partition:
     Attributes:
         neighbours: (items, k) indices of each item's nearest others.
         long_tail: Whether sizes are very uneven, so that later steps must not even them out.
-        word_weight: How much word features should count beside the unit embedding.
+        uses_words: Whether word features help to tell these clusters apart.
         alternatives: A coarser and a finer number of clusters, where the number was found and not given.
     """
 
@@ -49,7 +51,7 @@ class Partition:
     count: int
     neighbours: np.ndarray
     long_tail: bool = False
-    word_weight: float = 0.0
+    uses_words: bool = False
     alternatives: dict[str, int] = field(default_factory=dict)
 
 
@@ -126,12 +128,12 @@ class _Space:
         """Score a range of counts. Modularity finds coarse structure, and the silhouette tight, fine one."""
         most = int(np.clip(len(self.rows) // 4, 2, _MOST_FOUND))
         weights = np.array([_SILHOUETTE_WEIGHT, 1.0])
-        return {
-            int(count): max(
-                self.measure(found) @ weights for found in (self.even(count, rounds=3), self.linked(count))
-            )
-            for count in np.unique(np.geomspace(2, most, 40).round().astype(int))
-        }
+        ratings = {}
+        for count in np.unique(np.geomspace(2, most, 40).round().astype(int)).tolist():
+            candidates = self.even(count, rounds=3), self.linked(count)
+            best = max(self.measure(clusters) @ weights for clusters in candidates)
+            ratings[count] = float(best - _DOUBLING_COST * np.log2(count))
+        return ratings
 
 
 def _with_words(rows: np.ndarray, words: sparse.csr_matrix, seed: int) -> np.ndarray:
@@ -166,7 +168,7 @@ def find_partition(
         count=count,
         neighbours=space.neighbours,
         long_tail=long_tail,
-        word_weight=float(words is not None and (topical or long_tail)),
+        uses_words=words is not None and (topical or long_tail),
         alternatives=alternatives,
     )
 

@@ -1,87 +1,160 @@
 """Distils a partition into a linear rule, relabelling each row by a classifier that never saw it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import linalg, sparse
+from scipy.special import softmax
 
-from contrasort.trainers.clustering.geometry import membership, unit
+from contrasort.trainers.clustering.geometry import modularity, silhouette, unit
 from contrasort.trainers.clustering.head import LinearRule
 from contrasort.trainers.clustering.partition import Partition
 
-_ROUNDS = 8
+_ROUNDS = 6
 _BLOCK = 2048
-_PENALTY = 20.0
-_LONG_TAIL_PENALTY = 2.0
+_PENALTY = 10.0
 # A cluster this small is left as it is: without one of its rows, too little of it remains to judge by.
 _SMALLEST = 3
+_BALANCING_ROUNDS = 25
+_BALANCING_SHARPNESS = 5.0
+_MOST_BALANCED = 50
+# Equal sizes are only a tie-break: they are taken when they cost no more than this.
+_MODULARITY_SLACK = 0.004
+_SILHOUETTE_SLACK = 0.05
 
 
-class _Ridge:
-    """Ridge regression on centred embeddings and sparse words, solved once for any targets."""
+class _Whitened:
+    """Cosines with cluster means after whitening, over centred embeddings and sparse words.
 
-    def __init__(self, rows: np.ndarray, words: sparse.csr_matrix, penalty: float) -> None:
+    This is ridge regression on cluster indicators with each score divided by its cluster's length.
+    Undivided, large clusters would swallow small ones. One inverse serves every round.
+    """
+
+    def __init__(self, rows: np.ndarray, words: sparse.csr_matrix) -> None:
         self.mean = rows.mean(axis=0)
         self.rows, self.words, size = rows - self.mean, words, rows.shape[1]
         mixed = words.T @ self.rows
         gram = np.block([[self.rows.T @ self.rows, mixed.T], [mixed, (words.T @ words).toarray()]])
-        gram[np.diag_indices_from(gram)] += penalty
+        gram[np.diag_indices_from(gram)] += _PENALTY
         self.inverse = np.ascontiguousarray(linalg.inv(gram, overwrite_a=True, check_finite=False))
         # A row's leverage is what its own label adds to its own score.
-        self.leverage = np.empty(len(rows), np.float32)
+        self.leverage = np.empty((len(rows), 1), np.float32)
         for start in range(0, len(rows), _BLOCK):
             dense, terms = self.rows[start : start + _BLOCK], words[start : start + _BLOCK]
             solved = terms @ self.inverse[size:]
             own = ((dense @ self.inverse[:size, :size] + 2 * solved[:, :size]) * dense).sum(axis=1)
-            self.leverage[start : start + _BLOCK] = own + (terms.toarray() * solved[:, size:]).sum(axis=1)
+            self.leverage[start : start + _BLOCK, 0] = own + (terms.toarray() * solved[:, size:]).sum(axis=1)
 
-    def fit(self, clusters: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """(clusters, features) weights, and the squared length of each cluster's whitened sum."""
-        members = membership(clusters, count)
-        sums = np.hstack([members @ self.rows, (members @ self.words).toarray()])
+    def fit(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From (rows, clusters) memberships: (clusters, features) weights, and their squared lengths."""
+        sums = np.hstack([members.T @ self.rows, (self.words.T @ members).T])
         weights = sums @ self.inverse
-        return weights, np.maximum((weights * sums).sum(axis=1), 1e-12)
+        return weights, np.maximum((weights * sums).sum(axis=1), 1e-9)
 
-    def apply(self, weights: np.ndarray) -> np.ndarray:
+    def left_out_scores(self, members: np.ndarray) -> np.ndarray:
+        """(rows, clusters) scores, each as if its row belonged to no cluster."""
+        weights, lengths = self.fit(members)
         size = self.rows.shape[1]
-        return self.rows @ weights[:, :size].T + self.words @ weights[:, size:].T
+        seen = self.rows @ weights[:, :size].T + self.words @ weights[:, size:].T
+        unseen = seen - self.leverage * members
+        return unseen / np.sqrt(np.maximum(lengths - members * (seen + unseen), 1e-6))
 
 
-def self_train(embeddings: np.ndarray, words: sparse.csr_matrix | None, partition: Partition) -> LinearRule:
-    """Improve `partition` by leave-one-out ridge classification, and return the final classifier.
+@dataclass
+class _Calibration:
+    """`scale * scores + bias`, fitted so that its softmax explains the labels and keeps their sizes."""
 
-    Plain ridge scores favour large clusters, which is right for a long tail and swallows small clusters
-    elsewhere. There each score is divided by its cluster's length, which makes it a whitened cosine.
-    """
-    size, count = len(embeddings), partition.count
-    terms = sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else partition.word_weight * words
-    ridge = _Ridge(unit(embeddings), terms, _LONG_TAIL_PENALTY if partition.long_tail else _PENALTY)
-    clusters = partition.clusters
-    for _ in range(_ROUNDS):
-        weights, lengths = ridge.fit(clusters, count)
-        scores, own = ridge.apply(weights), (np.arange(size), clusters)
-        sizes, seen = np.bincount(clusters, minlength=count), scores[own]
-        if partition.long_tail:
-            scores[own] -= ridge.leverage
-            scores += np.outer(1 - ridge.leverage, sizes / size)
-        else:
-            scores /= np.sqrt(lengths)
-            remaining = np.maximum(lengths[clusters] - 2 * seen + ridge.leverage, 1e-12)
-            scores[own] = (seen - ridge.leverage) / np.sqrt(remaining)
-        moved = scores.argmax(axis=1)
-        # Nor may a cluster vanish: the number asked for is the number given.
-        while (stays := (sizes <= _SMALLEST) | (np.bincount(moved, minlength=count) == 0))[
-            clusters[moved != clusters]
-        ].any():
+    scale: float
+    bias: np.ndarray
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return np.float32(self.scale) * scores + self.bias
+
+    def match_sizes(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """One damped Newton step on the biases. Returns the probabilities from before it."""
+        chances = softmax(self.logits(scores), axis=1)
+        step = (sizes - chances.sum(axis=0)) / (1 + (chances * (1 - chances)).sum(axis=0))
+        self.bias = self.bias + np.clip(0.6 * step, -1, 1).astype(np.float32)
+        return chances
+
+    def match_labels(self, scores: np.ndarray, clusters: np.ndarray) -> None:
+        """One Newton step on the scale, then one on the biases."""
+        weighted = softmax(self.logits(scores), axis=1) * scores
+        expected = weighted.sum(axis=1)
+        slope = (scores[np.arange(len(scores)), clusters] - expected).mean()
+        curvature = ((weighted * scores).sum(axis=1) - expected**2).mean()
+        factor = float(np.clip(1 + slope / (self.scale * max(curvature, 1e-12)), 0.5, 2))
+        self.scale, self.bias = self.scale * factor, self.bias * np.float32(factor)
+        self.match_sizes(scores, np.bincount(clusters, minlength=len(self.bias)))
+
+
+def _one_hot(clusters: np.ndarray, count: int) -> np.ndarray:
+    return (clusters[:, None] == np.arange(count)).astype(np.float32)
+
+
+def _spread(scores: np.ndarray) -> float:
+    return max(float((scores.max(axis=1) - scores.mean(axis=1)).mean()), 1e-6)
+
+
+def _relabel(space: _Whitened, clusters: np.ndarray, count: int) -> tuple[np.ndarray, _Calibration]:
+    calibration = _Calibration(0.0, np.zeros(count, np.float32))
+    for round_ in range(_ROUNDS):
+        scores = space.left_out_scores(_one_hot(clusters, count))
+        calibration.scale = calibration.scale or 8 / _spread(scores)
+        for _ in range(2 if round_ else 5):
+            calibration.match_labels(scores, clusters)
+        moved = calibration.logits(scores).argmax(axis=1)
+        stays = np.bincount(clusters, minlength=count) <= _SMALLEST
+        while True:  # Nor may a cluster vanish: the number asked for is the number given.
             moved = np.where(stays[clusters], clusters, moved)
+            emptied = (np.bincount(moved, minlength=count) == 0) & ~stays
+            if not emptied.any():
+                break
+            stays |= emptied
         if (moved == clusters).all():
             break
         clusters = moved
+    return clusters, calibration
 
-    weights, lengths = ridge.fit(clusters, count)
-    if not partition.long_tail:
-        weights /= np.sqrt(lengths)[:, None]
-    width = embeddings.shape[1]
-    bias = -weights[:, :width] @ ridge.mean
-    if partition.long_tail:
-        bias += np.bincount(clusters, minlength=count) / size
-    word_weight = None if words is None else partition.word_weight * weights[:, width:]
-    return LinearRule(weights[:, :width], bias, word_weight)
+
+def _balance(space: _Whitened, clusters: np.ndarray, count: int) -> np.ndarray:
+    """Soft self-training towards equal sizes. It can move a whole lump that relabelling rows cannot."""
+    members, sizes = _one_hot(clusters, count), np.full(count, len(clusters) / count)
+    calibration = _Calibration(0.0, np.zeros(count, np.float32))
+    for _ in range(_BALANCING_ROUNDS):
+        scores = space.left_out_scores(members)
+        calibration.scale = _BALANCING_SHARPNESS / _spread(scores)
+        for _ in range(5):
+            members = calibration.match_sizes(scores, sizes)
+    return members.argmax(axis=1)
+
+
+def _as_good(rows: np.ndarray, neighbours: np.ndarray, other: np.ndarray, clusters: np.ndarray) -> bool:
+    width = silhouette(rows, clusters)
+    return (
+        len(np.unique(other)) == len(np.unique(clusters))
+        and modularity(neighbours, other) >= modularity(neighbours, clusters) - _MODULARITY_SLACK
+        and silhouette(rows, other) >= width - _SILHOUETTE_SLACK * abs(width)
+    )
+
+
+def self_train(
+    embeddings: np.ndarray, words: sparse.csr_matrix | None, partition: Partition, *, try_even: bool = False
+) -> LinearRule:
+    """Improve `partition` by leave-one-out classification, and return the final classifier.
+
+    Args:
+        try_even: Also try clusters of equal size, and take them if they fit the data as well.
+    """
+    rows, count = unit(embeddings), partition.count
+    space = _Whitened(rows, sparse.csr_matrix((len(rows), 0), dtype=np.float32) if words is None else words)
+    clusters, calibration = _relabel(space, partition.clusters, count)
+    if try_even and not partition.long_tail and count <= _MOST_BALANCED:
+        even, even_calibration = _relabel(space, _balance(space, partition.clusters, count), count)
+        if _as_good(rows, partition.neighbours, even, clusters):
+            clusters, calibration = even, even_calibration
+    weights, lengths = space.fit(_one_hot(clusters, count))
+    weights /= np.sqrt(lengths)[:, None]
+    weight, word_weight = np.hsplit(weights, [rows.shape[1]])
+    bias = calibration.bias / np.float32(calibration.scale) - weight @ space.mean
+    return LinearRule(weight, bias, None if words is None else word_weight)

@@ -78,9 +78,9 @@ def cluster_frozen(
         sample=sample,
         partition=partition,
     )
-    if words is not None and not partition.word_weight:
+    if words is not None and not partition.uses_words:
         start.words, model.words, model.config.num_terms = None, None, 0
-    refit_by_self_training(start)
+    refit_by_self_training(start, try_even=True)
     start.stages["Before contrastive training"] = head_answers(model, embeddings, start.words)[0]
 
     def train(model: ClusteringModel) -> Trained:
@@ -116,10 +116,12 @@ def start_from_kmeans(
     return start
 
 
-def refit_by_self_training(clustering: Clustering) -> None:
+def refit_by_self_training(clustering: Clustering, *, try_even: bool = False) -> None:
     """Fit the head to the current embeddings, starting from the current clusters."""
     features = adapted(clustering.model, clustering.embeddings[clustering.sample])
-    rule = on_main_process(lambda: self_train(features, clustering.sample_words, clustering.partition))
+    rule = on_main_process(
+        lambda: self_train(features, clustering.sample_words, clustering.partition, try_even=try_even)
+    )
     _install(clustering, rule, features)
 
 
