@@ -42,7 +42,11 @@ _SCRATCH_CONFIG = {
     "image_size": 32,
     "crop_scale": 0.25,
 }
-_SCRATCH_TRAINING = {"per_device_train_batch_size": 128, "learning_rate": 2e-3, "lr_scheduler_type": "cosine"}
+_SCRATCH_TRAINING: dict[str, Any] = {
+    "per_device_train_batch_size": 128,
+    "learning_rate": 2e-3,
+    "lr_scheduler_type": "cosine",
+}
 _SCRATCH_EPOCHS = 30
 _FULL_IMAGES = 300
 _FULL_CONFIG = {"image_size": 112}
@@ -149,7 +153,7 @@ def scratch(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
     """A reduced `paper` run at 32 pixels, for the first seed: its curve, and k-means on the pixels."""
     images, truth = _load(data, "cifar10", 256 if quick else None)
     count, epochs, seed = len(set(truth)), 1 if quick else _SCRATCH_EPOCHS, seeds[0]
-    every = max(1, epochs // 10) * (len(images) // int(_SCRATCH_TRAINING["per_device_train_batch_size"]))
+    every = max(1, epochs // 10) * (len(images) // _SCRATCH_TRAINING["per_device_train_batch_size"])
     training = _SCRATCH_TRAINING | {"num_train_epochs": epochs, "eval_strategy": "steps", "eval_steps": every}
     settings = CCSettings(
         preset="paper", num_clusters=count, seed=seed, config=_SCRATCH_CONFIG, training=training

@@ -154,11 +154,11 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 
 
 def _to_bytes(array: np.ndarray) -> np.ndarray:
-    """Scale to 8 bits from the narrowest usual range that holds the values: 0 to 1, or 8 to 16 bits."""
+    """Scale to 8 bits from the narrowest usual range that holds the values: 0 to 1, or 8, 12 or 16 bits."""
     if array.dtype == np.uint8:
         return array
     values = np.nan_to_num(array.astype(np.float32), posinf=0, neginf=0)
     values -= min(0, values.min())
-    ranges = (1, 255, 1023, 4095, 16383, 65535, float(values.max()))
+    ranges = (1, 255, 4095, 65535, float(values.max()))
     top = next(top for top in ranges if top >= values.max())
     return (values * (255 / top)).round().astype(np.uint8)

@@ -11,8 +11,11 @@ from sklearn.base import clone
 
 from contrasort import ImageClusterer, InputError
 from contrasort.cli import main
+from contrasort.dataset_scripts.images import holds_images, read_images
+from contrasort.modeling.image_decoding import decode_image
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
 from contrasort.trainers.metrics import clustering_scores
+from support.hub import hub  # noqa: F401
 from support.tiny_images import coloured_images, encoded, png_header
 
 
@@ -90,6 +93,17 @@ def test_a_parquet_file_is_sorted_into_a_number_of_clusters_that_is_found(image_
     assert [row["label"] for row in rows] == labels
     assert clustering_scores(labels, [row["cluster"] for row in rows])["acc"] == 1
     assert contrasort(*command, "--out", tmp_path / "other", "--links") == 2
+
+
+def test_a_hub_data_set_is_read_with_its_class_names(hub):  # noqa: F811
+    images, labels = coloured_images(2)
+    datasets.Dataset.from_dict({"img": images, "label": labels}).class_encode_column("label").push_to_hub(
+        "org/pics"
+    )
+    assert holds_images("org/pics")
+    found = read_images("org/pics")
+    assert found.truth("label") == labels
+    assert [decode_image(image).tobytes() for image in found.images] == [image.tobytes() for image in images]
 
 
 def test_links_never_replace_a_folder_of_the_users(photos, tmp_path, capsys):

@@ -103,7 +103,7 @@ def _key_or_reason(item: Any) -> bytes | str:
     try:
         if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
             with open_source(source) as file:
-                return hashlib.file_digest(file, "sha256").digest()[:16]  # type: ignore[arg-type]
+                return hashlib.file_digest(file, "sha256").digest()[:16]  # type: ignore[call-overload]
         image = decode_image(source)
         return content_key(repr(image.size).encode() + image.tobytes())
     except UnreadableImage as error:
