@@ -3,7 +3,7 @@
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.hub_errors import hub_errors
+from contrasort.configuration.hub_errors import hub_errors
 
 
 def load_hub_dataset(repo_id: str) -> Any:

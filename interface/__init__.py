@@ -1,10 +1,13 @@
 """Sort texts and images into groups with contrastive learning.
 
-The names in `__all__` are the public interface. Each is imported when it is first used.
+The names in `__all__` are the public interface. Each is imported when it is first used. Importing the package
+also lets `AutoModel`, `AutoConfig` and `pipeline` open its models without remote code.
 """
 
 from importlib import import_module
 from typing import Any
+
+from contrasort.registration import register as _register
 
 _HOMES = {
     "TextClusterer": "estimators.text",
@@ -21,6 +24,8 @@ _HOMES = {
     "InputError": "configuration.errors",
 }
 __all__ = list(_HOMES)
+
+_register()
 
 
 def __getattr__(name: str) -> Any:

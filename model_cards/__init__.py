@@ -1,1 +1,6 @@
-"""Model cards, filled from the run that produced the model."""
+"""Model cards, filled from the record of a run that every config holds."""
+
+from contrasort.model_cards.card import render_card
+from contrasort.model_cards.results import MODEL_ROW
+
+__all__ = ["MODEL_ROW", "render_card"]

@@ -2,9 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -14,9 +14,12 @@ from transformers import initialization as init
 
 from ..configuration.configuration_base import ContrasortConfig
 from ..configuration.errors import InputError
-from .remote_code import class_reference, write_sources
+from .hub_upload import open_repository, upload_model
+from .remote_code import class_reference, custom_pipelines, write_sources
+from .saved_files import CARD_FILE, move_into, read_card
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+_PUSH_OPTIONS = ("private", "token", "revision", "create_pr", "commit_message", "commit_description", "tags")
 
 
 class ContrasortModel(PreTrainedModel):
@@ -26,7 +29,12 @@ class ContrasortModel(PreTrainedModel):
         encoder: Any transformers encoder, less its pooling layer.
         preprocessor: The tokenizer or image processor, which is loaded and saved with the model.
         chunk_size: If set, training keeps the encoder's activations for only this many items at a time.
+        card_writer: Makes a card from a config's values. The installed package sets it. As remote code, a
+            model can only pass on the card that it came with.
     """
+
+    card_writer: ClassVar[Callable[[dict[str, Any]], str | None] | None] = None
+    _loaded_card: tuple[str, dict[str, Any]] | None = None  # Its text, and the config that it describes.
 
     config_class = ContrasortConfig
     base_model_prefix = "contrasort"
@@ -86,7 +94,7 @@ class ContrasortModel(PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """Load the weights, from safetensors only, and the preprocessor beside them."""
+        """Load the weights, from safetensors only, and the preprocessor and card beside them."""
         source = pretrained_model_name_or_path
         wants_details = kwargs.pop("output_loading_info", False)
         kwargs["use_safetensors"] = True
@@ -96,9 +104,11 @@ class ContrasortModel(PreTrainedModel):
                 f"The weights in {source} lack {len(missing)} tensors, such as {missing[0]}. Use a whole "
                 "saved model, or `from_backbone` to start from a plain encoder."
             )
+        options = {key: kwargs[key] for key in _HUB_OPTIONS if kwargs.get(key) is not None}
         if getattr(model.config, "has_preprocessor", False):
-            options = {key: kwargs[key] for key in _HUB_OPTIONS if kwargs.get(key) is not None}
             model.preprocessor = cls.load_preprocessor(source, **options)
+        if source is not None and (card := read_card(source, **options)):
+            model._loaded_card = card, model._card_values()
         return (model, details) if wants_details else model
 
     @classmethod
@@ -106,17 +116,30 @@ class ContrasortModel(PreTrainedModel):
         """Do nothing: `save_pretrained` always writes the code and `auto_map` itself."""
 
     def save_pretrained(
-        self, save_directory: str | os.PathLike[str], is_main_process: bool = True, **kwargs: Any
+        self,
+        save_directory: str | os.PathLike[str],
+        is_main_process: bool = True,
+        *,
+        push_to_hub: bool = False,
+        repo_id: str | None = None,
+        **kwargs: Any,
     ) -> None:
-        """Write a self-contained folder: weights, config, preprocessor and source code."""
+        """Write a self-contained folder: weights, config, preprocessor, card and source code.
+
+        Args:
+            push_to_hub: Then push the model to `repo_id`, by default the folder's name. The options of
+                `push_to_hub` may be given too.
+        """
         if not is_main_process:
             return
-        folder = Path(save_directory)
+        push_options = {name: kwargs.pop(name) for name in _PUSH_OPTIONS if name in kwargs}
+        folder, card = Path(save_directory), self._card()
         folder.mkdir(parents=True, exist_ok=True)
         self.config.auto_map = {
             "AutoConfig": class_reference(self.config_class),
             "AutoModel": class_reference(self._shipped_class()),
         }
+        self.config.custom_pipelines = custom_pipelines(self.main_input_name)
         self.config.has_preprocessor = self.preprocessor is not None
         # The original format renames some encoders' weights, and resuming would then skip them.
         kwargs["save_original_format"] = False
@@ -126,9 +149,55 @@ class ContrasortModel(PreTrainedModel):
             write_sources([self._shipped_class()], staged)
             if self.preprocessor is not None:
                 self.preprocessor.save_pretrained(staged)
-            # The config goes last, so that a new folder which has one is whole.
-            for path in sorted(staged.iterdir(), key=lambda path: path.name == "config.json"):
-                path.replace(folder / path.name)
+            if card is not None:
+                (staged / CARD_FILE).write_text(card, encoding="utf-8")
+            move_into(staged, folder)
+        if push_to_hub:
+            self.push_to_hub(repo_id or folder.resolve().name, **push_options)
+
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        private: bool | None = None,
+        token: str | bool | None = None,
+        revision: str | None = None,
+        create_pr: bool = False,
+        commit_message: str | None = None,
+        commit_description: str | None = None,
+        tags: Sequence[str] | str | None = None,
+        max_shard_size: int | str = "50GB",
+    ) -> Any:
+        """Upload the model's own files in one commit, and return that. Cluster names and labels are in them.
+
+        Args:
+            private: Create a private repository, and refuse one that is already public.
+            revision: A branch, which is created if it is new.
+        """
+        repo_id = open_repository(repo_id, private=private, token=token)
+        with tempfile.TemporaryDirectory(prefix="contrasort-") as folder:
+            self.save_pretrained(folder, max_shard_size=max_shard_size)
+            return upload_model(
+                Path(folder),
+                repo_id,
+                token=token,
+                revision=revision,
+                create_pr=create_pr,
+                tags=[*(self.model_tags or ()), *([tags] if isinstance(tags, str) else tags or ())],
+                commit_message=commit_message or f"Upload {self._shipped_class().__name__}",
+                commit_description=commit_description,
+            )
+
+    def _card(self) -> str | None:
+        """The card that the model came with, edits and all, until its config changes; then a new one."""
+        write, values = type(self).card_writer, self._card_values()
+        if self._loaded_card is not None and (write is None or values == self._loaded_card[1]):
+            return self._loaded_card[0]
+        return None if write is None else write(values)
+
+    def _card_values(self) -> dict[str, Any]:
+        incidental = ("architectures", "auto_map", "custom_pipelines", "dtype", "encoder_config", "use_cache")
+        return {name: value for name, value in self.config.to_dict().items() if name not in incidental}
 
     @classmethod
     def _shipped_class(cls) -> type:

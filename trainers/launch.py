@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -16,6 +17,8 @@ from transformers import HfArgumentParser, set_seed
 from transformers.hf_argparser import string_to_bool
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.hub_errors import require_token
+from contrasort.modeling.hub_upload import open_repository
 from contrasort.trainers.arguments import PRESETS, ContrastiveArguments, resolve_preset, stage_arguments
 from contrasort.trainers.console import logger, run_command
 from contrasort.trainers.processes import default_device, on_main_process
@@ -32,7 +35,12 @@ _COMMON_FLAGS = {
     "save_steps": "steps between checkpoints",
     "bf16": "mixed precision (the default on a GPU that has it)",
     "seed": "fixes every random choice (default: 0)",
+    "push_to_hub": "push the finished model, with its cluster names or labels, to the Hub",
+    "hub_model_id": "the repository, ORG/NAME (default: output_dir's name)",
+    "hub_private_repo": "create it as private, and refuse one that is public",
+    "hub_token": "a token with write access (default: HF_TOKEN, or `hf auth login`)",
 }
+_HUB_PREFIXES = ("hub_", "push_to_hub")
 # These change how a run is carried out, and not what it computes.
 _INCIDENTAL = ("output_dir", "overwrite", "chunk_size", "resume_from_checkpoint", "report_to", "config")
 
@@ -82,17 +90,25 @@ def launch(
     return run_command(run)
 
 
-def _train_and_save(
-    train: Callable[[Launch], Any], given: dict[str, Any], config_flags: Mapping[str, Any]
-) -> None:
-    if given.get("use_cpu"):
+def join_processes(*, use_cpu: bool) -> None:
+    """Connect the processes that a launcher started, if there are several."""
+    if use_cpu:
         os.environ["ACCELERATE_USE_CPU"] = "true"
     state = PartialState(cpu=default_device().type == "cpu")
     if state.num_processes != int(os.environ.get("WORLD_SIZE", state.num_processes)):
         raise InputError(
             "The processes could not join up. Start them with `accelerate launch` or `torchrun`."
         )
+
+
+def _train_and_save(
+    train: Callable[[Launch], Any], given: dict[str, Any], config_flags: Mapping[str, Any]
+) -> None:
+    join_processes(use_cpu=bool(given.get("use_cpu")))
     given["preset"] = resolve_preset(given["preset"])
+    # The Trainer never sees these flags: it would push each stage's output folder.
+    hub = {name: given.pop(name) for name in list(given) if name.startswith(_HUB_PREFIXES)}
+    destination = on_main_process(lambda: _destination(hub, Path(given["output_dir"])))
     names = {field.name for field in fields(ContrastiveArguments)}
     training = {name: value for name, value in given.items() if name in names}
     config = {name: value for name, value in given.items() if name in config_flags}
@@ -102,16 +118,40 @@ def _train_and_save(
     identity = {
         name: value
         for name, value in given.items()
-        if name not in _INCIDENTAL and not name.startswith(("hub_", "push_to_hub", "logging_", "save_"))
+        if name not in _INCIDENTAL and not name.startswith(("logging_", "save_"))
     }
     folder = Path(given["output_dir"])
     claim = None if given.get("resume_from_checkpoint") else fingerprint(identity, ignore=folder)
     with claim_training_folder(folder, claim, overwrite=given["overwrite"]):
+        if destination:
+            on_main_process(lambda: open_repository(**destination))
         set_seed(given["seed"])
         training.setdefault("auto_resume", True)
         model = train(Launch(argparse.Namespace(**options, seed=given["seed"]), config, training))
         on_main_process(lambda: save_model(model, folder))
     logger.info("Saved the model in %s.", folder)
+    if destination:
+        on_main_process(lambda: _push(model, folder, destination, hub.get("hub_revision")))
+
+
+def _destination(hub: Mapping[str, Any], folder: Path) -> dict[str, Any] | None:
+    """The `repo_id`, `private` and `token` to push with, if a push is wanted."""
+    if not hub.get("push_to_hub"):
+        if hub.get("hub_model_id"):
+            logger.warning("Without --push_to_hub, nothing is pushed to %s.", hub["hub_model_id"])
+        return None
+    repo_id = hub.get("hub_model_id") or folder.resolve().name
+    require_token(repo_id, hub.get("hub_token"))
+    return {"repo_id": repo_id, "private": hub.get("hub_private_repo"), "token": hub.get("hub_token")}
+
+
+def _push(model: Any, folder: Path, destination: dict[str, Any], revision: str | None) -> None:
+    try:
+        logger.info("Pushed %s", model.push_to_hub(**destination, revision=revision).repo_url)
+    except InputError as error:
+        command = ["contrasort", "push", str(folder), destination["repo_id"]]
+        again = shlex.join(command + ["--private"] * bool(destination["private"]))
+        raise InputError(f"{error} The model is saved, so there is no need to train: `{again}`.") from error
 
 
 def _parser(

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from contrasort.model_cards import MODEL_ROW as MODEL_ROW
 from contrasort.trainers.processes import default_device, process_count
 
 _LIBRARIES = ("contrasort", "torch", "transformers", "accelerate")
@@ -37,7 +38,7 @@ def record_run(
     """Fill `model.config.training_run`.
 
     Callers that know more add `dataset` (a name) and `scores`: a row's label, then metric, then a
-    fraction. The row of the saved model itself is `MODEL_ROW`.
+    fraction. The row of the saved model itself is `MODEL_ROW`. `test_scores` is one such row.
 
     Args:
         items: How many distinct items were trained on.
@@ -53,6 +54,3 @@ def record_run(
         "versions": {name: version(name) for name in _LIBRARIES},
         "scores": {},
     }
-
-
-MODEL_ROW = "This model"

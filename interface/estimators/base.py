@@ -1,4 +1,4 @@
-"""What the three estimators share: saving, loading and seeding."""
+"""What the three estimators share: saving, pushing, loading and seeding."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -33,6 +33,16 @@ class ContrasortEstimator(BaseEstimator):
         """Write a folder that `AutoModel.from_pretrained(folder, trust_remote_code=True)` opens."""
         check_is_fitted(self)
         save_model(self.model_, folder)
+
+    def push_to_hub(self, repo_id: str, *, private: bool | None = None, **options: Any) -> Any:
+        """Upload the model and its card, and return the commit. Cluster names and labels are uploaded.
+
+        Args:
+            private: Create a private repository, and refuse one that is already public.
+            **options: Those of the model's `push_to_hub`, such as `token`, `revision` and `commit_message`.
+        """
+        check_is_fitted(self)
+        return self.model_.push_to_hub(repo_id, private=private, **options)
 
     @classmethod
     def from_pretrained(cls, source: str | os.PathLike[str], *, revision: str | None = None) -> Self:

@@ -10,8 +10,8 @@ from PIL import Image
 
 from contrasort.cli import dataset as command
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.hub_errors import hub_errors
 from contrasort.dataset_scripts import load_benchmark
-from contrasort.dataset_scripts.hub_errors import hub_errors
 from contrasort.dataset_scripts.publishing import publish_dataset
 from contrasort.dataset_scripts.tables import read_table
 from support.hub import READ_TOKEN, TOKEN

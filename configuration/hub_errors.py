@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from contrasort.configuration.errors import InputError
+from .errors import InputError
 
 _LOG_IN = "Run `hf auth login`, or set HF_TOKEN"
 
@@ -27,7 +27,7 @@ def hub_errors(repo_id: str, *, action: str = "read", kind: str = "model") -> It
         raise InputError(f"Cannot {action} the {kind} {repo_id}: {reason}") from error
 
 
-def require_token(repo_id: str) -> None:
+def require_token(repo_id: str, token: str | bool | None = None) -> None:
     """Check, before any long work, that `repo_id` is a valid name and that there is a token to push with."""
     from huggingface_hub import get_token
     from huggingface_hub.utils import validate_repo_id
@@ -36,7 +36,7 @@ def require_token(repo_id: str) -> None:
         validate_repo_id(repo_id)
     except ValueError as error:
         raise InputError(f"{repo_id!r} is not a repository name of the form ORG/NAME. {error}") from error
-    if not get_token():
+    if token is False or not ((isinstance(token, str) and token) or get_token()):
         raise InputError(f"Pushing to {repo_id} needs a Hugging Face token with write access. {_LOG_IN}.")
 
 

@@ -1,0 +1,30 @@
+"""`contrasort push`: uploads a saved model to the Hugging Face Hub."""
+
+import argparse
+from typing import Any
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "push",
+        help="upload a saved model to the Hub",
+        description="Upload a model and its card to the Hugging Face Hub. Cluster names and labels are "
+        "uploaded; rows, images, reports and checkpoints are not.",
+    )
+    parser.add_argument("model", metavar="MODEL", help="a model folder or a Hub id")
+    parser.add_argument("repo_id", metavar="ORG/NAME", help="the repository, which is created if it is new")
+    parser.add_argument(
+        "--private", action="store_true", help="create it as private, and refuse one that is public"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from contrasort.configuration.hub_errors import require_token
+    from contrasort.trainers.saving import load_model, locate_model
+
+    locate_model(arguments.model)
+    require_token(arguments.repo_id)
+    # Loading proves that the model is whole, and leaves behind whatever else lies in its folder.
+    commit = load_model(arguments.model).push_to_hub(arguments.repo_id, private=arguments.private or None)
+    print(f"Pushed {commit.repo_url}")

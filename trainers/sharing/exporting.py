@@ -1,0 +1,159 @@
+"""Writes a model as ONNX, and keeps the file only if it agrees with torch on shapes that were not traced."""
+
+import json
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from contrasort.configuration.errors import InputError, first_line
+from contrasort.configuration.taxonomy import write_paths
+
+logger = logging.getLogger(__name__)
+
+TOLERANCE = 1e-3
+_TRACED_SHAPE = (2, 9)
+# Nearer to certainty than this, the log-odds of a float32 probability are mostly rounding error.
+_SUREST_LOG_ODDS = 6.0
+_PROBE_TOKENS = 24
+
+Inputs = dict[str, Tensor]
+
+
+class _Graph(nn.Module):
+    """The model with plain tensors in and out."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        self.takes_images = model.main_input_name == "pixel_values"
+        self.classifies = model.config.model_type == "hgclr"
+        self.inputs = ["pixel_values"] if self.takes_images else ["input_ids", "attention_mask"]
+        self.outputs = ["logits"] if self.classifies else ["logits", "embeddings"]
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        result = self.model(**dict(zip(self.inputs, inputs, strict=True)))
+        return tuple(result[name] for name in self.outputs)
+
+    def probe(self, batch: int, tokens: int) -> Inputs:
+        """Random inputs. Texts differ in length, and repeat words that the word features know."""
+        model, random = self.model, torch.Generator().manual_seed(batch * tokens)
+        if self.takes_images:
+            side = model.config.image_size
+            return {"pixel_values": torch.randn(batch, 3, side, side, generator=random)}
+        vocabulary = torch.arange(model.config.encoder_config.vocab_size)
+        pools = [vocabulary]
+        if model.words is not None:
+            pools.append(vocabulary[model.words.term_of_key[1 + vocabulary] > 0])
+        pool = torch.cat([ids[torch.randperm(len(ids), generator=random)[:_PROBE_TOKENS]] for ids in pools])
+        tokens = min(tokens, model.reach)
+        mask = torch.arange(tokens) < torch.linspace(tokens, 1, batch).round()[:, None]
+        ids = pool[torch.randint(len(pool), mask.shape, generator=random)].where(mask, model.pad_id)
+        return {"input_ids": ids, "attention_mask": mask.long()}
+
+
+def export_onnx(model: Any, path: Path) -> float:
+    """Write `model`, which moves to the CPU, as the ONNX file `path`.
+
+    Returns:
+        The largest difference from torch, as a share of the output's size.
+    Raises:
+        InputError: If the encoder cannot be exported, or the difference is above `TOLERANCE`.
+    """
+    graph = _Graph(model.cpu().float()).eval()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as temporary:
+        logger.info("Tracing the model.")
+        staged = Path(temporary) / path.name
+        program = _trace(graph)
+        program.model.metadata_props.update(_metadata(graph))
+        program.save(staged)  # Weights above 2 GB go into a second file.
+        logger.info("Checking it against torch on other shapes.")
+        difference = _largest_difference(graph, staged)
+        if not difference <= TOLERANCE:
+            raise InputError(
+                f"The ONNX model differs from torch by {difference:.1e}, and the limit is {TOLERANCE:.0e}, "
+                "so it was not written. Upgrade torch, onnxscript and onnxruntime, or use another encoder."
+            )
+        for file in sorted(staged.parent.iterdir(), key=lambda file: file == staged):
+            file.replace(path.with_name(file.name))
+    return difference
+
+
+def _trace(graph: _Graph) -> Any:
+    example = tuple(graph.probe(*_TRACED_SHAPE).values())
+    axes = {0: "batch"} if graph.takes_images else {0: "batch", 1: "tokens"}
+    try:
+        with _quiet(), torch.no_grad():
+            program = torch.onnx.export(
+                graph,
+                example,
+                input_names=graph.inputs,
+                output_names=graph.outputs,
+                dynamic_shapes=(tuple(axes for _ in example),),
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise InputError(
+            f"This {graph.model.config.encoder_config.model_type} encoder cannot be exported "
+            f"({first_line(error.__cause__ or error)}). Upgrade torch and onnxscript, or use another encoder."
+        ) from error
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # They hold stack traces, with this computer's paths.
+    return program
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter remarks on its own internals. The parity check is what tells whether it worked."""
+    earlier = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(earlier)
+
+
+def _metadata(graph: _Graph) -> dict[str, str]:
+    """What a program needs, beside the preprocessor, to feed the graph and to read its logits."""
+    config = graph.model.config
+    labels = [write_paths([path]) for path in config.taxonomy] if graph.classifies else config.names
+    limit = {"image_size": config.image_size} if graph.takes_images else {"max_length": graph.model.reach}
+    return {"model_type": config.model_type, "labels": json.dumps(labels)} | {
+        name: str(value) for name, value in limit.items()
+    }
+
+
+def _largest_difference(graph: _Graph, path: Path) -> float:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
+    longest = 1 if graph.takes_images else graph.model.reach
+    differences = []
+    for shape in ((1, 2), (5, 17), (3, longest)):
+        inputs = graph.probe(*shape)
+        try:
+            session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            outputs = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
+        except Exception as error:  # ONNX Runtime's errors have no base of their own.
+            raise InputError(
+                f"ONNX Runtime cannot run the exported model ({first_line(error)}), so it was not written. "
+                "Upgrade torch, onnxscript and onnxruntime, or use another encoder."
+            ) from error
+        with torch.no_grad():
+            expected = [tensor.numpy() for tensor in graph(*inputs.values())]
+        for pair in zip(outputs, expected, strict=True):
+            found, wanted = (part.clip(max=_SUREST_LOG_ODDS) if graph.classifies else part for part in pair)
+            differences.append(np.abs(found - wanted).max() / max(1.0, np.abs(wanted).max()))
+    return float(np.max(differences))

@@ -1,0 +1,6 @@
+# The settings of Contrastive Clustering's paper for this set.
+dataset: imagenet10
+preset: paper
+clusters: 10
+jitter_strength: 1
+blur_probability: 0.5

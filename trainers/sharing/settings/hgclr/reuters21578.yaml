@@ -1,0 +1,3 @@
+# HGCLR's paper did not use this set.
+dataset: reuters21578
+preset: full

@@ -1,0 +1,5 @@
+# The settings of SCCL's release for this set.
+dataset: googlenews-t
+preset: paper
+clusters: 152
+alpha: 1

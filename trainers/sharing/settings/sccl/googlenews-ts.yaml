@@ -1,0 +1,5 @@
+# The settings of SCCL's release for this set.
+dataset: googlenews-ts
+preset: paper
+clusters: 152
+alpha: 1
