@@ -10,7 +10,9 @@ class ClusteringConfig(ContrasortConfig):
     Args:
         num_clusters: The papers' K.
         cluster_names: One name a cluster. Without names, clusters are called by their number.
-        num_centres: The head's rows, if some cluster has several; 0 for one a cluster.
+        num_centres: The head's centres, if some cluster has several; 0 for one a cluster.
+        num_gates: How many times a cluster was split after fitting.
+        num_prototypes: How many means sum up where the fitted items lie; 0 for one a cluster.
         normalize_head_input: Whether the head sees unit-length embeddings.
         adapter_size: The width of the residual layer that is trained on a frozen encoder; 0 for none.
     """
@@ -18,6 +20,8 @@ class ClusteringConfig(ContrasortConfig):
     num_clusters: int = 8
     cluster_names: list[str] | None = None
     num_centres: int = 0
+    num_gates: int = 0
+    num_prototypes: int = 0
     normalize_head_input: bool = False
     adapter_size: int = 0
 
@@ -29,7 +33,7 @@ class ClusteringConfig(ContrasortConfig):
             raise InputError(
                 f"cluster_names must hold {self.num_clusters} names; got {len(self.cluster_names)}."
             )
-        self.require_positive("num_centres", "adapter_size", or_zero=True)
+        self.require_positive("num_centres", "num_gates", "num_prototypes", "adapter_size", or_zero=True)
 
     @property
     def names(self) -> list[str]:

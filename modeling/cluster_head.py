@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..configuration.configuration_clustering import ClusteringConfig
+
 
 class Adapter(nn.Module):
     """A residual layer on frozen embeddings. It starts as the identity, and ignores their scale."""
@@ -24,11 +26,15 @@ class ClusterHead(nn.Module):
     That holds nearest centroids (weight 2 mu, bias -|mu|^2), a linear classifier on embeddings and words,
     and clusters of several parts. It is fitted, not trained by gradients, so it has only buffers.
 
+    A gate divides a cluster without moving its outer boundary. The cluster's centres are doubled, one copy
+    for each side, and a copy loses as much of its score as the item lies on the gate's other side.
+
     Attributes:
-        weight, word_weight, bias: (centres, size), (centres, terms) and (centres,).
+        weight, word_weight, bias: (rows, size), (rows, terms) and (rows,): the centres, then the gates.
         owner: (centres,); the cluster of each centre.
-        prototypes: (centres, size); the mean direction of each centre's items.
-        sizes: (centres,); how many distinct items each centre had.
+        gate_sides: (centres, gates); 1 or -1 for the side of a gate that a centre serves, 0 for both.
+        prototypes: (prototypes, size); each is the mean of a group of unit-length items of one cluster.
+        sizes, prototype_owner: (prototypes,); how many distinct items each had, and its cluster.
         outlier_similarity: An item whose cosine with every prototype is below this fits no cluster.
     """
 
@@ -36,22 +42,26 @@ class ClusterHead(nn.Module):
     word_weight: Tensor
     bias: Tensor
     owner: Tensor
+    gate_sides: Tensor
     prototypes: Tensor
     sizes: Tensor
+    prototype_owner: Tensor
     outlier_similarity: Tensor
 
-    def __init__(
-        self, size: int, *, num_clusters: int, num_centres: int, num_terms: int, normalize: bool
-    ) -> None:
+    def __init__(self, size: int, config: ClusteringConfig) -> None:
         super().__init__()
-        self.num_clusters = num_clusters
-        self.normalize = normalize
-        self.register_buffer("weight", torch.zeros(num_centres, size))
-        self.register_buffer("word_weight", torch.zeros(num_centres, num_terms) if num_terms else None)
-        self.register_buffer("bias", torch.zeros(num_centres))
-        self.register_buffer("owner", torch.arange(num_centres) % num_clusters)
-        self.register_buffer("prototypes", torch.zeros(num_centres, size))
-        self.register_buffer("sizes", torch.zeros(num_centres))
+        self.num_clusters = clusters = config.num_clusters
+        self.normalize = config.normalize_head_input
+        centres, gates = config.num_centres or clusters, config.num_gates
+        prototypes, terms = config.num_prototypes or clusters, getattr(config, "num_terms", 0)
+        self.register_buffer("weight", torch.zeros(centres + gates, size))
+        self.register_buffer("word_weight", torch.zeros(centres + gates, terms) if terms else None)
+        self.register_buffer("bias", torch.zeros(centres + gates))
+        self.register_buffer("owner", torch.arange(centres) % clusters)
+        self.register_buffer("gate_sides", torch.zeros(centres, gates) if gates else None)
+        self.register_buffer("prototypes", torch.zeros(prototypes, size))
+        self.register_buffer("sizes", torch.zeros(prototypes))
+        self.register_buffer("prototype_owner", torch.arange(prototypes) % clusters)
         self.register_buffer("outlier_similarity", torch.tensor(-1.0))
 
     def forward(self, embeddings: Tensor, words: Tensor | None = None) -> Tensor:
@@ -61,9 +71,14 @@ class ClusterHead(nn.Module):
             scores = F.linear(features, self.weight.float(), self.bias.float())
             if words is not None and self.word_weight is not None:
                 scores = scores + words @ self.word_weight.float().T
+            if self.gate_sides is not None:
+                sides = self.gate_sides.float().T
+                scores, gates = scores[:, : sides.shape[1]], scores[:, sides.shape[1] :]
+                scores = scores - F.relu(-gates) @ F.relu(sides) - F.relu(gates) @ F.relu(-sides)
             lowest = scores.new_full((scores.shape[0], self.num_clusters), torch.finfo(scores.dtype).min)
             return lowest.scatter_reduce(1, self.owner.expand_as(scores), scores, "amax")
 
     def similarity(self, embeddings: Tensor) -> Tensor:
         """Each item's cosine with its nearest prototype."""
-        return (F.normalize(embeddings.float(), dim=1) @ self.prototypes.float().T).amax(1)
+        directions = F.normalize(self.prototypes.float(), dim=1)
+        return (F.normalize(embeddings.float(), dim=1) @ directions.T).amax(1)

@@ -68,13 +68,7 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
         config = self.config
         if config.assignment != "instance_centres":
             return super().build_head()
-        self.head = ClusterHead(
-            config.projection_size,
-            num_clusters=config.num_clusters,
-            num_centres=config.num_centres or config.num_clusters,
-            num_terms=0,
-            normalize=config.normalize_head_input,
-        ).to(self.device)
+        self.head = ClusterHead(config.projection_size, config).to(self.device)
 
     @torch.no_grad()
     def start_from(self, embeddings: Tensor, clusters: Tensor) -> None:
@@ -105,12 +99,17 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
             self.cluster_projector = _projector(config.embedding_size, config.num_clusters).to(self.device)
         self.build_head()
 
-    @torch.no_grad()
     def reorder_clusters(self, order: Tensor) -> None:
-        if self.config.assignment == "cluster_head" and self.cluster_projector is not None:
-            for tensor in (*self.cluster_projector[2].parameters(), self.expected_shares):
-                tensor.copy_(tensor[order])
         super().reorder_clusters(order)
+        self.inherit_clusters(order)
+
+    def inherit_clusters(self, sources: Tensor) -> None:
+        self.expected_shares = self.expected_shares[sources] / self.expected_shares[sources].sum()
+        if self.cluster_projector is not None:
+            last = self.cluster_projector[2]
+            assert isinstance(last, nn.Linear)
+            last.weight, last.bias = (nn.Parameter(tensor.detach()[sources]) for tensor in last.parameters())
+            last.out_features = len(sources)
 
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         return self.batches(items)

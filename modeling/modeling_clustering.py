@@ -47,14 +47,7 @@ class ClusteringModel(ContrasortModel):
 
     def build_head(self) -> None:
         """Make an empty head of the config's shape."""
-        config = self.config
-        self.head = ClusterHead(
-            config.embedding_size,
-            num_clusters=config.num_clusters,
-            num_centres=config.num_centres or config.num_clusters,
-            num_terms=getattr(config, "num_terms", 0),
-            normalize=config.normalize_head_input,
-        ).to(self.device)
+        self.head = ClusterHead(self.config.embedding_size, self.config).to(self.device)
 
     def start_from(self, embeddings: Tensor, clusters: Tensor) -> None:
         """Size the method's own layers for `config.num_clusters`, and start them from a partition.
@@ -68,6 +61,11 @@ class ClusteringModel(ContrasortModel):
     def reorder_clusters(self, order: Tensor) -> None:
         """Renumber the clusters, so that cluster `order[k]` becomes cluster k."""
         self.head.owner = order.argsort()[self.head.owner]
+        self.head.prototype_owner = order.argsort()[self.head.prototype_owner]
+
+    def inherit_clusters(self, sources: Tensor) -> None:
+        """Size the method's own layers for new clusters, of which k starts as a copy of `sources[k]`."""
+        raise NotImplementedError
 
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         """Model inputs for raw items, each batch with its items' indices. Blank items are left out."""

@@ -67,8 +67,11 @@ class SCCLModel(ClusteringModel, TextModel):
 
     def reorder_clusters(self, order: Tensor) -> None:
         super().reorder_clusters(order)
+        self.inherit_clusters(order)
+
+    def inherit_clusters(self, sources: Tensor) -> None:
         if self.centroids is not None:
-            self.centroids = nn.Parameter(self.centroids.detach()[order])
+            self.centroids = nn.Parameter(self.centroids.detach()[sources])
 
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         filled = [index for index, text in enumerate(items) if text and text.strip()]

@@ -9,7 +9,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.trainers.clustering.geometry import membership, unit
+from contrasort.trainers.clustering.geometry import unit
+from contrasort.trainers.clustering.prototypes import Prototypes, small_groups
 
 _BLOCK = 1024
 _CALIBRATION_ROWS = 2000
@@ -60,7 +61,7 @@ def install_rule(
     count = len(bias)
     config = model.config
     config.num_clusters, config.num_centres, config.cluster_names = count, 0, None
-    config.normalize_head_input = rule.normalize
+    config.num_gates, config.normalize_head_input = 0, rule.normalize
     model.build_head()
     head = model.head
     head.weight.copy_(torch.from_numpy(scale * rule.weight))
@@ -71,16 +72,27 @@ def install_rule(
     return clusters
 
 
-def install_prototypes(model: ClusteringModel, embeddings: np.ndarray, centres: np.ndarray) -> None:
-    """Record where each centre's items lie, so that new items which fit none can be flagged."""
-    head, rows = model.head, unit(embeddings)
-    sums = membership(centres, len(head.bias)) @ rows
-    similarity = rows @ unit(sums).T
-    # A new item did not help to place its prototype, so leave each fitted item out of its own.
-    similarity[np.arange(len(rows)), centres] = (rows * unit(sums[centres] - rows)).sum(axis=1)
-    head.prototypes.copy_(torch.from_numpy(unit(sums)))
-    head.sizes.copy_(torch.from_numpy(np.bincount(centres, minlength=len(sums))))
-    head.outlier_similarity.fill_(float(np.quantile(similarity.max(axis=1), _OUTLIER_SHARE)))
+def install_prototypes(
+    model: ClusteringModel, embeddings: np.ndarray, clusters: np.ndarray, *, fine: bool = False
+) -> None:
+    """Record where the items lie, so that new items which fit no cluster can be told.
+
+    Args:
+        fine: Keep several prototypes a cluster. Checkpoints keep one, so that their shapes never change.
+    """
+    rows = unit(embeddings)
+    groups = small_groups(rows, clusters) if fine else clusters
+    prototypes = Prototypes.of(rows, clusters, groups, 0 if fine else model.config.num_clusters)
+    write_prototypes(model, prototypes)
+    similarity = prototypes.nearest(rows, groups)[1]
+    model.head.outlier_similarity.fill_(float(np.quantile(similarity, _OUTLIER_SHARE)))
+
+
+def write_prototypes(model: ClusteringModel, prototypes: Prototypes) -> None:
+    model.config.num_prototypes = len(prototypes.sizes)
+    model.head.prototypes = torch.tensor(prototypes.means, dtype=torch.float32, device=model.device)
+    model.head.sizes = torch.tensor(prototypes.sizes, dtype=torch.float32, device=model.device)
+    model.head.prototype_owner = torch.tensor(prototypes.owner, dtype=torch.int64, device=model.device)
 
 
 def _lift_empty_clusters(scores: np.ndarray) -> np.ndarray:

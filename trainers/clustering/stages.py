@@ -17,7 +17,13 @@ from scipy import sparse
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering import geometry
 from contrasort.trainers.clustering.frozen_training import train_adapter
-from contrasort.trainers.clustering.head import LinearRule, adapted, head_answers, install_rule
+from contrasort.trainers.clustering.head import (
+    LinearRule,
+    adapted,
+    head_answers,
+    install_prototypes,
+    install_rule,
+)
 from contrasort.trainers.clustering.partition import Partition, find_partition, kmeans, neighbour_graph
 from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.self_training import self_train
@@ -220,6 +226,8 @@ def finish(clustering: Clustering, rows_per_item: np.ndarray, *, preset: str, se
     """
     model = clustering.model.eval()
     clusters, clustering.confidence = head_answers(model, clustering.embeddings, clustering.words)
+    features = adapted(model, clustering.embeddings[clustering.sample])
+    install_prototypes(model, features, clusters[clustering.sample], fine=True)
     sizes = np.bincount(clusters, rows_per_item, minlength=model.config.num_clusters)
     order = np.argsort(-sizes, kind="stable")
     model.reorder_clusters(torch.from_numpy(order).to(model.device))
