@@ -6,6 +6,11 @@ from hypothesis import settings
 
 from support.tiny import save_text_encoder
 
+# Tiny models gain nothing from threads, and parallel workers would fight over the cores. Runs that must
+# agree to the last bit also need the same count in every process.
+for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ[variable] = "1"
+
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 

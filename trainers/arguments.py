@@ -1,5 +1,6 @@
 """The Trainer's arguments, with the papers' optimiser as the default."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -61,10 +62,11 @@ def stage_arguments(
     Without an `output_dir`, checkpoints go to a folder that lasts as long as the block.
     """
     device = default_device().type
+    wants_fp16 = overrides.get("fp16") or os.environ.get("ACCELERATE_MIXED_PRECISION") == "fp16"
     values = {
         "use_cpu": device == "cpu",
         "dataloader_pin_memory": device == "cuda",
-        "bf16": device == "cuda" and torch.cuda.is_bf16_supported() and not overrides.get("fp16"),
+        "bf16": device == "cuda" and not wants_fp16 and torch.cuda.is_bf16_supported(including_emulation=False),
         **defaults,
         **overrides,
     }

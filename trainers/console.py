@@ -32,13 +32,25 @@ class _Handler(logging.Handler):
         tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 
 
-def run_command(command: Callable[[], None]) -> int:
-    """Run a command with logging switched on, and return its exit status."""
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+def _quieten_libraries() -> None:
+    """Keep other libraries' notices off the screen, and their bars out of log files.
+
+    They read the variables when imported. Those that a script has imported already are told directly.
+    """
+    verbosity = os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if verbosity == "error" and "transformers" in sys.modules:
+        sys.modules["transformers"].logging.set_verbosity_error()
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+        for library in {"transformers", "datasets"} & sys.modules.keys():
+            sys.modules[library].logging.disable_progress_bar()
+
+
+def run_command(command: Callable[[], None]) -> int:
+    """Run a command with logging switched on, and return its exit status."""
+    _quieten_libraries()
     handler, level = _Handler(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if _is_first_process() else logging.ERROR)

@@ -109,7 +109,7 @@ class ContrastiveTrainer(ResumableTrainer):
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         if "loss" in logs:
-            if not math.isfinite(logs["loss"]) and not self.args.fp16:
+            if not math.isfinite(logs["loss"]) and self.accelerator.scaler is None:
                 raise InputError(
                     f"The loss became {logs['loss']} by step {self.state.global_step}. "
                     "Train with a lower --learning_rate."

@@ -1,0 +1,178 @@
+import logging
+import pickle
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from datasets import Dataset
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from transformers import AutoModel
+
+from contrasort import InputError, SCCLModel, TextClusterer
+from contrasort.modeling.modeling_text import pad_rows
+from contrasort.trainers.clustering import geometry, stages
+from contrasort.trainers.embedding import embed_rows
+from contrasort.trainers.encoders import load_text_model, text_warnings
+from contrasort.trainers.metrics import clustering_scores
+from contrasort.trainers.words import fit_words, word_matrix
+from support.tiny import TOPICS, topic_texts
+
+
+def test_topics_are_found_named_and_numbered_by_size(fitted):
+    clusterer, _, topics = fitted
+    assert clustering_scores(topics, clusterer.labels_)["acc"] > 0.95
+    assert list(np.bincount(clusterer.labels_)) == sorted(np.bincount(clusterer.labels_), reverse=True)
+    fruit = clusterer.labels_[topics.index("fruit")]
+    assert any(word in clusterer.cluster_names_[fruit].lower() for word in TOPICS["fruit"])
+    assert ((clusterer.confidence_ >= 0.25) & (clusterer.confidence_ <= 1)).all()
+
+
+def test_rows_keep_their_cluster_reloaded_shuffled_and_alone(fitted, tmp_path):
+    clusterer, texts, _ = fitted
+    clusterer.save_pretrained(tmp_path)
+    again = TextClusterer.from_pretrained(tmp_path)
+    order = np.random.default_rng(0).permutation(len(texts))
+    assert (again.predict([texts[index] for index in order]) == clusterer.labels_[order]).all()
+    alone = [again.model_.predict([text])[0] for text in texts]
+    assert [answer["cluster"] for answer in alone] == list(clusterer.labels_)
+    assert [answer["confidence"] for answer in alone] == pytest.approx(clusterer.confidence_, abs=0.0011)
+
+
+def test_one_seed_fixes_everything_and_leaves_global_generators_alone(fitted, text_encoder):
+    clusterer, texts, _ = fitted
+    torch.manual_seed(5), np.random.seed(5), random.seed(5)
+    expected = torch.rand(1), np.random.rand(), random.random()
+    torch.manual_seed(5), np.random.seed(5), random.seed(5)
+    second = TextClusterer(4, encoder=text_encoder).fit(texts)
+    assert (torch.rand(1), np.random.rand(), random.random()) == expected
+    torch.testing.assert_close(second.model_.state_dict(), clusterer.model_.state_dict(), rtol=0, atol=0)
+
+
+def test_duplicates_count_once_and_blanks_keep_their_row(fitted, text_encoder):
+    clusterer, texts, _ = fitted
+    swamped = TextClusterer(4, encoder=text_encoder).fit([*texts, *[texts[0].upper()] * 3000, " ", None])
+    assert clustering_scores(clusterer.labels_, swamped.labels_[: len(texts)])["acc"] == 1
+    assert list(swamped.labels_[len(texts) :]) == [0] * 3000 + [-1, -1]
+    assert list(swamped.predict(["", float("nan")])) == [-1, -1]
+    assert len(swamped.predict([])) == 0
+
+
+@pytest.mark.parametrize(
+    ("texts", "count"),
+    [
+        (["apple", "saw"], 2),
+        (["apple", "saw", "golf"], "auto"),
+        (["apple pear", "saw drill", "golf polo", "rain fog", "apple plum"], 5),
+        (["the", "and the", "a my", "with", "about a", "my the"], 2),
+        (topic_texts(5)[0], 17),
+    ],
+)
+def test_few_rows_give_as_many_named_clusters_as_were_asked_for(text_encoder, texts, count):
+    clusterer = TextClusterer(count, encoder=text_encoder).fit(texts)
+    assert set(clusterer.labels_) == set(range(clusterer.n_clusters_ if count == "auto" else count))
+    assert len(set(filter(None, clusterer.cluster_names_))) == clusterer.n_clusters_
+    assert list(clusterer.predict(texts)) == list(clusterer.labels_)
+
+
+@pytest.mark.parametrize(
+    ("options", "texts", "message"),
+    [
+        ({"n_clusters": 3}, ["apple", "Apple", "saw"], "only 2 distinct"),
+        ({"n_clusters": 2.5}, ["apple", "saw"], "whole number"),
+        ({"preset": "quick"}, ["apple", "saw"], "one of auto, fast"),
+        ({}, ["", None], "at least 2"),
+        ({}, "apple saw", "list or a column"),
+    ],
+)
+def test_bad_input_is_refused(text_encoder, options, texts, message):
+    with pytest.raises(InputError, match=message):
+        TextClusterer(encoder=text_encoder, **options).fit(texts)
+
+
+def test_beyond_the_sample_no_step_sees_all_rows_and_every_row_is_labelled(text_encoder, monkeypatch):
+    texts, topics = topic_texts(150)
+    seen, project = [], geometry.project
+    monkeypatch.setattr(stages, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(
+        "contrasort.trainers.clustering.partition.project",
+        lambda rows, size: seen.append(len(rows)) or project(rows, size),
+    )
+    clusterer = TextClusterer(4, encoder=text_encoder).fit(texts)
+    assert set(seen) == {100}
+    assert clustering_scores(topics, clusterer.labels_)["acc"] > 0.95
+
+
+def test_scikit_learn_conventions(fitted):
+    clusterer, texts, _ = fitted
+    with pytest.raises(NotFittedError):
+        clone(clusterer).predict(texts)
+    assert list(pickle.loads(pickle.dumps(clusterer)).predict(texts)) == list(clusterer.labels_)
+    pipeline = make_pipeline(FunctionTransformer(lambda frame: frame["text"]), clone(clusterer))
+    assert list(pipeline.fit_predict(pd.DataFrame({"text": texts}))) == list(clusterer.labels_)
+    columns = [np.array(texts), pd.Series(texts, index=range(5, 125)), pd.DataFrame({"a": texts})]
+    for column in [*columns, Dataset.from_dict({"text": texts})["text"]]:
+        assert list(clusterer.predict(column)) == list(clusterer.labels_)
+
+
+def test_a_new_model_holds_the_pretrained_weights_and_ignores_padding(text_encoder):
+    model = load_text_model(SCCLModel, text_encoder)
+    rows = model.tokenize(["apple", "saw drill wrench and the clamp"])
+    plain = AutoModel.from_pretrained(text_encoder)
+    expected = torch.cat([plain(torch.tensor([row])).last_hidden_state.mean(1) for row in rows])
+    np.testing.assert_allclose(embed_rows(model, rows), expected.detach(), atol=1e-5)
+
+
+def test_the_cache_serves_only_the_same_weights(text_encoder, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("CONTRASORT_CACHE", str(tmp_path))
+    model = load_text_model(SCCLModel, text_encoder)
+    rows, calls = model.tokenize(["apple", "saw", "apple"]), []
+    model.encoder.register_forward_hook(lambda _, __, output: calls.append(len(output[0])))
+    first = embed_rows(model, rows, cache=True)
+    assert (embed_rows(model, rows, cache=True) == first).all()
+    assert calls == [2]
+    next(tmp_path.rglob("*.sqlite")).write_bytes(b"damaged" * 100)
+    assert (embed_rows(model, rows, cache=True) == first).all()
+    assert "without the embedding cache" in caplog.text
+    model.encoder.embeddings.LayerNorm.bias.data += 1
+    assert not np.allclose(embed_rows(model, rows, cache=True), first)
+
+
+def test_quantizing_is_close_and_leaves_the_model_as_it_was(fitted):
+    model, rows = fitted[0].model_, fitted[0].model_.tokenize(fitted[1])
+    exact, quick = embed_rows(model, rows), embed_rows(model, rows, quantize=True)
+    assert 0 < np.abs(exact - quick).max() < 0.05
+    assert (embed_rows(model, rows) == exact).all()
+
+
+def test_word_features_equal_scikit_learns_tf_idf(text_encoder):
+    model = load_text_model(SCCLModel, text_encoder)
+    texts = ["apple apple pear", "pear saw", "saw apple saw saw", "golf"]
+    rows = model.tokenize(texts)
+    fit_words(model, rows, max_terms=10)
+    expected = TfidfVectorizer(sublinear_tf=True, min_df=2).fit_transform(texts).toarray()
+    in_torch = model.words(**pad_rows(rows, pad_id=0)).numpy()
+    np.testing.assert_allclose(in_torch @ in_torch.T, expected @ expected.T, atol=1e-6)
+    np.testing.assert_allclose(word_matrix(model, rows).toarray(), in_torch, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["मेरा कार्ड नहीं आया", "我的卡还没到"], "multilingual"),
+        (["meine Karte ist leider immer noch nicht angekommen"] * 4, "multilingual"),
+        (["the apple " * 80, "the saw"], "1 of 2 texts were truncated"),
+        (topic_texts()[0], None),
+    ],
+)
+def test_warnings_about_texts(text_encoder, texts, expected, caplog):
+    model = load_text_model(SCCLModel, text_encoder)
+    with caplog.at_level(logging.WARNING):
+        notes = text_warnings(model, texts, model.tokenize(texts))
+    assert len(notes) == bool(expected)
+    assert (expected or "") in caplog.text

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.metrics import silhouette_score
+
+from contrasort.trainers.clustering import geometry
+from contrasort.trainers.clustering.partition import Partition, find_partition
+from contrasort.trainers.clustering.self_training import _PENALTY, _Whitened, self_train
+from contrasort.trainers.clustering.stages import improves
+from contrasort.trainers.metrics import clustering_scores
+
+
+def blobs(sizes, *, noise=0.6, width=32, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    rows = rng.normal(size=(len(sizes), width))[truth] + noise * rng.normal(size=(len(truth), width))
+    return geometry.unit(rows), truth
+
+
+def answers(rows, count):
+    partition = find_partition(rows, None, count, seed=0)
+    return self_train(rows, None, partition, try_even=True).scores(rows, None).argmax(axis=1)
+
+
+def test_silhouette_equals_scikit_learns():
+    rows, truth = blobs([20, 7, 1, 12], noise=1.5)
+    assert geometry.silhouette(rows, truth) == pytest.approx(
+        silhouette_score(rows, truth, metric="cosine"), abs=1e-5
+    )
+
+
+def test_modularity_of_two_pairs_by_hand():
+    neighbours = np.array([[1], [0], [3], [2]])
+    assert geometry.modularity(neighbours, np.array([0, 0, 1, 1])) == 0.5
+    assert geometry.modularity(neighbours, np.array([0, 1, 0, 1])) == -0.5
+
+
+def test_neighbours_found_in_blocks_are_the_nearest():
+    rows, _ = blobs([700, 700])
+    similarity = rows @ rows.T - 9 * np.eye(len(rows))
+    found = np.take_along_axis(similarity, geometry.nearest_neighbours(rows, 3), axis=1)
+    np.testing.assert_allclose(found, -np.sort(-similarity, axis=1)[:, :3], atol=1e-6)
+
+
+def test_left_out_scores_equal_taking_each_row_out_of_its_cluster():
+    rows, truth = blobs([6, 5, 4], width=5)
+    words = sparse.random(15, 4, density=0.4, random_state=0, format="csr", dtype=np.float32)
+    features = np.hstack([rows - rows.mean(axis=0), words.toarray()])
+    metric = np.linalg.inv(features.T @ features + _PENALTY * np.eye(9))
+    sums = [[features[(truth == k) & (np.arange(15) != i)].sum(axis=0) for k in range(3)] for i in range(15)]
+    expected = [[features[i] @ metric @ s / np.sqrt(s @ metric @ s) for s in sums[i]] for i in range(15)]
+    found = _Whitened(rows, words).left_out_scores(np.eye(3, dtype=np.float32)[truth])
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_self_training_mends_wrong_labels():
+    rows, truth = blobs([60] * 4)
+    noisy = np.where(np.arange(240) % 4 == 0, (truth + 1) % 4, truth)
+    partition = Partition(clusters=noisy, count=4, neighbours=geometry.nearest_neighbours(rows, 5))
+    assert (self_train(rows, None, partition).scores(rows, None).argmax(axis=1) == truth).all()
+
+
+@pytest.mark.parametrize("sizes", [[400] + [100] * 6, [400] + [30] * 20, [300, 150, 80, 40, 20, 10, 10, 6]])
+def test_a_large_class_is_not_split_to_even_out_sizes(sizes):
+    rows, truth = blobs(sizes)
+    assert clustering_scores(truth, answers(rows, len(sizes)))["acc"] > 0.99
+
+
+@pytest.mark.parametrize("count", [3, 12, 40])
+def test_the_number_of_clusters_is_found(count):
+    rows, _ = blobs([25] * count)
+    partition = find_partition(rows, None, None, seed=0)
+    assert abs(partition.count - count) <= count // 15
+    assert partition.alternatives["finer"] > partition.count
+
+
+def test_a_collapsed_encoder_loses_the_check_however_well_it_agrees_with_itself():
+    rows, truth = blobs([30] * 6)
+    start = Partition(clusters=truth, count=6, neighbours=geometry.nearest_neighbours(rows, 5))
+    shuffle = np.random.default_rng(0).permutation(len(rows))
+    collapsed = Partition(
+        clusters=truth[shuffle], count=6, neighbours=geometry.nearest_neighbours(rows[shuffle], 5)
+    )
+    mistaken = Partition(clusters=np.roll(truth, 4), count=6, neighbours=start.neighbours)
+    assert not improves(start, collapsed)
+    assert improves(mistaken, start)
