@@ -13,7 +13,7 @@ from contrasort.dataset_scripts.tables.paths import MAX_DEPTH, LabelPath
 from contrasort.dataset_scripts.tables.text import fold, quoted
 
 _ROOT = "root"
-_PATH_COLUMNS = ("path", "paths", "label", "labels", "category", "categories", "taxonomy")
+_HEADER = re.compile(r"([^>]*[ _])?(paths?|labels?|category|categories|taxonomy|class|name|level[ _]?1)")
 _CHILD_COLUMNS = ("child", "node", "name", "category", "label")
 _LEVEL_COLUMN = re.compile(r"(level|lvl|l|cat|category|tier)[ _-]?\d+")
 _OTHER_COLUMN = re.compile(r"id|.*[ _]id|description|notes?|comments?|count|size")
@@ -63,7 +63,7 @@ def _read_lines(lines: Sequence[str], name: str) -> list[LabelPath]:
     kept = [
         (number, line) for number, line in enumerate(lines, 1) if line.strip() and not line.startswith("#")
     ]
-    if kept and fold(kept[0][1]) in _PATH_COLUMNS:
+    if kept and _HEADER.fullmatch(fold(kept[0][1])):
         kept = kept[1:]
     rows, numbers = [[line] for _, line in kept], [number for number, _ in kept]
     return _paths(Table(["path"], rows, name=name, unit="line", numbers=numbers), ["path"])
@@ -93,54 +93,55 @@ def _read_table(table: Table) -> list[LabelPath]:
     if not chosen:
         raise InputError(f"No column of {table.name} holds categories. Found: {quoted(table.columns)}.")
     # A list of paths that was saved without a header has lost its first line to it.
-    first = (
-        _read_lines(chosen, table.name) if len(table.columns) == 1 and _is_category(chosen[0], table) else []
-    )
+    first = _read_lines(chosen, table.name) if len(table.columns) == 1 else []
     return first + _paths(table, chosen)
-
-
-def _is_category(header: str, table: Table) -> bool:
-    return ">" in header or any(fold(cell.split(">")[0]) == fold(header) for cell in table.column(header))
 
 
 def _paths(table: Table, columns: Sequence[str]) -> list[LabelPath]:
     return list(dict.fromkeys(path for paths in read_paths(table, columns) for path in paths))
 
 
+def _chain(node: str, parents: dict[str, str]) -> list[str]:
+    """`node` and its ancestors upwards, until the top level, a repeat or one level too many."""
+    chain = [node]
+    while (parent := parents.get(chain[-1], "")) and parent not in chain and len(chain) <= MAX_DEPTH:
+        chain.append(parent)
+    return chain
+
+
 def _walk(edges: Iterable[Edge], source: str) -> list[LabelPath]:
     """Every node's path. Here a node is known by its name alone, so it can have only one parent."""
     spelling: dict[str, str] = {}
     parents: dict[str, str] = {}
+    second_parents: dict[str, str] = {}
     for above, below in edges:
         parent, child = "" if fold(above) == _ROOT else fold(above), fold(below)
         spelling.setdefault(parent, above)
         spelling.setdefault(child, below)
         if (child != _ROOT or parent) and parents.setdefault(child, parent) != parent:
+            second_parents.setdefault(child, parent)
+    for child, parent in second_parents.items():
+        if child not in _chain(parent, parents):
             both = " and ".join(repr(spelling[name] if name else "Root") for name in (parents[child], parent))
             raise InputError(
-                f"{below!r} has two parents in {source}: {both}. That may be a cycle; if they are "
+                f"{spelling[child]!r} has two parents in {source}: {both}. Remove one link or, if these are "
                 "namesakes, write the taxonomy as one path a line, such as `A > Other`."
             )
+        parents[child] = parent  # This closes a cycle, which is named below.
     if _ROOT in parents:
         raise InputError(
             f"{source} has a cycle: 'Root' is a child of {spelling[parents[_ROOT]]!r}. Remove that link."
         )
     paths = []
     for node in parents:
-        chain = [node]
-        while parent := parents.get(chain[-1], ""):
-            if parent in chain:
-                cycle = " > ".join(
-                    spelling[name] for name in [parent, *reversed(chain[chain.index(parent) :])]
-                )
-                raise InputError(
-                    f"{source} has a cycle through {spelling[parent]!r}: {cycle}. Remove one link."
-                )
-            chain.append(parent)
-            if len(chain) > MAX_DEPTH:
-                raise InputError(
-                    f"{spelling[node]!r} is more than {MAX_DEPTH} levels deep in {source}. Shorten its path."
-                )
+        chain = _chain(node, parents)
+        if (top := parents.get(chain[-1], "")) in chain:
+            cycle = " > ".join(spelling[name] for name in [top, *reversed(chain[chain.index(top) :])])
+            raise InputError(f"{source} has a cycle through {spelling[top]!r}: {cycle}. Remove one link.")
+        if len(chain) > MAX_DEPTH:
+            raise InputError(
+                f"{spelling[node]!r} is over {MAX_DEPTH} levels deep in {source}. Shorten its path."
+            )
         names = [spelling[name] for name in reversed(chain)]
         # Some files spell a node as its whole path with slashes, as in `Top/News/World`.
         paths.append(

@@ -6,7 +6,7 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
-from contrasort.dataset_scripts.tables import clean_text
+from contrasort.dataset_scripts.tables import clean_text, parse_paths
 from contrasort.dataset_scripts.taxonomy_files import place_in_taxonomy, read_taxonomy
 from contrasort.trainers.console import logger
 from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
@@ -85,7 +85,7 @@ def _read(options: argparse.Namespace) -> tuple[dict[str, Examples], list[str]]:
     if options.dataset:
         splits = {}
         for name, rows in load_benchmark(options.dataset, data_dir=options.data_dir).items():
-            paths = [[tuple(path) for path in row] for row in rows["labels"][:]]
+            paths = parse_paths(rows["labels"][:])
             splits[name] = numbered(
                 [clean_text(text) for text in rows["text"][:]], paths, f"the {name} split"
             )

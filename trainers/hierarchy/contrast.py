@@ -30,7 +30,6 @@ _RATE = 2e-3
 _ID_SPREAD = 0.3
 _CANDIDATES = 512  # Beyond this many end points, a step compares only the batch's likeliest.
 _TEMPERATURE = 0.5
-_CONTRASTIVE_WEIGHT = 0.3
 
 
 class LabelContrast(nn.Module):
@@ -76,7 +75,7 @@ class LabelContrast(nn.Module):
             "contrastive": nt_xent(texts, targets @ labels, temperature=_TEMPERATURE),
         }
         return {
-            "loss": terms["classification"] + _CONTRASTIVE_WEIGHT * terms["contrastive"],
+            "loss": terms["classification"] + terms["contrastive"],
             "loss_terms": terms,
         }
 
