@@ -6,9 +6,15 @@ import torch
 from sklearn.base import clone
 
 from contrasort import HierarchicalClassifier, InputError
+from contrasort.dataset_scripts.tables import parse_paths
 from contrasort.trainers.hierarchy import presets
 from contrasort.trainers.hierarchy.evaluation import BASELINE_ROW
+from contrasort.trainers.hierarchy.examples import numbered
+from contrasort.trainers.hierarchy.reading import read_examples
+from contrasort.trainers.launch import example
+from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
 from contrasort.trainers.record import MODEL_ROW
+from support.tiny import TOPICS
 from support.tiny_taxonomy import LABELS, labelled_texts
 
 NEW = labelled_texts(10, seed=1)
@@ -137,10 +143,6 @@ def test_paper_learns_and_keeps_the_plain_threshold(make):
 
 
 def test_all_empty_predictions_raise_a_warning(text_encoder, caplog):
-    from contrasort.dataset_scripts.tables import parse_paths
-    from contrasort.trainers.hierarchy.examples import numbered
-    from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
-
     settings = HGCLRSettings(
         preset="paper", encoder=text_encoder, config={"threshold": 0.99}, training={"max_steps": 1}
     )
@@ -149,22 +151,45 @@ def test_all_empty_predictions_raise_a_warning(text_encoder, caplog):
     assert "Every prediction on the validation rows is empty" in caplog.text
 
 
-@pytest.mark.parametrize(("rate", "verdict"), [(1e-3, "kept"), (1.0, "undone")])
-def test_full_keeps_fine_tuning_only_if_validation_prefers_it(make, fitted, rate, verdict):
-    training = {"learning_rate": rate, "max_steps": 12, "eval_steps": 12}
-    classifier = make(preset="full", training_args=training).fit(*labelled_texts())
-    weights = [each.model_.encoder.embeddings.word_embeddings.weight for each in (classifier, fitted)]
+def test_full_keeps_fine_tuning_that_learns_what_the_frozen_encoder_cannot_see(make):
+    # The label is which of two words comes first, and they are never neighbours.
+    rng = np.random.default_rng(0)
+    first = rng.choice(["apple", "saw"], 260)
+    texts = [
+        " ".join(
+            [
+                "the",
+                word,
+                "the",
+                *rng.choice(TOPICS["sky"], 3),
+                "the",
+                "saw" if word == "apple" else "apple",
+                "the",
+            ]
+        )
+        for word in first
+    ]
+    training = {"learning_rate": 3e-3, "max_steps": 60, "eval_steps": 60}
+    classifier = make(preset="full", training_args=training).fit(texts[:200], first[:200])
 
-    assert classifier.model_.config.training_run["settings"]["fine_tuning"] == verdict
-    assert torch.equal(*weights) == (verdict == "undone")
-    assert classifier.score(*NEW) == 1
+    assert classifier.model_.config.training_run["settings"]["fine_tuning"] == "kept"
+    assert (
+        classifier.scores_[presets.TUNED_ROW]["micro_f1"] > classifier.scores_[presets.SOLVED_ROW]["micro_f1"]
+    )
+    assert classifier.score(texts[200:], first[200:]) > 0.9
+
+
+def test_full_undoes_fine_tuning_that_does_harm(make, fitted):
+    classifier = make(preset="full", training_args={"learning_rate": 1.0, "max_steps": 3}).fit(
+        *labelled_texts()
+    )
+
+    assert classifier.model_.config.training_run["settings"]["fine_tuning"] == "undone"
+    torch.testing.assert_close(classifier.model_.state_dict(), fitted.model_.state_dict())
 
 
 @pytest.mark.download
 def test_the_default_encoder_sorts_the_sample_products_and_an_empty_category():
-    from contrasort.trainers.hierarchy.reading import read_examples
-    from contrasort.trainers.launch import example
-
     rows, _ = read_examples(example("products.csv"), labels="category", text="text")
     taxonomy = [*rows.end_counts(), ("Outdoors", "Fishing rods")]
     classifier = HierarchicalClassifier(taxonomy, preset="fast").fit(rows.texts[:200], rows.paths[:200])

@@ -56,7 +56,8 @@ def test_the_saved_head_computes_the_weighted_signals(text_encoder):
     evidence = Evidence(solver.unit(embeddings), words, solver.targets(examples), names)
     scores = evidence.of(solver.unit(embed(model, new)), solver._words(new)) @ mix.weights
 
-    solver.refit(examples, embeddings, mix)
+    evidence.fill(model.path_head, mix.weights)
+    model.path_head.centre.copy_(torch.from_numpy(solver.centre))
 
     [(rows, logits)] = batch_logits(model, new, embed(model, new))
     np.testing.assert_allclose(logits[:, solver.ends].sigmoid(), special.softmax(scores[rows], 1), atol=1e-4)
@@ -86,7 +87,9 @@ def test_folding_the_label_vectors_into_the_branch_changes_no_score():
 
     trained = stage(unit, torch.zeros(4, 4), targets)["loss_terms"]["classification"]
 
-    torch.testing.assert_close(trained, torch.nn.functional.cross_entropy(stage.as_branch()(unit), targets))
+    torch.testing.assert_close(
+        trained, torch.nn.functional.cross_entropy(stage.as_branch(torch.ones(4).bool())(unit), targets)
+    )
 
 
 def test_calibration_recovers_a_known_distortion_and_distrusts_a_few_rows():
@@ -95,6 +98,7 @@ def test_calibration_recovers_a_known_distortion_and_distrusts_a_few_rows():
     right = rng.random(len(odds)) < special.expit(0.5 * odds - 0.4)
 
     assert fit_calibration(special.expit(odds), right) == pytest.approx([0.5, -0.4], abs=0.05)
+    assert fit_calibration([0.9], np.array([True]), expected=[0.6, -1]) == pytest.approx([0.6, -1], abs=0.1)
     assert fit_calibration([0.9, 0.95], np.array([True, True])) == pytest.approx([1, 0], abs=0.15)
 
 

@@ -7,7 +7,9 @@ import copy
 import math
 from typing import Any
 
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
@@ -30,6 +32,7 @@ _RATE = 2e-3
 _ID_SPREAD = 0.3
 _CANDIDATES = 512  # Beyond this many end points, a step compares only the batch's likeliest.
 _TEMPERATURE = 0.5
+_RULED_OUT = -1e4
 
 
 class LabelContrast(nn.Module):
@@ -80,30 +83,43 @@ class LabelContrast(nn.Module):
         }
 
     @torch.no_grad()
-    def as_branch(self) -> nn.Sequential:
-        """The same correction as two plain layers, with the label vectors folded into the second."""
+    def as_branch(self, seen: Tensor) -> nn.Sequential:
+        """The same correction as two plain layers, with the label vectors folded into the second.
+
+        End points that are not `seen` in training get the mean correction, which favours nobody.
+        """
         first, second = (
             copy.deepcopy(self.hidden),
             nn.Linear(_HIDDEN, len(self.ends), device=self.gain.device),
         )
         first.weight *= self.scale
         second.weight.copy_((self.eval().label_vectors(slice(None)) * self.gain) @ self.projection.weight)
+        second.weight[~seen] = second.weight[seen].mean(0)
         second.bias.zero_()
         return nn.Sequential(first, nn.ReLU(), second)
 
 
 def train_branch(
-    config: HGCLRConfig, names: Any, unit: Any, targets: Any, solved: Solved, *, seed: int
+    config: HGCLRConfig,
+    names: np.ndarray,
+    unit: np.ndarray,
+    targets: sparse.csr_matrix,
+    solved: Solved,
+    *,
+    seed: int,
 ) -> tuple[nn.Sequential, list[dict[str, float]]]:
     """Train on the rows that `solved` scored. Returns the branch for the path head, and the losses' log.
 
     Args:
-        names, unit, targets: Arrays of the nodes' names, and of every training row.
+        names: (k, d) unit embeddings of the nodes' names.
+        unit, targets: Of every training row.
     """
+    seen = targets.getnnz(axis=0) > 0
 
     def collate(positions: list[int]) -> dict[str, Tensor]:
         rows = solved.rows[positions]
-        batch = {"unit": unit[rows], "start": solved.scores[positions], "targets": targets[rows].toarray()}
+        start = np.where(seen, solved.scores[positions], _RULED_OUT)  # Or it would learn to shun them.
+        batch = {"unit": unit[rows], "start": start, "targets": targets[rows].toarray()}
         return {name: torch.from_numpy(values) for name, values in batch.items()}
 
     torch.manual_seed(seed)
@@ -130,4 +146,4 @@ def train_branch(
             quiet=True,
         )
         trainer.train()
-    return stage.as_branch(), trainer.history
+    return stage.as_branch(torch.from_numpy(seen)), trainer.history

@@ -1,5 +1,6 @@
 """What held-out rows say about a model: its answers, scores and calibration, and the doubtful labels."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -29,8 +30,8 @@ _TITLES = {
     "calibration_error": "calibration error",
 }
 _BLOCK_ROWS = 10_000
-_SUSPECT_CONFIDENCE = 0.8
-_CALIBRATION_SPREAD = 0.5  # How far, before any data, the slope may be from 1 and the intercept from 0.
+_SUSPECT_CONFIDENCE = 0.85
+_CALIBRATION_SPREAD = 0.3  # How far, before any data, the slope and intercept may be from those expected.
 
 
 @dataclass(frozen=True)
@@ -124,16 +125,19 @@ def format_scores(scores: dict[str, Scores]) -> list[str]:
     ]
 
 
-def fit_calibration(confidence: Sequence[float], right: np.ndarray) -> list[float]:
-    """Platt's slope and intercept on the log-odds. Few rows move them little from changing nothing."""
+def fit_calibration(
+    confidence: Sequence[float], right: np.ndarray, *, expected: Sequence[float] | None = None
+) -> list[float]:
+    """Platt's slope and intercept on the log-odds. Few rows move them little from those `expected`."""
+    start = np.array(expected or (1.0, 0.0))
     inputs = np.stack([special.logit(np.clip(confidence, 1e-6, 1 - 1e-6)), np.ones(len(right))], axis=1)
 
     def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
-        odds, drift = inputs @ values, (values - (1, 0)) / _CALIBRATION_SPREAD
+        odds, drift = inputs @ values, (values - start) / _CALIBRATION_SPREAD
         loss = (np.logaddexp(0, odds) - right * odds).sum() + drift @ drift / 2
         return loss, inputs.T @ (special.expit(odds) - right) + drift / _CALIBRATION_SPREAD
 
-    return optimize.minimize(cost, [1.0, 0.0], jac=True, bounds=[(0.1, None), (None, None)]).x.tolist()
+    return optimize.minimize(cost, start, jac=True, bounds=[(0.1, None), (None, None)]).x.tolist()
 
 
 def nearest_mean(
@@ -148,9 +152,8 @@ def nearest_mean(
     return [[labels[position]] for position in np.concatenate(best)]
 
 
-def doubts(examples: Examples, answers: Sequence[Answer]) -> list[Doubt]:
-    """The rows whose held-out answer is sure and differs, where the given label has other examples too."""
-    counts = examples.end_counts()
+def doubts(examples: Examples, answers: Sequence[Answer], counts: Counter[Path]) -> list[Doubt]:
+    """The rows whose held-out answer is sure and differs, where `counts` has other rows of the label."""
     rows = zip(examples.places, examples.texts, examples.paths, answers, strict=True)
     return [
         Doubt(place, text, paths, end_points(answer.paths), answer.confidence)

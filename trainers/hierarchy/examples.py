@@ -4,8 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path, end_points, write_paths
 
@@ -109,6 +107,8 @@ def kin_groups(examples: Examples) -> list[list[int]]:
 
 def split_off_validation(examples: Examples, *, seed: int) -> tuple[Examples, Examples]:
     """Training and validation rows. Every label keeps a training row, so there may be no validation row."""
+    import numpy as np  # `contrasort train` imports this file before it has checked its input.
+
     groups, left = kin_groups(examples), examples.end_counts()
     wanted = min(_VALIDATION_SHARE * len(examples), _MAX_VALIDATION_ROWS)
     held: set[int] = set()

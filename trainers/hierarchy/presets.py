@@ -9,23 +9,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from contrasort.modeling.path_scoring import PathDecoder
-from contrasort.trainers.hierarchy import evaluation
+from contrasort.trainers.hierarchy import validating
 from contrasort.trainers.hierarchy.contrast import train_branch
-from contrasort.trainers.hierarchy.evaluation import BASELINE_ROW, answer_rows, embed, headline, score_answers
-from contrasort.trainers.hierarchy.examples import Examples
+from contrasort.trainers.hierarchy.evaluation import embed
 from contrasort.trainers.hierarchy.finetuning import (
     derive_keep_threshold,
     fine_tune,
     kept_tokens,
     start_classifier,
 )
-from contrasort.trainers.hierarchy.ridge import blocks
+from contrasort.trainers.hierarchy.mixing import Mix
 from contrasort.trainers.hierarchy.run import HGCLRRun
 from contrasort.trainers.hierarchy.solving import HeadSolver, Solved
-from contrasort.trainers.metrics import hierarchical_scores
+from contrasort.trainers.hierarchy.validating import Standing
 from contrasort.trainers.processes import process_count
-from contrasort.trainers.record import MODEL_ROW, trainer_settings
+from contrasort.trainers.record import trainer_settings
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +48,7 @@ def run_paper(run: HGCLRRun) -> None:
         np.random.default_rng(run.settings.seed).permutation(len(run.train))[:_BASELINE_ROWS]
     )
     untrained = embed(run.model, sample.tokens + run.validation.tokens, cache=True)
-    _score_baseline(run, sample, *np.split(untrained, [len(sample)]))
+    validating.score_baseline(run, sample, *np.split(untrained, [len(sample)]))
     batch = max(1, 12 // process_count())
     steps_an_epoch = math.ceil(len(run.train) / 12)
     defaults = {
@@ -64,8 +62,7 @@ def run_paper(run: HGCLRRun) -> None:
     multiplier = min(_MAX_HEAD_RATE_MULTIPLIER, max(1.0, (_PAPER_ROWS / len(run.train)) ** 2))
     _fine_tune(run, defaults, head_rate_multiplier=multiplier, patience=6)
     run.losses = _hgclr_losses(run)
-    _calibrate(run, embed(run.model, run.validation.tokens))
-    run.doubts = evaluation.doubts(run.validation, run.answers)
+    validating.calibrate(run, embed(run.model, run.validation.tokens))
 
 
 def run_solved(run: HGCLRRun, *, fine_tuned: bool) -> None:
@@ -73,23 +70,23 @@ def run_solved(run: HGCLRRun, *, fine_tuned: bool) -> None:
     model, settings, everything = run.model, run.settings, run.train + run.validation
     embeddings = embed(model, everything.tokens, cache=True, quantize=settings.quantize)
     train, held = np.split(embeddings, [len(run.train)])
-    _score_baseline(run, run.train, train, held)
+    validating.score_baseline(run, run.train, train, held)
     logger.info("Solving the head for %s categories.", f"{len(model.config.taxonomy):,}")
     solver = _solver(run, train)
     solved = solver.solve(run.train, train)
     run.losses = [_SOLVED_LOSS]
-    loss = _judge(run, SOLVED_ROW, held)
+    validating.review_training_rows(run, solved)
+    standing = validating.judge(run, SOLVED_ROW, held)
     if len(run.validation) >= _MIN_JUDGES:
-        loss = _contrast(run, solver, solved, train, held, loss)
-    start, mix = run.model, solved.mix
+        standing = _contrast(run, solver, solved, train, held, standing)
+    mix = solved.mix
     if fine_tuned and len(run.validation) < _MIN_JUDGES:
         run.notes.append(
             "There are too few validation rows to check fine-tuning, so the encoder stays frozen."
         )
-    elif fine_tuned and (tuned := _tune_from(run, solved, train, loss)):
+    elif fine_tuned and (tuned := _tune_from(run, solved, train, standing)):
         solver, mix, embeddings = tuned
-    _calibrate(run, embeddings[len(run.train) :])
-    run.doubts = _held_out_doubts(run, start, solved)
+    validating.calibrate(run, embeddings[len(run.train) :])
     if run.validation:
         logger.info("Refitting on all %s rows.", f"{len(everything):,}")
         rows = everything.distinct_rows()
@@ -102,8 +99,8 @@ def _solver(run: HGCLRRun, embeddings: np.ndarray) -> HeadSolver:
 
 
 def _contrast(
-    run: HGCLRRun, solver: HeadSolver, solved: Solved, train: np.ndarray, held: np.ndarray, start_loss: float
-) -> float:
+    run: HGCLRRun, solver: HeadSolver, solved: Solved, train: np.ndarray, held: np.ndarray, before: Standing
+) -> Standing:
     config, head = run.model.config, run.model.path_head
     assert head is not None
     targets = solver.targets(run.train)
@@ -111,25 +108,24 @@ def _contrast(
         config, solver.node_names, solver.unit(train), targets, solved, seed=run.settings.seed
     )
     head.branch = branch.to(run.model.device)
-    loss = _judge(run, CONTRAST_ROW, held)
-    run.facts["contrastive_stage"] = _verdict("the contrastive stage", start_loss, loss)
-    if loss >= start_loss:
+    after = validating.judge(run, CONTRAST_ROW, held)
+    if not validating.decide(run, "contrastive_stage", before, after):
         head.branch = None
-        return start_loss
+        return before
     config.hidden_features = branch[0].out_features
     run.losses.append(_CONTRAST_LOSS)
-    return loss
+    return after
 
 
 def _tune_from(
-    run: HGCLRRun, solved: Solved, train: np.ndarray, start_loss: float
-) -> tuple[HeadSolver, Any, np.ndarray] | None:
+    run: HGCLRRun, solved: Solved, train: np.ndarray, before: Standing
+) -> tuple[HeadSolver, Mix, np.ndarray] | None:
     """Fine-tune a copy of the model, solve its head, and make it the run's model if validation prefers it."""
     start, model = run.model, copy.deepcopy(run.model)
     assert start.path_head is not None
     config = model.config
     run.model, model.words = model, None
-    config.head, config.num_terms, config.hidden_features = "nodes", 0, 0
+    config.head, config.num_terms, config.hidden_features, config.calibration = "nodes", 0, 0, None
     torch.manual_seed(run.settings.seed)
     model.build_heads()
     model.read_names()
@@ -153,9 +149,10 @@ def _tune_from(
     train, held = np.split(embeddings, [len(run.train)])
     solver = _solver(run, train)
     mix = solver.solve(run.train, train, judges=(run.validation, held)).mix
-    loss = _judge(run, TUNED_ROW, held)
-    run.facts["fine_tuning"] = _verdict("fine-tuning", start_loss, loss)
-    if loss >= start_loss:
+    # That mix has seen the validation rows, which flatters its loss, so F1 must not fall either.
+    if not validating.decide(
+        run, "fine_tuning", before, validating.judge(run, TUNED_ROW, held), guard_f1=True
+    ):
         run.model, run.label_vectors, run.kept_tokens = start, None, []
         run.notes.append("Fine-tuning did not improve on the frozen encoder in validation, so it was undone.")
         return None
@@ -197,54 +194,3 @@ def _hgclr_losses(run: HGCLRRun) -> list[str]:
         f"binary cross-entropy of the texts and of their positive samples ({config.positives})",
         *contrast,
     ]
-
-
-def _judge(run: HGCLRRun, row: str, held: np.ndarray) -> float:
-    """Note the model's validation scores under `row`, and return its loss there."""
-    if not run.validation:
-        return math.inf
-    answers = answer_rows(run.model, run.validation.tokens, held)
-    run.scores[row] = headline(score_answers(run.model, run.validation.paths, answers))
-    return evaluation.log_loss(run.model, run.validation, held)
-
-
-def _verdict(stage: str, start_loss: float, loss: float) -> str:
-    verdict = "kept" if loss < start_loss else "undone"
-    logger.info("Validation loss %.3f before %s, and %.3f after: %s.", start_loss, stage, loss, verdict)
-    return verdict
-
-
-def _score_baseline(run: HGCLRRun, examples: Examples, embeddings: np.ndarray, held: np.ndarray) -> None:
-    if run.validation:
-        predicted = evaluation.nearest_mean(examples.paths, embeddings, held)
-        run.scores[BASELINE_ROW] = headline(hierarchical_scores(run.validation.paths, predicted))
-
-
-def _calibrate(run: HGCLRRun, held: np.ndarray) -> None:
-    model, validation = run.model, run.validation
-    if not validation:
-        run.notes.append(
-            "No label has a row to spare for validation, so there are no scores, and the confidences are "
-            "not calibrated. Add more examples."
-        )
-        return
-    raw = answer_rows(model, validation.tokens, held)
-    right = evaluation.is_right(validation.paths, raw)
-    model.config.calibration = evaluation.fit_calibration([answer.confidence for answer in raw], right)
-    run.answers = answer_rows(model, validation.tokens, held)
-    run.scores = {MODEL_ROW: headline(score_answers(model, validation.paths, run.answers)), **run.scores}
-    if not any(answer.paths for answer in run.answers):
-        run.notes.append(
-            "Every prediction on the validation rows is empty: no category passes the threshold. "
-            "Train for longer or at a higher rate, or use the fast preset."
-        )
-
-
-def _held_out_doubts(run: HGCLRRun, model: Any, solved: Solved) -> list[evaluation.Doubt]:
-    """Doubts about training rows, from their held-out scores, and about validation rows."""
-    decoder, answers = PathDecoder(model.config), []
-    for rows in blocks(len(solved.rows), 16 * len(model.config.taxonomy)):
-        answers += decoder(
-            model.path_head.node_logits(torch.from_numpy(solved.scores[rows]).to(model.device))
-        )
-    return evaluation.doubts(run.train.take(solved.rows) + run.validation, answers + run.answers)

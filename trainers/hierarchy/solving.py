@@ -27,6 +27,7 @@ _MAX_WEIGHTS = 100_000_000
 _MIX_CELLS = 4_000_000
 _HELD_OUT_CELLS = 50_000_000
 _REHEARSAL_ROWS = 2_500
+_PRIOR_ADJUSTMENT = 0.3
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,14 @@ class Solved:
     mix: Mix
     rows: np.ndarray
     scores: np.ndarray
+
+
+def _favouring_rare_ends(mix: Mix, evidence: Evidence) -> np.ndarray:
+    """Take some of each end point's log count off its score: Macro-F1 gains, and Micro-F1 hardly moves."""
+    weights = mix.weights.copy()
+    weights[SIGNALS.index("count")] -= _PRIOR_ADJUSTMENT
+    weights[SIGNALS.index("constant")] += _PRIOR_ADJUSTMENT * evidence.counts[evidence.targets.indices].mean()
+    return weights
 
 
 class HeadSolver:
@@ -139,7 +148,7 @@ class HeadSolver:
     def _fill(self, evidence: Evidence, mix: Mix) -> dict[str, torch.Tensor]:
         head = self.model.path_head
         assert head is not None
-        evidence.fill(head, mix.weights)
+        evidence.fill(head, _favouring_rare_ends(mix, evidence))
         head.centre.copy_(torch.from_numpy(self.centre))
         head.rivalry.fill_(mix.rivalry)
         return {name: tensor.cpu() for name, tensor in head.state_dict().items()}
