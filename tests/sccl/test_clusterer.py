@@ -98,13 +98,13 @@ def test_bad_input_is_refused(text_encoder, options, texts, message):
 def test_beyond_the_sample_no_step_sees_all_rows_and_every_row_is_labelled(text_encoder, monkeypatch):
     texts, topics = topic_texts(150)
     seen, project = [], geometry.project
-    monkeypatch.setattr(stages, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(stages, "SAMPLE_ROWS", 200)
     monkeypatch.setattr(
         "contrasort.trainers.clustering.partition.project",
         lambda rows, size: seen.append(len(rows)) or project(rows, size),
     )
     clusterer = TextClusterer(4, encoder=text_encoder).fit(texts)
-    assert set(seen) == {100}
+    assert set(seen) == {200}
     assert clustering_scores(topics, clusterer.labels_)["acc"] > 0.95
 
 

@@ -42,6 +42,16 @@ def test_neighbours_found_in_blocks_are_the_nearest():
     np.testing.assert_allclose(found, -np.sort(-similarity, axis=1)[:, :3], atol=1e-6)
 
 
+def test_the_index_finds_most_true_neighbours_and_the_same_ones_each_time(monkeypatch):
+    rows, _ = blobs([50] * 20)
+    exact = geometry.nearest_neighbours(rows, 5)
+    monkeypatch.setattr(geometry, "_EXACT_ROWS", 0)
+    found = geometry.nearest_neighbours(rows, 5)
+    assert (found[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.9
+    assert (found != np.arange(1000)[:, None]).all()
+    assert (found == geometry.nearest_neighbours(rows, 5)).all()
+
+
 def test_left_out_scores_equal_taking_each_row_out_of_its_cluster():
     rows, truth = blobs([6, 5, 4], width=5)
     words = sparse.random(15, 4, density=0.4, random_state=0, format="csr", dtype=np.float32)

@@ -4,7 +4,7 @@ import argparse
 
 from contrasort.configuration.errors import InputError
 
-MAX_CLUSTERS = 5_000
+MAX_CLUSTERS = 2_000
 
 
 def cluster_count(text: str) -> int | None:

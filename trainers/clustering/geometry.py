@@ -4,6 +4,8 @@ import numpy as np
 from scipy import sparse
 
 _BLOCK = 1024
+# Below this, exact search costs about as much as building an index.
+_EXACT_ROWS = 25_000
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -20,7 +22,9 @@ def project(rows: np.ndarray, size: int) -> np.ndarray:
 
 
 def nearest_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
-    """(rows, count) indices of each row's nearest other rows, nearest first. Works a block at a time."""
+    """(rows, count) indices of each row's nearest other rows, nearest first; approximate among many."""
+    if len(rows) > _EXACT_ROWS:
+        return _indexed_neighbours(rows, count)
     import torch  # Its top-k is several times faster than a partial sort in NumPy.
 
     found = []
@@ -29,6 +33,21 @@ def nearest_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
         np.fill_diagonal(similarity[:, start:], -np.inf)
         found.append(torch.from_numpy(similarity).topk(min(count, len(rows) - 1)).indices.numpy())
     return np.concatenate(found)
+
+
+def _indexed_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
+    from usearch.index import Index
+
+    index = Index(ndim=rows.shape[1], metric="cos", dtype="i8", expansion_add=64, expansion_search=48)
+    itself = np.arange(len(rows))
+    index.add(itself, rows, threads=1)  # Several threads would build a different graph each time.
+    matches = index.search(rows, count + 1)
+    found = np.where(
+        np.arange(count + 1) < matches.counts[:, None], matches.keys.astype(np.int64), itself[:, None]
+    )
+    return np.take_along_axis(found, np.argsort(found == itself[:, None], axis=1, kind="stable"), axis=1)[
+        :, :count
+    ]
 
 
 def smooth(rows: np.ndarray, neighbours: np.ndarray, *, rounds: int = 3) -> np.ndarray:

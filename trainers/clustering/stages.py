@@ -34,6 +34,9 @@ logger = logging.getLogger(__name__)
 
 # Fitting on this many items bounds every step but embedding. The head then assigns the rest.
 SAMPLE_ROWS = 20_000
+# Hundreds of clusters get a larger sample, of up to this many items each.
+_SAMPLE_ROWS_A_CLUSTER = 50
+_LARGEST_SAMPLE = 50_000
 # A stage may cost this share of the modularity on the neighbour graph from before it.
 _TOLERATED_LOSS = 0.15
 _COLLAPSED_SHARE = 0.9
@@ -53,8 +56,9 @@ class Trained:
     settings: dict[str, Any]
 
 
-def _draw_sample(size: int, seed: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(seed).permutation(size)[:SAMPLE_ROWS])
+def _draw_sample(size: int, num_clusters: int | None, seed: int) -> np.ndarray:
+    wanted = max(SAMPLE_ROWS, min(_SAMPLE_ROWS_A_CLUSTER * (num_clusters or 0), _LARGEST_SAMPLE))
+    return np.sort(np.random.default_rng(seed).permutation(size)[:wanted])
 
 
 def cluster_frozen(
@@ -71,7 +75,7 @@ def cluster_frozen(
         words: What `model.words` gives for the same items, if the model has word features.
         num_clusters: None finds the number.
     """
-    sample = _draw_sample(len(embeddings), seed)
+    sample = _draw_sample(len(embeddings), num_clusters, seed)
     sample_words = None if words is None else words[sample]
     partition = on_main_process(
         lambda: find_partition(embeddings[sample], sample_words, num_clusters, seed=seed)
@@ -102,7 +106,7 @@ def start_from_kmeans(
     model: ClusteringModel, embeddings: np.ndarray, *, num_clusters: int | None, seed: int
 ) -> Clustering:
     """The papers' start: k-means on the embeddings as they are."""
-    sample = _draw_sample(len(embeddings), seed)
+    sample = _draw_sample(len(embeddings), num_clusters, seed)
     if num_clusters is None:
         partition = on_main_process(lambda: find_partition(embeddings[sample], None, None, seed=seed))
     else:
@@ -187,7 +191,7 @@ def keep_better(
     if always_keep:
         warn(
             end,
-            "A label-free check prefers the clusters from before training. The trained ones are kept, as asked.",
+            "A label-free check prefers the earlier clusters. The trained ones are kept, as asked.",
         )
         return end
     if frozen:
@@ -235,8 +239,8 @@ def finish(clustering: Clustering, rows_per_item: np.ndarray, *, preset: str, se
     if np.bincount(clusters).max() > _COLLAPSED_SHARE * len(clusters):
         warn(
             clustering,
-            "Nearly all items fell into one cluster. If they do differ, try another encoder, or, in training, "
-            "gentler augmentation.",
+            "Nearly all items fell into one cluster. If they do differ, try another encoder, or, in "
+            "training, gentler augmentation.",
         )
     settings = dict(clustering.settings)
     if clustering.partition.alternatives:
