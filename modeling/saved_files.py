@@ -34,6 +34,8 @@ def move_into(staged: Path, folder: Path) -> None:
     for name in sorted(names, key=lambda name: name == "config.json"):
         if (staged / name).is_dir():
             shutil.rmtree(folder / name, ignore_errors=True)
+        else:  # safetensors writes files that only their owner can read.
+            shutil.copymode(staged / "config.json", staged / name)
         (staged / name).replace(folder / name)
     for path in folder.iterdir():
         if is_replaced(path.name) and path.name not in names:

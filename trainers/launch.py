@@ -90,21 +90,16 @@ def launch(
     return run_command(run)
 
 
-def join_processes(*, use_cpu: bool) -> None:
-    """Connect the processes that a launcher started, if there are several."""
-    if use_cpu:
+def _train_and_save(
+    train: Callable[[Launch], Any], given: dict[str, Any], config_flags: Mapping[str, Any]
+) -> None:
+    if given.get("use_cpu"):
         os.environ["ACCELERATE_USE_CPU"] = "true"
     state = PartialState(cpu=default_device().type == "cpu")
     if state.num_processes != int(os.environ.get("WORLD_SIZE", state.num_processes)):
         raise InputError(
             "The processes could not join up. Start them with `accelerate launch` or `torchrun`."
         )
-
-
-def _train_and_save(
-    train: Callable[[Launch], Any], given: dict[str, Any], config_flags: Mapping[str, Any]
-) -> None:
-    join_processes(use_cpu=bool(given.get("use_cpu")))
     given["preset"] = resolve_preset(given["preset"])
     # The Trainer never sees these flags: it would push each stage's output folder.
     hub = {name: given.pop(name) for name in list(given) if name.startswith(_HUB_PREFIXES)}
@@ -185,6 +180,8 @@ def _parser(
             action.default = argparse.SUPPRESS
             action.help = _COMMON_FLAGS.get(action.dest, argparse.SUPPRESS)
             action.metavar = "VALUE"
+            if action.dest == "hub_private_repo":  # Transformers would demand a value.
+                action.nargs, action.const = "?", True
             group._add_action(action)
     return parser
 

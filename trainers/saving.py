@@ -81,6 +81,17 @@ def _download_config(repo_id: str, revision: str | None) -> Path:
         ) from error
 
 
+def _download_weights(repo_id: str, revision: str | None) -> None:
+    """Transformers would take a lost connection for missing weights, and ask the Hub to convert some."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        hf_hub_download(repo_id, "model.safetensors", revision=revision)
+    except EntryNotFoundError:
+        hf_hub_download(repo_id, "model.safetensors.index.json", revision=revision)
+
+
 def load_model(source: str | os.PathLike[str], *, revision: str | None = None) -> Any:
     """Open a model with the installed code, on the default device. The code saved with it is never run."""
     config_file = locate_model(source, revision=revision)
@@ -96,6 +107,7 @@ def load_model(source: str | os.PathLike[str], *, revision: str | None = None) -
             model = cls.from_pretrained(config_file.parent)
         else:
             with hub_errors(os.fspath(source)):
+                _download_weights(os.fspath(source), revision)
                 model = cls.from_pretrained(os.fspath(source), revision=revision)
     except InputError:
         raise

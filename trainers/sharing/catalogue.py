@@ -1,10 +1,11 @@
 """Fine-tunes and pushes a model for each benchmark: `python -m contrasort.trainers.sharing.catalogue -h`."""
 
 import argparse
+import shlex
+import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
@@ -36,13 +37,6 @@ class Entry:
     def benchmark(self) -> str:
         return self.settings.stem
 
-    def data_flags(self, data_dir: Path | None) -> list[str] | None:
-        """The flags that find its data: a local copy, or else none to download it; None if neither can."""
-        known = BENCHMARKS[self.benchmark]
-        if data_dir is not None and (data_dir / known.location).exists():
-            return ["--data_dir", str(data_dir)]
-        return [] if known.downloads else None
-
 
 def catalogue() -> dict[str, Entry]:
     entries = map(Entry, sorted(SETTINGS.glob("*/*.yaml")))
@@ -70,65 +64,58 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _plan(options: argparse.Namespace) -> dict[str, list[str]]:
-    """Each wanted model's flags for its training script."""
+    """Each wanted model's training script and its flags."""
     entries, plan = catalogue(), {}
     if options.data_dir is not None and not options.data_dir.is_dir():
         raise InputError(f"--data_dir {options.data_dir} is not a folder. Name the one that holds the sets.")
     for name in options.models or entries:
         if name not in entries:
             raise InputError(f"The catalogue has no model {name!r}. Choose from: {', '.join(entries)}.")
-        entry = entries[name]
-        if (data := entry.data_flags(options.data_dir)) is not None:
-            plan[name] = [str(entry.settings), *data]
-            continue
-        remedy = f"Put its files in {BENCHMARKS[entry.benchmark].location} under --data_dir."
-        if options.models:
+        entry, known = entries[name], BENCHMARKS[entries[name].benchmark]
+        script = [f"contrasort.trainers.train_{entry.method}", str(entry.settings)]
+        remedy = f"Put its files in {known.location} under --data_dir."
+        if options.data_dir is not None and (options.models or (options.data_dir / known.location).exists()):
+            plan[name] = [*script, "--data_dir", str(options.data_dir)]
+        elif known.downloads:
+            plan[name] = script
+        elif options.models:
             raise InputError(f"The data of {name} cannot be downloaded. {remedy}")
-        logger.warning("Leaving out %s, whose data cannot be downloaded. %s", name, remedy)
+        else:
+            logger.warning("Leaving out %s, whose data cannot be downloaded. %s", name, remedy)
     return plan
 
 
-def _train_and_push(method: str, flags: list[str], folder: Path, repo_id: str, *, private: bool) -> None:
-    from contrasort.modeling.hub_upload import open_repository
-    from contrasort.trainers.launch import join_processes
-    from contrasort.trainers.processes import on_main_process
-    from contrasort.trainers.saving import load_model
+def _python(*arguments: str) -> bool:
+    return subprocess.run([sys.executable, "-m", *arguments], check=False).returncode == 0
 
-    join_processes(use_cpu="--use_cpu" in flags)
-    on_main_process(lambda: open_repository(repo_id, private=private or None))
-    marker, identity = folder / _FINISHED, repr([Path(flags[0]).read_text(encoding="utf-8"), *flags[1:]])
-    if on_main_process(lambda: marker.is_file() and marker.read_text(encoding="utf-8") == identity):
+
+def _train_and_push(script: list[str], folder: Path, repo_id: str, *, private: bool) -> bool:
+    """Each model has processes of its own, as the user's accelerate config says, and so a clean device."""
+    marker, config = folder / _FINISHED, folder / "config.json"
+    identity = repr([Path(script[1]).read_text(encoding="utf-8"), *script[2:]])
+    if config.is_file() and marker.is_file() and marker.read_text(encoding="utf-8") == identity:
         logger.info("%s already holds this model.", folder)
-    else:
-        status = import_module(f"contrasort.trainers.train_{method}").main(
-            [*flags, "--output_dir", str(folder)]
-        )
-        if status == 130:
-            raise KeyboardInterrupt
-        if status:
-            raise InputError("Training failed, for the reason above.")
-        on_main_process(lambda: marker.write_text(identity, encoding="utf-8"))
-    address = on_main_process(lambda: str(load_model(folder).push_to_hub(repo_id).repo_url))
-    logger.info("Pushed %s", address)
+        return _python("contrasort", "push", str(folder), repo_id, *["--private"] * private)
+    earlier = config.is_file() and config.stat().st_mtime_ns
+    hub = ["--push_to_hub", "--hub_model_id", repo_id, *["--hub_private_repo"] * private]
+    pushed = _python("accelerate.commands.launch", "--module", *script, "--output_dir", str(folder), *hub)
+    if config.is_file() and config.stat().st_mtime_ns != earlier:  # Training ended, even if the push failed.
+        marker.write_text(identity, encoding="utf-8")
+    return pushed
 
 
 def _run(options: argparse.Namespace, extra: list[str]) -> None:
-    if not options.dry_run:
-        require_token(f"{options.organisation}/model")
     if own := [flag for flag in extra if flag.startswith(("--hub_", "--push_to_hub", "--output_dir"))]:
         raise InputError(f"The catalogue sets {own[0].partition('=')[0]} itself. Leave it out after `--`.")
-    failed = []
-    for name, flags in _plan(options).items():
-        repo_id, method = f"{options.organisation}/{name}", catalogue()[name].method
-        logger.info("%s: train_%s.py %s", repo_id, method, " ".join([*flags, *extra]))
+    plan, failed = _plan(options), []
+    for name, script in plan.items():
+        repo_id, command = f"{options.organisation}/{name}", [*script, *extra]
+        logger.info("%s: accelerate launch --module %s", repo_id, shlex.join(command))
         if options.dry_run:
             continue
-        try:
-            _train_and_push(
-                method, [*flags, *extra], options.output_dir / name, repo_id, private=options.private
-            )
-        except InputError as error:  # One set's trouble should not cost the others their turn.
-            logger.warning("%s: %s", name, error)
+        require_token(repo_id)
+        # One set's trouble should not cost the others their turn.
+        if not _train_and_push(command, options.output_dir / name, repo_id, private=options.private):
             failed.append(name)
     if failed:
         raise InputError(f"Not pushed: {', '.join(failed)}. Mend the causes, and run the same command again.")
