@@ -8,6 +8,8 @@ cached, so only the first run pays for them; their cost is measured on a sample 
 import argparse
 import json
 import logging
+import resource
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -39,6 +41,7 @@ SETS = ("wos", "amazon", "reuters21578")
 _SPLITS = ("train", "validation", "test")
 _QUICK_ROWS = (120, 30, 30)
 _TIMED_TEXTS = 40
+_SCALE_ROWS = 6_000
 
 logger = logging.getLogger("contrasort.benchmarks")
 
@@ -151,6 +154,22 @@ def run(
     return rows
 
 
+def scale() -> Row:
+    """Train `fast` on a made-up tree of 5,010 nodes, and give the process's peak memory. Call it first."""
+    vocabulary = load_text_model(TextModel, DEFAULT_TEXT_ENCODER).preprocessor.get_vocab()
+    rng = np.random.default_rng(0)
+    words = rng.permutation(sorted(word for word in vocabulary if word.isascii() and word.isalpha())).tolist()
+    leaves = [(words[leaf // 480], words[10 + leaf // 24], words[210 + leaf]) for leaf in range(4800)]
+    paths = [leaves[row % len(leaves)] for row in range(_SCALE_ROWS)]
+    texts = [" ".join([*path[1:], words[rng.integers(len(words))]]) for path in paths]
+    examples = numbered(texts, [[path] for path in paths], "the made-up rows")
+    result, cost = _timed(partial(fit_hgclr, examples, None, HGCLRSettings(preset="fast")))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    weights = sum(tensor.nbytes for tensor in result.model.state_dict().values())
+    sizes = {"nodes": len(result.model.config.taxonomy), "rows": len(examples)}
+    return {**sizes, "peak_gib": peak / 2**30, "model_mb": weights / 1e6, **cost, **result.facts}
+
+
 def table(rows: Sequence[Row]) -> str:
     """A Markdown table of the means over seeds."""
     columns = {
@@ -180,9 +199,15 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--preset", choices=("fast", "full"), default="fast")
     parser.add_argument("--quick", action="store_true", help="a few rows of one set, to check that it runs")
+    parser.add_argument("--scale", action="store_true", help="only measure memory with 5,010 nodes")
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("contrasort").setLevel(logging.INFO)
+    if options.scale:
+        with atomic_file(options.out / "taxonomy_scale.json") as path:
+            path.write_text(content := json.dumps(scale(), indent=1), encoding="utf-8")
+        print(content)
+        return
     rows = run(
         options.data, seeds=options.seeds, quick=options.quick, sets=options.sets, preset=options.preset
     )

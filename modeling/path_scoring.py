@@ -82,11 +82,14 @@ class PathHead(nn.Module):
         total = mass.new_zeros(mass.shape[0], self.node_count + 1)
         for level in self.lineages.unbind(1):
             total = total.scatter_add(1, level.expand_as(mass), mass)
-        total = total[:, :-1]
         if self.multi_path:  # log(exp(total) - 1), which float32 would lose at both extremes.
             rest = torch.where(total < 1e-3, total * (1 - total / 2), 1 - (-total).exp())
-            return total + rest.clamp(min=_NEARLY_ZERO).log()
-        return log_odds(total)
+            return (total + rest.clamp(min=_NEARLY_ZERO).log())[:, :-1]
+        # Along the best path, 1 - total is mostly rounding error, so there the other paths are summed.
+        rest, best = 1 - total, mass.argmax(1, keepdim=True)
+        for level in self.lineages.unbind(1):
+            rest = rest.scatter(1, level[best], (mass * (level != level[best])).sum(1, keepdim=True))
+        return (total.clamp(min=_NEARLY_ZERO).log() - rest.clamp(min=_NEARLY_ZERO).log())[:, :-1]
 
     def _word_scores(self, words: WordFeatures, ids: Tensor, mask: Tensor) -> Tensor:
         features = F.pad(words(ids, mask), (1, 0))

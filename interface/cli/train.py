@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,8 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--taxonomy",
         metavar="FILE",
-        help="every category, with or without examples (default: those in INPUT)",
+        help="every category, with or without examples (default: those in INPUT); or, with --labels cluster, "
+        "a file that `tree` wrote",
     )
     add_fitting_options(parser)
     parser.set_defaults(run=run)
@@ -40,18 +42,15 @@ def add_parser(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from contrasort.dataset_scripts.taxonomy_files import place_in_taxonomy, read_taxonomy
     from contrasort.trainers.hierarchy.reading import read_examples
+    from contrasort.trainers.steering.files import read_tree
 
-    train, columns = read_examples(
-        arguments.input,
-        labels=arguments.labels,
-        text=arguments.text,
-        sheet=arguments.sheet,
-        split=arguments.split,
-    )
+    tree = read_tree(arguments.taxonomy, labels=arguments.labels)
+    read: Any = tree.read_examples if tree else partial(read_examples, labels=arguments.labels)
+    train, columns = read(arguments.input, text=arguments.text, sheet=arguments.sheet, split=arguments.split)
     validation = None
     if arguments.validation:
-        validation, _ = read_examples(arguments.validation, labels=arguments.labels, text=columns)
-    if arguments.taxonomy:  # Faults in it show before the slow imports.
+        validation, _ = read(arguments.validation, text=columns)
+    if arguments.taxonomy and not tree:  # Faults in it show before the slow imports.
         both = train + validation if validation else train
         place_in_taxonomy(both.paths, read_taxonomy(arguments.taxonomy), both.places)
     inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder]
@@ -59,7 +58,8 @@ def run(arguments: argparse.Namespace) -> None:
         from contrasort.estimators.hierarchical import HierarchicalClassifier
         from contrasort.trainers.hierarchy.evaluation import format_scores
 
-        classifier = HierarchicalClassifier(arguments.taxonomy, **estimator_options(arguments, workspace))
+        taxonomy = tree.paths if tree else arguments.taxonomy
+        classifier = HierarchicalClassifier(taxonomy, **estimator_options(arguments, workspace))
         config = classifier._fit(train, validation).model_.config
         config.input_columns = columns
         title = f"Categories in {Path(arguments.input).resolve().name}"

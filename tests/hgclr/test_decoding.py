@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from hypothesis import given
@@ -53,6 +55,12 @@ def test_the_papers_threshold_may_give_nothing_or_skip_a_parent():
     answers = decoder(torch.tensor([[0.4, 0.3, 0.1, 0.2], [0.4, 0.6, 0.1, 0.7]]).logit())
 
     assert [found.paths for found in answers] == [[], [("a", "x"), ("b",)]]
+
+
+def test_log_odds_stay_exact_near_certainty():
+    logits = PathHead(HGCLRConfig(**TREE)).node_logits(torch.tensor([[-50.0, 30, 30, 0]]))
+
+    assert logits[0, 0].item() == pytest.approx(30 + math.log(2))
 
 
 def test_calibration_maps_the_log_odds():

@@ -20,6 +20,8 @@ from contrasort.trainers.record import MODEL_ROW
 
 logger = logging.getLogger(__name__)
 
+_STAGES = {"contrastive_stage": "The contrastive stage", "fine_tuning": "Fine-tuning"}
+
 
 class Standing(NamedTuple):
     loss: float
@@ -39,9 +41,9 @@ def decide(run: HGCLRRun, stage: str, start: Standing, end: Standing, *, guard_f
     """Whether to keep a stage, which is noted in the run's facts. It must lower the validation loss."""
     kept = end.loss < start.loss and not (guard_f1 and end.micro_f1 < start.micro_f1)
     run.facts[stage] = "kept" if kept else "undone"
-    message = "The %s takes the validation loss from %.3f to %.3f, and Micro-F1 from %.1f to %.1f: %s."
+    message = "%s takes the validation loss from %.3f to %.3f, and Micro-F1 from %.1f to %.1f: %s."
     figures = (start.loss, end.loss, 100 * start.micro_f1, 100 * end.micro_f1)
-    logger.info(message, stage.replace("_", " "), *figures, run.facts[stage])
+    logger.info(message, _STAGES[stage], *figures, run.facts[stage])
     return kept
 
 
