@@ -30,23 +30,23 @@ class ImageCollection:
     def __len__(self) -> int:
         return len(self.images)
 
-    def truth(self, column: str) -> list[str]:
+    def truth(self, column: str, *, option: str = "--truth") -> list[str]:
         """Each image's true label: a table's column, or with `folder` the subfolder that holds it.
 
         An image at the top of the folder has a blank label.
         """
         if self.folder is None:
             if column.lower() != "folder" or "folder" in map(str.lower, self.table.columns):
-                return self.table.texts(self.table.resolve(column, option="--truth"))
+                return self.table.texts(self.table.resolve(column, option=option))
         elif column.strip().lower() != "folder":
             raise InputError(
-                f"A folder of images has no column {column!r}. Use --truth folder, which labels each image "
+                f"A folder of images has no column {column!r}. Use {option} folder, which labels each image "
                 "by its subfolder."
             )
         labels = [str(PurePosixPath(name).parent) if "/" in name else "" for name in self.names]
         if not any(labels):
             raise InputError(
-                "--truth folder needs the images in one subfolder a class, but none is in a subfolder. "
-                "Leave --truth out, or name a column."
+                f"{option} folder needs the images in one subfolder a class, but none is in a subfolder. "
+                f"Leave {option} out, or name a column."
             )
         return labels

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from contrasort.trainers.console import run_command
 
-_COMMANDS = ("cluster", "train", "predict", "push", "export", "dataset")
+_COMMANDS = ("cluster", "train", "predict", "update", "edit", "tree", "push", "export", "dataset")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,16 +1,22 @@
 """Reads the texts or images that a clustering command was given."""
 
 import argparse
-import logging
+import csv
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts.images import ImageCollection, holds_images, read_images
 from contrasort.dataset_scripts.tables import Table, read_table
+from contrasort.dataset_scripts.tables.text import fold
 
-logger = logging.getLogger(__name__)
+Labels = dict[str, list[str]]
+
+_NAME_FILES = (".txt", ".csv", ".tsv", ".xlsx")
+_NAME_COLUMNS = ("name", "names", "cluster_name", "label", "category", "topic", "text")
 
 
 @dataclass
@@ -21,12 +27,14 @@ class Items:
         table: What the output rows begin with.
         values: Texts, or an `ImageCollection`.
         columns: The columns that the texts came from.
+        known: The labels that seed the clusters, blank where unknown.
     """
 
     table: Table
     values: Any
     truth: Sequence[str] | None = None
     columns: list[str] | None = None
+    known: Sequence[str] | None = None
 
     @property
     def are_images(self) -> bool:
@@ -34,33 +42,63 @@ class Items:
 
 
 def read_items(arguments: argparse.Namespace) -> Items:
-    """Read `input`, with `--text`, `--truth`, `--sheet` and `--split`."""
-    items = _read_images(arguments) if _wants_images(arguments) else _read_texts(arguments)
-    if items.truth is not None and not any(label.strip() for label in items.truth):
-        raise InputError(
-            f"The --truth column {arguments.truth!r} is empty. Name another, or leave --truth out."
-        )
+    """Read `input`, with `--text`, `--truth`, `--known`, `--sheet` and `--split`."""
+    images = not arguments.text and holds_images(arguments.input, split=arguments.split)
+    specs = {"--truth": arguments.truth, "--known": arguments.known}
+    specs = {option: spec for option, spec in specs.items() if spec}
+    items, labels = _read_images(arguments, specs) if images else _read_texts(arguments, specs, None)
+    for option, column in labels.items():
+        if not any(label.strip() for label in column):
+            raise InputError(
+                f"The {option} column {specs[option]!r} is empty. Name another, or leave {option} out."
+            )
+    items.truth, items.known = labels.get("--truth"), labels.get("--known")
     return items
 
 
-def _wants_images(arguments: argparse.Namespace) -> bool:
-    return not arguments.text and holds_images(arguments.input, split=arguments.split)
+def read_more_items(arguments: argparse.Namespace, *, images: bool, columns: list[str] | None) -> Items:
+    """Read `input` for a saved model of `images`, or of texts that came from these `columns`."""
+    return (_read_images(arguments, {}) if images else _read_texts(arguments, {}, columns))[0]
 
 
-def _read_images(arguments: argparse.Namespace) -> Items:
+def read_names(value: str) -> list[str]:
+    """The names in a file of one a line or in a table's column of names, or else in `a,b,"c, d"`."""
+    path = None
+    with suppress(OSError, RuntimeError):  # A list of names need not be a possible path.
+        path = Path(value).expanduser() if Path(value).expanduser().is_file() else None
+    if path is None:
+        if "," not in value and value.lower().endswith(_NAME_FILES):
+            raise InputError(f"There is no file {value}. Check the path given to --names.")
+        return next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
+    table = read_table(path)
+    named = [column for column in table.columns if fold(column) in _NAME_COLUMNS]
+    # A bare list that was read as a table has lost its first name to the header.
+    first = table.header[:1] if len(table.columns) == 1 and not named else []
+    return [*first, *table.column((named or table.columns)[0])]
+
+
+def _read_images(arguments: argparse.Namespace, specs: dict[str, str]) -> tuple[Items, Labels]:
+    if arguments.namer:
+        raise InputError("--namer reads texts, not images. Leave it out, and use `contrasort edit --rename`.")
     images = read_images(arguments.input, split=arguments.split)
-    return Items(images.table, images, images.truth(arguments.truth) if arguments.truth else None)
+    labels = {option: images.truth(spec, option=option) for option, spec in specs.items()}
+    return Items(images.table, images), labels
 
 
-def _read_texts(arguments: argparse.Namespace) -> Items:
-    expect = [spec for spec in (arguments.text, arguments.truth) if spec]
+def _read_texts(
+    arguments: argparse.Namespace, specs: dict[str, str], trained_on: list[str] | None
+) -> tuple[Items, Labels]:
+    expect = [*([arguments.text] if arguments.text else trained_on or []), *specs.values()]
     table = read_table(arguments.input, sheet=arguments.sheet, split=arguments.split, expect=expect)
-    truth = table.resolve([arguments.truth], option="--truth") if arguments.truth else []
-    columns = table.text_columns(arguments.text, exclude=truth)
+    labels = {option: table.resolve([spec], option=option)[0] for option, spec in specs.items()}
+    # A file of one column, such as plain text, leaves no doubt whatever that column is called.
+    chosen = arguments.text or (trained_on if len(table.columns) > 1 else None)
+    columns = table.text_columns(chosen, exclude=list(labels.values()))
     texts = table.texts(columns)
     if not any(texts):
         raise InputError(
             f"{arguments.input} has no usable rows: there is no text in {', '.join(map(repr, columns))}. "
             "Check the file, or choose another column with --text."
         )
-    return Items(table, texts, table.column(truth[0]) if truth else None, columns)
+    cells = {option: table.column(name) for option, name in labels.items()}
+    return Items(table, texts, columns=columns), cells

@@ -2,56 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.tables import canonical_labels
 from contrasort.estimators.base import ContrasortEstimator
-
-if TYPE_CHECKING:
-    from contrasort.trainers.clustering.result import Clustering
-
-
-@dataclass
-class Fitted:
-    """A finished run, as a subclass's `_fit` returns it.
-
-    Attributes:
-        item_of_row: Each input row's distinct item in `clustering`, or -1 if it is blank or unreadable.
-        report_fields: The fields of `ClusterReport` that depend on the kind of item; at least `items`.
-        extra_columns: Further output columns, with one value an input row.
-    """
-
-    clustering: "Clustering"
-    item_of_row: np.ndarray
-    report_fields: dict[str, Any]
-    extra_columns: dict[str, list[Any]] = field(default_factory=dict)
-
-
-@dataclass
-class Embedded:
-    """New items after the encoder, as a subclass's `_embed` returns them.
-
-    Attributes:
-        embeddings, words: One row a distinct item.
-        item_of_row, extra_columns: As in `Fitted`.
-    """
-
-    embeddings: np.ndarray
-    words: Any
-    item_of_row: np.ndarray
-    extra_columns: dict[str, list[Any]] = field(default_factory=dict)
-
-
-def by_row(values: np.ndarray, item_of_row: np.ndarray, blank: Any) -> np.ndarray:
-    """Spread one value an item over the input rows. Rows without an item get `blank`."""
-    return np.append(values, np.array([blank], values.dtype))[item_of_row]
+from contrasort.estimators.fitted import Embedded, Fitted, by_row
+from contrasort.trainers.steering.requests import check_reshapable, read_edits, read_seeds
 
 
 class Clusterer(ClusterMixin, ContrasortEstimator):
@@ -66,9 +27,10 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
         training_args: `ContrastiveArguments` values for fine-tuning, such as `{"max_steps": 500}`.
 
     Attributes:
-        labels_: Each item's cluster; 0 is the largest, and -1 marks a blank or unreadable item.
+        labels_: Each item's cluster; -1 marks a blank or unreadable item. After `fit`, 0 is the largest.
         confidence_: For each item, the estimated chance that a very similar one shares its cluster.
         model_: The Hugging Face model. `labels_` is what it predicts.
+        changes_: What the last `update` or `edit` did, one sentence a change.
     """
 
     def __init__(
@@ -89,30 +51,132 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
         self.training_args = training_args
 
     def _fit(self, X: Any, **settings: Any) -> Fitted:
-        """Run the recipe with `num_clusters`, `preset`, `encoder`, `seed`, `quantize` and `training`."""
+        """Run the recipe with these of its settings."""
         raise NotImplementedError
 
-    def _embed(self, X: Any) -> Embedded:
+    def _embed(self, X: Any, *, cache: bool = False) -> Embedded:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster `X`. `y` is ignored."""
+    def _load_namer(self) -> Any:
+        return None
+
+    def _name_clusters(self, wanted: Sequence[int], namer: Any) -> None:
+        """Name the `wanted` clusters from the last items, if items of this kind can give names."""
+
+    def fit(self, X: Any, y: Any = None, *, known: Any = None, names: Sequence[str] | None = None) -> Self:
+        """Cluster `X`. `y` is ignored.
+
+        Args:
+            known: A label for each item: None, NaN, "" or -1 where unknown. Each label gets a cluster.
+            names: For texts, the names of clusters to look for. `n_clusters` may allow for others too.
+        """
         if self.n_clusters != "auto" and not isinstance(self.n_clusters, Integral):
             raise InputError(f'n_clusters must be a whole number or "auto"; got {self.n_clusters!r}.')
+        count = None if self.n_clusters == "auto" else int(self.n_clusters)
+        images = self._model_type != "sccl"
+        seeds = read_seeds(known, names, num_clusters=count, preset=self.preset, images=images)
         with self._seeded() as seed:
-            self._fitted = fitted = self._fit(
+            namer = self._load_namer()
+            fitted = self._fit(
                 X,
-                num_clusters=None if self.n_clusters == "auto" else int(self.n_clusters),
+                num_clusters=count,
+                seeds=seeds,
                 preset=self.preset,
                 encoder=None if self.encoder is None else os.fspath(self.encoder),
                 seed=seed,
                 quantize=self.quantize,
                 training=dict(self.training_args or {}),
             )
-        self.model_ = fitted.clustering.model
+        fitted.origin = "found from the data" if count is None else "as asked"
+        self._adopt(fitted)
+        vars(self).pop("changes_", None)
+        given = set(seeds.names if seeds else ())
+        self._name_clusters([key for key, name in enumerate(self.cluster_names_) if name not in given], namer)
+        return self
+
+    def update(self, X: Any) -> Self:
+        """Sort `X`, which may hold the old items too, and open a cluster for each new topic in it.
+
+        The existing clusters keep their ids and names, and lose items only to new ones. `labels_` then
+        describes `X`.
+        """
+        from contrasort.trainers.clustering.head import head_answers
+        from contrasort.trainers.steering.updating import describe_update, open_clusters
+
+        check_is_fitted(self)
+        check_reshapable(vars(self.model_.config))
+        with self._seeded() as seed:
+            namer, found = self._load_namer(), self._embed_usable(X)
+            before = head_answers(self.model_, found.embeddings, found.words)[0]
+            opened = open_clusters(self.model_, found.embeddings, found.words, seed=seed)
+        self._after_change(found, opened, namer, {"new clusters": len(opened)})
+        earlier = by_row(before, found.item_of_row, -1)
+        self.changes_ = describe_update(opened, earlier, self.labels_, self.cluster_names_)
+        return self
+
+    def edit(
+        self,
+        X: Any = None,
+        *,
+        rename: Mapping[int, str] | None = None,
+        merge: Sequence[Sequence[int]] = (),
+        split: Sequence[int] = (),
+    ) -> Self:
+        """Rename, merge and split clusters. Every id is one from before the call.
+
+        Args:
+            X: The items, which a split needs. By default, those that were last fitted, if any.
+            merge: Groups of ids. Each takes its lowest id, and the highest ids move into the gaps.
+            split: Clusters to divide in two. The larger half keeps the id.
+        """
+        from contrasort.trainers.steering.editing import apply_edits
+
+        check_is_fitted(self)
+        before = self.cluster_names_
+        edits = read_edits(rename, merge, split, names=before)
+        if edits.merge or edits.split:
+            check_reshapable(vars(self.model_.config))
+        with self._seeded() as seed:
+            namer = self._load_namer() if edits.split else None
+            found = None if X is None else self._embed_usable(X)
+            if found is None and (edits.split or hasattr(self, "_fitted")):
+                found = self._last("A split").embedded()
+            arrays = (None, None) if found is None else (found.embeddings, found.words)
+            edited = apply_edits(self.model_, edits, *arrays, seed=seed)
+        unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
+        counts = {"merges": len(edits.merge), "splits": len(edits.split)}
+        self._after_change(found, [*unnamed, *edited.halves.values()], namer, counts)
+        self.changes_ = edited.describe(edits, before, self.cluster_names_)
+        return self
+
+    def _embed_usable(self, X: Any) -> Embedded:
+        found = self._embed(X, cache=True)
+        if not len(found.embeddings):
+            raise InputError("Every item is blank or unreadable. Check the input.")
+        return found
+
+    def _after_change(
+        self, found: Embedded | None, new: list[int], namer: Any, counts: dict[str, int]
+    ) -> None:
+        from contrasort.trainers.steering.layout import record_changes
+
+        record_changes(self.model_.config, counts)
+        if found is not None:
+            self._adopt(found.sorted_by(self.model_))
+            self._name_clusters(new, namer)
+
+    def _adopt(self, fitted: Fitted) -> None:
+        self._fitted, self.model_ = fitted, fitted.clustering.model
         self.labels_ = by_row(fitted.clustering.clusters, fitted.item_of_row, -1)
         self.confidence_ = by_row(fitted.clustering.confidence, fitted.item_of_row, 0)
-        return self
+
+    def _last(self, what: str) -> Fitted:
+        if not hasattr(self, "_fitted"):
+            raise InputError(
+                f"{what} needs the fitted items, which a saved model does not keep. Call fit first, or "
+                "pass the items to update, edit or tree."
+            )
+        return self._fitted
 
     @property
     def n_clusters_(self) -> int:
@@ -130,7 +194,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
         """Each item's `cluster`, `cluster_name` and `confidence`, by column.
 
         Args:
-            flag_outliers: Add `similarity`, the cosine with the nearest cluster, and `outlier`, which is
+            flag_outliers: Add `similarity`, the cosine with the nearest prototype, and `outlier`, which is
                 true where that is lower than for 98% of the fitted items.
         """
         from contrasort.trainers.clustering.head import head_answers, nearest_similarity
@@ -162,58 +226,12 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
     def write_report(
         self, path: str | os.PathLike[str], *, truth: Sequence[Any] | None = None, title: str = "Clusters"
     ) -> dict[str, dict[str, float]]:
-        """Write the HTML report of the last `fit`.
+        """Write the HTML report of the last `fit`, `update` or `edit`.
 
         Args:
             truth: A true label for each fitted item. It only scores the result, here and in the card.
         Returns:
             ACC, NMI and ARI, as fractions, of the model and of its baselines; empty without `truth`.
         """
-        from contrasort.report import ClusterReport, write_cluster_report
-        from contrasort.trainers.clustering.head import adapted
-        from contrasort.trainers.clustering.scoring import score_clustering
-
         check_is_fitted(self)
-        if not hasattr(self, "_fitted"):
-            raise InputError(
-                "A report needs the fitted items, which a saved model does not keep. Call fit first."
-            )
-        clustering, item_of_row = self._fitted.clustering, self._fitted.item_of_row
-        labels = None if truth is None else canonical_labels(truth)
-        if labels is not None and len(labels) != len(item_of_row):
-            raise InputError(
-                f"truth has {len(labels)} labels for {len(item_of_row)} items. Give one an item."
-            )
-        scores = {} if labels is None else score_clustering(clustering, item_of_row, labels)
-        report = ClusterReport(
-            title=title,
-            clusters=self.labels_,
-            confidence=self.confidence_,
-            names=self.cluster_names_,
-            embeddings=adapted(self.model_, clustering.embeddings)[item_of_row],
-            embeddings_before=clustering.untrained[item_of_row] if clustering.losses else None,
-            truth=labels,
-            scores=scores,
-            history=clustering.history,
-            facts=self._facts(),
-            notes=clustering.notes,
-            seed=self.model_.config.training_run["seed"],
-            **self._fitted.report_fields,
-        )
-        write_cluster_report(path, report)
-        return scores
-
-    def _facts(self) -> dict[str, str]:
-        config = self.model_.config
-        run = config.training_run
-        count = f"{config.num_clusters}, {'found from the data' if self.n_clusters == 'auto' else 'as asked'}"
-        for name, other in self._fitted.clustering.partition.alternatives.items():
-            count += f"; {name}: {other}"
-        untrained = "None: training did not improve the clusters, and was undone"
-        return {
-            "Encoder": config.encoder_name or "trained from scratch",
-            "Preset": run["preset"],
-            "Clusters": count,
-            "Losses that shaped the model": "; ".join(run["losses"]) or untrained,
-            "Seed": str(run["seed"]),
-        }
+        return self._last("A report").write_report(path, truth=truth, title=title)

@@ -8,7 +8,8 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts.images import ImageCollection, read_images
-from contrasort.estimators.clustering import Clusterer, Embedded, Fitted
+from contrasort.estimators.clustering import Clusterer
+from contrasort.estimators.fitted import Embedded, Fitted
 
 logger = logging.getLogger(__name__)
 
@@ -37,19 +38,23 @@ class ImageClusterer(Clusterer):
         images, names, notes = _as_images(X)
         result = fit_cc(images, CCSettings(**settings))
         result.clustering.notes = [*notes, *result.clustering.notes]
-        self.paths_, self.unreadable_ = list(names), result.reasons
         fields = {"items": names, "reasons": result.reasons, "thumbnail": partial(_thumbnail, images)}
         return Fitted(result.clustering, result.item_of_row, fields, _reason_column(result.reasons, names))
 
-    def _embed(self, X: Any) -> Embedded:
+    def _adopt(self, fitted: Fitted) -> None:
+        super()._adopt(fitted)
+        self.paths_, self.unreadable_ = list(fitted.report_fields["items"]), fitted.report_fields["reasons"]
+
+    def _embed(self, X: Any, *, cache: bool = False) -> Embedded:
         from contrasort.trainers.images.embedding import distinct_images, embed_images
 
         images, names, _ = _as_images(X)
-        cache = len(images) >= _LEAST_TO_CACHE
+        cache = cache or len(images) >= _LEAST_TO_CACHE
         found, vectors = embed_images(
             self.model_, distinct_images(images), cache=cache, quantize=self.quantize
         )
-        return Embedded(vectors, None, found.inverse, _reason_column(found.reasons, names))
+        fields = {"items": names, "reasons": found.reasons, "thumbnail": partial(_thumbnail, images)}
+        return Embedded(vectors, None, found.inverse, fields, _reason_column(found.reasons, names))
 
 
 def _as_images(X: Any) -> tuple[Sequence[Any], Sequence[str], Sequence[str]]:

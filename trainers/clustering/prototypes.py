@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
 
 from contrasort.trainers.clustering.geometry import membership, unit
 
 _GROUP_SIZE = 12
 # The mean of fewer items says too much about each of them.
 _SMALLEST_GROUP = 5
-_ROUNDS = 4
+_MOST_LINKED = 600
+_POWER_ROUNDS = 4
 _BLOCK = 2048
 
 
@@ -66,21 +69,33 @@ class Prototypes:
 def small_groups(rows: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """Divide each cluster of unit `rows` into groups of about a dozen. Returns each row's group."""
     groups, taken = np.empty(len(rows), np.int64), 0
-    generator = np.random.default_rng(0)
-    for cluster in np.unique(clusters):
-        members = np.flatnonzero(clusters == cluster)
-        groups[members] = taken + _divide(rows[members], generator)
-        taken = groups[members].max() + 1
+    waiting = [np.flatnonzero(clusters == cluster) for cluster in np.unique(clusters)]
+    while waiting:
+        members = waiting.pop()
+        if len(members) > _MOST_LINKED:
+            waiting += [members[half] for half in _halves(rows[members])]
+        else:
+            groups[members] = taken + _link(rows[members])
+            taken = groups[members].max() + 1
     return groups
 
 
-def _divide(rows: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """A few rounds of spherical k-means, in which a group that is too small dissolves."""
-    centres = rows[generator.permutation(len(rows))[: max(1, len(rows) // _GROUP_SIZE)]]
-    for _ in range(_ROUNDS):
-        groups = (rows @ centres.T).argmax(axis=1)
-        centres = unit(membership(groups, len(centres)) @ rows)
-    similarity = rows @ centres.T
-    sizes = np.bincount(similarity.argmax(axis=1), minlength=len(centres))
-    similarity[:, sizes < min(_SMALLEST_GROUP, sizes.max())] = -np.inf
-    return np.unique(similarity.argmax(axis=1), return_inverse=True)[1]
+def _halves(rows: np.ndarray) -> list[np.ndarray]:
+    """The indices on each side of the mean, along the direction in which `rows` vary most."""
+    centred = rows - rows.mean(axis=0)
+    position = centred @ centred[0]
+    for _ in range(_POWER_ROUNDS):
+        position = centred @ unit((position @ centred)[None])[0]
+    cut = np.clip((position < 0).sum(), len(rows) // 4, 3 * len(rows) // 4)
+    return np.split(np.argsort(position), [cut])
+
+
+def _link(rows: np.ndarray) -> np.ndarray:
+    """Ward's groups, which miss fewer small lumps than k-means. Those that are too small dissolve."""
+    if len(rows) < 2 * _GROUP_SIZE:
+        return np.zeros(len(rows), np.int64)
+    distances = np.sqrt(squareform(np.maximum(1 - rows @ rows.T, 0), checks=False))
+    groups = fcluster(linkage(distances, "ward"), len(rows) // _GROUP_SIZE, "maxclust") - 1
+    large = np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP)
+    nearest = large[(rows @ unit(membership(groups) @ rows)[large].T).argmax(axis=1)]
+    return np.unique(np.where(np.isin(groups, large), groups, nearest), return_inverse=True)[1]

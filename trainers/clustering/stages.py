@@ -29,6 +29,7 @@ from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.self_training import self_train
 from contrasort.trainers.processes import on_main_process
 from contrasort.trainers.record import record_run, trainer_settings
+from contrasort.trainers.steering.seeding import Seeding
 
 logger = logging.getLogger(__name__)
 
@@ -56,9 +57,10 @@ class Trained:
     settings: dict[str, Any]
 
 
-def _draw_sample(size: int, num_clusters: int | None, seed: int) -> np.ndarray:
+def _draw_sample(size: int, num_clusters: int | None, seed: int, *, first: Any = ()) -> np.ndarray:
     wanted = max(SAMPLE_ROWS, min(_SAMPLE_ROWS_A_CLUSTER * (num_clusters or 0), _LARGEST_SAMPLE))
-    return np.sort(np.random.default_rng(seed).permutation(size)[:wanted])
+    order = np.random.default_rng(seed).permutation(size)
+    return np.sort(order[np.argsort(~np.isin(order, first), kind="stable")][:wanted])
 
 
 def cluster_frozen(
@@ -68,6 +70,7 @@ def cluster_frozen(
     words: sparse.csr_matrix | None = None,
     num_clusters: int | None,
     seed: int,
+    seeding: Seeding | None = None,
 ) -> Clustering:
     """The `fast` preset: partition the frozen `embeddings`, fit the head, and train an adapter.
 
@@ -75,11 +78,16 @@ def cluster_frozen(
         words: What `model.words` gives for the same items, if the model has word features.
         num_clusters: None finds the number.
     """
-    sample = _draw_sample(len(embeddings), num_clusters, seed)
+    sample = _draw_sample(len(embeddings), num_clusters, seed, first=seeding.items if seeding else ())
     sample_words = None if words is None else words[sample]
-    partition = on_main_process(
-        lambda: find_partition(embeddings[sample], sample_words, num_clusters, seed=seed)
-    )
+    if seeding:
+        partition = seeding.partition(
+            embeddings[sample], sample_words, num_clusters, sample=sample, seed=seed
+        )
+    else:
+        partition = on_main_process(
+            lambda: find_partition(embeddings[sample], sample_words, num_clusters, seed=seed)
+        )
     start = Clustering(
         model=model,
         embeddings=embeddings,

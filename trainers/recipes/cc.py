@@ -31,6 +31,8 @@ from contrasort.trainers.images.embedding import (
 from contrasort.trainers.images.finetuning import fine_tune
 from contrasort.trainers.processes import default_device, process_count
 from contrasort.trainers.record import trainer_settings
+from contrasort.trainers.steering.requests import Seeds
+from contrasort.trainers.steering.seeding import Seeding
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +52,7 @@ class CCSettings:
     Attributes:
         encoder: For `paper`, None is a new ResNet.
         num_clusters: None finds the number.
+        seeds: Clusters that the user already knows of.
         keep_trained: Keep the fine-tuned model even if the label-free check prefers its start.
         config: Values of `ContrastiveClusteringConfig`, over the preset's.
         training: Trainer arguments for fine-tuning, over the preset's.
@@ -58,6 +61,7 @@ class CCSettings:
     preset: str = "auto"
     encoder: str | None = None
     num_clusters: int | None = None
+    seeds: Seeds | None = None
     seed: int = 0
     quantize: bool = False
     keep_trained: bool = False
@@ -95,6 +99,8 @@ def fit_cc(
         score: Scores each input's cluster whenever the Trainer evaluates. It is logged, and chooses nothing.
     """
     settings = _with_preset(settings)
+    if settings.seeds:
+        settings.seeds.check_rows(len(images))
     found = distinct_images(images)
     _check_usable(found, settings)
     set_seed(settings.seed)
@@ -107,17 +113,22 @@ def fit_cc(
     found, embeddings = embed_images(model, found, cache=name is not None, quantize=settings.quantize)
     _check_usable(found, settings)
 
+    seeding = Seeding.of(settings.seeds, model, found.inverse) if settings.seeds else None
     training = _Training(found, unlabelled, settings, score)
     if settings.preset == "paper":
         clustering = _paper(model, embeddings, training)
     else:
         clustering = stages.cluster_frozen(
-            model, embeddings, num_clusters=settings.num_clusters, seed=settings.seed
+            model, embeddings, num_clusters=settings.num_clusters, seed=settings.seed, seeding=seeding
         )
     if settings.preset == "full":
         clustering = _full(clustering, training)
     copies = np.bincount(found.inverse[found.inverse >= 0])
+    if seeding:
+        seeding.pin(clustering)
     stages.finish(clustering, copies, preset=settings.preset, seed=settings.seed)
+    if seeding:
+        seeding.name(clustering)
     return ImageClustering(clustering, found.inverse, found.reasons, training.evaluations)
 
 

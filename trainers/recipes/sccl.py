@@ -24,6 +24,8 @@ from contrasort.trainers.embedding import distinct_texts, embed_rows
 from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
 from contrasort.trainers.processes import on_main_process
 from contrasort.trainers.recipes.sccl_training import Views, fine_tune
+from contrasort.trainers.steering.requests import Seeds
+from contrasort.trainers.steering.seeding import Seeding
 from contrasort.trainers.words import fit_words, word_matrix
 
 logger = logging.getLogger(__name__)
@@ -47,6 +49,7 @@ class SCCLSettings:
 
     Attributes:
         num_clusters: None finds the number.
+        seeds: Clusters that the user already knows of.
         augmentation: An augmenter, or several joined by `+`.
         head_rate_multiplier: The projector's and centroids' learning rate, as a multiple of the encoder's.
         stable_share: Stop once less than this share of the texts change cluster in 100 steps; 0 never stops.
@@ -58,6 +61,7 @@ class SCCLSettings:
     preset: str = "auto"
     encoder: str | None = None
     num_clusters: int | None = None
+    seeds: Seeds | None = None
     seed: int = 0
     quantize: bool = False
     augmentation: str | None = None
@@ -94,6 +98,7 @@ def fit_sccl(texts: Sequence[str], settings: SCCLSettings) -> TextClustering:
     filled = item_of_row[item_of_row >= 0]
     notes = text_warnings(model, [items[item] for item in filled], [rows[item] for item in filled])
     check_count(settings.num_clusters, len(items))
+    seeding = Seeding.of(settings.seeds, model, item_of_row) if settings.seeds else None
     views = None if settings.preset == "fast" else _views(model, items, rows, settings)
 
     logger.info("Embedding %s distinct texts with %s.", f"{len(items):,}", model.config.encoder_name)
@@ -107,14 +112,23 @@ def fit_sccl(texts: Sequence[str], settings: SCCLSettings) -> TextClustering:
         fit_words(model, rows, max_terms=_MAX_TERMS, ignore=_function_tokens(model))
         words = word_matrix(model, rows)
         clustering = stages.cluster_frozen(
-            model, embeddings, words=words, num_clusters=settings.num_clusters, seed=settings.seed
+            model,
+            embeddings,
+            words=words,
+            num_clusters=settings.num_clusters,
+            seed=settings.seed,
+            seeding=seeding,
         )
     if views is not None:
         clustering = _fine_tuned(clustering, views, settings)
     clustering.notes = notes + clustering.notes
+    if seeding:
+        seeding.pin(clustering)
     stages.finish(clustering, np.bincount(filled), preset=settings.preset, seed=settings.seed)
     config = clustering.model.config
     config.cluster_names, keywords = describe_clusters(items, clustering.clusters, config.num_clusters)
+    if seeding:
+        seeding.name(clustering)
     return TextClustering(clustering, item_of_row, keywords)
 
 

@@ -1,0 +1,135 @@
+"""Flagging rows that fit no cluster, updating with new topics, and seeding with a few labelled rows."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
+
+from benchmarks.results import Row
+from benchmarks.texts import load_texts
+from contrasort.dataset_scripts.tables import read_table
+from contrasort.estimators.text import TextClusterer
+from contrasort.trainers.clustering.geometry import unit
+from contrasort.trainers.clustering.partition import kmeans
+from contrasort.trainers.metrics import clustering_scores
+
+_NEW_SHARE = 0.2
+_KNOWN_A_CLASS = 5
+_QUICK_CLASSES = 5
+_QUICK_ROWS = 200
+
+
+def _clinc(data: Path, split: str, quick: bool) -> tuple[np.ndarray, ...]:
+    """Texts, intents and domains. The files are in order of intent."""
+    table = read_table(data / "clinc150" / f"{split}.csv")
+    texts, intents, domains = (np.array(table.column(name)) for name in ("text", "intent", "domain"))
+    rows = np.arange(len(texts))
+    if quick:
+        rows = rows[np.isin(intents, list(dict.fromkeys(intents))[:_QUICK_CLASSES])]
+        rows = rows[:: 1 + len(rows) // _QUICK_ROWS]
+    return texts[rows], intents[rows], domains[rows]
+
+
+def out_of_scope(data: Path, *, seed: int, quick: bool) -> Iterator[Row]:
+    """Fit on the training split, then tell the out-of-scope rows from those of the test split."""
+    texts, intents, domains = _clinc(data, "train", quick)
+    inside, outside = _clinc(data, "test", quick)[0], _clinc(data, "out_of_scope", quick)[0]
+    probes, strange = np.append(inside, outside), np.arange(len(inside) + len(outside)) >= len(inside)
+    facts = {"dataset": "clinc150", "case": "out of scope", "seed": seed}
+    clusterer = TextClusterer(len(set(intents)), preset="fast", random_state=seed).fit(texts)
+    columns = clusterer.predict_columns(probes, flag_outliers=True)
+    flagged = np.array(columns["outlier"])
+    yield facts | {
+        "method": "contrasort fast",
+        "auroc": roc_auc_score(strange, -np.array(columns["similarity"])),
+        "outliers_flagged": float(flagged[strange].mean()),
+        "others_flagged": float(flagged[~strange].mean()),
+    }
+    fitted, found = (clusterer._embed(rows, cache=True) for rows in (texts, probes))
+    centres = kmeans(unit(fitted.embeddings), clusterer.n_clusters_, seed=seed, starts=1).cluster_centers_
+    similarity = (unit(found.embeddings) @ unit(centres).T).max(axis=1)[found.item_of_row]
+    yield facts | {"method": "k-means on the untrained encoder", "auroc": roc_auc_score(strange, -similarity)}
+    paths = clusterer.tree()
+    yield facts | {
+        "case": "the tree's groups against the domains",
+        "method": "contrasort fast",
+        "clusters": len({path[0] for path in paths}),
+        "nmi": normalized_mutual_info_score(domains, [paths[cluster][0] for cluster in clusterer.labels_]),
+    }
+
+
+def intents_with_a_cluster(intents: np.ndarray, clusters: np.ndarray, wanted: np.ndarray, first: int) -> int:
+    """How many `wanted` intents have most of their rows in a cluster from id `first` on, and most of its."""
+    count = 0
+    for intent in wanted:
+        held = np.bincount(clusters[intents == intent])
+        best = int(held.argmax())
+        count += bool(best >= first and 2 * held[best] > max(held.sum(), (clusters == best).sum()))
+    return count
+
+
+def update(data: Path, *, seed: int, quick: bool) -> Iterator[Row]:
+    """Fit four fifths of the intents, chosen by the seed, then update with several kinds of input."""
+    (texts, intents, _), (later, later_intents, _) = _clinc(data, "train", quick), _clinc(data, "test", quick)
+    every = np.random.default_rng(seed).permutation(np.unique(intents))
+    new = every[: round(_NEW_SHARE * len(every))]
+    old, later_old = ~np.isin(intents, new), ~np.isin(later_intents, new)
+    start = TextClusterer(len(every) - len(new), preset="fast", random_state=seed).fit(texts[old])
+    embedded = start._embed(texts[old], cache=True)
+    cases = {
+        "update with old and new rows": (texts, intents),
+        "update with the new intents' rows alone": (texts[~old], intents[~old]),
+        "update with unseen rows of all intents": (later, later_intents),
+        "update with unseen rows of the old intents": (later[later_old], later_intents[later_old]),
+    }
+    for case, (rows, truth) in cases.items():
+        clusterer = copy.deepcopy(start).update(rows)
+        now = embedded.sorted_by(clusterer.model_).clustering.clusters[embedded.item_of_row]
+        present = np.intersect1d(new, truth)
+        yield {
+            "dataset": "clinc150",
+            "case": case,
+            "method": "contrasort fast",
+            "seed": seed,
+            "old_rows_kept": float((now == start.labels_).mean()),
+            "clusters_opened": clusterer.n_clusters_ - start.n_clusters_,
+            "new_intents_found": intents_with_a_cluster(truth, clusterer.labels_, present, start.n_clusters_),
+        }
+
+
+def seeding(data: Path, name: str, *, seed: int, quick: bool, auto: bool = False) -> Iterator[Row]:
+    """Score the rows other than five random ones a class, with and without those five's labels."""
+    texts, truth = (np.array(column) for column in load_texts(data, name))
+    generator = np.random.default_rng(seed)
+    if quick:
+        rows = generator.permutation(np.flatnonzero(np.isin(truth, np.unique(truth)[:_QUICK_CLASSES])))
+        texts, truth = texts[rows[:_QUICK_ROWS]], truth[rows[:_QUICK_ROWS]]
+    known = np.zeros(len(truth), bool)
+    for label in np.unique(truth):
+        known[generator.permutation(np.flatnonzero(truth == label))[:_KNOWN_A_CLASS]] = True
+    for method, labels in (
+        ("no labels", None),
+        ("five labels a class", np.where(known, truth.astype(str), "")),
+    ):
+        clusterer = TextClusterer("auto" if auto else len(set(truth)), preset="fast", random_state=seed)
+        clusters = clusterer.fit(texts, known=labels).labels_
+        yield {
+            "dataset": name,
+            "case": "seeding, count not given" if auto else "seeding, count given",
+            "method": method,
+            "seed": seed,
+            "clusters": clusterer.n_clusters_,
+            "acc": clustering_scores(truth[~known].tolist(), clusters[~known].tolist())["acc"],
+        }
+
+
+def run(data: Path, *, seeds: Sequence[int], quick: bool) -> list[Row]:
+    rows: list[Row] = []
+    for seed in seeds:
+        rows += [*out_of_scope(data, seed=seed, quick=quick), *update(data, seed=seed, quick=quick)]
+        for name in ("agnews", "stackoverflow"):
+            for auto in (False, True):
+                rows += seeding(data, name, seed=seed, quick=quick, auto=auto)
+    return rows

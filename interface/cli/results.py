@@ -1,0 +1,72 @@
+"""What `cluster`, `update` and `edit` write and say."""
+
+import argparse
+import logging
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from contrasort.cli.options import claim_output
+
+if TYPE_CHECKING:
+    from contrasort.cli.inputs import Items
+    from contrasort.trainers.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+OUTPUTS = ("model", "report.html", "assignments.csv")
+
+
+def add_links_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--links",
+        action="store_true",
+        help="for images, also write DIR/clusters: a folder of links a cluster",
+    )
+
+
+def add_namer_option(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument(
+        "--namer",
+        metavar="MODEL",
+        help=f"an instruction-tuned transformers model that names {what} (default: use keywords)",
+    )
+
+
+def claim_results(
+    arguments: argparse.Namespace, items: "Items | None", *, inputs: Sequence[str | None]
+) -> AbstractContextManager["Workspace"]:
+    from contrasort.cli.image_links import link_outputs
+
+    links = link_outputs(items and items.values, arguments.out, wanted=arguments.links)
+    return claim_output(arguments, inputs=[*inputs, arguments.namer], outputs=(*links, *OUTPUTS))
+
+
+def write_results(
+    clusterer: Any, items: "Items", folder: Path, *, source: str, links: bool
+) -> dict[str, dict[str, float]]:
+    """Write the rows that `clusterer` last sorted, its report and its model. Returns any scores."""
+    from contrasort.cli.image_links import LINKS, write_links
+    from contrasort.dataset_scripts.tables import RowWriter
+
+    clusterer.model_.config.input_columns = items.columns
+    with RowWriter(folder / "assignments.csv") as writer:
+        writer.write(items.table, clusterer._fitted_columns())
+    title = f"Clusters in {Path(source).resolve().name}"
+    scores = clusterer.write_report(folder / "report.html", truth=items.truth, title=title)
+    clusterer.save_pretrained(folder / "model")
+    if links:
+        write_links(folder / LINKS, items.values.images, clusterer.labels_, clusterer.cluster_names_)
+    return scores
+
+
+def summarise(clusterer: Any, arguments: argparse.Namespace) -> None:
+    from contrasort.cli.image_links import LINKS
+
+    unassigned = int((clusterer.labels_ < 0).sum())
+    if unassigned:
+        logger.warning("%s blank or unreadable rows are kept, with cluster -1.", f"{unassigned:,}")
+    print(f"Sorted {len(clusterer.labels_) - unassigned:,} rows into {clusterer.n_clusters_} clusters.")
+    for name in [*reversed(OUTPUTS), *[LINKS] * arguments.links]:
+        print(f"  {arguments.out / name}")

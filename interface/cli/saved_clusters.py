@@ -1,0 +1,90 @@
+"""The saved clustering model that `update`, `edit` and `tree` start from."""
+
+import argparse
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from contrasort.cli.options import add_input_options, add_quantize_option, user_path
+from contrasort.cli.results import add_links_option
+from contrasort.configuration.errors import InputError
+
+if TYPE_CHECKING:
+    from contrasort.cli.inputs import Items
+
+logger = logging.getLogger(__name__)
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    """The model, and what `update` and `edit` both take."""
+    parser.add_argument(
+        "model", metavar="MODEL", help="a folder that `cluster` wrote, a model folder or a Hub id"
+    )
+    parser.add_argument(
+        "--out", required=True, type=user_path, metavar="DIR", help="the folder for the results"
+    )
+    add_input_options(parser, text_default="those used in training")
+    parser.add_argument("--revision", metavar="NAME", help="a branch, tag or commit of a Hub model")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
+    add_links_option(parser)
+    add_quantize_option(parser)
+
+
+@dataclass
+class SavedClusters:
+    """A model's config, read without loading the model."""
+
+    source: str
+    revision: str | None
+    folder: Path
+    config: dict[str, Any]
+
+    @classmethod
+    def find(cls, source: str, *, out: Path, revision: str | None = None) -> "SavedClusters":
+        from contrasort.trainers.saving import locate_model
+
+        path = locate_model(source, revision=revision)
+        config = json.loads(path.read_bytes())
+        if config["model_type"] == "hgclr":
+            raise InputError(f"{source} is a taxonomy model. Give one that `contrasort cluster` wrote.")
+        if out.resolve().is_relative_to(path.parent.resolve()):
+            raise InputError(
+                f"--out {out} is inside the model, which is never changed. Choose another place."
+            )
+        return cls(source, revision, path.parent, config)
+
+    @property
+    def of_images(self) -> bool:
+        return self.config["model_type"] == "contrastive-clustering"
+
+    @property
+    def names(self) -> list[str]:
+        return self.config.get("cluster_names") or [
+            f"cluster {k}" for k in range(self.config["num_clusters"])
+        ]
+
+    @property
+    def assignments(self) -> Path | None:
+        """The rows that were written beside the model, if they are still there."""
+        path = self.folder.resolve().parent / "assignments.csv"
+        return path if self.folder.resolve().name == "model" and path.is_file() else None
+
+    def read_items(self, arguments: argparse.Namespace) -> "Items":
+        from contrasort.cli.inputs import read_more_items
+
+        return read_more_items(arguments, images=self.of_images, columns=self.config.get("input_columns"))
+
+    def load(self, arguments: argparse.Namespace, items: "Items | None") -> Any:
+        """The model's estimator, which repeats the fit's own random choices."""
+        from contrasort.estimators.base import load_estimator
+
+        clusterer = load_estimator(self.source, revision=self.revision)
+        seed = (self.config.get("training_run") or {}).get("seed", 0)
+        clusterer.set_params(quantize=arguments.quantize, random_state=seed)
+        if not self.of_images:
+            clusterer.set_params(namer=arguments.namer)
+            if items is not None and (cut := clusterer.model_.count_truncated(items.values)):
+                logger.warning("%s texts were truncated: the model reads only their start.", f"{cut:,}")
+        return clusterer

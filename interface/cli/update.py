@@ -1,0 +1,33 @@
+"""`contrasort update`: sorts more rows with a saved model, and opens clusters for new topics."""
+
+import argparse
+from typing import Any
+
+from contrasort.cli.results import add_namer_option, claim_results, summarise, write_results
+from contrasort.cli.saved_clusters import SavedClusters, add_model_options
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "update",
+        help="add rows to a clustering, and open clusters for new topics",
+        description="Sort more rows, and open clusters for topics that the model has none for. Existing "
+        "clusters keep their ids and names. Writes DIR/assignments.csv, DIR/report.html and DIR/model.",
+    )
+    add_model_options(parser)
+    parser.add_argument("input", metavar="INPUT", help="the new rows or images, with or without the old")
+    add_namer_option(parser, "the new clusters")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from contrasort.trainers.steering.requests import check_reshapable
+
+    saved = SavedClusters.find(arguments.model, out=arguments.out, revision=arguments.revision)
+    check_reshapable(saved.config)
+    items = saved.read_items(arguments)
+    with claim_results(arguments, items, inputs=[arguments.input, str(saved.folder)]) as workspace:
+        clusterer = saved.load(arguments, items).update(items.values)
+        write_results(clusterer, items, workspace.results, source=arguments.input, links=arguments.links)
+    print(*clusterer.changes_, sep="\n")
+    summarise(clusterer, arguments)
