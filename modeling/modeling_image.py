@@ -12,8 +12,11 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from transformers import AutoImageProcessor, AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
+
+# In transformers 5.17 the top-level name demands torchvision, which the Pillow backend does not need.
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from ..configuration.configuration_cc import ContrastiveClusteringConfig
 from ..configuration.errors import InputError
