@@ -18,7 +18,7 @@ from contrasort.trainers.recipes.sccl import SCCLSettings, fit_sccl
 DESCRIPTION = """Fine-tune an encoder to cluster short texts with SCCL.
 
 With no data given, a short run on the sample tickets shows that everything works. For real:
-  accelerate launch trainers/train_sccl.py --data tickets.csv --text body --clusters 20 --output_dir out/tickets
+  accelerate launch trainers/train_sccl.py --data tickets.csv --clusters 20 --output_dir out/tickets
   accelerate launch trainers/train_sccl.py --dataset stackoverflow --alpha 10 --output_dir out/stackoverflow
 """
 CONFIG_FLAGS: dict[str, tuple[type, str]] = {
@@ -51,8 +51,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--augmentation",
-        help="contextual (paper), contextual-insert, wordnet, back-translation, deletion (full), char-swap or "
-        "dropout; join several with +",
+        help="contextual (paper), contextual-insert, wordnet, back-translation, deletion (full), "
+        "char-swap or dropout; join several with +",
     )
     parser.add_argument(
         "--augmentation_rate", type=float, default=0.2, help="the share of words changed (0.2)"

@@ -1,6 +1,8 @@
 """The `contrasort` command. Each subcommand is a module with `add_parser` and `run`, light to import."""
 
 import argparse
+import io
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
@@ -33,5 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may not know a name's letters.
     arguments = build_parser().parse_args(argv)
     return run_command(lambda: arguments.run(arguments))

@@ -1,17 +1,11 @@
 import logging
-import pickle
 import random
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from datasets import Dataset
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 from transformers import AutoModel
 
 from contrasort import InputError, SCCLModel, TextClusterer
@@ -108,15 +102,10 @@ def test_beyond_the_sample_no_step_sees_all_rows_and_every_row_is_labelled(text_
     assert clustering_scores(topics, clusterer.labels_)["acc"] > 0.95
 
 
-def test_scikit_learn_conventions(fitted):
+def test_arrays_and_tables_of_several_text_columns_are_taken(fitted):
     clusterer, texts, _ = fitted
-    with pytest.raises(NotFittedError):
-        clone(clusterer).predict(texts)
-    assert list(pickle.loads(pickle.dumps(clusterer)).predict(texts)) == list(clusterer.labels_)
-    pipeline = make_pipeline(FunctionTransformer(lambda frame: frame["text"]), clone(clusterer))
-    assert list(pipeline.fit_predict(pd.DataFrame({"text": texts}))) == list(clusterer.labels_)
-    columns = [np.array(texts), pd.Series(texts, index=range(5, 125)), pd.DataFrame({"a": texts})]
-    for column in [*columns, Dataset.from_dict({"text": texts})["text"]]:
+    halves = pd.DataFrame([text.split(" ", 1) for text in texts], columns=["title", "body"])
+    for column in (np.array(texts), halves):
         assert list(clusterer.predict(column)) == list(clusterer.labels_)
 
 

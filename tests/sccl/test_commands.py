@@ -74,8 +74,9 @@ import json
 from transformers import AutoModel, AutoTokenizer
 AutoModel.from_pretrained({str(results / "model")!r}, trust_remote_code=True).save_pretrained("again")
 model = AutoModel.from_pretrained("again", trust_remote_code=True)
-batch = AutoTokenizer.from_pretrained("again", trust_remote_code=True)({texts!r}, padding=True, return_tensors="pt")
-print(json.dumps([[answer["cluster"] for answer in model.predict({texts!r})], model(**batch).logits.argmax(1).tolist()]))
+tokenizer, texts = AutoTokenizer.from_pretrained("again", trust_remote_code=True), {texts!r}
+logits = model(**tokenizer(texts, padding=True, return_tensors="pt")).logits
+print(json.dumps([[answer["cluster"] for answer in model.predict(texts)], logits.argmax(1).tolist()]))
 """
     expected = [int(row["cluster"]) for row in read(results / "assignments.csv")[:-1]]
     assert run_without_contrasort(code, tmp_path) == [expected, expected]
@@ -155,3 +156,11 @@ print(sorted({"numpy", "torch", "transformers", "sklearn", "pyarrow", "datasets"
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=False
     )
     assert result.stdout.strip() == "[]", result.stderr
+
+
+def test_help_prints_on_a_terminal_that_knows_only_ascii():
+    command = [sys.executable, "-m", "contrasort", "cluster", "--help"]
+    result = subprocess.run(
+        command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, check=True
+    )
+    assert b"--clusters" in result.stdout
