@@ -168,8 +168,8 @@ class LabelEncoder(nn.Module):
 
     def forward(self, names: Tensor | None, nodes: Tensor | None = None) -> Tensor:
         """The vectors of `nodes`, or of all k labels, from (k, width) name embeddings if there are any."""
-        parts = [part for part in (names, self.ids and self.ids.weight) if part is not None]
-        features = torch.stack(parts).sum(0)
+        ids = None if self.ids is None else self.ids.weight
+        features = torch.stack([part for part in (names, ids) if part is not None]).sum(0)
         everyone = torch.arange(len(features), device=features.device)
         nodes = everyone if nodes is None else nodes
         if not self.layers:

@@ -64,7 +64,8 @@ def answer_rows(
     model: Model, rows: Rows, embeddings: np.ndarray, *, top_k: int = 1, min_confidence: float = 0.0
 ) -> list[Answer]:
     """The model's answers for token `rows` that are already embedded."""
-    decoder, found = PathDecoder(model.config), {}
+    decoder = PathDecoder(model.config)
+    found: dict[int, Answer] = {}
     for indices, logits in batch_logits(model, rows, embeddings):
         found.update(zip(indices, decoder(logits, top_k=top_k, min_confidence=min_confidence), strict=True))
     return [found[row] for row in range(len(rows))]
