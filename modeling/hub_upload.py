@@ -62,7 +62,7 @@ def upload_model(
         if revision and not create_pr and not revision.startswith("refs/pr/"):
             api.create_branch(repo_id, branch=revision, exist_ok=True)
         earlier = [file.rfilename for file in api.model_info(repo_id, revision=revision).siblings or ()]
-        operations = [
+        operations: list[Any] = [
             *(CommitOperationDelete(name) for name in earlier if is_replaced(name) and name not in names),
             *(CommitOperationAdd(name, folder / name) for name in names),
         ]
@@ -76,6 +76,6 @@ def _address_card(path: Path, repo_id: str, tags: Sequence[str]) -> None:
     text = _SNIPPET_SOURCE.sub(f'model_id = "{repo_id}"', path.read_text(encoding="utf-8"))
     if tags:
         card = ModelCard(text)
-        card.data.tags = list(dict.fromkeys([*(card.data.tags or ()), *tags]))
+        card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or ()), *tags]))
         text = card.content
     path.write_text(text, encoding="utf-8")

@@ -15,6 +15,7 @@ import yaml
 from accelerate import PartialState
 from transformers import HfArgumentParser, set_seed
 from transformers.hf_argparser import string_to_bool
+from transformers.utils.logging import disable_progress_bar
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.hub_errors import require_token
@@ -83,6 +84,8 @@ def launch(
     """
 
     def run() -> None:
+        if not sys.stderr.isatty():
+            disable_progress_bar()  # Transformers was imported before `run_command` could ask for that.
         parser = _parser(description, add_options, config_flags)
         given = vars(parser.parse_args(_with_yaml(list(sys.argv[1:] if argv is None else argv))))
         _train_and_save(train, {"output_dir": output_dir, "seed": 0, **given}, config_flags)
