@@ -126,6 +126,7 @@ def seeding(data: Path, name: str, *, seed: int, quick: bool, auto: bool = False
 
 
 def run(data: Path, *, seeds: Sequence[int], quick: bool) -> list[Row]:
+    """Rows that fit no cluster, an update with new topics, and five labelled rows a class."""
     rows: list[Row] = []
     for seed in seeds:
         rows += [*out_of_scope(data, seed=seed, quick=quick), *update(data, seed=seed, quick=quick)]

@@ -89,7 +89,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
             )
         fitted.origin = "found from the data" if count is None else "as asked"
         self._adopt(fitted)
-        vars(self).pop("changes_", None)
+        self.__dict__.pop("changes_", None)
         given = set(seeds.names if seeds else ())
         self._name_clusters([key for key, name in enumerate(self.cluster_names_) if name not in given], namer)
         return self

@@ -63,7 +63,7 @@ class Namer:
         names = {}
         with progress_bar("Naming", total=len(wanted), unit="name") as bar:
             for group in wanted:
-                members = [texts[row] for row in np.flatnonzero(groups == group)]
+                members = [texts[row] for row in np.flatnonzero(groups == group).tolist()]
                 answer = self.answer(_examples(members, keywords[group]), keywords[group]) if members else ""
                 if name := tidy_name(answer):
                     names[group] = name
@@ -118,7 +118,7 @@ def _generates(architecture: str) -> bool:
 def _examples(texts: Sequence[str], keywords: Sequence[str]) -> list[str]:
     """For each keyword in turn, a text that holds it, so that the examples cover the group."""
     waiting = list(dict.fromkeys(text[:_EXAMPLE_LENGTH] for text in texts[:: 1 + len(texts) // 2000]))
-    chosen = []
+    chosen: list[str] = []
     for keyword in [*keywords, *[""] * _EXAMPLES]:
         found = next((text for text in waiting if keyword in text.lower()), None)
         if found is not None and len(chosen) < _EXAMPLES:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from contrasort.trainers.clustering.geometry import membership, nearest_neighbours, project, unit
+from contrasort.trainers.clustering.geometry import membership, nearest_neighbours, project, smooth, unit
 from contrasort.trainers.clustering.partition import find_partition
 from contrasort.trainers.clustering.prototypes import Prototypes, small_groups
 
@@ -18,7 +18,7 @@ _NEW = 1.03
 _MISSED = 6
 # Two new topics are one if their rows are this alike, from 0 for rows of different clusters to 1 for
 # rows of the same. So new clusters are about as broad as the old.
-_ALIKE = 0.7
+_ALIKE = 0.75
 
 
 def strangeness(rows: np.ndarray, known: Prototypes) -> np.ndarray:
@@ -28,7 +28,7 @@ def strangeness(rows: np.ndarray, known: Prototypes) -> np.ndarray:
     """
     count = int(np.clip(len(rows) // 8, SMALLEST_TOPIC - 1, _NEIGHBOURS))
     near = np.column_stack([np.arange(len(rows)), nearest_neighbours(project(rows, _DIMENSIONS), count)])
-    distance = 1 - known.nearest(unit(sum(rows[column] for column in near.T)))[1]
+    distance = 1 - known.nearest(smooth(rows, near[:, 1:], rounds=1))[1]
     return distance[near].mean(axis=1) / _spread(known)
 
 

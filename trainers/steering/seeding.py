@@ -66,7 +66,7 @@ class Seeding:
                 f"No readable image is labelled {seeds.names[bare[0]]!r} alone. Label another, or drop it."
             )
         texts = [seeds.names[label].replace("_", " ") for label in bare]
-        vectors = embed_rows(model, model.tokenize(texts)) if bare else []
+        vectors: Any = embed_rows(model, model.tokenize(texts)) if bare else []
         return cls(seeds.names, items, labels, dict(zip(bare, vectors, strict=True)))
 
     def partition(

@@ -17,8 +17,9 @@ from contrasort.trainers.steering.novelty import SMALLEST_TOPIC, find_new_topics
 _BLOCK = 2048
 _STAND_INS = 4000
 _ITERATIONS = 60
-# A new centre's weights may vary this many times as much as the old centres' do.
-_FREEDOM = 2.0
+# A new centre's weights may vary this many times as much as the old centres' do. It needs far more,
+# as it must beat each of them on its own rows without the help of words.
+_FREEDOM = 20.0
 
 
 def open_clusters(
