@@ -5,6 +5,7 @@ from sklearn.metrics import silhouette_score
 
 from contrasort.trainers.clustering import geometry
 from contrasort.trainers.clustering.partition import Partition, find_partition
+from contrasort.trainers.clustering.regrouping import regroup
 from contrasort.trainers.clustering.self_training import _PENALTY, _Whitened, self_train
 from contrasort.trainers.clustering.stages import improves
 from contrasort.trainers.metrics import clustering_scores
@@ -74,6 +75,15 @@ def test_self_training_mends_wrong_labels():
 def test_a_large_class_is_not_split_to_even_out_sizes(sizes):
     rows, truth = blobs(sizes)
     assert clustering_scores(truth, answers(rows, len(sizes)))["acc"] > 0.99
+
+
+def test_regrouping_joins_the_pieces_of_a_large_class_and_leaves_a_right_answer_alone():
+    rows, truth = blobs([300, 60, 60, 60, 60])
+    neighbours = geometry.nearest_neighbours(rows, 10)
+    smoothed = geometry.smooth(rows, neighbours)
+    in_thirds = np.where(truth == 0, np.arange(len(truth)) % 3, 3 + (truth > 2))
+    assert clustering_scores(truth, regroup(rows, smoothed, neighbours, in_thirds))["acc"] == 1
+    assert regroup(rows, smoothed, neighbours, truth) is None
 
 
 @pytest.mark.parametrize("count", [3, 12, 40])

@@ -20,6 +20,7 @@ from contrasort.trainers.clustering.geometry import (
     smooth,
     unit,
 )
+from contrasort.trainers.clustering.regrouping import regroup
 
 _DIMENSIONS = 192
 _NEIGHBOURS = 10
@@ -121,8 +122,10 @@ class _Space:
             ((found, self.measure(found)) for found in candidates), key=lambda pair: pair[1].sum()
         )
         linked = self.linked(count)
-        long_tail = bool((self.measure(linked) > measures + _LINKAGE_MARGIN).all())
-        return linked if long_tail else even, long_tail
+        if (self.measure(linked) > measures + _LINKAGE_MARGIN).all():
+            return linked, True
+        uneven = regroup(self.rows, self.smoothed, self.neighbours, even) if count <= _MOST_TOPICS else None
+        return (even, False) if uneven is None else (uneven, True)
 
     def rate_counts(self) -> dict[int, float]:
         """Score a range of counts. Modularity finds coarse structure, and the silhouette tight, fine one."""
