@@ -17,7 +17,8 @@ import numpy as np
 import torch
 from PIL import Image
 from sklearn.cluster import KMeans
-from transformers import AutoImageProcessor, AutoModel
+from transformers import AutoModel
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from contrasort.dataset_scripts.files import atomic_file
 from contrasort.dataset_scripts.images import read_images

@@ -54,7 +54,7 @@ def test_any_vision_backbone_trains_and_reloads(tmp_path, kind):
 
 def test_embeddings_are_the_encoders_own_tokens(image_encoder):
     image = coloured_images(1)[0][0]
-    processor = transformers.AutoImageProcessor.from_pretrained(image_encoder, backend="pil")
+    processor = transformers.BitImageProcessorPil.from_pretrained(image_encoder)
     encoder = transformers.AutoModel.from_pretrained(image_encoder)
     states = encoder(**processor(image, return_tensors="pt")).last_hidden_state
     model = load_image_model(image_encoder, pooling="cls_mean")
