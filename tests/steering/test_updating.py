@@ -71,7 +71,8 @@ def test_an_update_opens_a_cluster_for_the_new_topic_and_keeps_the_rest(without_
     assert clusterer.labels_.tolist() == clusterer.predict(rows).tolist()
     assert clusterer.predict(old).tolist() == labels.tolist()
     assert clusterer.changes_[0].startswith(f"Opened 3 {clusterer.cluster_names_[3]!r} with {taken} rows")
-    assert np.mean(clusterer.predict_columns(sky, flag_outliers=True)["outlier"]) < 0.1
+    # Of the new cluster's rows, no more than 2% of all 160 items stay flagged.
+    assert sum(clusterer.predict_columns(sky, flag_outliers=True)["outlier"]) <= 3 + (40 - taken)
     assert clusterer.update(rows).n_clusters_ == 4
 
 

@@ -15,7 +15,7 @@ from contrasort.trainers.clustering.prototypes import Prototypes, small_groups
 _BLOCK = 1024
 _CALIBRATION_ROWS = 2000
 # The share of the fitted items that would themselves be flagged as fitting no cluster.
-_OUTLIER_SHARE = 0.02
+OUTLIER_SHARE = 0.02
 
 
 @dataclass
@@ -85,7 +85,7 @@ def install_prototypes(
     prototypes = Prototypes.of(rows, clusters, groups, 0 if fine else model.config.num_clusters)
     write_prototypes(model, prototypes)
     similarity = prototypes.nearest(rows, groups)[1]
-    model.head.outlier_similarity.fill_(float(np.quantile(similarity, _OUTLIER_SHARE)))
+    model.head.outlier_similarity.fill_(float(np.quantile(similarity, OUTLIER_SHARE)))
 
 
 def write_prototypes(model: ClusteringModel, prototypes: Prototypes) -> None:

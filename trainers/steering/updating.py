@@ -8,7 +8,7 @@ from scipy import sparse
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering.counts import MAX_CLUSTERS
 from contrasort.trainers.clustering.geometry import unit
-from contrasort.trainers.clustering.head import adapted
+from contrasort.trainers.clustering.head import OUTLIER_SHARE, adapted
 from contrasort.trainers.clustering.prototypes import Prototypes, small_groups
 from contrasort.trainers.clustering.stages import SAMPLE_ROWS
 from contrasort.trainers.steering.layout import Layout
@@ -17,6 +17,7 @@ from contrasort.trainers.steering.novelty import SMALLEST_TOPIC, find_new_topics
 _BLOCK = 2048
 _STAND_INS = 4000
 _ITERATIONS = 60
+_ROUNDING = 1e-5
 # A new centre's weights may vary this many times as much as the old centres' do. It needs far more,
 # as it must beat each of them on its own rows without the help of words.
 _FREEDOM = 20.0
@@ -62,7 +63,14 @@ def open_clusters(
         layout.prototypes += Prototypes.of(rows[members], clusters, small_groups(rows[members], clusters))
     if opened:
         layout.write(model)
+        _admit(model, layout.prototypes, rows[winners >= 0])
     return opened
+
+
+def _admit(model: ClusteringModel, prototypes: Prototypes, rows: np.ndarray) -> None:
+    """Lower the outlier threshold if it flags many of the new clusters' `rows`, which no training drew in."""
+    allowed = min(int(OUTLIER_SHARE * prototypes.sizes.sum()), len(rows) // 2)
+    model.head.outlier_similarity.clamp_(max=float(np.sort(prototypes.nearest(rows)[1])[allowed]) - _ROUNDING)
 
 
 def describe_update(opened: list[int], before: np.ndarray, after: np.ndarray, names: list[str]) -> list[str]:
