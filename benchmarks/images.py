@@ -97,7 +97,7 @@ def uneven(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
         classes = np.unique(truth)
         for seed in seeds:
             large = truth == classes[seed % len(classes)]
-            each = round(large.sum() * (1 / _LARGEST_SHARE - 1) / (len(classes) - 1))
+            each = max(1, round(large.sum() * (1 / _LARGEST_SHARE - 1) / (len(classes) - 1)))
             order = np.random.default_rng(seed).permutation(len(truth))
             others = [order[(truth == label)[order] & ~large[order]][:each] for label in classes]
             chosen = np.sort(np.concatenate([np.flatnonzero(large), *others]))
