@@ -1,0 +1,87 @@
+"""Benchmark results on disk, and as Markdown tables."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from contrasort.dataset_scripts.files import atomic_file
+
+Row = dict[str, Any]
+_KEYS = ("dataset", "case", "method")
+_LIBRARIES = (
+    "contrasort",
+    "torch",
+    "transformers",
+    "scikit-learn",
+    "sentence-transformers",
+    "bertopic",
+    "hiclass",
+)
+_FRACTIONS = (
+    "acc",
+    "nmi",
+    "ari",
+    "micro_f1",
+    "macro_f1",
+    "path_accuracy",
+    "large_class_together",
+    "agreement",
+)
+
+
+def versions() -> dict[str, str]:
+    found = {}
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    return json.loads(path.read_bytes()) if path.is_file() else None
+
+
+def _cell(name: str, values: Sequence[float]) -> str:
+    if not values:
+        return ""
+    mean = fmean(values)
+    if name in _FRACTIONS:
+        return f"{100 * mean:.1f}"
+    return f"{mean:,.0f}" if abs(mean) >= 100 or mean.is_integer() else f"{mean:.3g}"
+
+
+def table(rows: Sequence[Row]) -> str:
+    """A line for each data set, case and method, with the mean of every number over the seeds."""
+    keys = [key for key in (*_KEYS, "step") if any(key in row for row in rows)]
+    numbers = dict.fromkeys(
+        name
+        for row in rows
+        for name, value in row.items()
+        if isinstance(value, int | float) and name not in (*keys, "seed")
+    )
+    groups: dict[tuple[str, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(tuple(str(row.get(key, "")) for key in keys), []).append(row)
+    lines = [[name.replace("_", " ") for name in (*keys, *numbers)], ["---"] * (len(keys) + len(numbers))]
+    for labels, group in groups.items():
+        lines.append(
+            [*labels, *(_cell(name, [row[name] for row in group if name in row]) for name in numbers)]
+        )
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def section(name: str, record: dict[str, Any]) -> str:
+    libraries = ", ".join(f"{library} {number}" for library, number in record["versions"].items())
+    seeds = ", ".join(map(str, record["seeds"]))
+    mode = " Quick mode: these figures show only that it runs." if record["quick"] else ""
+    facts = f"{record['hardware']}; seeds {seeds}; {libraries}.{mode}"
+    return f"## {name}\n\n{record['about']}\n\n{facts}\n\n{table(record['rows'])}"

@@ -1,0 +1,51 @@
+"""Times a whole process, with an empty embedding cache, and takes its peak memory."""
+
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from benchmarks.results import Row
+
+CONTRASORT = ("-m", "contrasort")
+# Linux counts the memory that a process had before `exec` towards its peak, so a small one must start it.
+_MEASURE = """
+import resource, subprocess, sys
+status = subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL).returncode
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+"""
+
+
+def timed_python(*arguments: object, status: int = 0) -> Row:
+    with tempfile.TemporaryDirectory() as cache:
+        began = time.perf_counter()
+        result = subprocess.run(
+            [sys.executable, "-S", "-c", _MEASURE, *map(str, arguments)],
+            env=os.environ | {"CONTRASORT_CACHE": cache},
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        seconds = time.perf_counter() - began
+    found, cpu_seconds, peak = result.stdout.split()
+    if int(found) != status:
+        raise RuntimeError(f"{arguments} exited with {found}:\n{result.stderr[-2000:]}")
+    return {"seconds": seconds, "cpu_seconds": float(cpu_seconds), "peak_MiB": float(peak)}
+
+
+def write_texts(path: Path, texts: Iterable[str]) -> Path:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["text"])
+        writer.writerows([text] for text in texts)
+    return path
+
+
+def with_ratios(rows: list[Row], measure: str = "seconds") -> list[Row]:
+    """Add each row's `measure` as a multiple of the first row's."""
+    return [row | {f"{measure}_ratio": row[measure] / rows[0][measure]} for row in rows]
