@@ -10,7 +10,6 @@ from torch.utils.data import Dataset, IterableDataset
 from transformers import Pipeline
 
 from ..configuration.errors import InputError
-from ..configuration.text_cleaning import clean_text
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +81,7 @@ class ContrasortPipeline(Pipeline):
         texts = [item.get("text", item) if isinstance(item, Mapping) else item for item in items]
         if any(isinstance(text, Mapping | list | tuple) or hasattr(text, "getpixel") for text in texts):
             raise InputError("This model sorts texts. Pass a string, or a list of strings.")
-        return [clean_text(text) for text in texts]
+        return texts
 
     def _forward(self, items: list[Any], **options: Any) -> list[dict[str, Any]]:
         answers = self.model.predict(items, **options)

@@ -48,6 +48,8 @@ class ContrastiveArguments(TrainingArguments):
     def __post_init__(self) -> None:
         if self.chunk_size is not None and self.chunk_size < 1:
             raise ValueError(f"chunk_size must be at least 1, got {self.chunk_size}")
+        if self.push_to_hub:  # The Trainer would upload checkpoints, and a model with no head yet.
+            raise ValueError("push_to_hub is not for a stage of training; call push_to_hub() on the result")
         if self.data_seed is None:  # type: ignore[has-type]
             self.data_seed = self.seed
         super().__post_init__()

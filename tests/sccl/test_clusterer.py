@@ -38,6 +38,11 @@ def test_rows_keep_their_cluster_reloaded_shuffled_and_alone(fitted, tmp_path):
     assert [answer["confidence"] for answer in alone] == pytest.approx(clusterer.confidence_, abs=0.0011)
 
 
+def test_the_model_itself_cleans_texts_as_the_commands_do(fitted):
+    messy = ["ap\u00adple \x1b[31mpear\x1b[0m", "\u200b", None]
+    assert fitted[0].model_.predict(messy) == fitted[0].model_.predict(["apple pear", "", ""])
+
+
 def test_one_seed_fixes_everything_and_leaves_global_generators_alone(fitted, text_encoder):
     clusterer, texts, _ = fitted
     torch.manual_seed(5), np.random.seed(5), random.seed(5)
