@@ -46,7 +46,7 @@ def load_texts(data: Path, name: str, *, quick: bool = False) -> tuple[list[str]
 
 
 def _scored(texts: list[str], truth: list[str], settings: SCCLSettings, **facts: object) -> Iterator[Row]:
-    """With a given count, a row for the model, each of its stages and k-means; otherwise the model's alone."""
+    """With a given count, rows for the model, its stages and k-means; otherwise the model's alone."""
     result = fit_sccl(texts, settings)
     if settings.num_clusters is None:
         scores = {MODEL_ROW: clustering_scores(truth, result.clustering.clusters[result.item_of_row])}
@@ -96,7 +96,7 @@ def untuned(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
     """Texts that played no part in choosing the recipe, with the true number of clusters."""
     for name, level, size in [("amazon", 1, 30)] if quick else _UNTUNED:
         rows = load_benchmark(name, data_dir=data)["train"].to_list()
-        tops = [{" > ".join(path[:level]) for path in row["labels"]} for row in rows]
+        tops = [{" > ".join(path.split(" > ")[:level]) for path in row["labels"]} for row in rows]
         single = [index for index, labels in enumerate(tops) if len(labels) == 1]
         chosen = np.sort(np.random.default_rng(0).permutation(single)[:size]).tolist()
         texts, truth = (

@@ -17,7 +17,8 @@ _MEASURE = """
 import resource, subprocess, sys
 status = subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL).returncode
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(status, usage.ru_utime + usage.ru_stime, mebibytes)
 """
 
 

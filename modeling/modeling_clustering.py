@@ -25,7 +25,7 @@ class ClusteringOutput(ModelOutput):
 
     loss: Tensor | None = None
     loss_terms: dict[str, Tensor] | None = None
-    logits: Tensor | None = None
+    logits: Any = None
     embeddings: Tensor | None = None
 
 

@@ -68,7 +68,9 @@ def stage_arguments(
     values = {
         "use_cpu": device == "cpu",
         "dataloader_pin_memory": device == "cuda",
-        "bf16": device == "cuda" and not wants_fp16 and torch.cuda.is_bf16_supported(including_emulation=False),
+        "bf16": device == "cuda"
+        and not wants_fp16
+        and torch.cuda.is_bf16_supported(including_emulation=False),
         **defaults,
         **overrides,
     }

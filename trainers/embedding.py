@@ -53,7 +53,8 @@ def distinct_texts(model: TextModel, texts: Sequence[str]) -> tuple[list[str], l
     spellings = list(dict.fromkeys(filter(None, texts)))
     item_of_tokens: dict[tuple[int, ...], int] = {}
     item_of_text = {"": -1}
-    items, rows = [], []
+    items: list[str] = []
+    rows: list[list[int]] = []
     for text, row in zip(spellings, model.tokenize(spellings), strict=True):
         item_of_text[text] = item_of_tokens.setdefault(tuple(row), len(items))
         if item_of_text[text] == len(items):

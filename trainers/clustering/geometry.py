@@ -1,5 +1,7 @@
 """Neighbours, smoothing, and label-free measures of a partition. Rows are unit vectors."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -41,7 +43,7 @@ def _indexed_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
     index = Index(ndim=rows.shape[1], metric="cos", dtype="i8", expansion_add=64, expansion_search=48)
     itself = np.arange(len(rows))
     index.add(itself, rows, threads=1)  # Several threads would build a different graph each time.
-    matches = index.search(rows, count + 1)
+    matches: Any = index.search(rows, count + 1)
     found = np.where(
         np.arange(count + 1) < matches.counts[:, None], matches.keys.astype(np.int64), itself[:, None]
     )
