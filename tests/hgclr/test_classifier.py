@@ -142,6 +142,15 @@ def test_paper_learns_and_keeps_the_plain_threshold(make):
     assert "".join(token for token, _ in classifier._run.kept_tokens[0]) in classifier._run.validation.texts
 
 
+def test_paper_on_few_rows_starts_each_node_at_its_base_rate(make):
+    training = {"learning_rate": 0.0, "max_steps": 1}
+    model = make(preset="paper", training_args=training).fit(*NEW, validation=NEW).model_
+    rates = model.classifier.bias.sigmoid().tolist()
+
+    assert rates[model.config.label2id["things"]] == pytest.approx(0.5)
+    assert rates[model.config.label2id["sport"]] == pytest.approx(0.25, abs=0.01)
+
+
 def test_all_empty_predictions_raise_a_warning(text_encoder, caplog):
     settings = HGCLRSettings(
         preset="paper", encoder=text_encoder, config={"threshold": 0.99}, training={"max_steps": 1}

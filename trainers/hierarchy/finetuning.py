@@ -102,6 +102,18 @@ class _Patience(EarlyStoppingCallback):
             state.best_metric = None  # Of checkpoints that all score 0, the latest is the best.
 
 
+def start_at_base_rates(model: Model, examples: Examples) -> None:
+    """Set each node's bias to its log-odds in `examples`.
+
+    From a bias of 0, the quickest way to lower every sigmoid is to give all texts one embedding, and a
+    short run spends most of its steps recovering from that.
+    """
+    assert model.classifier is not None
+    support = examples.support()
+    counts = torch.tensor([support[path] for path in model.config.tree().nodes])
+    model.classifier.bias.detach().copy_(((counts + 0.5) / (len(examples) + 1)).logit())
+
+
 def start_classifier(model: Model, embeddings: np.ndarray, logits: np.ndarray) -> None:
     """Set the node classifier to the least-squares copy of another head's (rows, k) `logits`."""
     from sklearn.linear_model import Ridge

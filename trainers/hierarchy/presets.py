@@ -16,6 +16,7 @@ from contrasort.trainers.hierarchy.finetuning import (
     derive_keep_threshold,
     fine_tune,
     kept_tokens,
+    start_at_base_rates,
     start_classifier,
 )
 from contrasort.trainers.hierarchy.mixing import Mix
@@ -60,6 +61,8 @@ def run_paper(run: HGCLRRun) -> None:
     if run.settings.training.get("max_steps", 0) > 0:
         defaults["warmup_steps"] = min(defaults["warmup_steps"], run.settings.training["max_steps"] // 10)
     multiplier = min(_MAX_HEAD_RATE_MULTIPLIER, max(1.0, (_PAPER_ROWS / len(run.train)) ** 2))
+    if len(run.train) < _PAPER_ROWS:
+        start_at_base_rates(run.model, run.train)
     _fine_tune(run, defaults, head_rate_multiplier=multiplier, patience=6)
     run.losses = _hgclr_losses(run)
     validating.calibrate(run, embed(run.model, run.validation.tokens))
