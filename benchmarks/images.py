@@ -1,12 +1,9 @@
-"""Image clustering beside its baselines: `python -m benchmarks.images --data DIR --out DIR`.
+"""Image clustering beside its baselines.
 
 The data folder holds `images/flowers/` and `images/cifar10.parquet`. Embeddings are cached, so only the
 first run pays for them.
 """
 
-import argparse
-import json
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -20,7 +17,7 @@ from sklearn.cluster import KMeans
 from transformers import AutoModel
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from contrasort.dataset_scripts.files import atomic_file
+from benchmarks.results import Row
 from contrasort.dataset_scripts.images import read_images
 from contrasort.modeling.image_decoding import decode_image
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
@@ -28,9 +25,7 @@ from contrasort.trainers.images.backbones import DEFAULT_IMAGE_ENCODER, load_ima
 from contrasort.trainers.images.embedding import distinct_images, embed_images
 from contrasort.trainers.metrics import clustering_scores
 from contrasort.trainers.recipes.cc import CCSettings, fit_cc
-from contrasort.trainers.record import describe_hardware
 
-Row = dict[str, Any]
 SETS = {"flowers": ("images/flowers", "folder"), "cifar10": ("images/cifar10.parquet", "label")}
 _LARGEST_SHARE = 0.4
 _QUICK_IMAGES = 60
@@ -173,40 +168,3 @@ def scratch(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
         scores = {name.removeprefix("eval_"): value for name, value in point.items()}
         loss = losses[min(losses, key=lambda step: abs(step - point["step"]))]
         yield {**facts, "case": "from scratch, curve", "method": "contrasort paper", "loss": loss, **scores}
-
-
-PARTS = {part.__name__: part for part in (quality, uneven, speed, full, scratch)}
-
-
-def run(data: Path, *, seeds: Sequence[int], quick: bool) -> list[dict]:
-    """Every part's rows. Each has `dataset`, `case` and `method`; scores are fractions."""
-    return [row for part in PARTS.values() for row in part(data, seeds, quick)]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
-    parser.add_argument("--out", type=Path, required=True, help="gets one JSON file a part")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--quick", action="store_true", help="a few images, to see that everything runs")
-    arguments = parser.parse_args()
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("contrasort").setLevel(logging.INFO)
-    for name in arguments.parts:
-        began = time.process_time()
-        rows = list(PARTS[name](arguments.data, arguments.seeds, arguments.quick))
-        record = {"hardware": describe_hardware(), "cpu_seconds": time.process_time() - began, "rows": rows}
-        with atomic_file(arguments.out / f"images-{name}.json") as path:
-            path.write_text(json.dumps(record, indent=1))
-        for row in rows:
-            print(
-                ", ".join(
-                    f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
-                    for key, value in row.items()
-                )
-            )
-
-
-if __name__ == "__main__":
-    main()

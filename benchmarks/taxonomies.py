@@ -1,12 +1,10 @@
-"""Taxonomies beside their peers: `python -m benchmarks.taxonomies --data DIR --out DIR`.
+"""Taxonomies beside their peers.
 
 The data folder holds `hierarchical/{wos,amazon,reuters21578}`. Every method learns from the training and
 validation splits together, and is scored on the test split over every node of all three. Embeddings are
 cached, so only the first run pays for them; their cost is measured on a sample and given apart.
 """
 
-import argparse
-import json
 import logging
 import resource
 import sys
@@ -22,9 +20,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
+from benchmarks.results import Row
 from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.dataset_scripts import load_benchmark
-from contrasort.dataset_scripts.files import atomic_file
 from contrasort.dataset_scripts.tables import clean_text, parse_paths
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.embedding import embed_rows
@@ -33,9 +31,7 @@ from contrasort.trainers.hierarchy import evaluation
 from contrasort.trainers.hierarchy.examples import Examples, numbered
 from contrasort.trainers.metrics import load_metric
 from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
-from contrasort.trainers.record import describe_hardware
 
-Row = dict[str, Any]
 Predicted = list[list[LabelPath]]
 SETS = ("wos", "amazon", "reuters21578")
 _SPLITS = ("train", "validation", "test")
@@ -142,80 +138,37 @@ def _measure(data: Path, name: str, *, seeds: Sequence[int], quick: bool, preset
         }
 
 
-def run(
-    data: Path, *, seeds: Sequence[int], quick: bool, sets: Sequence[str] = SETS, preset: str = "fast"
-) -> list[Row]:
-    """A row for each set, method and seed, with scores as fractions. `quick` takes a few rows of one set."""
-    rows = []
-    for name in sets[:1] if quick else sets:
+def _beside_peers(data: Path, seeds: Sequence[int], quick: bool, preset: str) -> Iterator[Row]:
+    for name in SETS[:1] if quick else SETS:
         for row in _measure(data, name, seeds=seeds, quick=quick, preset=preset):
-            rows.append({"dataset": name, **row, "hardware": describe_hardware()})
             logger.info("%s, %s: Micro-F1 %.1f", name, row["method"], 100 * row["micro_f1"])
-    return rows
+            yield {"dataset": name, **row}
 
 
-def scale() -> Row:
-    """Train `fast` on a made-up tree of 5,010 nodes, and give the process's peak memory. Call it first."""
+def fast(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
+    """Taxonomies with `fast`, beside HiClass, an SVM and the untrained encoder."""
+    return _beside_peers(data, seeds, quick, "fast")
+
+
+def full(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
+    """Taxonomies with `full`, which needs a GPU, beside the same peers."""
+    return _beside_peers(data, seeds, quick, "full")
+
+
+def scale(data: Path, seeds: Sequence[int], quick: bool) -> list[Row]:
+    """`fast` on a made-up tree of 5,010 nodes. The peak is the whole process's, so run this part alone."""
     vocabulary = load_text_model(TextModel, DEFAULT_TEXT_ENCODER).preprocessor.get_vocab()
     rng = np.random.default_rng(0)
     words = rng.permutation(sorted(word for word in vocabulary if word.isascii() and word.isalpha())).tolist()
-    leaves = [(words[leaf // 480], words[10 + leaf // 24], words[210 + leaf]) for leaf in range(4800)]
-    paths = [leaves[row % len(leaves)] for row in range(_SCALE_ROWS)]
+    leaves = [
+        (words[leaf // 480], words[10 + leaf // 24], words[210 + leaf])
+        for leaf in range(48 if quick else 4800)
+    ]
+    paths = [leaves[row % len(leaves)] for row in range(100 if quick else _SCALE_ROWS)]
     texts = [" ".join([*path[1:], words[rng.integers(len(words))]]) for path in paths]
     examples = numbered(texts, [[path] for path in paths], "the made-up rows")
     result, cost = _timed(partial(fit_hgclr, examples, None, HGCLRSettings(preset="fast")))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     weights = sum(tensor.nbytes for tensor in result.model.state_dict().values())
     sizes = {"nodes": len(result.model.config.taxonomy), "rows": len(examples)}
-    return {**sizes, "peak_gib": peak / 2**30, "model_mb": weights / 1e6, **cost, **result.facts}
-
-
-def table(rows: Sequence[Row]) -> str:
-    """A Markdown table of the means over seeds."""
-    columns = {
-        "Micro-F1": ("micro_f1", 100, 1),
-        "Macro-F1": ("macro_f1", 100, 1),
-        "Whole path": ("path_accuracy", 100, 1),
-        "ECE": ("calibration_error", 1, 3),
-        "CPU s": ("cpu_seconds", 1, 0),
-        "Embedding, CPU s": ("embedding_cpu_seconds", 1, 0),
-    }
-    lines = [["Set", "Method", *columns], ["---"] * (2 + len(columns))]
-    for key in dict.fromkeys((row["dataset"], row["method"]) for row in rows):
-        own = [row for row in rows if (row["dataset"], row["method"]) == key]
-        cells = [
-            f"{scale * np.mean([row[name] for row in own]):.{digits}f}" if name in own[0] else ""
-            for name, scale, digits in columns.values()
-        ]
-        lines.append([*key, *cells])
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
-    parser.add_argument("--out", type=Path, required=True, help="where taxonomies.json and taxonomies.md go")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--preset", choices=("fast", "full"), default="fast")
-    parser.add_argument("--quick", action="store_true", help="a few rows of one set, to check that it runs")
-    parser.add_argument("--scale", action="store_true", help="only measure memory with 5,010 nodes")
-    options = parser.parse_args()
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("contrasort").setLevel(logging.INFO)
-    if options.scale:
-        with atomic_file(options.out / "taxonomy_scale.json") as path:
-            path.write_text(content := json.dumps(scale(), indent=1), encoding="utf-8")
-        print(content)
-        return
-    rows = run(
-        options.data, seeds=options.seeds, quick=options.quick, sets=options.sets, preset=options.preset
-    )
-    for name, content in (("taxonomies.json", json.dumps(rows, indent=1)), ("taxonomies.md", table(rows))):
-        with atomic_file(options.out / name) as path:
-            path.write_text(content, encoding="utf-8")
-    print(table(rows))
-
-
-if __name__ == "__main__":
-    main()
+    return [{**sizes, "peak_gib": peak / 2**30, "model_mb": weights / 1e6, **cost}]
