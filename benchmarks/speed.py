@@ -31,7 +31,7 @@ topics, _ = BERTopic(embedding_model=encoder).fit_transform(texts)
 open(sys.argv[3], "w").write("\\n".join(map(str, topics)))
 """
 )
-_TIMED_TEXTS = 2000
+_TIMED_TEXTS = 5000
 _WARM_UP_TEXTS = 300
 
 

@@ -14,7 +14,8 @@ from .modeling_base import ContrasortModel
 from .word_features import WordFeatures
 
 # On a CPU, a batch whose activations stay in cache is fastest. A GPU wants far more at once.
-_CPU_BATCH_TOKENS = 1024
+_CPU_BATCH_TOKENS = 512
+_CPU_TRAINING_TOKENS = 1024
 _GPU_BATCH_TOKENS = 65536
 # Far more characters than any token has. The rest of a very long text need not be tokenised.
 _CHARACTERS_PER_TOKEN = 64
@@ -115,7 +116,7 @@ class TextModel(ContrasortModel):
         # Training batches are drawn at random, so half of their tokens are padding. A CPU gains by
         # encoding rows of like length together; a GPU would lose more by waiting to learn the lengths.
         ends = (attention_mask * torch.arange(1, attention_mask.shape[1] + 1)).amax(1).clamp(min=1).tolist()
-        groups = list(batches_by_length(ends, tokens=_CPU_BATCH_TOKENS))
+        groups = list(batches_by_length(ends, tokens=_CPU_TRAINING_TOKENS))
         parts = [
             self.in_chunks(
                 self._pool, input_ids[rows, : ends[rows[0]]], attention_mask[rows, : ends[rows[0]]]

@@ -1,6 +1,7 @@
 """How every command talks to the terminal: logs and progress on standard error, errors in one line."""
 
 import errno
+import gc
 import logging
 import os
 import sys
@@ -54,6 +55,8 @@ def run_command(command: Callable[[], None]) -> int:
     handler, level = _Handler(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if _is_first_process() else logging.ERROR)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)  # At the usual 700, collecting takes a fifth of the time that imports do.
     try:
         command()
     except InputError as error:
@@ -69,6 +72,7 @@ def run_command(command: Callable[[], None]) -> int:
             return _fail(f"{error.strerror}{place}. Check the path, its permissions and the free space.", 2)
         raise
     finally:
+        gc.set_threshold(*thresholds)
         logger.removeHandler(handler)
         logger.setLevel(level)
     return 0

@@ -1,51 +1,21 @@
 """Embeds many texts: each distinct one once, in batches of like length, cached and sharded."""
 
-import copy
 import logging
-import warnings
 from array import array
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import nn
 
-from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.console import progress_bar
 from contrasort.trainers.embedding_cache import EmbeddingCache, content_key
+from contrasort.trainers.inference import embed_batches, inference
 from contrasort.trainers.processes import sharded
 
 logger = logging.getLogger(__name__)
 
 Rows = Sequence[Sequence[int]]
 _ROWS_PER_WRITE = 8192
-
-
-@contextmanager
-def inference(model: ContrasortModel, *, quantize: bool = False) -> Iterator[None]:
-    """Run `model` in evaluation mode without gradients, and on a CPU with an int8 encoder if asked."""
-    encoder, was_training = model.encoder, model.training
-    model.eval()
-    try:
-        if quantize and model.device.type == "cpu":
-            model.encoder = _quantized(encoder)
-        with torch.inference_mode():
-            yield
-    finally:
-        model.encoder = encoder
-        model.train(was_training)
-
-
-def _quantized(encoder: nn.Module) -> nn.Module:
-    from torch.ao import quantization
-
-    shared = {id(parameter): parameter for parameter in encoder.parameters()}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # torch announces that this interface will move to torchao.
-        layers = {nn.Linear: quantization.per_channel_dynamic_qconfig}
-        return quantization.quantize_dynamic(copy.deepcopy(encoder, shared), layers, inplace=True)
 
 
 def distinct_texts(model: TextModel, texts: Sequence[str]) -> tuple[list[str], list[list[int]], np.ndarray]:
@@ -109,8 +79,8 @@ def _embed_distinct(
     ):
         for start in range(0, len(missing), _ROWS_PER_WRITE):
             block = np.array(missing[start : start + _ROWS_PER_WRITE])
-            for indices, batch in model.batches([items[index][1] for index in block]):
-                vectors[block[indices]] = model.embed(**batch).cpu().numpy()
+            for indices, found in embed_batches(model, model.batches([items[index][1] for index in block])):
+                vectors[block[indices]] = found
                 bar.update(len(indices))
             if store:
                 store.write([items[index][0] for index in block], vectors[block])

@@ -14,7 +14,7 @@ from contrasort.trainers.trainer import ContrastiveTrainer
 _ADAPTER_SIZE = 256
 _BATCH_SIZE = 256
 _EPOCHS = 4
-_STEP_RANGE = (30, 150)
+_STEP_RANGE = (30, 80)
 _LEARNING_RATE = 2e-3
 
 

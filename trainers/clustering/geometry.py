@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-_BLOCK = 1024
+_BLOCK = 256
+_GROUP_SIZE = 16
 # Below this, exact search costs about as much as building an index.
 _EXACT_ROWS = 25_000
+_SILHOUETTE_ROWS = 5000
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -29,12 +31,20 @@ def nearest_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
         return _indexed_neighbours(rows, count)
     import torch  # Its top-k is several times faster than a partial sort in NumPy.
 
-    found = []
-    for start in range(0, len(rows), _BLOCK):
-        similarity = rows[start : start + _BLOCK] @ rows.T
-        np.fill_diagonal(similarity[:, start:], -np.inf)
-        found.append(torch.from_numpy(similarity).topk(min(count, len(rows) - 1)).indices.numpy())
-    return np.concatenate(found)
+    size, count = len(rows), min(count, len(rows) - 1)
+    # The nearest rows lie in the groups with the highest maxima, and maxima are far cheaper than a sort.
+    groups = max(count, -(-size // _GROUP_SIZE))
+    padded = torch.zeros(groups * _GROUP_SIZE, rows.shape[1])
+    padded[:size] = torch.tensor(rows)
+    found, members = [], groups * torch.arange(_GROUP_SIZE)
+    for start in range(0, size, _BLOCK):
+        similarity = padded[start : min(start + _BLOCK, size)] @ padded.T
+        similarity[:, size:] = -torch.inf
+        similarity.diagonal(start).fill_(-torch.inf)
+        best = similarity.unflatten(1, (_GROUP_SIZE, groups)).amax(1).topk(count, sorted=False).indices
+        columns = (best[:, :, None] + members).flatten(1)
+        found.append(columns.gather(1, similarity.gather(1, columns).topk(count).indices))
+    return torch.cat(found).numpy()
 
 
 def _indexed_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
@@ -52,11 +62,16 @@ def _indexed_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
     ]
 
 
+def links(neighbours: np.ndarray) -> sparse.csr_matrix:
+    """The (rows, rows) matrix with a 1 from each row to each of its neighbours."""
+    size, count = neighbours.shape
+    entries = np.ones(neighbours.size, np.float32), neighbours.flatten(), np.arange(size + 1) * count
+    return sparse.csr_matrix(entries, shape=(size, size))
+
+
 def smooth(rows: np.ndarray, neighbours: np.ndarray, *, rounds: int = 3) -> np.ndarray:
     """Replace each row by the mean direction of itself and its neighbours, `rounds` times."""
-    size, count = neighbours.shape
-    links = np.ones(neighbours.size, np.float32), neighbours.ravel(), np.arange(size + 1) * count
-    graph = sparse.csr_matrix(links, shape=(size, size))
+    graph = links(neighbours)
     for _ in range(rounds):
         rows = unit(rows + graph @ rows)
     return rows
@@ -79,16 +94,19 @@ def modularity(neighbours: np.ndarray, clusters: np.ndarray) -> float:
 
 
 def silhouette(rows: np.ndarray, clusters: np.ndarray) -> float:
-    """The exact mean cosine silhouette, from the clusters' sums and so without all pairs."""
-    clusters = np.unique(clusters, return_inverse=True)[1]
+    """The mean cosine silhouette, from the clusters' sums and so without all pairs.
+
+    Each row's width is exact. Among very many rows, the mean is over a fixed sample of them.
+    """
     sizes = np.bincount(clusters).astype(np.float32)
-    if len(sizes) < 2:
+    if np.count_nonzero(sizes) < 2:
         return -1.0
-    own = np.arange(len(rows)), clusters
-    sums = rows @ (membership(clusters) @ rows).T
-    inside = 1 - (sums[own] - 1) / np.maximum(sizes[clusters] - 1, 1)
-    sums /= sizes
-    sums[own] = -np.inf
+    some = np.random.default_rng(0).permutation(len(rows))[:_SILHOUETTE_ROWS]
+    own, others = (np.arange(len(some)), clusters[some]), sizes[clusters[some]] - 1
+    sums = rows[some] @ (membership(clusters) @ rows).T
+    inside = 1 - (sums[own] - 1) / np.maximum(others, 1)
+    sums /= np.maximum(sizes, 1)
+    sums[own] = sums[:, sizes == 0] = -np.inf
     outside = 1 - sums.max(axis=1)
     widths = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-12)
-    return float(np.where(sizes[clusters] > 1, widths, 0).mean())
+    return float(np.where(others > 0, widths, 0).mean())

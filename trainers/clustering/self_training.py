@@ -19,7 +19,7 @@ _BALANCING_ROUNDS = 25
 _BALANCING_SHARPNESS = 5.0
 _MOST_BALANCED = 50
 # Equal sizes are only a tie-break: they are taken when they cost no more than this.
-_MODULARITY_SLACK = 0.004
+_MODULARITY_SLACK = 0.007
 _SILHOUETTE_SLACK = 0.05
 
 
@@ -96,9 +96,11 @@ def _spread(scores: np.ndarray) -> float:
     return max(float((scores.max(axis=1) - scores.mean(axis=1)).mean()), 1e-6)
 
 
-def _relabel(space: _Whitened, clusters: np.ndarray, count: int) -> tuple[np.ndarray, _Calibration]:
+def _relabel(
+    space: _Whitened, clusters: np.ndarray, count: int, rounds: int = _ROUNDS
+) -> tuple[np.ndarray, _Calibration]:
     calibration = _Calibration(0.0, np.zeros(count, np.float32))
-    for round_ in range(_ROUNDS):
+    for round_ in range(rounds):
         scores = space.left_out_scores(_one_hot(clusters, count))
         calibration.scale = calibration.scale or 8 / _spread(scores)
         for _ in range(2 if round_ else 5):
@@ -148,7 +150,8 @@ def self_train(
     """
     rows, count = unit(embeddings), partition.count
     space = _Whitened(rows, sparse.csr_matrix((len(rows), 0), dtype=np.float32) if words is None else words)
-    clusters, calibration = _relabel(space, partition.clusters, count)
+    # In a long tail, further rounds mostly let the tiny clusters nibble at the large ones.
+    clusters, calibration = _relabel(space, partition.clusters, count, 1 if partition.long_tail else _ROUNDS)
     if try_even and not partition.long_tail and count <= _MOST_BALANCED:
         even, even_calibration = _relabel(space, _balance(space, partition.clusters, count), count)
         if _as_good(rows, partition.neighbours, even, clusters):

@@ -24,9 +24,10 @@ from contrasort.trainers.clustering.head import (
     install_prototypes,
     install_rule,
 )
-from contrasort.trainers.clustering.partition import Partition, find_partition, kmeans, neighbour_graph
+from contrasort.trainers.clustering.partition import Partition, find_partition, kmeans
 from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.self_training import self_train
+from contrasort.trainers.clustering.space import neighbour_graph
 from contrasort.trainers.processes import on_main_process
 from contrasort.trainers.record import record_run, trainer_settings
 from contrasort.trainers.steering.seeding import Seeding

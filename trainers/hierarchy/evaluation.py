@@ -13,10 +13,11 @@ from torch import Tensor
 from contrasort.configuration.taxonomy import Path, end_points
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer, PathDecoder
-from contrasort.trainers.embedding import embed_rows, inference
+from contrasort.trainers.embedding import embed_rows
 from contrasort.trainers.hierarchy.evidence import multi_hot
 from contrasort.trainers.hierarchy.examples import Examples
 from contrasort.trainers.hierarchy.ridge import blocks
+from contrasort.trainers.inference import inference
 from contrasort.trainers.metrics import calibration_error, hierarchical_scores
 
 Rows = Sequence[Sequence[int]]

@@ -14,10 +14,10 @@ from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassificatio
 from contrasort.modeling.modeling_text import pad_rows
 from contrasort.modeling.positive_samplers import true_label_share
 from contrasort.trainers.arguments import stage_arguments
-from contrasort.trainers.embedding import inference
 from contrasort.trainers.hierarchy.evaluation import HEADLINE, answer_rows, cut, embed, score_answers
 from contrasort.trainers.hierarchy.evidence import multi_hot
 from contrasort.trainers.hierarchy.examples import Examples
+from contrasort.trainers.inference import inference
 from contrasort.trainers.trainer import ContrastiveTrainer
 
 _SIMULATED_CELLS = 2_000_000

@@ -14,8 +14,8 @@ from contrasort.configuration.errors import InputError
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image, image_source, open_source
 from contrasort.modeling.modeling_image import ImageModel, read_ahead
 from contrasort.trainers.console import progress_bar
-from contrasort.trainers.embedding import inference
 from contrasort.trainers.embedding_cache import EmbeddingCache, content_key
+from contrasort.trainers.inference import embed_batches, inference
 from contrasort.trainers.processes import from_every_process, process_count
 
 logger = logging.getLogger(__name__)
@@ -191,9 +191,10 @@ def _embed(
         progress_bar("Embedding", total=len(wanted), unit="image") as bar,
     ):
         try:
-            for indices, batch in model.batches(Selection(distinct.images, wanted), reasons=reasons):
+            batches = model.batches(Selection(distinct.images, wanted), reasons=reasons)
+            for indices, found in embed_batches(model, batches):
                 places = [missing[index] for index in indices]
-                vectors[places] = model.embed(**batch).cpu().numpy()
+                vectors[places] = found
                 unsaved += places
                 bar.update(len(places))
                 if len(unsaved) >= _IMAGES_PER_WRITE:

@@ -13,8 +13,9 @@ from contrasort.trainers.clustering.head import (
     install_prototypes,
     install_rule,
 )
-from contrasort.trainers.clustering.partition import kmeans, neighbour_graph
+from contrasort.trainers.clustering.partition import kmeans
 from contrasort.trainers.clustering.result import Clustering
+from contrasort.trainers.clustering.space import neighbour_graph
 from contrasort.trainers.images.embedding import DistinctImages, embed_again
 from contrasort.trainers.processes import on_main_process
 
