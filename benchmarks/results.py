@@ -30,15 +30,29 @@ _FRACTIONS = (
     "path_accuracy",
     "large_class_together",
     "agreement",
+    "unassigned",
+    "share_of_peak",
+    "old_rows_kept",
+    "outliers_flagged",
+    "others_flagged",
 )
 
 
-def versions() -> dict[str, str]:
-    found = {}
+def setting() -> dict[str, Any]:
+    """The hardware, torch's threads and the libraries' versions."""
+    import torch
+
+    from contrasort.trainers.record import describe_hardware
+
+    versions = {}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    return found
+            versions[name] = version(name)
+    hardware = describe_hardware()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        hardware += ", " + next(line for line in lines if line.startswith("model name")).split(":")[1].strip()
+    return {"hardware": hardware, "threads": torch.get_num_threads(), "versions": versions}
 
 
 def write_text(path: Path, text: str) -> None:
@@ -50,7 +64,7 @@ def read_record(path: Path) -> dict[str, Any] | None:
     return json.loads(path.read_bytes()) if path.is_file() else None
 
 
-def _cell(name: str, values: Sequence[float]) -> str:
+def cell(name: str, values: Sequence[float]) -> str:
     if not values:
         return ""
     mean = fmean(values)
@@ -61,7 +75,7 @@ def _cell(name: str, values: Sequence[float]) -> str:
 
 def table(rows: Sequence[Row]) -> str:
     """A line for each data set, case and method, with the mean of every number over the seeds."""
-    keys = [key for key in (*_KEYS, "step") if any(key in row for row in rows)]
+    keys = [key for key in _KEYS if any(key in row for row in rows)]
     numbers = dict.fromkeys(
         name
         for row in rows
@@ -74,7 +88,7 @@ def table(rows: Sequence[Row]) -> str:
     lines = [[name.replace("_", " ") for name in (*keys, *numbers)], ["---"] * (len(keys) + len(numbers))]
     for labels, group in groups.items():
         lines.append(
-            [*labels, *(_cell(name, [row[name] for row in group if name in row]) for name in numbers)]
+            [*labels, *(cell(name, [row[name] for row in group if name in row]) for name in numbers)]
         )
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
@@ -82,6 +96,6 @@ def table(rows: Sequence[Row]) -> str:
 def section(name: str, record: dict[str, Any]) -> str:
     libraries = ", ".join(f"{library} {number}" for library, number in record["versions"].items())
     seeds = ", ".join(map(str, record["seeds"]))
-    mode = " Quick mode: these figures show only that it runs." if record["quick"] else ""
-    facts = f"{record['hardware']}; seeds {seeds}; {libraries}.{mode}"
+    mode = " Quick mode: these figures show only that it runs." if record["size"] == "quick" else ""
+    facts = f"{record['hardware']}; size {record['size']}; seeds {seeds}; {libraries}.{mode}"
     return f"## {name}\n\n{record['about']}\n\n{facts}\n\n{table(record['rows'])}"

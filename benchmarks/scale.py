@@ -5,13 +5,14 @@ and it takes out the one cost that is plainly linear, which would hide any that 
 """
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from transformers import AutoModel, AutoTokenizer
 
+from benchmarks.data import load_texts
+from benchmarks.plan import Plan
 from benchmarks.results import Row
-from benchmarks.texts import load_texts
 from benchmarks.timing import CONTRASORT, timed_python, with_ratios, write_texts
 from contrasort import TextClusterer
 from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
@@ -29,27 +30,27 @@ def _distinct(data: Path, count: int) -> Iterator[str]:
     return (f"{titles[row % len(titles)]} {row}" for row in range(count))
 
 
-def cluster(data: Path, seeds: Sequence[int], quick: bool) -> list[Row]:
+def cluster(plan: Plan) -> list[Row]:
     """`cluster` with no count given, on distinct rows; whole processes."""
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         flags = "--encoder", _save_encoder(folder), "--preset", "fast", "--out", folder / "out", "--overwrite"
-        for count in (100,) if quick else (20_000, 200_000):
-            source = write_texts(folder / "texts.csv", _distinct(data, count))
+        for count in (100,) if plan.quick else (20_000, 200_000):
+            source = write_texts(folder / "texts.csv", _distinct(plan.data, count))
             rows.append({"case": f"{count:,} rows", **timed_python(*CONTRASORT, "cluster", source, *flags)})
     return with_ratios(rows)
 
 
-def predict(data: Path, seeds: Sequence[int], quick: bool) -> list[Row]:
+def predict(plan: Plan) -> list[Row]:
     """`predict` on distinct rows; whole processes."""
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         clusterer = TextClusterer(20, preset="fast", encoder=_save_encoder(folder))
-        clusterer.fit(list(_distinct(data, 1000))).save_pretrained(folder / "model")
-        for count in (100,) if quick else (100_000, 1_000_000):
-            source = write_texts(folder / "texts.csv", _distinct(data, count))
+        clusterer.fit(list(_distinct(plan.data, 1000))).save_pretrained(folder / "model")
+        for count in (100,) if plan.quick else (100_000, 1_000_000):
+            source = write_texts(folder / "texts.csv", _distinct(plan.data, count))
             cost = timed_python(*CONTRASORT, "predict", folder / "model", source, "--out", folder / "out.csv")
             rows.append({"case": f"{count:,} rows", **cost})
     return with_ratios(rows, "peak_MiB")

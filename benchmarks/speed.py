@@ -2,13 +2,14 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.data import load_texts
+from benchmarks.plan import Plan
 from benchmarks.results import Row
-from benchmarks.texts import load_texts
 from benchmarks.timing import CONTRASORT, timed_python, with_ratios, write_texts
 from contrasort import SCCLModel, TextClusterer
 from contrasort.dataset_scripts.tables import read_table
@@ -32,10 +33,10 @@ open(sys.argv[3], "w").write("\\n".join(map(str, topics)))
 """
 )
 _TIMED_TEXTS = 5000
-_WARM_UP_TEXTS = 300
+_WARM_UP_TEXTS = _QUICK_ROWS = 300
 
 
-def start_up(data: Path, seeds: Sequence[int], quick: bool) -> list[Row]:
+def start_up(plan: Plan) -> list[Row]:
     """`--help` and a missing file, beside importing NumPy; the best of five."""
     commands = {
         "import numpy": (("-c", "import numpy"), 0),
@@ -44,16 +45,18 @@ def start_up(data: Path, seeds: Sequence[int], quick: bool) -> list[Row]:
     }
     rows = []
     for method, (command, status) in commands.items():
-        turns = [timed_python(*command, status=status)["seconds"] for _ in range(1 if quick else 5)]
+        turns = [timed_python(*command, status=status)["seconds"] for _ in range(1 if plan.quick else 5)]
         rows.append({"method": method, "seconds": min(turns)})
     return with_ratios(rows)
 
 
-def embedding(data: Path, seeds: Sequence[int], quick: bool) -> list[Row]:
+def embedding(plan: Plan) -> list[Row]:
     """Embedding StackOverflow titles, tokenising included; the best of two turns."""
     from sentence_transformers import SentenceTransformer
 
-    texts = list(dict.fromkeys(load_texts(data, "stackoverflow", quick=quick)[0]))[:_TIMED_TEXTS]
+    texts = list(
+        dict.fromkeys(load_texts(plan.data, "stackoverflow", _QUICK_ROWS if plan.quick else None)[0])
+    )[:_TIMED_TEXTS]
     peer, model = SentenceTransformer(DEFAULT_TEXT_ENCODER), load_text_model(SCCLModel, DEFAULT_TEXT_ENCODER)
     runs: dict[str, Callable[[], object]] = {
         "sentence-transformers": lambda: peer.encode(texts),
@@ -79,9 +82,9 @@ def _cluster(source: Path, truth: list[str], *flags: object) -> tuple[Row, list[
     return cost | {"acc": clustering_scores(truth, clusters)["acc"], "clusters": len(set(clusters))}, clusters
 
 
-def beside_embedding(data: Path, seeds: Sequence[int], quick: bool) -> list[Row]:
+def beside_embedding(plan: Plan) -> list[Row]:
     """`cluster` on CLINC150 with the true count, beside only embedding it; whole processes, cold cache."""
-    texts, truth = load_texts(data, "clinc150", quick=quick)
+    texts, truth = load_texts(plan.data, "clinc150", _QUICK_ROWS if plan.quick else None)
     with tempfile.TemporaryDirectory() as folder:
         source, count = write_texts(Path(folder) / "texts.csv", texts), len(set(truth))
         peer = timed_python("-c", _EMBED, source, DEFAULT_TEXT_ENCODER)
@@ -97,9 +100,9 @@ def beside_embedding(data: Path, seeds: Sequence[int], quick: bool) -> list[Row]
     )
 
 
-def beside_bertopic(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
+def beside_bertopic(plan: Plan) -> Iterator[Row]:
     """`cluster` on StackOverflow with no count given, beside BERTopic; whole processes, cold cache."""
-    texts, truth = load_texts(data, "stackoverflow", quick=quick)
+    texts, truth = load_texts(plan.data, "stackoverflow", _QUICK_ROWS if plan.quick else None)
     with tempfile.TemporaryDirectory() as folder:
         source, topics = write_texts(Path(folder) / "texts.csv", texts), Path(folder) / "topics.txt"
         # Its first start compiles code that later ones reuse.
@@ -110,7 +113,7 @@ def beside_bertopic(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[R
         peer |= {"acc": clustering_scores(truth, found)["acc"], "clusters": len(set(found) - {"-1"})}
         yield from with_ratios(
             [
-                {"method": "BERTopic", **peer, "unassigned": found.count("-1")},
+                {"method": "BERTopic", **peer, "unassigned": found.count("-1") / len(found)},
                 {"method": "contrasort", **_cluster(source, truth)[0]},
                 {"method": "contrasort --quantize", **_cluster(source, truth, "--quantize")[0]},
             ]

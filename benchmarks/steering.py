@@ -1,14 +1,14 @@
 """Flagging rows that fit no cluster, updating with new topics, and seeding with a few labelled rows."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
 
+from benchmarks.data import load_texts
+from benchmarks.plan import Plan
 from benchmarks.results import Row
-from benchmarks.texts import load_texts
 from contrasort.dataset_scripts.tables import read_table
 from contrasort.estimators.text import TextClusterer
 from contrasort.trainers.clustering.geometry import unit
@@ -21,21 +21,21 @@ _QUICK_CLASSES = 5
 _QUICK_ROWS = 200
 
 
-def _clinc(data: Path, split: str, quick: bool) -> tuple[np.ndarray, ...]:
+def _clinc(plan: Plan, split: str) -> tuple[np.ndarray, ...]:
     """Texts, intents and domains. The files are in order of intent."""
-    table = read_table(data / "clinc150" / f"{split}.csv")
+    table = read_table(plan.data / "clinc150" / f"{split}.csv")
     texts, intents, domains = (np.array(table.column(name)) for name in ("text", "intent", "domain"))
     rows = np.arange(len(texts))
-    if quick:
+    if plan.quick:
         rows = rows[np.isin(intents, list(dict.fromkeys(intents))[:_QUICK_CLASSES])]
         rows = rows[:: 1 + len(rows) // _QUICK_ROWS]
     return texts[rows], intents[rows], domains[rows]
 
 
-def out_of_scope(data: Path, *, seed: int, quick: bool) -> Iterator[Row]:
+def _out_of_scope(plan: Plan, seed: int) -> Iterator[Row]:
     """Fit on the training split, then tell the out-of-scope rows from those of the test split."""
-    texts, intents, domains = _clinc(data, "train", quick)
-    inside, outside = _clinc(data, "test", quick)[0], _clinc(data, "out_of_scope", quick)[0]
+    texts, intents, domains = _clinc(plan, "train")
+    inside, outside = _clinc(plan, "test")[0], _clinc(plan, "out_of_scope")[0]
     probes, strange = np.append(inside, outside), np.arange(len(inside) + len(outside)) >= len(inside)
     facts = {"dataset": "clinc150", "case": "out of scope", "seed": seed}
     clusterer = TextClusterer(len(set(intents)), preset="fast", random_state=seed).fit(texts)
@@ -70,9 +70,9 @@ def intents_with_a_cluster(intents: np.ndarray, clusters: np.ndarray, wanted: np
     return count
 
 
-def update(data: Path, *, seed: int, quick: bool) -> Iterator[Row]:
+def _update(plan: Plan, seed: int) -> Iterator[Row]:
     """Fit four fifths of the intents, chosen by the seed, then update with several kinds of input."""
-    (texts, intents, _), (later, later_intents, _) = _clinc(data, "train", quick), _clinc(data, "test", quick)
+    (texts, intents, _), (later, later_intents, _) = _clinc(plan, "train"), _clinc(plan, "test")
     every = np.random.default_rng(seed).permutation(np.unique(intents))
     new = every[: round(_NEW_SHARE * len(every))]
     old, later_old = ~np.isin(intents, new), ~np.isin(later_intents, new)
@@ -99,11 +99,11 @@ def update(data: Path, *, seed: int, quick: bool) -> Iterator[Row]:
         }
 
 
-def seeding(data: Path, name: str, *, seed: int, quick: bool, auto: bool = False) -> Iterator[Row]:
+def _seeding(plan: Plan, name: str, auto: bool, seed: int) -> Iterator[Row]:
     """Score the rows other than five random ones a class, with and without those five's labels."""
-    texts, truth = (np.array(column) for column in load_texts(data, name))
+    texts, truth = (np.array(column) for column in load_texts(plan.data, name))
     generator = np.random.default_rng(seed)
-    if quick:
+    if plan.quick:
         rows = generator.permutation(np.flatnonzero(np.isin(truth, np.unique(truth)[:_QUICK_CLASSES])))
         texts, truth = texts[rows[:_QUICK_ROWS]], truth[rows[:_QUICK_ROWS]]
     known = np.zeros(len(truth), bool)
@@ -125,12 +125,11 @@ def seeding(data: Path, name: str, *, seed: int, quick: bool, auto: bool = False
         }
 
 
-def run(data: Path, *, seeds: Sequence[int], quick: bool) -> list[Row]:
+def run(plan: Plan) -> list[Row]:
     """Rows that fit no cluster, an update with new topics, and five labelled rows a class."""
     rows: list[Row] = []
-    for seed in seeds:
-        rows += [*out_of_scope(data, seed=seed, quick=quick), *update(data, seed=seed, quick=quick)]
+    for seed in plan.seeds:
+        rows += plan.step(_out_of_scope, seed) + plan.step(_update, seed)
         for name in ("agnews", "stackoverflow"):
-            for auto in (False, True):
-                rows += seeding(data, name, seed=seed, quick=quick, auto=auto)
+            rows += plan.step(_seeding, name, False, seed) + plan.step(_seeding, name, True, seed)
     return rows

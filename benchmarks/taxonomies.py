@@ -5,13 +5,11 @@ validation splits together, and is scored on the test split over every node of a
 cached, so only the first run pays for them; their cost is measured on a sample and given apart.
 """
 
-import logging
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,10 +18,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
+from benchmarks.data import load_splits
+from benchmarks.plan import Plan
 from benchmarks.results import Row
 from contrasort.configuration.taxonomy import Path as LabelPath
-from contrasort.dataset_scripts import load_benchmark
-from contrasort.dataset_scripts.tables import clean_text, parse_paths
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.embedding import embed_rows
 from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER, load_text_model
@@ -34,21 +32,9 @@ from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
 
 Predicted = list[list[LabelPath]]
 SETS = ("wos", "amazon", "reuters21578")
-_SPLITS = ("train", "validation", "test")
-_QUICK_ROWS = (120, 30, 30)
+_QUICK_ROWS = 60
 _TIMED_TEXTS = 40
 _SCALE_ROWS = 6_000
-
-logger = logging.getLogger("contrasort.benchmarks")
-
-
-def _load(data: Path, name: str, *, quick: bool) -> list[Examples]:
-    splits, found = load_benchmark(name, data_dir=data), []
-    for split, limit in zip(_SPLITS, _QUICK_ROWS, strict=True):
-        rows = splits[split][: limit if quick else None]
-        paths = parse_paths(rows["labels"])
-        found.append(numbered([clean_text(text) for text in rows["text"]], paths, f"the {split} split"))
-    return found
 
 
 def _tf_idf(known: Examples, test: Examples) -> tuple[Any, Any]:
@@ -103,68 +89,79 @@ def _contrasort(train: Examples, validation: Examples, test: Examples, settings:
     return run, evaluation.answer_rows(run.model, rows, evaluation.embed(run.model, rows, cache=True))
 
 
-def _measure(data: Path, name: str, *, seeds: Sequence[int], quick: bool, preset: str) -> Iterator[Row]:
-    train, validation, test = _load(data, name, quick=quick)
-    known, everything = train + validation, train + validation + test
-    nodes, metric = sorted(everything.support()), load_metric("hierarchical")
+def _scorer(splits: list[Examples]) -> Callable[[Predicted], Row]:
+    train, validation, test = splits
+    nodes, metric = sorted((train + validation + test).support()), load_metric("hierarchical")
+    return lambda predicted: evaluation.headline(
+        metric.compute(predictions=predicted, references=test.paths, nodes=nodes)
+    )
 
-    def score(predicted: Predicted) -> Row:
-        return evaluation.headline(metric.compute(predictions=predicted, references=test.paths, nodes=nodes))
 
+def _splits(plan: Plan, name: str) -> list[Examples]:
+    return load_splits(plan.data, name, _QUICK_ROWS if plan.quick else None)
+
+
+def _peers(plan: Plan, name: str) -> Iterator[Row]:
+    train, validation, test = splits = _splits(plan, name)
+    known, everything, score = train + validation, train + validation + test, _scorer(splits)
     encoder = load_text_model(TextModel, DEFAULT_TEXT_ENCODER)
     _embed(encoder, everything)
     sample = everything.texts[:: max(1, len(everything) // _TIMED_TEXTS)]
     _, cost = _timed(lambda: embed_rows(encoder, encoder.tokenize(sample)))
-    embedding = {"embedding_cpu_seconds": cost["cpu_seconds"] * len(everything) / len(sample)}
-    peers: dict[str, tuple[Callable[[Examples, Examples], Predicted], Row]] = {
-        "HiClass": (_hiclass, {}),
-        "TF-IDF with an SVM": (_svm, {}),
-        evaluation.BASELINE_ROW: (partial(_nearest_mean, encoder), embedding),
+    yield {"dataset": name, "embedding_cpu_seconds": cost["cpu_seconds"] * len(everything) / len(sample)}
+    peers: dict[str, Callable[[Examples, Examples], Predicted]] = {
+        "HiClass": _hiclass,
+        "TF-IDF with an SVM": _svm,
+        evaluation.BASELINE_ROW: partial(_nearest_mean, encoder),
     }
-    for method, (peer, extra) in peers.items():
+    for method, peer in peers.items():
         predicted, cost = _timed(partial(peer, known, test))
-        yield {"method": method, "seed": None, **score(predicted), **cost, **extra}
-    for seed in seeds:
-        settings = HGCLRSettings(preset=preset, seed=seed)
-        (result, answers), cost = _timed(partial(_contrasort, train, validation, test, settings))
-        error = evaluation.score_answers(result.model, test.paths, answers)["calibration_error"]
-        row = {"method": f"contrasort {preset}", "seed": seed, **score([answer.paths for answer in answers])}
-        yield row | {
-            "calibration_error": error,
-            **cost,
-            **embedding,
-            "validation": result.scores,
-            **result.facts,
-        }
+        yield {"dataset": name, "method": method, **score(predicted), **cost}
 
 
-def _beside_peers(data: Path, seeds: Sequence[int], quick: bool, preset: str) -> Iterator[Row]:
-    for name in SETS[:1] if quick else SETS:
-        for row in _measure(data, name, seeds=seeds, quick=quick, preset=preset):
-            logger.info("%s, %s: Micro-F1 %.1f", name, row["method"], 100 * row["micro_f1"])
-            yield {"dataset": name, **row}
+def _ours(plan: Plan, name: str, preset: str, seed: int, options: dict[str, Any]) -> Iterator[Row]:
+    train, validation, test = splits = _splits(plan, name)
+    settings = HGCLRSettings(preset=preset, seed=seed, **options)
+    (run, answers), cost = _timed(partial(_contrasort, train, validation, test, settings))
+    error = evaluation.score_answers(run.model, test.paths, answers)["calibration_error"]
+    facts = {"dataset": name, "seed": seed}
+    scores = _scorer(splits)([answer.paths for answer in answers])
+    yield facts | {"method": f"contrasort {preset}", **scores, "calibration_error": error, **cost}
+    for stage, values in run.scores.items():
+        yield facts | {"case": f"validation, {preset}", "method": stage, **values}
 
 
-def fast(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
+def fast(plan: Plan) -> Iterator[Row]:
     """Taxonomies with `fast`, beside HiClass, an SVM and the untrained encoder."""
-    return _beside_peers(data, seeds, quick, "fast")
+    for name in SETS[:1] if plan.quick else SETS:
+        yield from plan.step(_peers, name)
+        for seed in plan.seeds:
+            yield from plan.step(_ours, name, "fast", seed, {})
 
 
-def full(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
-    """Taxonomies with `full`, which needs a GPU, beside the same peers."""
-    return _beside_peers(data, seeds, quick, "full")
+def full(plan: Plan) -> Iterator[Row]:
+    """Taxonomies with `full`, beside `fast` on as many tokens."""
+    options: dict[str, Any] = plan.by_size(
+        quick={"config": {"max_length": 16}, "training": {"max_steps": 1}},
+        reduced={"config": {"max_length": 64}, "training": {"num_train_epochs": 2}},
+        whole={},
+    )
+    for name in SETS if plan.size == "whole" else SETS[:1]:
+        for seed in plan.seeds:
+            for preset in ("fast", "full"):
+                yield from plan.step(_ours, name, preset, seed, options)
 
 
-def scale(data: Path, seeds: Sequence[int], quick: bool) -> list[Row]:
+def scale(plan: Plan) -> list[Row]:
     """`fast` on a made-up tree of 5,010 nodes. The peak is the whole process's, so run this part alone."""
     vocabulary = load_text_model(TextModel, DEFAULT_TEXT_ENCODER).preprocessor.get_vocab()
     rng = np.random.default_rng(0)
     words = rng.permutation(sorted(word for word in vocabulary if word.isascii() and word.isalpha())).tolist()
     leaves = [
         (words[leaf // 480], words[10 + leaf // 24], words[210 + leaf])
-        for leaf in range(48 if quick else 4800)
+        for leaf in range(48 if plan.quick else 4800)
     ]
-    paths = [leaves[row % len(leaves)] for row in range(100 if quick else _SCALE_ROWS)]
+    paths = [leaves[row % len(leaves)] for row in range(100 if plan.quick else _SCALE_ROWS)]
     texts = [" ".join([*path[1:], words[rng.integers(len(words))]]) for path in paths]
     examples = numbered(texts, [[path] for path in paths], "the made-up rows")
     result, cost = _timed(partial(fit_hgclr, examples, None, HGCLRSettings(preset="fast")))

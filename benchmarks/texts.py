@@ -1,29 +1,30 @@
-"""Short-text clustering, beside k-means on the same encoder and beside the paper's figures."""
+"""Short-text clustering, beside k-means on the same encoder, BERTopic and the paper's figures."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import time
+from collections.abc import Iterator
 
-import numpy as np
-
+from benchmarks.data import load_level, load_texts
+from benchmarks.plan import Plan
 from benchmarks.results import Row
-from contrasort.dataset_scripts import load_benchmark
-from contrasort.dataset_scripts.tables import clean_text
+from contrasort import SCCLModel
+from contrasort.trainers.clustering.geometry import unit
 from contrasort.trainers.clustering.scoring import score_clustering
-from contrasort.trainers.metrics import clustering_scores, load_metric
-from contrasort.trainers.recipes.sccl import SCCLSettings, fit_sccl
+from contrasort.trainers.embedding import embed_rows
+from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER, load_text_model
+from contrasort.trainers.metrics import clustering_scores
+from contrasort.trainers.recipes.sccl import SCCLSettings, TextClustering, fit_sccl
 from contrasort.trainers.record import MODEL_ROW
 
-# Zhang et al. (2021), with DistilBERT.
-PAPER_ACC = {
-    "agnews": 0.882,
-    "searchsnippets": 0.852,
-    "stackoverflow": 0.755,
-    "biomedical": 0.462,
-    "googlenews-ts": 0.898,
-    "googlenews-t": 0.758,
-    "googlenews-s": 0.831,
-    "tweet": 0.782,
-}
+EIGHT = (
+    "agnews",
+    "searchsnippets",
+    "stackoverflow",
+    "biomedical",
+    "googlenews-ts",
+    "googlenews-t",
+    "googlenews-s",
+    "tweet",
+)
 # Sets that played no part in choosing the recipe: a set, the level of its labels, and how many rows.
 _UNTUNED = (
     ("wos", 1, 3000),
@@ -36,81 +37,122 @@ _UNTUNED = (
     ("reuters21578", 1, 2000),
     ("reuters21578", 2, 7000),
 )
-_QUICK_ROWS = 120
+_ENCODERS = (
+    DEFAULT_TEXT_ENCODER,
+    "sentence-transformers/all-MiniLM-L12-v2",
+    "sentence-transformers/all-mpnet-base-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "intfloat/e5-small-v2",
+)
+_ENCODER_SETS = {"agnews": 600, "stackoverflow": 1000, "tweet": None, "clinc150": 2250}
+QUICK_ROWS = 120
+_TIMED_TEXTS = 200
 
 
-def load_texts(data: Path, name: str, *, quick: bool = False) -> tuple[list[str], list[str]]:
-    split = load_benchmark(name, data_dir=data)["test" if name == "clinc150" else "train"]
-    rows = split[: _QUICK_ROWS if quick else None]
-    return [clean_text(text) for text in rows["text"]], rows["label"]
+def scored(result: TextClustering, truth: list[str], **facts: object) -> Iterator[Row]:
+    """Rows for the model, its stages, and k-means on the untrained encoder."""
+    run, count = result.clustering.model.config.training_run, result.clustering.partition.count
+    for name, values in score_clustering(result.clustering, result.item_of_row, truth).items():
+        method = f"contrasort {run['preset']}" if name == MODEL_ROW else name
+        yield {**facts, "method": method, "seed": run["seed"], "clusters": count, **values}
 
 
-def _scored(texts: list[str], truth: list[str], settings: SCCLSettings, **facts: object) -> Iterator[Row]:
-    """With a given count, rows for the model, its stages and k-means; otherwise the model's alone."""
-    result = fit_sccl(texts, settings)
-    if settings.num_clusters is None:
-        scores = {MODEL_ROW: clustering_scores(truth, result.clustering.clusters[result.item_of_row])}
-    else:
-        metric = load_metric("clustering")
-        scores = score_clustering(
-            result.clustering,
-            result.item_of_row,
-            truth,
-            score=lambda labels, clusters: metric.compute(predictions=clusters, references=labels),
-        )
-    for name, values in scores.items():
-        method = f"contrasort {settings.preset}" if name == MODEL_ROW else name
-        yield {
-            **facts,
-            "method": method,
-            "seed": settings.seed,
-            "clusters": result.clustering.partition.count,
-            **values,
-        }
+def _load(plan: Plan, name: str) -> tuple[list[str], list[str]]:
+    return load_texts(plan.data, name, QUICK_ROWS if plan.quick else None)
 
 
-def _names(quick: bool) -> list[str]:
-    return ["tweet"] if quick else [*PAPER_ACC, "clinc150"]
+def _names(plan: Plan) -> list[str]:
+    return ["tweet"] if plan.quick else [*EIGHT, "clinc150"]
 
 
-def count_given(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
+def _fast(plan: Plan, name: str, given: bool, seed: int) -> Iterator[Row]:
+    texts, truth = _load(plan, name)
+    settings = SCCLSettings(preset="fast", num_clusters=len(set(truth)) if given else None, seed=seed)
+    return scored(fit_sccl(texts, settings), truth, dataset=name)
+
+
+def count_given(plan: Plan) -> list[Row]:
     """Short texts, `fast`, with the true number of clusters."""
-    for name in _names(quick):
-        texts, truth = load_texts(data, name, quick=quick)
-        for seed in seeds:
-            settings = SCCLSettings(preset="fast", num_clusters=len(set(truth)), seed=seed)
-            yield from _scored(texts, truth, settings, dataset=name)
-        if name in PAPER_ACC:
-            yield {"dataset": name, "method": "SCCL, the paper's figure", "acc": PAPER_ACC[name]}
+    return [row for name in _names(plan) for seed in plan.seeds for row in plan.step(_fast, name, True, seed)]
 
 
-def count_found(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
+def count_found(plan: Plan) -> list[Row]:
     """Short texts, `fast`, finding the number of clusters."""
-    for name in _names(quick):
-        texts, truth = load_texts(data, name, quick=quick)
-        for seed in seeds:
-            yield from _scored(texts, truth, SCCLSettings(preset="fast", seed=seed), dataset=name)
+    return [
+        row for name in _names(plan) for seed in plan.seeds for row in plan.step(_fast, name, False, seed)
+    ]
 
 
-def untuned(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
+def _bertopic(plan: Plan, name: str, seed: int) -> Iterator[Row]:
+    from bertopic import BERTopic
+    from bertopic.dimensionality import BaseDimensionalityReduction
+    from sklearn.cluster import KMeans
+
+    texts, truth = _load(plan, name)
+    encoder = load_text_model(SCCLModel, DEFAULT_TEXT_ENCODER)
+    embeddings = unit(embed_rows(encoder, encoder.tokenize(texts), cache=True))
+    default = BERTopic()
+    default.umap_model.random_state = seed
+    found = default.fit_transform(texts, embeddings)[0]
+    # Its documented way to a given count, on the reduction that it has just made.
+    counted = BERTopic(
+        umap_model=BaseDimensionalityReduction(),
+        hdbscan_model=KMeans(len(set(truth)), n_init=10, random_state=seed),
+    )
+    given = counted.fit_transform(texts, default.umap_model.embedding_)[0]
+    for case, topics in (("count found", found), ("count given", given)):
+        facts = {"dataset": name, "case": case, "method": "BERTopic", "seed": seed}
+        counts = {"clusters": len(set(topics) - {-1}), "unassigned": topics.count(-1) / len(topics)}
+        yield facts | counts | clustering_scores(truth, topics)
+
+
+def bertopic(plan: Plan) -> list[Row]:
+    """BERTopic on the same embeddings: with its defaults, and with k-means for the true count."""
+    return [row for seed in plan.seeds for name in _names(plan) for row in plan.step(_bertopic, name, seed)]
+
+
+def _untuned(plan: Plan, name: str, level: int, size: int, seed: int) -> Iterator[Row]:
+    texts, truth = load_level(plan.data, name, level, size)
+    result = fit_sccl(texts, SCCLSettings(preset="fast", num_clusters=len(set(truth)), seed=seed))
+    return scored(result, truth, dataset=f"{name}, level {level}, {len(texts):,} rows")
+
+
+def untuned(plan: Plan) -> list[Row]:
     """Texts that played no part in choosing the recipe, with the true number of clusters."""
-    for name, level, size in [("amazon", 1, 30)] if quick else _UNTUNED:
-        rows = load_benchmark(name, data_dir=data)["train"].to_list()
-        tops = [{" > ".join(path.split(" > ")[:level]) for path in row["labels"]} for row in rows]
-        single = [index for index, labels in enumerate(tops) if len(labels) == 1]
-        chosen = np.sort(np.random.default_rng(0).permutation(single)[:size]).tolist()
-        texts, truth = (
-            [clean_text(rows[index]["text"]) for index in chosen],
-            [min(tops[index]) for index in chosen],
-        )
+    sets = [("amazon", 1, 30)] if plan.quick else _UNTUNED
+    return [row for which in sets for seed in plan.seeds for row in plan.step(_untuned, *which, seed)]
+
+
+def _full(plan: Plan, name: str, seed: int) -> Iterator[Row]:
+    texts, truth = _load(plan, name)
+    training = plan.by_size(
+        quick={"max_steps": 1, "per_device_train_batch_size": 8},
+        reduced={"max_steps": 60} if len(texts) > 3000 else {},
+        whole={},
+    )
+    settings = SCCLSettings(preset="full", num_clusters=len(set(truth)), seed=seed, training=training)
+    return scored(fit_sccl(texts, settings), truth, dataset=name)
+
+
+def full(plan: Plan) -> list[Row]:
+    """Short texts, `full` beside its `fast` start."""
+    names = plan.by_size(quick=["tweet"], reduced=["tweet", "agnews"], whole=[*EIGHT, "clinc150"])
+    return [row for name in names for seed in plan.seeds for row in plan.step(_full, name, seed)]
+
+
+def _encoder(plan: Plan, encoder: str, seeds: list[int]) -> Iterator[Row]:
+    for name, size in {"tweet": QUICK_ROWS}.items() if plan.quick else _ENCODER_SETS.items():
+        texts, truth = load_texts(plan.data, name, size)
         for seed in seeds:
-            settings = SCCLSettings(preset="fast", num_clusters=len(set(truth)), seed=seed)
-            yield from _scored(texts, truth, settings, dataset=f"{name}, level {level}, {len(texts):,} rows")
+            settings = SCCLSettings(preset="fast", encoder=encoder, num_clusters=len(set(truth)), seed=seed)
+            yield from scored(fit_sccl(texts, settings), truth, dataset=name, case=encoder)
+    model = load_text_model(SCCLModel, encoder)
+    rows, began = model.tokenize(texts[:_TIMED_TEXTS]), time.process_time()
+    embed_rows(model, rows)
+    yield {"case": encoder, "cpu_seconds": time.process_time() - began}
 
 
-def full(data: Path, seeds: Sequence[int], quick: bool) -> Iterator[Row]:
-    """`full` beside its `fast` start, on the smallest set, for the first seed."""
-    texts, truth = load_texts(data, "tweet", quick=quick)
-    training = {"max_steps": 1, "per_device_train_batch_size": 8} if quick else {}
-    settings = SCCLSettings(preset="full", num_clusters=len(set(truth)), seed=seeds[0], training=training)
-    yield from _scored(texts, truth, settings, dataset="tweet")
+def encoders(plan: Plan) -> list[Row]:
+    """`fast` with other encoders, on samples of four sets, and what each encoder costs."""
+    names = _ENCODERS[:1] if plan.quick else _ENCODERS
+    return [row for encoder in names for row in plan.step(_encoder, encoder, list(plan.seeds))]

@@ -17,6 +17,8 @@ from .word_features import WordFeatures
 _CPU_BATCH_TOKENS = 512
 _CPU_TRAINING_TOKENS = 1024
 _GPU_BATCH_TOKENS = 65536
+_WIDTH_STEP = 8
+_TAKE_READY_MASKS = ("bert", "distilbert", "roberta", "xlm-roberta")
 # Far more characters than any token has. The rest of a very long text need not be tokenised.
 _CHARACTERS_PER_TOKEN = 64
 
@@ -31,9 +33,9 @@ def batches_by_length(lengths: Sequence[int], *, tokens: int) -> Iterator[list[i
         start += size
 
 
-def pad_rows(rows: Sequence[Sequence[int]], *, pad_id: int) -> dict[str, Tensor]:
-    """Pad token ids on the right to the longest row, as `input_ids` and `attention_mask`."""
-    width = max(1, *map(len, rows))
+def pad_rows(rows: Sequence[Sequence[int]], *, pad_id: int, width: int = 1) -> dict[str, Tensor]:
+    """Pad token ids on the right to the longest row, or to `width`, as `input_ids` and `attention_mask`."""
+    width = max(width, *map(len, rows))
     ids = torch.tensor([[*row, *[pad_id] * (width - len(row))] for row in rows])
     mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
     return {"input_ids": ids, "attention_mask": mask.long()}
@@ -104,6 +106,11 @@ class TextModel(ContrasortModel):
             batch = pad_rows([rows[index] for index in indices], pad_id=self.pad_id)
             yield indices, {name: tensor.to(self.device) for name, tensor in batch.items()}
 
+    def training_batch(self, rows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+        """Pad to one of a few widths, which suit a GPU's matrix units and let compiled graphs be reused."""
+        width = -(-max(map(len, rows)) // _WIDTH_STEP) * _WIDTH_STEP
+        return pad_rows(rows, pad_id=self.pad_id, width=min(width, self.config.max_length))
+
     def embed(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Pool the encoder's final states into (batch, d), not normalised.
 
@@ -111,7 +118,7 @@ class TextModel(ContrasortModel):
             input_ids: (batch, tokens) ids, or (batch, tokens, width) word embeddings in their place.
             attention_mask: (batch, tokens).
         """
-        if not (self.training and input_ids.device.type == "cpu"):
+        if not (self.training and input_ids.device.type == "cpu") or torch.compiler.is_compiling():
             return self.in_chunks(self._pool, input_ids, attention_mask)
         # Training batches are drawn at random, so half of their tokens are padding. A CPU gains by
         # encoding rows of like length together; a GPU would lose more by waiting to learn the lengths.
@@ -127,7 +134,11 @@ class TextModel(ContrasortModel):
 
     def _pool(self, inputs: Tensor, attention_mask: Tensor) -> Tensor:
         name = "inputs_embeds" if inputs.is_floating_point() else "input_ids"
-        states = self.encoder(**{name: inputs}, attention_mask=attention_mask).last_hidden_state.float()
+        config, mask = self.encoder.config, attention_mask
+        if self.training and config.model_type in _TAKE_READY_MASKS and config._attn_implementation == "sdpa":
+            # Given a flat mask, the encoder asks whether it is all ones, and a GPU must stop to answer.
+            mask = attention_mask.bool()[:, None, None]
+        states = self.encoder(**{name: inputs}, attention_mask=mask).last_hidden_state.float()
         if self.config.pooling == "cls":
             return states[:, 0].clone()  # A view would keep every token's state alive.
         weights = attention_mask.unsqueeze(-1).to(states.dtype)

@@ -68,6 +68,7 @@ def stage_arguments(
     values = {
         "use_cpu": device == "cpu",
         "dataloader_pin_memory": device == "cuda",
+        "accelerator_config": {"non_blocking": device == "cuda"},
         "bf16": device == "cuda"
         and not wants_fp16
         and torch.cuda.is_bf16_supported(including_emulation=False),

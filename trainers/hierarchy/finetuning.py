@@ -11,7 +11,6 @@ from transformers import EarlyStoppingCallback
 
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
-from contrasort.modeling.modeling_text import pad_rows
 from contrasort.modeling.positive_samplers import true_label_share
 from contrasort.trainers.arguments import stage_arguments
 from contrasort.trainers.hierarchy.evaluation import HEADLINE, answer_rows, cut, embed, score_answers
@@ -54,7 +53,7 @@ def fine_tune(
     targets = multi_hot([tree.encode(paths) for paths in train.paths], len(tree))
 
     def collate(indices: list[int]) -> dict[str, Tensor]:
-        batch = pad_rows([rows[index] for index in indices], pad_id=model.pad_id)
+        batch = model.training_batch([rows[index] for index in indices])
         return batch | {"labels": torch.from_numpy(targets[indices].toarray())}
 
     def evaluate() -> dict[str, float]:

@@ -12,7 +12,6 @@ import torch
 from transformers import TrainerCallback
 
 from contrasort.modeling.modeling_sccl import SCCLModel
-from contrasort.modeling.modeling_text import pad_rows
 from contrasort.trainers.arguments import stage_arguments
 from contrasort.trainers.clustering.frozen_training import draw_neighbours
 from contrasort.trainers.clustering.geometry import unit
@@ -50,8 +49,8 @@ class Views:
     def __len__(self) -> int:
         return len(self.originals if self.sample is None else self.sample)
 
-    def collate(self, indices: list[int], *, pad_id: int, objective: str) -> dict[str, Any]:
-        """A batch of shape (texts, views, tokens), padded to its own longest row."""
+    def collate(self, indices: list[int], *, model: SCCLModel, objective: str) -> dict[str, Any]:
+        """A batch of shape (texts, views, tokens)."""
         items = partners = np.asarray(indices)
         if self.partition is not None and self.sample is not None:
             items, partners = (
@@ -62,8 +61,10 @@ class Views:
         columns.append((self.augmented[-1], partners))
         if objective == "instance":
             columns = columns[-2:]
+        elif objective == "clustering" and not model.config.consistency_weight:
+            columns = columns[:1]
         rows = [view[chosen[place]] for place in range(len(indices)) for view, chosen in columns]
-        batch = pad_rows(rows, pad_id=pad_id)
+        batch = model.training_batch(rows)
         return {name: tensor.view(len(indices), len(columns), -1) for name, tensor in batch.items()} | {
             "objective": objective
         }
@@ -117,7 +118,7 @@ def fine_tune(
                 model,
                 arguments,
                 train_dataset=range(len(views)),
-                data_collator=partial(views.collate, pad_id=model.pad_id, objective=objective),
+                data_collator=partial(views.collate, model=model, objective=objective),
                 rate_multipliers=dict.fromkeys(("projector", "centroids", "adapter"), head_rate_multiplier),
                 callbacks=_callbacks(model, views, objective, stable_share),
                 description="Fine-tuning",

@@ -1,0 +1,1 @@
+"""The experiments of the three papers: their ablations, and their t-SNE figures."""

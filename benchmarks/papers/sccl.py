@@ -1,0 +1,86 @@
+"""SCCL's ablations, and its comparison of augmenters and their compositions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from benchmarks.data import load_texts
+from benchmarks.papers.figures import draw, layout
+from benchmarks.plan import Plan
+from benchmarks.results import Row
+from benchmarks.texts import QUICK_ROWS, scored
+from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.trainers.recipes.sccl import SCCLSettings, fit_sccl
+
+_OBJECTIVES = ("clustering", "instance", "sequential", "joint")
+_AUGMENTERS = ("dropout", "deletion", "char-swap", "wordnet", "contextual", "contextual+char-swap")
+# These need further models, or show the effect of the rate, which only long runs can.
+_MORE_AUGMENTERS = (
+    ("contextual-insert", 0.2),
+    ("back-translation", 0.2),
+    ("contextual", 0.1),
+    ("contextual+char-swap", 0.1),
+    ("contextual+char-swap", 0.3),
+)
+_ALPHA = {"stackoverflow": 10.0}
+_REDUCED_ROWS = 1000
+
+
+def _train(plan: Plan, name: str, objective: str, augmenter: str, rate: float, seed: int) -> Iterator[Row]:
+    texts, truth = load_texts(
+        plan.data, name, plan.by_size(quick=QUICK_ROWS, reduced=_REDUCED_ROWS, whole=None)
+    )
+    steps, batch = (2, 8) if plan.quick else (40, 50)
+    short: dict[str, Any] = {
+        "encoder": DEFAULT_TEXT_ENCODER,
+        "head_rate_multiplier": 20.0,
+        "training": {"max_steps": steps, "per_device_train_batch_size": batch, "learning_rate": 1e-4},
+    }
+    settings = SCCLSettings(
+        preset="paper",
+        num_clusters=len(set(truth)),
+        seed=seed,
+        augmentation=augmenter,
+        augmentation_rate=rate,
+        keep_trained=True,
+        config={"objective": objective, "alpha": _ALPHA.get(name, 1.0)},
+        **({} if plan.size == "whole" else short),
+    )
+    result = fit_sccl(texts, settings)
+    clustering, items = result.clustering, result.item_of_row
+    yield from scored(result, truth, dataset=name)
+    yield {
+        "dataset": name,
+        "view_cosine": clustering.settings.get("cosine of a text with its views", 1.0),
+        "layouts": [
+            layout(vectors[items], truth) for vectors in (clustering.untrained, clustering.embeddings)
+        ],
+    }
+
+
+def _without_layouts(rows: list[Row], case: str) -> list[Row]:
+    return [{key: value for key, value in row.items() if key != "layouts"} | {"case": case} for row in rows]
+
+
+def ablations(plan: Plan) -> Iterator[Row]:
+    """SCCL with each loss alone, both in turn, and both at once."""
+    name, augmenter = (
+        ("searchsnippets", "contextual") if plan.size == "whole" else ("stackoverflow", "deletion")
+    )
+    panels = {}
+    for objective in _OBJECTIVES:
+        runs = [plan.step(_train, name, objective, augmenter, 0.2, seed) for seed in plan.seeds]
+        panels["Untrained"], panels[objective.capitalize()] = runs[0][-1]["layouts"]
+        for rows in runs:
+            yield from _without_layouts(rows, objective)
+    draw(plan.figure("sccl"), panels)
+
+
+def augmenters(plan: Plan) -> Iterator[Row]:
+    """SCCL with each augmenter, and with two in a row."""
+    cases = [(augmenter, 0.2) for augmenter in _AUGMENTERS]
+    cases = plan.by_size(quick=cases[:2], reduced=cases, whole=[*cases, *_MORE_AUGMENTERS])
+    for name in ("stackoverflow", "googlenews-ts") if plan.size == "whole" else ("stackoverflow",):
+        for augmenter, rate in cases:
+            for seed in plan.seeds:
+                rows = plan.step(_train, name, "joint", augmenter, rate, seed)
+                yield from _without_layouts(rows, augmenter if rate == 0.2 else f"{augmenter}, rate {rate}")
