@@ -35,6 +35,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "images.full": (),
     "steering.run": (),
     "speed.start_up": (),
+    "speed.augmenters": ("nltk",),
     "speed.embedding": ("sentence_transformers",),
     "speed.beside_embedding": ("sentence_transformers",),
     "speed.beside_bertopic": ("bertopic",),
@@ -46,8 +47,8 @@ PARTS: dict[str, tuple[str, ...]] = {
     "papers.sccl.ablations": ("matplotlib",),
     "papers.sccl.augmenters": ("nltk",),
     "papers.hgclr.ablations": ("matplotlib",),
-    "papers.cc.ablations": (),
-    "papers.cc.scratch": ("matplotlib",),
+    "papers.cc.ablations": ("matplotlib",),
+    "papers.cc.scratch": (),
 }
 _OTHER_NAMES = {"images.scratch": "papers.cc.scratch"}
 

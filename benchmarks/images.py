@@ -19,6 +19,7 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from benchmarks.data import IMAGE_SETS, load_images
 from benchmarks.plan import Plan
 from benchmarks.results import Row
+from benchmarks.timing import best_times, with_ratios
 from contrasort.trainers.clustering.partition import kmeans
 from contrasort.trainers.images.backbones import DEFAULT_IMAGE_ENCODER, load_image_model
 from contrasort.trainers.images.embedding import distinct_images, embed_images
@@ -105,7 +106,7 @@ def encoders(plan: Plan) -> Iterator[Row]:
         yield from plan.step(_encoder, encoder, list(plan.seeds))
 
 
-def speed(plan: Plan) -> Iterator[Row]:
+def speed(plan: Plan) -> list[Row]:
     """Embedding from files with a cold cache, beside a plain loop. Each takes the best of two turns."""
     paths, _ = load_images(plan.data, "flowers", 8 if plan.quick else _SPEED_IMAGES)
     model = load_image_model(DEFAULT_IMAGE_ENCODER)
@@ -119,20 +120,14 @@ def speed(plan: Plan) -> Iterator[Row]:
             encoder(**processor(batch, return_tensors="pt").to(model.device)).pooler_output.cpu()
 
     runs: dict[str, Callable[[], object]] = {
-        "contrasort": lambda: embed_images(model, distinct_images(paths))
+        f"plain loop, batches of {size}": partial(plain, size) for size in _PLAIN_BATCH_SIZES
     }
-    runs |= {f"plain loop, batches of {size}": partial(plain, size) for size in _PLAIN_BATCH_SIZES}
-    times: dict[str, list[tuple[float, float]]] = {method: [] for method in runs}
-    for _ in range(1 if plan.quick else 2):
-        for method, embed in runs.items():
-            wall, cpu = time.perf_counter(), time.process_time()
-            embed()
-            times[method].append((time.perf_counter() - wall, time.process_time() - cpu))
-    for method, turns in times.items():
-        wall, cpu = np.min(turns, axis=0)
-        rates = {"images_per_second": len(paths) / wall, "images_per_cpu_second": len(paths) / cpu}
-        facts = {"dataset": "flowers", "case": "embedding speed", "threads": torch.get_num_threads()}
-        yield {**facts, "method": method, "images": len(paths), **rates}
+    runs["contrasort"] = lambda: embed_images(model, distinct_images(paths))
+    rows = [
+        {"method": method, "images_per_second": len(paths) / took}
+        for method, took in best_times(runs).items()
+    ]
+    return with_ratios(rows, "images_per_second")
 
 
 def _full(plan: Plan, name: str, seed: int) -> Iterator[Row]:

@@ -43,5 +43,6 @@ class Plan:
             write_text(path, json.dumps(list(measure(self, *arguments))))
         return json.loads(path.read_bytes())
 
-    def figure(self, name: str) -> Path:
-        return self.out / "figures" / f"{name}.png"
+    @property
+    def figure(self) -> Path:
+        return self.out / "figures" / f"{self.part}.png"

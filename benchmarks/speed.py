@@ -1,18 +1,21 @@
 """Speed and memory on short texts, each beside a peer in the same run. Run it on an idle machine."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.data import load_texts
+from benchmarks.data import load_texts, sample
 from benchmarks.plan import Plan
 from benchmarks.results import Row
-from benchmarks.timing import CONTRASORT, timed_python, with_ratios, write_texts
+from benchmarks.timing import CONTRASORT, best_times, timed_python, with_ratios, write_texts
 from contrasort import SCCLModel, TextClusterer
 from contrasort.dataset_scripts.tables import read_table
+from contrasort.trainers.augmentation import make_views
 from contrasort.trainers.embedding import embed_rows
 from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER, load_text_model
 from contrasort.trainers.metrics import clustering_scores
@@ -32,7 +35,9 @@ topics, _ = BERTopic(embedding_model=encoder).fit_transform(texts)
 open(sys.argv[3], "w").write("\\n".join(map(str, topics)))
 """
 )
-_TIMED_TEXTS = 5000
+_TIMED_TEXTS = 4000
+_CHECKED_TEXTS = 3000
+_AUGMENTED = {"deletion": None, "char-swap": None, "wordnet": None, "contextual": 200}
 _WARM_UP_TEXTS = _QUICK_ROWS = 300
 
 
@@ -63,23 +68,40 @@ def embedding(plan: Plan) -> list[Row]:
         "contrasort": lambda: embed_rows(model, model.tokenize(texts)),
         "contrasort --quantize": lambda: embed_rows(model, model.tokenize(texts), quantize=True),
     }
-    best = dict.fromkeys(runs, np.inf)
-    for _ in range(2):
-        for method, run in runs.items():
-            began = time.perf_counter()
-            run()
-            best[method] = min(best[method], time.perf_counter() - began)
-    rows = [{"method": method, "texts_per_second": len(texts) / seconds} for method, seconds in best.items()]
+    rows = [
+        {"method": method, "texts_per_second": len(texts) / seconds}
+        for method, seconds in best_times(runs).items()
+    ]
     return with_ratios(rows, "texts_per_second")
 
 
-def _cluster(source: Path, truth: list[str], *flags: object) -> tuple[Row, list[int]]:
+def augmenters(plan: Plan) -> Iterator[Row]:
+    """Making both views of CLINC150's test texts, the loading of any models included."""
+    for name, limit in _AUGMENTED.items():
+        texts = load_texts(plan.data, "clinc150", 4 if plan.quick else limit)[0]
+        with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, CONTRASORT_CACHE=cache):
+            began = time.process_time()
+            make_views(texts, name, rate=0.2, seed=0)
+        yield {"method": name, "texts": len(texts), "cpu_seconds": time.process_time() - began}
+
+
+def _cluster(source: Path, texts: list[str], truth: list[str], *flags: object) -> Row:
+    """With `--quantize`, also how often the saved model, in full precision, gives the same cluster."""
     out = source.with_name("out")
     cost = timed_python(
         *CONTRASORT, "cluster", source, "--preset", "fast", "--out", out, "--overwrite", *flags
     )
     clusters = [int(cell) for cell in read_table(out / "assignments.csv").column("cluster")]
-    return cost | {"acc": clustering_scores(truth, clusters)["acc"], "clusters": len(set(clusters))}, clusters
+    row = cost | {"acc": clustering_scores(truth, clusters)["acc"], "clusters": len(set(clusters))}
+    if "--quantize" not in flags:
+        return {"method": "contrasort", **row}
+    some = sample(len(texts), _CHECKED_TEXTS)
+    saved = TextClusterer.from_pretrained(out).predict([texts[index] for index in some])
+    return {
+        "method": "contrasort --quantize",
+        **row,
+        "agreement": float(np.mean(saved == np.take(clusters, some))),
+    }
 
 
 def beside_embedding(plan: Plan) -> list[Row]:
@@ -88,19 +110,11 @@ def beside_embedding(plan: Plan) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         source, count = write_texts(Path(folder) / "texts.csv", texts), len(set(truth))
         peer = timed_python("-c", _EMBED, source, DEFAULT_TEXT_ENCODER)
-        exact, _ = _cluster(source, truth, "--clusters", count)
-        quantized, clusters = _cluster(source, truth, "--clusters", count, "--quantize")
-        saved = TextClusterer.from_pretrained(Path(folder) / "out").predict(texts)
-    return with_ratios(
-        [
-            {"method": "sentence-transformers, embedding only", **peer},
-            {"method": "contrasort", **exact},
-            {"method": "contrasort --quantize", **quantized, "agreement": float(np.mean(saved == clusters))},
-        ]
-    )
+        ours = [_cluster(source, texts, truth, "--clusters", count, *flags) for flags in ([], ["--quantize"])]
+    return with_ratios([{"method": "sentence-transformers, embedding only", **peer}, *ours])
 
 
-def beside_bertopic(plan: Plan) -> Iterator[Row]:
+def beside_bertopic(plan: Plan) -> list[Row]:
     """`cluster` on StackOverflow with no count given, beside BERTopic; whole processes, cold cache."""
     texts, truth = load_texts(plan.data, "stackoverflow", _QUICK_ROWS if plan.quick else None)
     with tempfile.TemporaryDirectory() as folder:
@@ -111,10 +125,6 @@ def beside_bertopic(plan: Plan) -> Iterator[Row]:
         peer = timed_python("-c", _BERTOPIC, source, DEFAULT_TEXT_ENCODER, topics)
         found = topics.read_text().split()
         peer |= {"acc": clustering_scores(truth, found)["acc"], "clusters": len(set(found) - {"-1"})}
-        yield from with_ratios(
-            [
-                {"method": "BERTopic", **peer, "unassigned": found.count("-1") / len(found)},
-                {"method": "contrasort", **_cluster(source, truth)[0]},
-                {"method": "contrasort --quantize", **_cluster(source, truth, "--quantize")[0]},
-            ]
-        )
+        peer["unassigned"] = found.count("-1") / len(found)
+        ours = [_cluster(source, texts, truth, *flags) for flags in ([], ["--quantize"])]
+    return with_ratios([{"method": "BERTopic", **peer}, *ours])

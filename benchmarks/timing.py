@@ -1,4 +1,4 @@
-"""Times a whole process, with an empty embedding cache, and takes its peak memory."""
+"""Times functions, and whole processes with an empty embedding cache."""
 
 import csv
 import os
@@ -6,7 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+import timeit
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from benchmarks.results import Row
@@ -37,6 +38,12 @@ def timed_python(*arguments: object, status: int = 0) -> Row:
     if int(found) != status:
         raise RuntimeError(f"{arguments} exited with {found}:\n{result.stderr[-2000:]}")
     return {"seconds": seconds, "cpu_seconds": float(cpu_seconds), "peak_MiB": float(peak)}
+
+
+def best_times(runs: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """Each run's seconds in this process: the better of two turns, taken alternately."""
+    turns = [{method: timeit.timeit(run, number=1) for method, run in runs.items()} for _ in range(2)]
+    return {method: min(turn[method] for turn in turns) for method in runs}
 
 
 def write_texts(path: Path, texts: Iterable[str]) -> Path:

@@ -92,9 +92,9 @@ class TextModel(ContrasortModel):
         """How many tokens of a text the model reads."""
         return self.config.max_length
 
-    def count_truncated(self, texts: Sequence[str]) -> int:
-        """How many of `texts` are longer than the model reads."""
-        limit = self.reach
+    def count_truncated(self, texts: Sequence[str], *, limit: int | None = None) -> int:
+        """How many of `texts` have more tokens than the model reads, or than `limit`."""
+        limit = limit or self.reach
         # No token is shorter than a byte, and no tokenizer adds more than a few of its own.
         long = [text for text in texts if len(text.encode(errors="replace")) + 4 > limit]
         return sum(len(row) > limit for row in self.tokenize(long, max_length=limit + 1))

@@ -86,7 +86,7 @@ def text_warnings(model: TextModel, texts: Sequence[str], rows: Sequence[Sequenc
     """Log and return what a user should know about how the encoder reads `texts`, tokenised as `rows`."""
     limit = model.config.max_length
     full = [text for text, row in zip(texts, rows, strict=True) if len(row) >= limit]
-    cut = sum(len(row) > limit for row in model.tokenize(full, max_length=limit + 1))
+    cut = model.count_truncated(full, limit=limit)
     notes = []
     if cut:
         notes.append(f"{cut:,} of {len(texts):,} texts were truncated to their first {limit} tokens.")

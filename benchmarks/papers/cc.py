@@ -60,14 +60,15 @@ def _pixels(plan: Plan, seed: int) -> Iterator[Row]:
 def ablations(plan: Plan) -> Iterator[Row]:
     """Contrastive Clustering with a head or an augmentation left out, and with other depths."""
     for variant in [_WHOLE] if plan.quick else VARIANTS:
-        for seed in plan.seeds:
-            yield from plan.step(_train, variant, VARIANTS[variant][0], 6, seed)[:-1]
+        runs = [plan.step(_train, variant, VARIANTS[variant][0], 6, seed) for seed in plan.seeds]
+        if variant == _WHOLE:
+            draw(plan.figure, runs[0][-1])
+        for rows in runs:
+            yield from rows[:-1]
 
 
 def scratch(plan: Plan) -> Iterator[Row]:
     """A longer run of the whole method, beside k-means on the pixels."""
     config = {} if plan.size == "whole" else _SHALLOW
-    runs = [plan.step(_train, _WHOLE, config, 20, seed) for seed in plan.seeds]
-    for seed, rows in zip(plan.seeds, runs, strict=True):
-        yield from rows[:-1] + plan.step(_pixels, seed)
-    draw(plan.figure("cc"), runs[0][-1])
+    for seed in plan.seeds:
+        yield from plan.step(_train, _WHOLE, config, 30, seed)[:-1] + plan.step(_pixels, seed)

@@ -80,4 +80,4 @@ def ablations(plan: Plan) -> Iterator[Row]:
         panels[variant] = runs[0][-1]
         for rows in runs:
             yield from rows[:-1]
-    draw(plan.figure("hgclr"), {variant: panels[variant] for variant in _DRAWN})
+    draw(plan.figure, {variant: panels[variant] for variant in _DRAWN})

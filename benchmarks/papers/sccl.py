@@ -72,7 +72,7 @@ def ablations(plan: Plan) -> Iterator[Row]:
         panels["Untrained"], panels[objective.capitalize()] = runs[0][-1]["layouts"]
         for rows in runs:
             yield from _without_layouts(rows, objective)
-    draw(plan.figure("sccl"), panels)
+    draw(plan.figure, panels)
 
 
 def augmenters(plan: Plan) -> Iterator[Row]:

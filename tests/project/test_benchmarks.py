@@ -1,9 +1,16 @@
 import json
+import re
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 
-from benchmarks.__main__ import main
+from benchmarks.__main__ import PARTS, main
+from benchmarks.manual.pages import BLOCK, TABLES, VERSIONS, update_pages
+from benchmarks.plan import Plan
 from benchmarks.results import table
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_a_table_averages_over_seeds_and_shows_scores_in_percent():
@@ -23,13 +30,61 @@ def test_a_missing_data_folder_is_refused(tmp_path, capsys):
     assert "does not exist" in capsys.readouterr().err
 
 
+def test_every_part_is_a_described_function():
+    for name in PARTS:
+        module, _, function = name.rpartition(".")
+        assert getattr(import_module(f"benchmarks.{module}"), function).__doc__, name
+
+
+def test_an_interrupted_part_repeats_only_the_steps_that_it_had_not_finished(tmp_path):
+    calls = []
+
+    def measure(plan, seed):
+        calls.append((plan.size, seed))
+        yield {"seed": seed}
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+
+    def part(size):
+        plan = Plan("part", tmp_path, tmp_path, [0, 1], size)
+        return [row for seed in plan.seeds for row in plan.step(measure, seed)]
+
+    with pytest.raises(KeyboardInterrupt):
+        part("reduced")
+    assert part("reduced") == part("whole") == [{"seed": 0}, {"seed": 1}]
+    assert calls == [("reduced", 0), ("reduced", 1), ("reduced", 1), ("whole", 0), ("whole", 1)]
+
+
+def test_the_manual_gets_the_tables_that_were_measured_and_keeps_the_others(tmp_path):
+    page = "Before.\n<!-- table start-up -->\nold\n<!-- end -->\n<!-- table scale -->\nkept\n<!-- end -->\n"
+    (tmp_path / "README.md").write_text(page)
+    rows = [{"method": "a\\1", "seconds": seconds, "seconds_ratio": 1} for seconds in (0.25, 0.75)]
+    record = {"rows": rows, "seeds": [0, 1], "size": "quick", "hardware": "an abacus", "versions": {}}
+    assert not list(update_pages(tmp_path, {"speed.start_up": record}, tmp_path))
+    assert list(update_pages(tmp_path, {"speed.start_up": record | {"size": "reduced"}}, tmp_path))
+    assert (tmp_path / "README.md").read_text() == page.replace(
+        "old\n",
+        "| Command | Seconds | Ratio |\n|---|--:|--:|\n| a\\1 | 0.5 | 1 |\n\n"
+        "From `--parts speed.start_up --seeds 0 1 --size reduced` on an abacus.\n\n",
+    )
+
+
+def test_every_table_of_results_in_the_manual_is_written_by_the_command():
+    manual = "\n".join(page.read_text("utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
+    assert {block["name"] for block in BLOCK.finditer(manual)} == {*TABLES, VERSIONS}
+    assert {part for _, parts in TABLES.values() for part in parts} <= set(PARTS)
+    assert not re.findall(r"^\|.*\| \**\d\d\.\d\** \|.*", BLOCK.sub("", manual), re.M)
+
+
 @pytest.mark.download
 def test_quick_mode_writes_its_tables_and_resumes(data_folder, tmp_path, capsys):
     parts = ["texts.count_given", "texts.count_found", "texts.untuned", "taxonomies.scale", "speed.start_up"]
+    parts += ["throughput.sccl", "papers.hgclr.ablations"]
     command = ["--data", str(data_folder), "--out", str(tmp_path), "--quick", "--parts", *parts]
     assert main(command) == 0
     rows = json.loads((tmp_path / "texts.count_given.json").read_text())["rows"]
     assert rows[0]["acc"] > 0.5
     assert all(f"## {part}" in (tmp_path / "results.md").read_text() for part in parts)
+    assert (tmp_path / "figures" / "papers.hgclr.ablations.png").read_bytes().startswith(b"\x89PNG")
     assert main(command) == 0
     assert capsys.readouterr().err.count("is already in") == len(parts)

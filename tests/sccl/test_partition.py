@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.metrics import silhouette_score
 
-from contrasort.trainers.clustering import geometry
+from contrasort.trainers.clustering import geometry, graph
 from contrasort.trainers.clustering.partition import Partition, find_partition
 from contrasort.trainers.clustering.regrouping import regroup
 from contrasort.trainers.clustering.self_training import _PENALTY, _Whitened, self_train
@@ -36,11 +38,43 @@ def test_modularity_of_two_pairs_by_hand():
     assert geometry.modularity(neighbours, np.array([0, 1, 0, 1])) == -0.5
 
 
-def test_neighbours_found_in_blocks_are_the_nearest():
-    rows, _ = blobs([700, 700])
-    similarity = rows @ rows.T - 9 * np.eye(len(rows))
-    found = np.take_along_axis(similarity, geometry.nearest_neighbours(rows, 3), axis=1)
-    np.testing.assert_allclose(found, -np.sort(-similarity, axis=1)[:, :3], atol=1e-6)
+def test_the_silhouette_of_many_rows_is_close_and_ignores_unused_ids(monkeypatch):
+    rows, truth = blobs([400, 300, 100], noise=1.5)
+    monkeypatch.setattr(geometry, "_SILHOUETTE_ROWS", 300)
+    exact = silhouette_score(rows, truth, metric="cosine")
+    assert geometry.silhouette(rows, 2 * truth + 1) == pytest.approx(exact, abs=0.01)
+
+
+@given(st.integers(2, 700), st.integers(1, 45))
+def test_neighbours_found_in_blocks_and_groups_are_the_nearest(size, count):
+    rows, _ = blobs([size], noise=3, width=8)
+    similarity = rows @ rows.T - 9 * np.eye(size)
+    found = np.take_along_axis(similarity, geometry.nearest_neighbours(rows, count), axis=1)
+    np.testing.assert_allclose(found, -np.sort(-similarity, axis=1)[:, : min(count, size - 1)], atol=1e-6)
+
+
+def test_links_weigh_the_jaccard_index_of_their_neighbourhoods(monkeypatch):
+    monkeypatch.setattr(graph, "_BLOCK", 7)
+    neighbours = geometry.nearest_neighbours(blobs([15, 15], noise=2)[0], 4)
+    circles = [{row, *near} for row, near in enumerate(neighbours)]
+    expected = [
+        [len(a & b) / len(a | b) * (i != j and (i in b or j in a)) for j, b in enumerate(circles)]
+        for i, a in enumerate(circles)
+    ]
+    np.testing.assert_allclose(graph.shared_neighbours(neighbours).toarray(), expected, atol=1e-6)
+
+
+def test_diffusion_moves_a_row_to_the_weighted_mean_of_its_neighbours():
+    links = sparse.csr_matrix([[0, 3, 1], [3, 0, 0], [1, 0, 0]])
+    moved = graph.diffuse(np.eye(3, dtype=np.float32), links, rounds=1)
+    np.testing.assert_allclose(moved[0], np.array([0.1, 0.75, 0.25]) / np.sqrt(0.635), atol=1e-6)
+
+
+def test_a_shared_word_outranks_a_slightly_nearer_embedding():
+    rows = np.array([[1, 0], [0.8, 0.6], [0.6, 0.8]])
+    words, candidates = sparse.csr_matrix([[1, 0], [0, 1], [1, 0]]), np.array([[1, 2], [2, 0], [1, 0]])
+    assert graph.rerank_by_words(rows, words, candidates, weight=0.1)[0].tolist() == [1, 2]
+    assert graph.rerank_by_words(rows, words, candidates, weight=0.5)[0].tolist() == [2, 1]
 
 
 def test_the_index_finds_most_true_neighbours_and_the_same_ones_each_time(monkeypatch):

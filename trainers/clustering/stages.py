@@ -207,7 +207,8 @@ def keep_better(
         logger.info("Contrastive training did not improve the clusters, so the model is saved without it.")
     else:
         warn(start, "Fine-tuning made the clusters worse by a label-free check, so it was undone.")
-    start.stages["After training (undone)"] = head_answers(model, end.embeddings, end.words)[0]
+    label = "After contrastive training (undone)" if frozen else "After fine-tuning (undone)"
+    start.stages[label] = head_answers(model, end.embeddings, end.words)[0]
     start.history = trained.history
     return start
 

@@ -18,6 +18,7 @@ from contrasort.trainers.clustering import stages
 from contrasort.trainers.clustering.counts import check_count
 from contrasort.trainers.clustering.head import head_answers
 from contrasort.trainers.clustering.result import UNTRAINED_ROW, Clustering
+from contrasort.trainers.clustering.settings import ClusteringSettings
 from contrasort.trainers.images import paper_heads
 from contrasort.trainers.images.backbones import DEFAULT_IMAGE_ENCODER, load_image_model, new_resnet_model
 from contrasort.trainers.images.embedding import (
@@ -31,7 +32,6 @@ from contrasort.trainers.images.embedding import (
 from contrasort.trainers.images.finetuning import fine_tune
 from contrasort.trainers.processes import default_device, process_count
 from contrasort.trainers.record import trainer_settings
-from contrasort.trainers.steering.requests import Seeds
 from contrasort.trainers.steering.seeding import Seeding
 
 logger = logging.getLogger(__name__)
@@ -46,27 +46,8 @@ _FULL_HEAD_RATES = dict.fromkeys(("instance_projector", "cluster_projector", "ad
 
 
 @dataclass(kw_only=True)
-class CCSettings:
-    """How to run the recipe. None means the preset's choice.
-
-    Attributes:
-        encoder: For `paper`, None is a new ResNet.
-        num_clusters: None finds the number.
-        seeds: Clusters that the user already knows of.
-        keep_trained: Keep the fine-tuned model even if the label-free check prefers its start.
-        config: Values of `ContrastiveClusteringConfig`, over the preset's.
-        training: Trainer arguments for fine-tuning, over the preset's.
-    """
-
-    preset: str = "auto"
-    encoder: str | None = None
-    num_clusters: int | None = None
-    seeds: Seeds | None = None
-    seed: int = 0
-    quantize: bool = False
-    keep_trained: bool = False
-    config: Mapping[str, Any] = field(default_factory=dict)
-    training: Mapping[str, Any] = field(default_factory=dict)
+class CCSettings(ClusteringSettings):
+    """With the `paper` preset, no `encoder` means a new ResNet."""
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """The SCCL recipe: from texts to a fitted `SCCLModel`, for each preset."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,11 +20,11 @@ from contrasort.trainers.clustering.counts import check_count
 from contrasort.trainers.clustering.head import head_answers
 from contrasort.trainers.clustering.naming import describe_clusters
 from contrasort.trainers.clustering.result import UNTRAINED_ROW, Clustering
+from contrasort.trainers.clustering.settings import ClusteringSettings
 from contrasort.trainers.embedding import distinct_texts, embed_rows
 from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
 from contrasort.trainers.processes import on_main_process
 from contrasort.trainers.recipes.sccl_training import Views, fine_tune
-from contrasort.trainers.steering.requests import Seeds
 from contrasort.trainers.steering.seeding import Seeding
 from contrasort.trainers.words import fit_words, word_matrix
 
@@ -44,34 +44,20 @@ _MAX_TERMS = 3000
 
 
 @dataclass(kw_only=True)
-class SCCLSettings:
-    """How to run the recipe. None means the preset's choice.
+class SCCLSettings(ClusteringSettings):
+    """Adds how texts are fine-tuned on.
 
     Attributes:
-        num_clusters: None finds the number.
-        seeds: Clusters that the user already knows of.
         augmentation: An augmenter, or several joined by `+`.
         head_rate_multiplier: The projector's and centroids' learning rate, as a multiple of the encoder's.
         stable_share: Stop once less than this share of the texts change cluster in 100 steps; 0 never stops.
-        keep_trained: Keep the fine-tuned model even if the label-free check prefers its start.
-        config: Values of `SCCLConfig`, over the preset's.
-        training: Trainer arguments for fine-tuning, over the preset's.
     """
 
-    preset: str = "auto"
-    encoder: str | None = None
-    num_clusters: int | None = None
-    seeds: Seeds | None = None
-    seed: int = 0
-    quantize: bool = False
     augmentation: str | None = None
     augmentation_rate: float = 0.2
     augmentation_models: Sequence[str] | None = None
     head_rate_multiplier: float = 100.0
     stable_share: float | None = None
-    keep_trained: bool = False
-    config: Mapping[str, Any] = field(default_factory=dict)
-    training: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass

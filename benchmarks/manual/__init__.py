@@ -1,0 +1,1 @@
+"""The tables and figures of the manual, written from the results."""

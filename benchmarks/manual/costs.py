@@ -1,0 +1,61 @@
+"""The tables of time and memory. Each function takes the rows of its parts."""
+
+from benchmarks.manual.rows import Lines, Rows
+
+
+def _by_method(rows: Rows, label: str, *measures: str) -> Lines:
+    return [
+        ["" if place else label, method, *map(rows.where(method=method).cell, measures)]
+        for place, method in enumerate(rows.distinct("method"))
+    ]
+
+
+def _with_speed_up(rows: Rows) -> Rows:
+    return Rows(row | {"speed_up": 1 / row["seconds_ratio"]} for row in rows.rows)
+
+
+def processes(bertopic: Rows, embedding_only: Rows) -> Lines:
+    measures = ("seconds", "speed_up", "peak_MiB", "acc", "agreement")
+    return [
+        ["Task", "Program", "Seconds", "Speed, to the peer's", "Peak MiB", "ACC", "Agrees with its model, %"],
+        *_by_method(_with_speed_up(bertopic), "StackOverflow, count not given", *measures),
+        *_by_method(_with_speed_up(embedding_only), "CLINC150, count given", *measures),
+    ]
+
+
+def embedding(texts: Rows, images: Rows) -> Lines:
+    return [
+        ["Items", "Program", "Items a second", "Ratio"],
+        *_by_method(texts, "StackOverflow titles", "texts_per_second", "texts_per_second_ratio"),
+        *_by_method(images, "Flower photos", "images_per_second", "images_per_second_ratio"),
+    ]
+
+
+def start_up(rows: Rows) -> Lines:
+    return [
+        ["Command", "Seconds", "Ratio"],
+        *(line[1:] for line in _by_method(rows, "", "seconds", "seconds_ratio")),
+    ]
+
+
+def augmenters(rows: Rows) -> Lines:
+    return [
+        ["Augmenter", "Texts", "CPU seconds"],
+        *(line[1:] for line in _by_method(rows, "", "texts", "cpu_seconds")),
+    ]
+
+
+def throughput(*methods: Rows) -> Lines:
+    lines = [["Method", "Run", "Batch", "Items a second", "Ratio", "Share of peak FLOP/s, %", "Mean loss"]]
+    measures = ("batch", "items_per_second", "items_per_second_ratio", "share_of_peak", "loss")
+    return lines + [
+        line for rows in methods for line in _by_method(rows, rows.distinct("dataset")[0], *measures)
+    ]
+
+
+def scale(cluster: Rows, predict: Rows) -> Lines:
+    return [["Command", "Input", "Seconds", "Peak MiB"]] + [
+        [command, case, *map(rows.where(case=case).cell, ("seconds", "peak_MiB"))]
+        for command, rows in (("`cluster`, count not given", cluster), ("`predict`", predict))
+        for case in rows.distinct("case")
+    ]

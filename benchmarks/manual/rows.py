@@ -1,0 +1,67 @@
+"""Picks rows of results, and turns them into the cells of a table."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any
+
+from benchmarks.results import Row, cell
+
+Lines = list[list[str]]
+FAST = "contrasort fast"
+_TITLES = {
+    "agnews": "AgNews",
+    "searchsnippets": "SearchSnippets",
+    "stackoverflow": "StackOverflow",
+    "biomedical": "Biomedical",
+    "googlenews": "GoogleNews",
+    "clinc150": "CLINC150",
+    "cifar10": "CIFAR-10",
+    "reuters21578": "Reuters",
+    "wos": "WOS",
+}
+
+
+class Rows:
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self.rows = list(rows)
+
+    def where(self, **wanted: Any) -> "Rows":
+        """The rows with these values; a tuple allows any of its own."""
+        choices = {key: value if isinstance(value, tuple) else (value,) for key, value in wanted.items()}
+        return Rows(row for row in self.rows if all(row.get(key) in choices[key] for key in choices))
+
+    def values(self, name: str) -> list[Any]:
+        return [row[name] for row in self.rows if row.get(name) is not None]
+
+    def distinct(self, name: str) -> list[Any]:
+        return list(dict.fromkeys(self.values(name)))
+
+    def mean(self, name: str) -> float:
+        return fmean(self.values(name))
+
+    def cell(self, *names: str) -> str:
+        """The mean of each measure, joined by slashes; empty if it was not measured."""
+        return "/".join(filter(None, (cell(name, self.values(name)) for name in names)))
+
+    def spread(self, name: str) -> str:
+        """The lowest and highest of the seeds' means."""
+        means = [self.where(seed=seed).mean(name) for seed in self.distinct("seed")]
+        return f"{cell(name, [min(means)])} to {cell(name, [max(means)])}"
+
+
+def title(dataset: str) -> str:
+    """`wos, level 1` as `WOS, level 1`, and `googlenews-ts` as `GoogleNews-TS`."""
+    name, comma, rest = dataset.partition(",")
+    name, dash, variant = name.partition("-")
+    return _TITLES.get(name, name.capitalize()) + dash + variant.upper() + comma + rest
+
+
+def markdown(lines: Sequence[Sequence[str]]) -> str:
+    """The first line is the header. Columns of figures are set flush right."""
+    numeric = [
+        all(text.lstrip("*+-")[:1] in "0123456789" for text in column)
+        for column in zip(*lines[1:], strict=True)
+    ]
+    rule = "|" + "|".join("--:" if right else "---" for right in numeric) + "|\n"
+    header, *body = (f"| {' | '.join(line)} |\n" for line in lines)
+    return "".join([header, rule, *body])
