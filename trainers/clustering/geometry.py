@@ -36,15 +36,18 @@ def nearest_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
     groups = max(count, -(-size // _GROUP_SIZE))
     padded = torch.zeros(groups * _GROUP_SIZE, rows.shape[1])
     padded[:size] = torch.tensor(rows)
-    found, members = [], groups * torch.arange(_GROUP_SIZE)
+    members = groups * torch.arange(_GROUP_SIZE)
+    # Both are made once. Small results that are kept among freed blocks would fragment the heap.
+    found, block = torch.empty(size, count, dtype=torch.int64), torch.empty(_BLOCK, len(padded))
     for start in range(0, size, _BLOCK):
-        similarity = padded[start : min(start + _BLOCK, size)] @ padded.T
+        stop = min(start + _BLOCK, size)
+        similarity = torch.mm(padded[start:stop], padded.T, out=block[: stop - start])
         similarity[:, size:] = -torch.inf
         similarity.diagonal(start).fill_(-torch.inf)
         best = similarity.unflatten(1, (_GROUP_SIZE, groups)).amax(1).topk(count, sorted=False).indices
         columns = (best[:, :, None] + members).flatten(1)
-        found.append(columns.gather(1, similarity.gather(1, columns).topk(count).indices))
-    return torch.cat(found).numpy()
+        found[start:stop] = columns.gather(1, similarity.gather(1, columns).topk(count).indices)
+    return found.numpy()
 
 
 def _indexed_neighbours(rows: np.ndarray, count: int) -> np.ndarray:

@@ -62,6 +62,7 @@ def find_partition(
         count = max(ratings, key=ratings.__getitem__)
     topical = words is not None and count <= _MOST_TOPICS
     if topical:
+        del space  # Two at once would be the peak of memory.
         space = Space(_with_words(rows, words, seed), count, seed)
     space = space or Space(rows, count, seed)
     clusters, long_tail = _best(space, count, words)
