@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from benchmarks.data import load_intent_splits, load_splits
+from benchmarks.data import load_splits
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from contrasort.configuration.taxonomy import Path as LabelPath
@@ -98,8 +98,6 @@ def _scorer(splits: list[Examples]) -> Callable[[Predicted], Row]:
 
 
 def _splits(plan: Plan, name: str) -> list[Examples]:
-    if name == "clinc150":
-        return load_intent_splits(plan.data, domains=10, each=10)
     return load_splits(plan.data, name, _QUICK_ROWS if plan.quick else None)
 
 
@@ -148,7 +146,7 @@ def full(plan: Plan) -> Iterator[Row]:
         reduced={"config": {"max_length": 64}, "training": {"num_train_epochs": 2}},
         whole={},
     )
-    for name in plan.by_size(quick=SETS[:1], reduced=("wos", "clinc150"), whole=SETS):
+    for name in SETS if plan.size == "whole" else SETS[:1]:
         for seed in plan.seeds:
             for preset in ("fast", "full"):
                 yield from plan.step(_ours, name, preset, seed, options)

@@ -6,7 +6,6 @@ from contrasort.trainers.clustering.result import UNTRAINED_ROW
 from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
 from contrasort.trainers.hierarchy.evaluation import BASELINE_ROW
 from contrasort.trainers.hierarchy.presets import CONTRAST_ROW, SOLVED_ROW, TUNED_ROW
-from contrasort.trainers.images.backbones import DEFAULT_IMAGE_ENCODER
 
 # Zhang et al. (2021), with DistilBERT.
 _PAPER = Rows(
@@ -93,7 +92,7 @@ def untuned(texts: Rows, photos: Rows) -> Lines:
 
 
 def encoders(rows: Rows) -> Lines:
-    names, default = rows.distinct("dataset"), rows.where(case=(DEFAULT_TEXT_ENCODER, DEFAULT_IMAGE_ENCODER))
+    names, default = rows.distinct("dataset"), rows.where(case=DEFAULT_TEXT_ENCODER)
     lines = [["Encoder", *map(title, names), "Mean", "Mean of k-means", "Cost"]]
     for encoder in rows.distinct("case"):
         own = rows.where(case=encoder)

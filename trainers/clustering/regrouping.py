@@ -11,7 +11,7 @@ _SMALLEST_MOVE = 0.002
 # Joining two close topics and halving a third also helps both measures a little. A large group that was
 # in pieces helps them by more than this.
 _SILHOUETTE_GAIN = 0.01
-_LINK_GAIN = 0.018
+_LINK_GAIN = 0.016
 
 
 def _halve(rows: np.ndarray) -> np.ndarray:
