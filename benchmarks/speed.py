@@ -38,7 +38,8 @@ open(sys.argv[3], "w").write("\\n".join(map(str, topics)))
 _TIMED_TEXTS = 4000
 _CHECKED_TEXTS = 3000
 _AUGMENTED = {"deletion": None, "char-swap": None, "wordnet": None, "contextual": 200}
-_WARM_UP_TEXTS = _QUICK_ROWS = 300
+_QUICK_ROWS = 300
+_WARM_UP_TEXTS = 4200  # Below 4,096, UMAP does not use the search that it must compile.
 
 
 def start_up(plan: Plan) -> list[Row]:
