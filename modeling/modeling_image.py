@@ -2,11 +2,10 @@
 
 import os
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,9 +21,7 @@ from ..configuration.configuration_cc import ContrastiveClusteringConfig
 from ..configuration.errors import InputError
 from .image_decoding import UnreadableImage, decode_image
 from .modeling_base import ContrasortModel
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from .threads import Item, Result, map_ahead
 
 # On a CPU, a batch whose activations stay in cache is fastest. A GPU wants far more at once.
 _CPU_BATCH_PIXELS = 4 * 224 * 224
@@ -42,19 +39,10 @@ def read_ahead(work: Callable[[Item], Result], items: Iterable[Item], *, window:
     """`map(work, items)` in threads that stay at most `window` items ahead of the consumer."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     pool = ThreadPoolExecutor(min(cores, _MAX_DECODERS), thread_name_prefix="contrasort-decode")
-    waiting: deque[Future[Result]] = deque()
-    try:
-        with warnings.catch_warnings():
-            # Pillow remarks on large images and odd metadata. What matters becomes an item's reason.
-            warnings.filterwarnings("ignore", module=r"PIL\.")
-            for item in items:
-                waiting.append(pool.submit(work, item))
-                if len(waiting) > window:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with warnings.catch_warnings():
+        # Pillow remarks on large images and odd metadata. What matters becomes an item's reason.
+        warnings.filterwarnings("ignore", module=r"PIL\.")
+        yield from map_ahead(pool, work, items, window=window)
 
 
 class ImageModel(ContrasortModel):

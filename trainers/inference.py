@@ -2,9 +2,8 @@
 
 import copy
 import warnings
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
@@ -14,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from contrasort.modeling.modeling_base import ContrasortModel
+from contrasort.modeling.threads import map_ahead
 
 Batch = tuple[list[int], dict[str, Tensor]]
 # More workers would mostly wait for the interpreter's lock.
@@ -68,13 +68,7 @@ def embed_batches(model: Any, batches: Iterable[Batch]) -> Iterator[tuple[list[i
         return
     workers = max(count for count in range(1, len(first) + 1) if threads % count <= 1)
     pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
-    waiting: deque[Future[tuple[list[int], np.ndarray]]] = deque()
     try:
-        for batch in chain(first, batches):
-            waiting.append(pool.submit(embed, batch))
-            if len(waiting) > 2 * workers:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+        yield from map_ahead(pool, embed, chain(first, batches), window=2 * workers)
     finally:
-        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)  # The workers' setting is partly the whole process's.
