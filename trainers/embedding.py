@@ -10,7 +10,9 @@ from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.console import progress_bar
 from contrasort.trainers.embedding_cache import EmbeddingCache, content_key
 from contrasort.trainers.inference import embed_batches, inference
+from contrasort.trainers.memory import release_freed_memory
 from contrasort.trainers.processes import sharded
+from contrasort.trainers.quantizing import INT8_METHOD
 
 logger = logging.getLogger(__name__)
 
@@ -44,8 +46,11 @@ def embed_rows(model: TextModel, rows: Rows, *, cache: bool = False, quantize: b
     distinct = list(dict(zip(keys, rows, strict=True)).items())
     store = None
     if cache:
-        store = EmbeddingCache(model.encoder, {"pooling": model.config.pooling, "quantize": quantize})
+        store = EmbeddingCache(
+            model.encoder, {"pooling": model.config.pooling, "quantize": quantize and INT8_METHOD}
+        )
     vectors = sharded(lambda share: _embed_distinct(model, share, store, quantize), distinct)
+    release_freed_memory()
     if len(distinct) == len(keys):
         return vectors
     position = {key: index for index, (key, _) in enumerate(distinct)}

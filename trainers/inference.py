@@ -1,7 +1,5 @@
 """Runs an encoder quickly without gradients: in int8 if asked, and on a CPU several batches at once."""
 
-import copy
-import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.modeling.threads import map_ahead
+from contrasort.trainers.quantizing import quantized
 
 Batch = tuple[list[int], dict[str, Tensor]]
 # More workers would mostly wait for the interpreter's lock.
@@ -30,7 +29,7 @@ def inference(model: ContrasortModel, *, quantize: bool = False) -> Iterator[Non
         if quantize and model.device.type == "cpu":
             if engine == "x86" and "onednn" in engines.supported_engines:
                 engines.engine = "onednn"  # The faster of the two at these sizes.
-            model.encoder = _quantized(encoder)
+            model.encoder = quantized(encoder)
         with torch.inference_mode():
             yield
     finally:
@@ -38,16 +37,6 @@ def inference(model: ContrasortModel, *, quantize: bool = False) -> Iterator[Non
         if engines.engine != engine:
             engines.engine = engine
         model.train(was_training)
-
-
-def _quantized(encoder: nn.Module) -> nn.Module:
-    from torch.ao import quantization
-
-    shared = {id(parameter): parameter for parameter in encoder.parameters()}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # torch announces that this interface will move to torchao.
-        layers = {nn.Linear: quantization.per_channel_dynamic_qconfig}
-        return quantization.quantize_dynamic(copy.deepcopy(encoder, shared), layers, inplace=True)
 
 
 def embed_batches(model: Any, batches: Iterable[Batch]) -> Iterator[tuple[list[int], np.ndarray]]:
@@ -62,6 +51,7 @@ def embed_batches(model: Any, batches: Iterable[Batch]) -> Iterator[tuple[list[i
         return batch[0], model.embed(**batch[1]).cpu().numpy()
 
     threads, batches = torch.get_num_threads(), iter(batches)
+    yield from map(embed, islice(batches, 1))  # An int8 encoder takes its scales from this one.
     first = list(islice(batches, min(threads, _MOST_WORKERS)))
     if model.device.type != "cpu" or len(first) < 2:
         yield from map(embed, chain(first, batches))

@@ -12,7 +12,7 @@ from contrasort.report.tsne import neighbour_weights, tsne
 
 LANDMARKS = 700
 ROWS_FITTED = 8_000
-CHUNK = 4_096
+CHUNK = 1_024
 NEAREST = 8
 GRID = 300
 

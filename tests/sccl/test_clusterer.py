@@ -99,8 +99,8 @@ def test_beyond_the_sample_no_step_sees_all_rows_and_every_row_is_labelled(text_
     seen, project = [], geometry.project
     monkeypatch.setattr(stages, "SAMPLE_ROWS", 200)
     monkeypatch.setattr(
-        "contrasort.trainers.clustering.space.project",
-        lambda rows, size: seen.append(len(rows)) or project(rows, size),
+        "contrasort.trainers.clustering.partition.project",
+        lambda rows: seen.append(len(rows)) or project(rows),
     )
     clusterer = TextClusterer(4, encoder=text_encoder).fit(texts)
     assert set(seen) == {200}

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.cluster.hierarchy import linkage
 
 _BLOCK = 256
+_DIMENSIONS = 192
 _GROUP_SIZE = 16
 # Below this, exact search costs about as much as building an index.
 _EXACT_ROWS = 25_000
@@ -13,12 +15,11 @@ _SILHOUETTE_ROWS = 5000
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
-    return (rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)).astype(
-        np.float32, copy=False
-    )
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return (rows / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
 
 
-def project(rows: np.ndarray, size: int) -> np.ndarray:
+def project(rows: np.ndarray, size: int = _DIMENSIONS) -> np.ndarray:
     """Keep the `size` strongest directions. Later steps get cheaper, and lose little but noise."""
     if min(rows.shape) <= size:
         return unit(rows)
@@ -34,14 +35,14 @@ def nearest_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
     size, count = len(rows), min(count, len(rows) - 1)
     # The nearest rows lie in the groups with the highest maxima, and maxima are far cheaper than a sort.
     groups = max(count, -(-size // _GROUP_SIZE))
-    padded = torch.zeros(groups * _GROUP_SIZE, rows.shape[1])
-    padded[:size] = torch.tensor(rows)
+    padded = torch.zeros(rows.shape[1], groups * _GROUP_SIZE)
+    padded.numpy()[:, :size] = rows.T
     members = groups * torch.arange(_GROUP_SIZE)
     # Both are made once. Small results that are kept among freed blocks would fragment the heap.
-    found, block = torch.empty(size, count, dtype=torch.int64), torch.empty(_BLOCK, len(padded))
+    found, block = torch.empty(size, count, dtype=torch.int64), torch.empty(_BLOCK, padded.shape[1])
     for start in range(0, size, _BLOCK):
         stop = min(start + _BLOCK, size)
-        similarity = torch.mm(padded[start:stop], padded.T, out=block[: stop - start])
+        similarity = torch.mm(padded[:, start:stop].T, padded, out=block[: stop - start])
         similarity[:, size:] = -torch.inf
         similarity.diagonal(start).fill_(-torch.inf)
         best = similarity.unflatten(1, (_GROUP_SIZE, groups)).amax(1).topk(count, sorted=False).indices
@@ -63,6 +64,26 @@ def _indexed_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
     return np.take_along_axis(found, np.argsort(found == itself[:, None], axis=1, kind="stable"), axis=1)[
         :, :count
     ]
+
+
+def _distances(rows: np.ndarray) -> np.ndarray:
+    """The cosine distance of every pair, in SciPy's condensed order. The whole square is never held."""
+    distances, filled = np.empty(len(rows) * (len(rows) - 1) // 2), 0
+    for start in range(0, len(rows), _BLOCK):
+        block = 1 - rows[start : start + _BLOCK] @ rows[start:].T
+        later = block[~np.tri(*block.shape, dtype=bool)]
+        distances[filled : filled + len(later)] = np.maximum(later, 0)
+        filled += len(later)
+    return distances
+
+
+def average_tree(rows: np.ndarray) -> np.ndarray:
+    return linkage(_distances(rows), "average")
+
+
+def ward_tree(rows: np.ndarray) -> np.ndarray:
+    distances = _distances(rows)
+    return linkage(np.sqrt(distances, out=distances), "ward")
 
 
 def links(neighbours: np.ndarray) -> sparse.csr_matrix:

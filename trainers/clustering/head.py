@@ -127,8 +127,13 @@ def sharpness(scores: np.ndarray, neighbours: np.ndarray) -> float:
 @torch.inference_mode()
 def adapted(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
     """The encoder's `embeddings` as the head sees them."""
-    blocks = torch.from_numpy(embeddings).split(_BLOCK)
-    return torch.cat([model.adapt(block.to(model.device)).cpu() for block in blocks]).numpy()
+    if model.adapter is None:
+        return embeddings
+    features = np.empty_like(embeddings)
+    for start in range(0, len(embeddings), _BLOCK):
+        block = torch.from_numpy(embeddings[start : start + _BLOCK])
+        features[start : start + _BLOCK] = model.adapt(block.to(model.device)).cpu().numpy()
+    return features
 
 
 @torch.inference_mode()

@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
-from contrasort.trainers.clustering.geometry import unit
+from contrasort.trainers.clustering.geometry import project, unit
 from contrasort.trainers.clustering.regrouping import regroup
 from contrasort.trainers.clustering.space import Space, lloyd
 
@@ -54,17 +54,16 @@ def find_partition(
     embeddings: np.ndarray, words: sparse.csr_matrix | None, count: int | None, *, seed: int
 ) -> Partition:
     """Partition `embeddings` into `count` clusters; None finds the count."""
-    rows = unit(embeddings)
     space, ratings = None, {}
     if count is None:
-        space = Space(rows, None, seed)
+        space = Space(project(unit(embeddings)), None, seed)
         ratings = _rate_counts(space)
         count = max(ratings, key=ratings.__getitem__)
     topical = words is not None and count <= _MOST_TOPICS
     if topical:
         del space  # Two at once would be the peak of memory.
-        space = Space(_with_words(rows, words, seed), count, seed)
-    space = space or Space(rows, count, seed)
+        space = Space(project(_with_words(embeddings, words, seed)), count, seed)
+    space = space or Space(project(unit(embeddings)), count, seed)
     clusters, long_tail = _best(space, count, words)
     return Partition(
         clusters=_fill(clusters, count, space.rows),
@@ -76,10 +75,10 @@ def find_partition(
     )
 
 
-def _with_words(rows: np.ndarray, words: sparse.csr_matrix, seed: int) -> np.ndarray:
+def _with_words(embeddings: np.ndarray, words: sparse.csr_matrix, seed: int) -> np.ndarray:
     size = min(_WORD_DIMENSIONS, *words.shape)
     left, strengths, _ = randomized_svd(words, size, n_iter=2, random_state=seed)
-    return np.hstack([rows, _WORD_SHARE * unit(left * strengths)])
+    return np.hstack([unit(embeddings), _WORD_SHARE * unit(left * strengths)])
 
 
 def _rate_counts(space: Space) -> dict[int, float]:

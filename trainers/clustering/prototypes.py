@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
+from scipy.cluster.hierarchy import fcluster
 
-from contrasort.trainers.clustering.geometry import membership, unit
+from contrasort.trainers.clustering.geometry import membership, unit, ward_tree
 
 _GROUP_SIZE = 12
 # The mean of fewer items says too much about each of them.
 _SMALLEST_GROUP = 5
 _MOST_LINKED = 600
 _POWER_ROUNDS = 4
-_BLOCK = 2048
+_BLOCK = 512
 
 
 @dataclass
@@ -94,8 +93,7 @@ def _link(rows: np.ndarray) -> np.ndarray:
     """Ward's groups, which miss fewer small lumps than k-means. Those that are too small dissolve."""
     if len(rows) < 2 * _GROUP_SIZE:
         return np.zeros(len(rows), np.int64)
-    distances = np.sqrt(squareform(np.maximum(1 - rows @ rows.T, 0), checks=False))
-    groups = fcluster(linkage(distances, "ward"), len(rows) // _GROUP_SIZE, "maxclust") - 1
+    groups = fcluster(ward_tree(rows), len(rows) // _GROUP_SIZE, "maxclust") - 1
     large = np.flatnonzero(np.bincount(groups) >= _SMALLEST_GROUP)
     nearest = large[(rows @ unit(membership(groups) @ rows)[large].T).argmax(axis=1)]
     return np.unique(np.where(np.isin(groups, large), groups, nearest), return_inverse=True)[1]

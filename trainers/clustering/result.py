@@ -12,6 +12,11 @@ from contrasort.trainers.clustering.partition import Partition
 UNTRAINED_ROW = "k-means on the untrained encoder"
 
 
+def take(rows: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """`rows[sample]` for a sorted sample, with no copy if that is all of them."""
+    return rows if len(sample) == len(rows) else rows[sample]
+
+
 @dataclass(kw_only=True)
 class Clustering:
     """Arrays have one row for each distinct item, unless they are said to cover the sample.
@@ -42,6 +47,10 @@ class Clustering:
     stages: dict[str, np.ndarray] = field(default_factory=dict)
     clusters: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     confidence: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def sample_embeddings(self) -> np.ndarray:
+        return take(self.embeddings, self.sample)
 
     @property
     def sample_words(self) -> sparse.csr_matrix | None:

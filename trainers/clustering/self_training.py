@@ -11,7 +11,7 @@ from contrasort.trainers.clustering.head import LinearRule
 from contrasort.trainers.clustering.partition import Partition
 
 _ROUNDS = 6
-_BLOCK = 2048
+_BLOCK = 512
 _PENALTY = 10.0
 # A cluster this small is left as it is: without one of its rows, too little of it remains to judge by.
 _SMALLEST = 3
@@ -21,6 +21,16 @@ _MOST_BALANCED = 50
 # Equal sizes are only a tie-break: they are taken when they cost no more than this.
 _MODULARITY_SLACK = 0.007
 _SILHOUETTE_SLACK = 0.05
+
+
+def _invert(matrix: np.ndarray) -> np.ndarray:
+    """The inverse of a positive definite matrix, from its lower triangle and in its place."""
+    factor = linalg.cholesky(matrix.T, overwrite_a=True, check_finite=False)
+    inverse = linalg.lapack.spotri(factor, overwrite_c=True)[0].T
+    for start in range(0, len(inverse), _BLOCK):
+        rows = inverse[start : start + _BLOCK, start:]
+        rows += np.triu(inverse[start:, start : start + _BLOCK].T, 1)
+    return inverse
 
 
 class _Whitened:
@@ -33,17 +43,25 @@ class _Whitened:
     def __init__(self, rows: np.ndarray, words: sparse.csr_matrix) -> None:
         self.mean = rows.mean(axis=0)
         self.rows, self.words, size = rows - self.mean, words, rows.shape[1]
-        mixed = words.T @ self.rows
-        gram = np.block([[self.rows.T @ self.rows, mixed.T], [mixed, (words.T @ words).toarray()]])
+        gram = np.empty((size + words.shape[1],) * 2, np.float32)
+        gram[:size, :size] = self.rows.T @ self.rows
+        gram[size:, :size] = words.T @ self.rows
+        by_term = words.T.tocsr()
+        for start in range(0, words.shape[1], _BLOCK):
+            gram[size + start : size + start + _BLOCK, size:] = (
+                by_term[start : start + _BLOCK] @ words
+            ).toarray()
         gram[np.diag_indices_from(gram)] += _PENALTY
-        self.inverse = np.ascontiguousarray(linalg.inv(gram, overwrite_a=True, check_finite=False))
+        self.inverse = _invert(gram)
         # A row's leverage is what its own label adds to its own score.
         self.leverage = np.empty((len(rows), 1), np.float32)
         for start in range(0, len(rows), _BLOCK):
             dense, terms = self.rows[start : start + _BLOCK], words[start : start + _BLOCK]
             solved = terms @ self.inverse[size:]
             own = ((dense @ self.inverse[:size, :size] + 2 * solved[:, :size]) * dense).sum(axis=1)
-            self.leverage[start : start + _BLOCK, 0] = own + (terms.toarray() * solved[:, size:]).sum(axis=1)
+            row, term, weight = sparse.find(terms)
+            own += np.bincount(row, weight * solved[row, size + term], minlength=len(own))
+            self.leverage[start : start + _BLOCK, 0] = own
 
     def fit(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From (rows, clusters) memberships: (clusters, features) weights, and their squared lengths."""

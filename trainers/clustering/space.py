@@ -4,24 +4,25 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
+from scipy.cluster.hierarchy import fcluster
 
 from contrasort.trainers.clustering.geometry import (
+    average_tree,
     membership,
     modularity,
     nearest_neighbours,
     project,
     silhouette,
     unit,
+    ward_tree,
 )
 from contrasort.trainers.clustering.graph import diffuse, rerank_by_words, shared_neighbours
+from contrasort.trainers.memory import release_freed_memory
 
-_DIMENSIONS = 192
 _NEIGHBOURS = 10
 _CANDIDATES = 40
 _LANDMARKS = 3000
-_BLOCK = 2048
+_BLOCK = 512
 _ROUNDS = 2
 # A large cluster among small ones is diffuse, and takes this many rounds to draw together.
 _LONG_TAIL_ROUNDS = 15
@@ -41,7 +42,7 @@ def _nearest(rows: np.ndarray, count: int) -> np.ndarray:
 
 def neighbour_graph(embeddings: np.ndarray, count: int | None) -> np.ndarray:
     """The `neighbours` that a space of these embeddings would have."""
-    return _nearest(project(unit(embeddings), _DIMENSIONS), _neighbour_count(len(embeddings), count))
+    return _nearest(project(unit(embeddings)), _neighbour_count(len(embeddings), count))
 
 
 def _neighbour_count(size: int, count: int | None) -> int:
@@ -69,16 +70,13 @@ class Landmarks:
         blocks = np.array_split(smoothed, 1 + len(smoothed) // _BLOCK)
         self.of_row = np.concatenate([(block @ self.rows.T).argmax(axis=1) for block in blocks])
 
-    def _distances(self) -> np.ndarray:
-        return squareform(np.maximum(1 - self.rows @ self.rows.T, 0), checks=False)
-
     @cached_property
     def _average(self) -> np.ndarray:
-        return linkage(self._distances(), "average")
+        return average_tree(self.rows)
 
     @cached_property
     def _ward(self) -> np.ndarray:
-        return linkage(np.sqrt(self._distances()), "ward")
+        return ward_tree(self.rows)
 
     def linked(self, count: int) -> np.ndarray:
         """Each row's cluster by average linkage, which suits a long tail of sizes."""
@@ -98,12 +96,13 @@ class Space:
 
     def __init__(self, rows: np.ndarray, count: int | None, seed: int) -> None:
         self.seed = seed
-        self.rows = project(rows, _DIMENSIONS)
+        self.rows = rows
         self._candidates = _nearest(self.rows, _CANDIDATES)
         near = _neighbour_count(len(rows), count)
         self.neighbours = self._candidates[:, :near].copy()
         self.smoothed = self._smooth([self._candidates[:, : 2 * near]], _ROUNDS)
         self.landmarks = Landmarks(self.smoothed, count, seed)
+        release_freed_memory()
 
     def _smooth(self, neighbourhoods: list[np.ndarray], rounds: int) -> np.ndarray:
         moved = [diffuse(self.rows, shared_neighbours(nearest), rounds=rounds) for nearest in neighbourhoods]

@@ -25,9 +25,10 @@ from contrasort.trainers.clustering.head import (
     install_rule,
 )
 from contrasort.trainers.clustering.partition import Partition, find_partition, kmeans
-from contrasort.trainers.clustering.result import Clustering
+from contrasort.trainers.clustering.result import Clustering, take
 from contrasort.trainers.clustering.self_training import self_train
 from contrasort.trainers.clustering.space import neighbour_graph
+from contrasort.trainers.memory import release_freed_memory
 from contrasort.trainers.processes import on_main_process
 from contrasort.trainers.record import record_run, trainer_settings
 from contrasort.trainers.steering.seeding import Seeding
@@ -83,11 +84,11 @@ def cluster_frozen(
     sample_words = None if words is None else words[sample]
     if seeding:
         partition = seeding.partition(
-            embeddings[sample], sample_words, num_clusters, sample=sample, seed=seed
+            take(embeddings, sample), sample_words, num_clusters, sample=sample, seed=seed
         )
     else:
         partition = on_main_process(
-            lambda: find_partition(embeddings[sample], sample_words, num_clusters, seed=seed)
+            lambda: find_partition(take(embeddings, sample), sample_words, num_clusters, seed=seed)
         )
     start = Clustering(
         model=model,
@@ -103,7 +104,7 @@ def cluster_frozen(
     start.stages["Before contrastive training"] = head_answers(model, embeddings, start.words)[0]
 
     def train(model: ClusteringModel) -> Trained:
-        trainer = train_adapter(model, embeddings[sample], start.partition, seed=seed)
+        trainer = train_adapter(model, take(embeddings, sample), start.partition, seed=seed)
         terms = [name.replace("_", " ") for name in trainer.history[-1] if name.endswith("_loss")]
         losses = [f"{term}, on the frozen encoder with neighbours as views" for term in terms]
         return Trained(embeddings, trainer.history, losses, {"frozen stage": trainer_settings(trainer)})
@@ -117,9 +118,9 @@ def start_from_kmeans(
     """The papers' start: k-means on the embeddings as they are."""
     sample = _draw_sample(len(embeddings), num_clusters, seed)
     if num_clusters is None:
-        partition = on_main_process(lambda: find_partition(embeddings[sample], None, None, seed=seed))
+        partition = on_main_process(lambda: find_partition(take(embeddings, sample), None, None, seed=seed))
     else:
-        neighbours = neighbour_graph(embeddings[sample], num_clusters)
+        neighbours = neighbour_graph(take(embeddings, sample), num_clusters)
         partition = Partition(
             clusters=np.zeros(len(sample), np.int64), count=num_clusters, neighbours=neighbours
         )
@@ -137,7 +138,7 @@ def start_from_kmeans(
 
 def refit_by_self_training(clustering: Clustering, *, try_even: bool = False) -> None:
     """Fit the head to the current embeddings, starting from the current clusters."""
-    features = adapted(clustering.model, clustering.embeddings[clustering.sample])
+    features = adapted(clustering.model, clustering.sample_embeddings)
     rule = on_main_process(
         lambda: self_train(features, clustering.sample_words, clustering.partition, try_even=try_even)
     )
@@ -146,7 +147,7 @@ def refit_by_self_training(clustering: Clustering, *, try_even: bool = False) ->
 
 def refit_by_kmeans(clustering: Clustering, *, seed: int) -> None:
     """Fit the head as the papers score their results: fresh k-means, the best of ten starts."""
-    features = adapted(clustering.model, clustering.embeddings[clustering.sample])
+    features = adapted(clustering.model, clustering.sample_embeddings)
     centroids = on_main_process(
         lambda: kmeans(features, clustering.partition.count, seed=seed).cluster_centers_
     )
@@ -158,6 +159,7 @@ def _install(clustering: Clustering, rule: LinearRule, features: np.ndarray) -> 
     clusters = install_rule(model, rule, features, clustering.sample_words, partition.neighbours)
     clustering.partition = replace(partition, clusters=clusters)
     model.start_from(torch.from_numpy(features), torch.from_numpy(clusters))
+    release_freed_memory()
 
 
 def after_training(start: Clustering, model: ClusteringModel, trained: Trained) -> Clustering:
@@ -170,7 +172,7 @@ def after_training(start: Clustering, model: ClusteringModel, trained: Trained) 
         losses=start.losses + trained.losses,
         settings=start.settings | trained.settings,
     )
-    features = adapted(model, end.embeddings[end.sample])
+    features = adapted(model, end.sample_embeddings)
     end.partition = replace(end.partition, neighbours=neighbour_graph(features, end.partition.count))
     return end
 
@@ -240,7 +242,7 @@ def finish(clustering: Clustering, rows_per_item: np.ndarray, *, preset: str, se
     """
     model = clustering.model.eval()
     clusters, clustering.confidence = head_answers(model, clustering.embeddings, clustering.words)
-    features = adapted(model, clustering.embeddings[clustering.sample])
+    features = adapted(model, clustering.sample_embeddings)
     install_prototypes(model, features, clusters[clustering.sample], fine=True)
     sizes = np.bincount(clusters, rows_per_item, minlength=model.config.num_clusters)
     order = np.argsort(-sizes, kind="stable")
@@ -258,4 +260,5 @@ def finish(clustering: Clustering, rows_per_item: np.ndarray, *, preset: str, se
     record_run(
         model, preset=preset, seed=seed, items=len(clusters), losses=clustering.losses, settings=settings
     )
+    release_freed_memory()
     return clustering

@@ -17,6 +17,7 @@ from contrasort.trainers.console import progress_bar
 from contrasort.trainers.embedding_cache import EmbeddingCache, content_key
 from contrasort.trainers.inference import embed_batches, inference
 from contrasort.trainers.processes import from_every_process, process_count
+from contrasort.trainers.quantizing import INT8_METHOD
 
 logger = logging.getLogger(__name__)
 
@@ -129,7 +130,11 @@ def readable_images(images: Sequence[Any]) -> Sequence[Any]:
 
 def image_cache(model: ImageModel, *, quantize: bool = False) -> EmbeddingCache:
     """The cache of this encoder, with this pooling and preprocessing."""
-    settings = {"pooling": model.config.pooling, "quantize": quantize, "pixels": model.preprocessor.to_dict()}
+    settings = {
+        "pooling": model.config.pooling,
+        "quantize": quantize and INT8_METHOD,
+        "pixels": model.preprocessor.to_dict(),
+    }
     return EmbeddingCache(model.encoder, settings)
 
 

@@ -28,7 +28,7 @@ def refit(clustering: Clustering, *, seed: int) -> None:
     if model.config.assignment != "cluster_head":
         stages.refit_by_kmeans(clustering, seed=seed)
         return
-    embeddings = clustering.embeddings[clustering.sample]
+    embeddings = clustering.sample_embeddings
     clusters = head_answers(model, embeddings)[0]
     clustering.partition = replace(clustering.partition, clusters=clusters)
     install_prototypes(model, adapted(model, embeddings), clusters)

@@ -142,7 +142,7 @@ class Seeding:
         if len(self.items):
             features = unit(adapted(clustering.model, clustering.embeddings[self.items]))
             words = None if clustering.words is None else clustering.words[self.items]
-            every = unit(adapted(clustering.model, clustering.embeddings[clustering.sample]))
+            every = unit(adapted(clustering.model, clustering.sample_embeddings))
             wanted = self._clusters_of_names(clustering)[self.labels]
             with torch.no_grad():
                 pin_rows(clustering.model.head, features, words, wanted, every, clustering.sample_words)
