@@ -38,6 +38,7 @@ open(sys.argv[3], "w").write("\\n".join(map(str, topics)))
 _TIMED_TEXTS = 4000
 _CHECKED_TEXTS = 3000
 _AUGMENTED = {"deletion": None, "char-swap": None, "wordnet": None, "contextual": 200}
+_FLAGS = ((), ("--quantize",))
 _QUICK_ROWS = 300
 _WARM_UP_TEXTS = 4200  # Below 4,096, UMAP does not use the search that it must compile.
 
@@ -111,21 +112,30 @@ def beside_embedding(plan: Plan) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         source, count = write_texts(Path(folder) / "texts.csv", texts), len(set(truth))
         peer = timed_python("-c", _EMBED, source, DEFAULT_TEXT_ENCODER)
-        ours = [_cluster(source, texts, truth, "--clusters", count, *flags) for flags in ([], ["--quantize"])]
+        ours = [_cluster(source, texts, truth, "--clusters", count, *flags) for flags in _FLAGS]
     return with_ratios([{"method": "sentence-transformers, embedding only", **peer}, *ours])
 
 
+def _bertopic(source: Path, topics: Path, truth: list[str]) -> Row:
+    cost = timed_python("-c", _BERTOPIC, source, DEFAULT_TEXT_ENCODER, topics)
+    found = topics.read_text().split()
+    scores = {"acc": clustering_scores(truth, found)["acc"], "clusters": len(set(found) - {"-1"})}
+    return {"method": "BERTopic", **cost, **scores, "unassigned": found.count("-1") / len(found)}
+
+
 def beside_bertopic(plan: Plan) -> list[Row]:
-    """`cluster` on StackOverflow with no count given, beside BERTopic; whole processes, cold cache."""
+    """`cluster` on StackOverflow with no count given, beside BERTopic; whole processes, cold cache.
+
+    Each has the faster of two turns, taken alternately.
+    """
     texts, truth = load_texts(plan.data, "stackoverflow", _QUICK_ROWS if plan.quick else None)
     with tempfile.TemporaryDirectory() as folder:
         source, topics = write_texts(Path(folder) / "texts.csv", texts), Path(folder) / "topics.txt"
         # Its first start compiles code that later ones reuse.
         few = write_texts(Path(folder) / "few.csv", texts[:_WARM_UP_TEXTS])
         timed_python("-c", _BERTOPIC, few, DEFAULT_TEXT_ENCODER, topics)
-        peer = timed_python("-c", _BERTOPIC, source, DEFAULT_TEXT_ENCODER, topics)
-        found = topics.read_text().split()
-        peer |= {"acc": clustering_scores(truth, found)["acc"], "clusters": len(set(found) - {"-1"})}
-        peer["unassigned"] = found.count("-1") / len(found)
-        ours = [_cluster(source, texts, truth, *flags) for flags in ([], ["--quantize"])]
-    return with_ratios([{"method": "BERTopic", **peer}, *ours])
+        turns = [
+            [_bertopic(source, topics, truth), *(_cluster(source, texts, truth, *flags) for flags in _FLAGS)]
+            for _ in range(1 if plan.quick else 2)
+        ]
+    return with_ratios([min(runs, key=lambda run: run["seconds"]) for runs in zip(*turns, strict=True)])

@@ -1,5 +1,6 @@
 """How every command talks to the terminal: logs and progress on standard error, errors in one line."""
 
+import atexit
 import errno
 import gc
 import logging
@@ -57,6 +58,7 @@ def run_command(command: Callable[[], None]) -> int:
     logger.setLevel(logging.INFO if _is_first_process() else logging.ERROR)
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)  # At the usual 700, collecting takes a fifth of the time that imports do.
+    atexit.register(gc.freeze)  # Or the interpreter spends its last second collecting torch's objects.
     try:
         command()
     except InputError as error:

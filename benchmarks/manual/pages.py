@@ -23,6 +23,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "count-found": (quality.count_found, ("texts.count_found", "texts.bertopic")),
     "untuned": (quality.untuned, ("texts.untuned", "images.untuned")),
     "text-encoders": (quality.encoders, ("texts.encoders",)),
+    "image-encoders": (quality.encoders, ("images.encoders",)),
     "full-clusters": (quality.full_clusters, ("texts.full", "images.full")),
     "full-taxonomies": (quality.full_taxonomies, ("taxonomies.full",)),
     "taxonomies": (quality.taxonomies, ("taxonomies.fast",)),

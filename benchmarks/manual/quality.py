@@ -3,7 +3,6 @@
 from benchmarks.manual.rows import FAST, Lines, Rows, title
 from benchmarks.texts import EIGHT
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
 from contrasort.trainers.hierarchy.evaluation import BASELINE_ROW
 from contrasort.trainers.hierarchy.presets import CONTRAST_ROW, SOLVED_ROW, TUNED_ROW
 
@@ -92,7 +91,7 @@ def untuned(texts: Rows, photos: Rows) -> Lines:
 
 
 def encoders(rows: Rows) -> Lines:
-    names, default = rows.distinct("dataset"), rows.where(case=DEFAULT_TEXT_ENCODER)
+    names, default = rows.distinct("dataset"), rows.where(case=rows.distinct("case")[0])
     lines = [["Encoder", *map(title, names), "Mean", "Mean of k-means", "Cost"]]
     for encoder in rows.distinct("case"):
         own = rows.where(case=encoder)

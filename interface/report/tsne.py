@@ -12,7 +12,7 @@ EXAGGERATED_STEPS = 70
 
 def neighbour_weights(distances: np.ndarray, *, perplexity: float) -> np.ndarray:
     """Turn each row of squared distances into probabilities with the given perplexity."""
-    gaps = distances - distances.min(axis=1, keepdims=True)
+    gaps = np.asfortranarray(distances - distances.min(axis=1, keepdims=True))  # Short rows sum faster so.
     gaps /= gaps.mean(axis=1, keepdims=True) + 1e-12
     log_sharpness = np.zeros((len(gaps), 1), dtype=np.float32)
     for stride in 4 / 2 ** np.arange(14):  # Bisection, for all rows at once.

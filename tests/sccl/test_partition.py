@@ -3,12 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.cluster.hierarchy import linkage
 from sklearn.metrics import silhouette_score
 
 from contrasort.trainers.clustering import geometry, graph
 from contrasort.trainers.clustering.partition import Partition, find_partition
 from contrasort.trainers.clustering.regrouping import regroup
-from contrasort.trainers.clustering.self_training import _PENALTY, _Whitened, self_train
+from contrasort.trainers.clustering.self_training import _PENALTY, _votes, _Whitened, self_train
 from contrasort.trainers.clustering.stages import improves
 from contrasort.trainers.metrics import clustering_scores
 
@@ -96,6 +97,29 @@ def test_left_out_scores_equal_taking_each_row_out_of_its_cluster():
     expected = [[features[i] @ metric @ s / np.sqrt(s @ metric @ s) for s in sums[i]] for i in range(15)]
     found = _Whitened(rows, words).left_out_scores(np.eye(3, dtype=np.float32)[truth])
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_left_out_scores_are_the_same_in_blocks(monkeypatch):
+    rows, truth = blobs([9, 14, 8], width=5)
+    words = sparse.random(31, 11, 0.3, "csr", np.float32, random_state=0)
+    members = np.eye(3, dtype=np.float32)[truth]
+    whole = _Whitened(rows, words).left_out_scores(members)
+    monkeypatch.setattr("contrasort.trainers.clustering.self_training._BLOCK", 4)
+    np.testing.assert_allclose(_Whitened(rows, words).left_out_scores(members), whole, atol=1e-5)
+
+
+def test_a_row_counts_as_much_as_all_that_are_linked_with_it():
+    votes = _votes(np.array([[1], [0], [0]])).toarray()
+    np.testing.assert_allclose(votes, [[1, 2 / 3, 1 / 3], [1, 1, 0], [1, 0, 1]], atol=1e-6)
+    assert (_votes(np.empty((2, 0), np.int64)).toarray() == np.eye(2)).all()
+
+
+def test_trees_equal_scipys_own(monkeypatch):
+    rows = blobs([9, 14, 8])[0]
+    monkeypatch.setattr(geometry, "_BLOCK", 7)
+    np.testing.assert_allclose(geometry.average_tree(rows), linkage(rows, "average", "cosine"), atol=1e-5)
+    # Between unit rows, the squared distance is twice the cosine distance.
+    np.testing.assert_allclose(geometry.ward_tree(rows) * [1, 1, 2**0.5, 1], linkage(rows, "ward"), atol=1e-4)
 
 
 def test_self_training_mends_wrong_labels():

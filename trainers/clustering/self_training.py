@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import softmax
+from sklearn.preprocessing import normalize
 
-from contrasort.trainers.clustering.geometry import modularity, silhouette, unit
+from contrasort.trainers.clustering.geometry import links, modularity, silhouette, unit
 from contrasort.trainers.clustering.head import LinearRule
 from contrasort.trainers.clustering.partition import Partition
 
 _ROUNDS = 6
 _BLOCK = 512
-_PENALTY = 10.0
+_PENALTY = 30.0
 # A cluster this small is left as it is: without one of its rows, too little of it remains to judge by.
 _SMALLEST = 3
 _BALANCING_ROUNDS = 25
-_BALANCING_SHARPNESS = 5.0
+_BALANCING_SHARPNESS = 4.0
 _MOST_BALANCED = 50
 # Equal sizes are only a tie-break: they are taken when they cost no more than this.
 _MODULARITY_SLACK = 0.007
@@ -75,7 +76,8 @@ class _Whitened:
         size = self.rows.shape[1]
         seen = self.rows @ weights[:, :size].T + self.words @ weights[:, size:].T
         unseen = seen - self.leverage * members
-        return unseen / np.sqrt(np.maximum(lengths - members * (seen + unseen), 1e-6))
+        scores = unseen / np.sqrt(np.maximum(lengths - members * (seen + unseen), 1e-6))
+        return np.asfortranarray(scores)  # NumPy is slow to reduce short rows that lie together.
 
 
 @dataclass
@@ -114,8 +116,14 @@ def _spread(scores: np.ndarray) -> float:
     return max(float((scores.max(axis=1) - scores.mean(axis=1)).mean()), 1e-6)
 
 
+def _votes(neighbours: np.ndarray) -> sparse.csr_matrix:
+    """Adds to each row's scores the mean scores of the rows that it is linked with, either way."""
+    graph = links(neighbours)
+    return sparse.identity(len(neighbours), np.float32, "csr") + normalize(graph + graph.T, "l1")
+
+
 def _relabel(
-    space: _Whitened, clusters: np.ndarray, count: int, rounds: int = _ROUNDS
+    space: _Whitened, votes: sparse.csr_matrix, clusters: np.ndarray, count: int, rounds: int = _ROUNDS
 ) -> tuple[np.ndarray, _Calibration]:
     calibration = _Calibration(0.0, np.zeros(count, np.float32))
     for round_ in range(rounds):
@@ -123,7 +131,7 @@ def _relabel(
         calibration.scale = calibration.scale or 8 / _spread(scores)
         for _ in range(2 if round_ else 5):
             calibration.match_labels(scores, clusters)
-        moved = calibration.logits(scores).argmax(axis=1)
+        moved = (votes @ calibration.logits(scores)).argmax(axis=1)
         stays = np.bincount(clusters, minlength=count) <= _SMALLEST
         while True:  # Nor may a cluster vanish: the number asked for is the number given.
             moved = np.where(stays[clusters], clusters, moved)
@@ -168,10 +176,12 @@ def self_train(
     """
     rows, count = unit(embeddings), partition.count
     space = _Whitened(rows, sparse.csr_matrix((len(rows), 0), dtype=np.float32) if words is None else words)
+    votes = _votes(partition.neighbours)
     # In a long tail, further rounds mostly let the tiny clusters nibble at the large ones.
-    clusters, calibration = _relabel(space, partition.clusters, count, 1 if partition.long_tail else _ROUNDS)
+    rounds = 1 if partition.long_tail else _ROUNDS
+    clusters, calibration = _relabel(space, votes, partition.clusters, count, rounds)
     if try_even and not partition.long_tail and count <= _MOST_BALANCED:
-        even, even_calibration = _relabel(space, _balance(space, partition.clusters, count), count)
+        even, even_calibration = _relabel(space, votes, _balance(space, partition.clusters, count), count)
         if _as_good(rows, partition.neighbours, even, clusters):
             clusters, calibration = even, even_calibration
     weights, lengths = space.fit(_one_hot(clusters, count))

@@ -163,7 +163,10 @@ def _install(clustering: Clustering, rule: LinearRule, features: np.ndarray) -> 
 
 
 def after_training(start: Clustering, model: ClusteringModel, trained: Trained) -> Clustering:
-    """`start` with the trained model, its embeddings and their neighbours. The head is not yet refitted."""
+    """`start` with the trained model, its embeddings and their neighbours. The head is not yet refitted.
+
+    An adapter alone has learned from the neighbours as they were, so they are not searched for again.
+    """
     end = replace(
         start,
         model=model,
@@ -172,8 +175,9 @@ def after_training(start: Clustering, model: ClusteringModel, trained: Trained) 
         losses=start.losses + trained.losses,
         settings=start.settings | trained.settings,
     )
-    features = adapted(model, end.sample_embeddings)
-    end.partition = replace(end.partition, neighbours=neighbour_graph(features, end.partition.count))
+    if trained.embeddings is not start.embeddings:
+        features = adapted(model, end.sample_embeddings)
+        end.partition = replace(end.partition, neighbours=neighbour_graph(features, end.partition.count))
     return end
 
 

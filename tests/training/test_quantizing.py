@@ -1,0 +1,41 @@
+import pytest
+import torch
+from torch import nn
+
+from contrasort.trainers.quantizing import Int8Linear, quantized
+
+
+def relative_error(layer, inputs):
+    quick = Int8Linear(layer)
+    with torch.inference_mode():
+        assert torch.equal(quick(inputs[:40]), layer(inputs[:40]))
+        exact = layer(inputs[40:])
+        return float((quick(inputs[40:]) - exact).norm() / exact.norm())
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_a_huge_channel_does_not_flatten_the_others(bias):
+    torch.manual_seed(0)
+    layer, inputs = nn.Linear(64, 32, bias=bias), torch.randn(80, 5, 64)
+    inputs[..., 3] *= 50
+    layer.weight.data[:, 3] /= 50
+    # One scale would have steps of about 340 / 255, and so an error of 1.3 / sqrt(12), or 38%.
+    assert 0 < relative_error(layer, inputs) < 0.08
+
+
+def test_the_largest_products_do_not_overflow_sixteen_bits():
+    layer = nn.Linear(64, 8, bias=False)
+    layer.weight.data.fill_(1)
+    assert relative_error(layer, torch.ones(80, 64)) < 0.01
+
+
+def test_a_first_batch_of_zeros_does_no_harm():
+    torch.manual_seed(0)
+    assert relative_error(nn.Linear(64, 32), torch.cat([torch.zeros(40, 64), torch.randn(40, 64)])) < 0.03
+
+
+def test_the_copy_shares_the_tensors_and_leaves_the_encoder_alone():
+    encoder = nn.Sequential(nn.Embedding(5, 8), nn.Sequential(nn.Linear(8, 8)))
+    twin = quantized(encoder)
+    assert (type(encoder[1][0]), type(twin[1][0])) == (nn.Linear, Int8Linear)
+    assert list(map(id, twin.parameters())) == list(map(id, encoder.parameters()))
