@@ -146,7 +146,7 @@ def full(plan: Plan) -> Iterator[Row]:
         reduced={"config": {"max_length": 64}, "training": {"num_train_epochs": 2}},
         whole={},
     )
-    for name in SETS if plan.size == "whole" else SETS[:1]:
+    for name in plan.by_size(quick=SETS[:1], reduced=SETS[:2], whole=SETS):
         for seed in plan.seeds:
             for preset in ("fast", "full"):
                 yield from plan.step(_ours, name, preset, seed, options)

@@ -64,13 +64,15 @@ def averaging_matrix(groups: np.ndarray, count: int) -> sparse.csr_array:
 
 def _landmarks(vectors: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, sparse.csr_array]:
     """A few rounds of spherical k-means from distinct rows; also the matrix that averages their members."""
-    signatures = (vectors * rng.normal(size=vectors.shape[1])).sum(axis=1)
+    signatures = np.einsum("ij,j->i", vectors, rng.normal(size=vectors.shape[1]))
     _, distinct, groups = np.unique(signatures, return_index=True, return_inverse=True)
     if len(distinct) <= LANDMARKS:
         return vectors[distinct], averaging_matrix(groups, len(distinct))
     landmarks = vectors[rng.choice(distinct, LANDMARKS, replace=False)]
     for _ in range(3):
-        used, groups = np.unique((vectors @ landmarks.T).argmax(axis=1), return_inverse=True)
+        chunks = np.array_split(vectors, 1 + len(vectors) // CHUNK)
+        nearest = np.concatenate([(chunk @ landmarks.T).argmax(axis=1) for chunk in chunks])
+        used, groups = np.unique(nearest, return_inverse=True)
         members = averaging_matrix(groups, len(used))
         landmarks = unit(members @ vectors)
     return landmarks, members

@@ -41,9 +41,10 @@ class _Whitened:
     Undivided, large clusters would swallow small ones. One inverse serves every round.
     """
 
-    def __init__(self, rows: np.ndarray, words: sparse.csr_matrix) -> None:
-        self.mean = rows.mean(axis=0)
-        self.rows, self.words, size = rows - self.mean, words, rows.shape[1]
+    def __init__(self, embeddings: np.ndarray, words: sparse.csr_matrix) -> None:
+        self.rows, self.words, size = unit(embeddings), words, embeddings.shape[1]
+        self.mean = self.rows.mean(axis=0)
+        self.rows -= self.mean
         gram = np.empty((size + words.shape[1],) * 2, np.float32)
         gram[:size, :size] = self.rows.T @ self.rows
         gram[size:, :size] = words.T @ self.rows
@@ -55,8 +56,8 @@ class _Whitened:
         gram[np.diag_indices_from(gram)] += _PENALTY
         self.inverse = _invert(gram)
         # A row's leverage is what its own label adds to its own score.
-        self.leverage = np.empty((len(rows), 1), np.float32)
-        for start in range(0, len(rows), _BLOCK):
+        self.leverage = np.empty((len(embeddings), 1), np.float32)
+        for start in range(0, len(embeddings), _BLOCK):
             dense, terms = self.rows[start : start + _BLOCK], words[start : start + _BLOCK]
             solved = terms @ self.inverse[size:]
             own = ((dense @ self.inverse[:size, :size] + 2 * solved[:, :size]) * dense).sum(axis=1)
@@ -174,18 +175,18 @@ def self_train(
     Args:
         try_even: Also try clusters of equal size, and take them if they fit the data as well.
     """
-    rows, count = unit(embeddings), partition.count
-    space = _Whitened(rows, sparse.csr_matrix((len(rows), 0), dtype=np.float32) if words is None else words)
+    count, (size, width) = partition.count, embeddings.shape
+    space = _Whitened(embeddings, sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else words)
     votes = _votes(partition.neighbours)
     # In a long tail, further rounds mostly let the tiny clusters nibble at the large ones.
     rounds = 1 if partition.long_tail else _ROUNDS
     clusters, calibration = _relabel(space, votes, partition.clusters, count, rounds)
     if try_even and not partition.long_tail and count <= _MOST_BALANCED:
         even, even_calibration = _relabel(space, votes, _balance(space, partition.clusters, count), count)
-        if _as_good(rows, partition.neighbours, even, clusters):
+        if _as_good(unit(embeddings), partition.neighbours, even, clusters):
             clusters, calibration = even, even_calibration
     weights, lengths = space.fit(_one_hot(clusters, count))
     weights /= np.sqrt(lengths)[:, None]
-    weight, word_weight = np.hsplit(weights, [rows.shape[1]])
+    weight, word_weight = np.hsplit(weights, [width])
     bias = calibration.bias / np.float32(calibration.scale) - weight @ space.mean
     return LinearRule(weight, bias, None if words is None else word_weight)
