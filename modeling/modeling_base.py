@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoModel, PreTrainedModel
+from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
 
 from ..configuration.configuration_base import ContrasortConfig
@@ -20,6 +20,16 @@ from .saved_files import CARD_FILE, move_into, read_card
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 _PUSH_OPTIONS = ("private", "token", "revision", "create_pr", "commit_message", "commit_description", "tags")
+
+
+def encoder_config_in(source: str | os.PathLike[str], **hub_options: Any) -> PreTrainedConfig:
+    """The config of a plain encoder, or of the one inside a saved model.
+
+    It tells transformers which preprocessor to build, where that one's own file does not. Left alone,
+    transformers would open our config, and ask for permission to run it.
+    """
+    values, _ = PreTrainedConfig.get_config_dict(source, **hub_options)
+    return AutoConfig.for_model(**values.get("encoder_config", values))
 
 
 class ContrasortModel(PreTrainedModel):

@@ -11,16 +11,16 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers import AutoModel, PreTrainedModel
 from transformers import initialization as init
 
 # In transformers 5.17 the top-level name demands torchvision, which the Pillow backend does not need.
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from ..configuration.configuration_cc import ContrastiveClusteringConfig
-from ..configuration.errors import InputError
+from ..configuration.errors import InputError, first_line
 from .image_decoding import UnreadableImage, decode_image
-from .modeling_base import ContrasortModel
+from .modeling_base import ContrasortModel, encoder_config_in
 from .threads import Item, Result, map_ahead
 
 # On a CPU, a batch whose activations stay in cache is fastest. A GPU wants far more at once.
@@ -74,9 +74,10 @@ class ImageModel(ContrasortModel):
 
     @classmethod
     def load_preprocessor(cls, source: str | os.PathLike[str], **hub_options: Any) -> Any:
+        config = encoder_config_in(source, **hub_options)
         # Always Pillow: torchvision resizes a little differently, and answers must not depend on it.
         return AutoImageProcessor.from_pretrained(
-            source, config=PreTrainedConfig(), backend="pil", trust_remote_code=False, **hub_options
+            source, config=config, backend="pil", trust_remote_code=False, **hub_options
         )
 
     @classmethod
@@ -101,7 +102,7 @@ class ImageModel(ContrasortModel):
                 width = _summarise(encoder.eval()(pixel_values=torch.zeros(1, 3, side, side)))[0].shape[1]
         except (ValueError, RuntimeError, TypeError, AttributeError) as error:
             raise InputError(
-                f"This encoder cannot embed images of {side} x {side} pixels ({error}). "
+                f"This encoder cannot embed images of {side} x {side} pixels ({first_line(error)}). "
                 "Choose another encoder, or leave the image size as it is."
             ) from error
         return {**values, "image_size": side, "encoder_width": width}

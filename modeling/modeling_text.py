@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel
+from transformers import AutoTokenizer, PreTrainedModel
 
 from ..configuration.configuration_base import TextConfig
 from ..configuration.errors import InputError
-from .modeling_base import ContrasortModel
+from .modeling_base import ContrasortModel, encoder_config_in
 from .word_features import WordFeatures
 
 # On a CPU, a batch whose activations stay in cache is fastest. A GPU wants far more at once.
@@ -61,10 +61,7 @@ class TextModel(ContrasortModel):
 
     @classmethod
     def load_preprocessor(cls, source: str | os.PathLike[str], **hub_options: Any) -> Any:
-        # The encoder's own config tells AutoTokenizer what to build. Left alone it would open ours, and
-        # ask for permission to run it.
-        values, _ = PreTrainedConfig.get_config_dict(source, **hub_options)
-        config = AutoConfig.for_model(**values.get("encoder_config", values))
+        config = encoder_config_in(source, **hub_options)
         return AutoTokenizer.from_pretrained(source, config=config, trust_remote_code=False, **hub_options)
 
     @property

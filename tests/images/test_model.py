@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import pytest
 import torch
 import transformers
@@ -6,6 +9,7 @@ from PIL import Image
 from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
 from contrasort.configuration.errors import InputError
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
+from contrasort.trainers.encoders import encoder_errors
 from contrasort.trainers.images.backbones import freeze_unused, load_image_model, new_resnet_model
 from support.isolated import run_without_contrasort
 from support.tiny_images import TINY_RESNET, coloured_images, encoded
@@ -110,3 +114,20 @@ def test_an_unsuitable_encoder_is_refused(text_encoder, image_encoder, tmp_path)
         load_image_model(str(tmp_path))
     with pytest.raises(InputError, match="from scratch"):
         load_image_model(image_encoder, resnet_depth=18)
+
+
+def test_an_encoder_whose_processor_file_names_no_class_loads_and_saves(image_encoder, tmp_path):
+    folder = shutil.copytree(image_encoder, tmp_path / "encoder")
+    values = json.loads((folder / "preprocessor_config.json").read_text())
+    del values["image_processor_type"]
+    (folder / "preprocessor_config.json").write_text(json.dumps(values))
+    load_image_model(str(folder)).save_pretrained(tmp_path / "model")
+    image = coloured_images(1)[0][0]
+    found = ContrastiveClusteringModel.from_pretrained(tmp_path / "model").preprocess(image)
+    assert torch.equal(found, load_image_model(image_encoder).preprocess(image))
+
+
+def test_a_librarys_long_complaint_is_cut_short():
+    with pytest.raises(InputError, match=r"\(No such type.*…\)\. Check") as caught, encoder_errors("mine"):
+        raise ValueError("No such type. Known are: " + "bert, " * 900)
+    assert len(str(caught.value)) < 500

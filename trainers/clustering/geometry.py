@@ -71,7 +71,7 @@ def _distances(rows: np.ndarray) -> np.ndarray:
     distances, filled = np.empty(len(rows) * (len(rows) - 1) // 2), 0
     for start in range(0, len(rows), _BLOCK):
         block = 1 - rows[start : start + _BLOCK] @ rows[start:].T
-        later = block[~np.tri(*block.shape, dtype=bool)]
+        later = block[~np.tri(*block.shape, dtype=np.bool_)]
         distances[filled : filled + len(later)] = np.maximum(later, 0)
         filled += len(later)
     return distances

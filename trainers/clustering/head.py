@@ -126,10 +126,11 @@ def sharpness(scores: np.ndarray, neighbours: np.ndarray) -> float:
 
 @torch.inference_mode()
 def adapted(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
-    """The encoder's `embeddings` as the head sees them."""
-    if model.adapter is None:
+    """The encoder's `embeddings` as the head sees them. If that is as they are, they are not copied."""
+    first = torch.from_numpy(embeddings[:1]).to(model.device)
+    if (seen := model.adapt(first)) is first:
         return embeddings
-    features = np.empty_like(embeddings)
+    features = np.empty((len(embeddings), seen.shape[1]), np.float32)
     for start in range(0, len(embeddings), _BLOCK):
         block = torch.from_numpy(embeddings[start : start + _BLOCK])
         features[start : start + _BLOCK] = model.adapt(block.to(model.device)).cpu().numpy()
