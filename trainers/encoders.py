@@ -37,6 +37,11 @@ def encoder_errors(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except ImportError as error:
+        raise InputError(
+            f"The encoder {name!r} needs a package that is not installed ({first_line(error)}). "
+            "Install it, or choose another with --encoder."
+        ) from error
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise InputError(
             f"Cannot load the encoder {name!r} ({first_line(error)}). Check the name and the connection, "

@@ -131,3 +131,8 @@ def test_a_librarys_long_complaint_is_cut_short():
     with pytest.raises(InputError, match=r"\(No such type.*…\)\. Check") as caught, encoder_errors("mine"):
         raise ValueError("No such type. Known are: " + "bert, " * 900)
     assert len(str(caught.value)) < 500
+
+
+def test_an_encoder_that_needs_another_package_says_so():
+    with pytest.raises(InputError, match=r"not installed \(It requires timm\)"), encoder_errors("mine"):
+        raise ImportError("\nIt requires timm.\nRestart afterwards.")
