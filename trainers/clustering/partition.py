@@ -18,8 +18,10 @@ _WORD_DIMENSIONS = 200
 _WORD_SHARE = 0.6
 # Few clusters are topics, which shared words reveal. Among many, words mostly add phrasing.
 _MOST_TOPICS = 50
-# Linkage merges close clusters and peels off stragglers, which flatters both measures a little.
-_LINKAGE_MARGIN = 0.005
+# Linkage merges close topics and peels off stragglers, which flatters both measures a little.
+_LINKAGE_MARGIN = 0.01
+# Long smoothing is dear, so it is skipped if plain linkage is behind by more than this / sqrt(rows).
+_HOPELESS = 0.6
 _MOST_FOUND = 500
 # A count's rating falls by this for each doubling.
 _DOUBLING_COST = 0.0375
@@ -107,9 +109,12 @@ def _best(space: Space, count: int, words: sparse.csr_matrix | None) -> tuple[np
         candidates.append(kmeans(marks.rows, count, seed=space.seed, starts=starts).labels_[marks.of_row])
     candidates = [lloyd(space.smoothed, clusters, rounds=_LLOYD_ROUNDS) for clusters in candidates]
     even = max(candidates, key=space.rate)
-    if (space.measure(marks.linked(count)) > space.measure(even) + _LINKAGE_MARGIN).all():
-        return space.long_tailed(count, words), True
-    uneven = regroup(space.rows, space.smoothed, space.neighbours, even) if count <= _MOST_TOPICS else None
+    topics, measures = count <= _MOST_TOPICS, space.measure(even)
+    if (space.measure(marks.linked(count)) > measures - _HOPELESS / np.sqrt(len(even))).all():
+        tailed = space.long_tailed(count, words)
+        if (space.measure(tailed) > measures + (_LINKAGE_MARGIN if topics else 0)).all():
+            return tailed, True
+    uneven = regroup(space.rows, space.smoothed, space.neighbours, even) if topics else None
     return (even, False) if uneven is None else (uneven, True)
 
 
