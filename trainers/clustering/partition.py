@@ -20,6 +20,8 @@ _WORD_SHARE = 0.6
 _MOST_TOPICS = 50
 # Linkage merges close topics and peels off stragglers, which flatters both measures a little.
 _LINKAGE_MARGIN = 0.01
+# Among many clusters it fails plainly where sizes are even, so a near tie goes to it.
+_LINKAGE_ALLOWANCE = 0.01
 # Long smoothing is dear, so it is skipped if plain linkage is behind by more than this / sqrt(rows).
 _HOPELESS = 0.6
 _MOST_FOUND = 500
@@ -112,7 +114,7 @@ def _best(space: Space, count: int, words: sparse.csr_matrix | None) -> tuple[np
     topics, measures = count <= _MOST_TOPICS, space.measure(even)
     if (space.measure(marks.linked(count)) > measures - _HOPELESS / np.sqrt(len(even))).all():
         tailed = space.long_tailed(count, words)
-        if (space.measure(tailed) > measures + (_LINKAGE_MARGIN if topics else 0)).all():
+        if (space.measure(tailed) > measures + (_LINKAGE_MARGIN if topics else -_LINKAGE_ALLOWANCE)).all():
             return tailed, True
     uneven = regroup(space.rows, space.smoothed, space.neighbours, even) if topics else None
     return (even, False) if uneven is None else (uneven, True)
