@@ -12,6 +12,7 @@ from contrasort.report.page import map_coordinates, require_length, rounded, sho
 from contrasort.report.palette import anchors, colours
 from contrasort.report.projection import project
 from contrasort.report.summaries import summarise
+from contrasort.trainers.clustering.geometry import take
 
 MAX_CARDS = 1_000
 UNASSIGNED_KEPT = 1_000
@@ -109,11 +110,10 @@ def _maps(report: ClusterReport, rows: Sequence[int], truth: np.ndarray) -> dict
     chosen = np.array(rows, dtype=int)
     clusters = np.asarray(report.clusters, dtype=int)[chosen]
     mapped = clusters >= 0
-    # If they are all the rows, a slice spares a copy of each array.
-    shown = slice(None) if np.array_equal(chosen[mapped], range(len(report.clusters))) else chosen[mapped]
-    maps = [project(report.embeddings[shown], seed=report.seed)]
+    maps = [project(take(report.embeddings, chosen[mapped]), seed=report.seed)]
     if report.embeddings_before is not None:
-        maps.append(project(report.embeddings_before[shown], seed=report.seed, like=maps[0]))
+        before = take(report.embeddings_before, chosen[mapped])
+        maps.append(project(before, seed=report.seed, like=maps[0]))
 
     places = [anchors(positions, clusters[mapped], len(report.names)) for positions in maps]
     label_places = [anchors(positions, truth[mapped], truth.max(initial=-1) + 1) for positions in maps]

@@ -9,6 +9,7 @@ from scipy import ndimage, sparse
 from scipy.linalg import orthogonal_procrustes
 
 from contrasort.report.tsne import neighbour_weights, tsne
+from contrasort.trainers.clustering.geometry import nearest_landmark
 
 LANDMARKS = 700
 ROWS_FITTED = 8_000
@@ -70,9 +71,7 @@ def _landmarks(vectors: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarra
         return vectors[distinct], averaging_matrix(groups, len(distinct))
     landmarks = vectors[rng.choice(distinct, LANDMARKS, replace=False)]
     for _ in range(3):
-        chunks = np.array_split(vectors, 1 + len(vectors) // CHUNK)
-        nearest = np.concatenate([(chunk @ landmarks.T).argmax(axis=1) for chunk in chunks])
-        used, groups = np.unique(nearest, return_inverse=True)
+        used, groups = np.unique(nearest_landmark(vectors, landmarks), return_inverse=True)
         members = averaging_matrix(groups, len(used))
         landmarks = unit(members @ vectors)
     return landmarks, members

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import linkage
 
 _BLOCK = 256
+_LANDMARK_BLOCK = 512
 _DIMENSIONS = 192
 _GROUP_SIZE = 16
 # Below this, exact search costs about as much as building an index.
@@ -19,11 +20,22 @@ def unit(rows: np.ndarray) -> np.ndarray:
     return (rows / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
 
 
+def take(rows: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """`rows[sample]` for a sorted sample, with no copy if that is all of them."""
+    return rows if len(sample) == len(rows) else rows[sample]
+
+
 def project(rows: np.ndarray, size: int = _DIMENSIONS) -> np.ndarray:
     """Keep the `size` strongest directions. Later steps get cheaper, and lose little but noise."""
     if min(rows.shape) <= size:
         return unit(rows)
     return unit(rows @ np.linalg.eigh(rows.T @ rows)[1][:, -size:])
+
+
+def nearest_landmark(rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """The index of each row's nearest landmark, without holding all their products at once."""
+    blocks = np.array_split(rows, 1 + len(rows) // _LANDMARK_BLOCK)
+    return np.concatenate([(block @ landmarks.T).argmax(axis=1) for block in blocks])
 
 
 def nearest_neighbours(rows: np.ndarray, count: int) -> np.ndarray:

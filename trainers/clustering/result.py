@@ -7,14 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from contrasort.modeling.modeling_clustering import ClusteringModel
+from contrasort.trainers.clustering.geometry import take
 from contrasort.trainers.clustering.partition import Partition
 
 UNTRAINED_ROW = "k-means on the untrained encoder"
-
-
-def take(rows: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """`rows[sample]` for a sorted sample, with no copy if that is all of them."""
-    return rows if len(sample) == len(rows) else rows[sample]
 
 
 @dataclass(kw_only=True)

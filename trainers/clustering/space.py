@@ -10,6 +10,7 @@ from contrasort.trainers.clustering.geometry import (
     average_tree,
     membership,
     modularity,
+    nearest_landmark,
     nearest_neighbours,
     project,
     silhouette,
@@ -22,7 +23,6 @@ from contrasort.trainers.memory import release_freed_memory
 _NEIGHBOURS = 10
 _CANDIDATES = 40
 _LANDMARKS = 3000
-_BLOCK = 512
 _ROUNDS = 2
 # A large cluster among small ones is diffuse, and takes this many rounds to draw together.
 _LONG_TAIL_ROUNDS = 15
@@ -67,8 +67,7 @@ class Landmarks:
         self.rows = smoothed[
             np.random.default_rng(seed).permutation(len(smoothed))[: max(_LANDMARKS, count or 0)]
         ]
-        blocks = np.array_split(smoothed, 1 + len(smoothed) // _BLOCK)
-        self.of_row = np.concatenate([(block @ self.rows.T).argmax(axis=1) for block in blocks])
+        self.of_row = nearest_landmark(smoothed, self.rows)
 
     @cached_property
     def _average(self) -> np.ndarray:

@@ -17,6 +17,7 @@ from scipy import sparse
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering import geometry
 from contrasort.trainers.clustering.frozen_training import train_adapter
+from contrasort.trainers.clustering.geometry import take
 from contrasort.trainers.clustering.head import (
     LinearRule,
     adapted,
@@ -25,7 +26,7 @@ from contrasort.trainers.clustering.head import (
     install_rule,
 )
 from contrasort.trainers.clustering.partition import Partition, find_partition, kmeans
-from contrasort.trainers.clustering.result import Clustering, take
+from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.self_training import self_train
 from contrasort.trainers.clustering.space import neighbour_graph
 from contrasort.trainers.memory import release_freed_memory
