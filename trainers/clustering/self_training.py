@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 from contrasort.trainers.clustering.geometry import links, modularity, silhouette, unit
 from contrasort.trainers.clustering.head import LinearRule
 from contrasort.trainers.clustering.partition import Partition
+from contrasort.trainers.hierarchy.ridge import inverse_from_factor
 
 _ROUNDS = 6
 _BLOCK = 512
@@ -22,16 +23,6 @@ _MOST_BALANCED = 50
 # Equal sizes are only a tie-break: they are taken when they cost no more than this.
 _MODULARITY_SLACK = 0.007
 _SILHOUETTE_SLACK = 0.05
-
-
-def _invert(matrix: np.ndarray) -> np.ndarray:
-    """The inverse of a positive definite matrix, from its lower triangle and in its place."""
-    factor = linalg.cholesky(matrix.T, overwrite_a=True, check_finite=False)
-    inverse = linalg.lapack.spotri(factor, overwrite_c=True)[0].T
-    for start in range(0, len(inverse), _BLOCK):
-        rows = inverse[start : start + _BLOCK, start:]
-        rows += np.triu(inverse[start:, start : start + _BLOCK].T, 1)
-    return inverse
 
 
 class _Whitened:
@@ -54,7 +45,8 @@ class _Whitened:
                 by_term[start : start + _BLOCK] @ words
             ).toarray()
         gram[np.diag_indices_from(gram)] += _PENALTY
-        self.inverse = _invert(gram)
+        # Only the lower triangle is filled, or read.
+        self.inverse = inverse_from_factor(linalg.cholesky(gram.T, overwrite_a=True, check_finite=False))
         # A row's leverage is what its own label adds to its own score.
         self.leverage = np.empty((len(embeddings), 1), np.float32)
         for start in range(0, len(embeddings), _BLOCK):

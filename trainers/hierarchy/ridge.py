@@ -72,7 +72,7 @@ class Ridge:
             solved = linalg.cho_solve(factor, known, check_finite=False)
             self.weights[:, outputs] = design.transposed_times(solved) if over_rows else solved
         if groups is not None:
-            inverse = _inverse(factor[0])
+            inverse = inverse_from_factor(factor[0])
             if over_rows:
                 parts = [penalty * inverse[np.ix_(rows, rows)] for rows in groups]
             else:
@@ -109,7 +109,7 @@ def _column_gram(design: Design) -> np.ndarray:
     return gram
 
 
-def _inverse(upper_factor: np.ndarray) -> np.ndarray:
+def inverse_from_factor(upper_factor: np.ndarray) -> np.ndarray:
     """The inverse of a matrix from its Cholesky factor, in the factor's own memory."""
     inverse = linalg.lapack.spotri(upper_factor, overwrite_c=True)[0].T
     for rows in blocks(len(inverse), 8 * len(inverse)):  # LAPACK fills only one triangle.
