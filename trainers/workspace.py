@@ -13,12 +13,13 @@ from filelock import FileLock, Timeout
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts.files import remove_folder, replace_folder
+from contrasort.trainers.ownership import SYSTEM_FILES, keep_added_files, require_own
 
 _UNFINISHED = ".unfinished"
 _IDENTITY = ".run-identity"
 _LOCK = ".lock"
 _PATH_SETTINGS = ("input", "data", "data_dir", "train_file", "validation", "taxonomy", "encoder")
-_CLUTTER = (_LOCK, _IDENTITY, _UNFINISHED, ".DS_Store", "Thumbs.db", "desktop.ini")
+_CLUTTER = (_LOCK, _IDENTITY, _UNFINISHED, *SYSTEM_FILES)
 
 
 def fingerprint(settings: Mapping[str, Any], *, ignore: Path) -> str:
@@ -52,6 +53,7 @@ def _locked(folder: Path) -> Iterator[None]:
     """Create and lock `folder`. If the block leaves a new folder empty, it is removed again."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"The output folder {folder} is a file. Choose another name.")
+    require_own(folder / _LOCK)
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -94,7 +96,7 @@ class Workspace:
 def claim_output_folder(
     folder: Path, identity: str, *, overwrite: bool, inputs: Sequence[str | None], outputs: Sequence[str]
 ) -> Iterator[Workspace]:
-    """Reserve a command's output folder. With `overwrite`, only the names in `outputs` are replaced."""
+    """Reserve a command's output folder. With `overwrite`, earlier `outputs` are replaced."""
     for source in filter(None, inputs):
         for name in outputs:
             if Path(source).resolve().is_relative_to((folder / name).resolve()):
@@ -103,6 +105,8 @@ def claim_output_folder(
                 )
     with _locked(folder):
         work = folder / _UNFINISHED
+        for name in (*outputs, _UNFINISHED):
+            require_own(folder / name)
         resuming = _same_run(work, identity)
         if _has_content(folder) and not (overwrite or (resuming and (work / "moving").exists())):
             raise _in_use(folder)
@@ -112,6 +116,10 @@ def claim_output_folder(
         (work / _IDENTITY).write_text(identity)
         try:
             yield space
+            for name in outputs:  # The folder may have changed during a long run.
+                require_own(folder / name)
+            if (folder / "model").is_dir():
+                keep_added_files(folder / "model", space.results / "model")
         except BaseException:
             shutil.rmtree(space.results if any(work.rglob("checkpoint-*")) else work, ignore_errors=True)
             raise

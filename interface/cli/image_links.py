@@ -21,8 +21,6 @@ def link_outputs(items: object, out: Path, *, wanted: bool) -> list[str]:
     ours = (out / LINKS / SKIP_MARKER).is_file()
     if wanted and not (isinstance(items, ImageCollection) and items.folder):
         raise InputError("--links needs a folder of images to link to. Leave it out for this input.")
-    if wanted and not ours and os.path.lexists(out / LINKS):
-        raise InputError(f"--links would replace {out / LINKS}, which is not its own. Choose another --out.")
     return [LINKS] if wanted or ours else []
 
 

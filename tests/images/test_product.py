@@ -109,7 +109,7 @@ def test_a_hub_data_set_is_read_with_its_class_names(hub):  # noqa: F811
 def test_links_never_replace_a_folder_of_the_users(photos, tmp_path, capsys):
     (tmp_path / "out/clusters").mkdir(parents=True)
     assert contrasort("cluster", photos, "--out", tmp_path / "out", "--links", "--overwrite") == 2
-    assert "not its own" in capsys.readouterr().err
+    assert "did not write" in capsys.readouterr().err
 
 
 def test_every_kind_of_input_gets_the_fitted_answers(fitted, tmp_path):
