@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.plan import SIZES, Plan
 from benchmarks.results import read_record, section, setting, write_text
 from contrasort.configuration.errors import InputError
-from contrasort.trainers.console import logger, run_command
+from contrasort.runtime.console import logger, run_command
 
 # A part is a function of a plan. Each is listed with the optional packages that it needs.
 PARTS: dict[str, tuple[str, ...]] = {
@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
     if absent := sorted({peer for name in names for peer in PARTS[name] if not find_spec(peer)}):
         raise InputError(f'{", ".join(absent)} must be installed. Run: pip install ".[benchmarks]"')
 
-    from contrasort.trainers.processes import default_device
+    from contrasort.runtime.processes import default_device
 
     size = arguments.size or ("whole" if default_device().type == "cuda" else "reduced")
     seeds = arguments.seeds[:1] if size == "quick" else arguments.seeds

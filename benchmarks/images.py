@@ -20,11 +20,11 @@ from benchmarks.data import IMAGE_SETS, load_images
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.timing import best_times, with_ratios
-from contrasort.trainers.clustering.partition import kmeans
-from contrasort.trainers.images.backbones import DEFAULT_IMAGE_ENCODER, load_image_model
-from contrasort.trainers.images.embedding import distinct_images, embed_images
-from contrasort.trainers.metrics import clustering_scores
-from contrasort.trainers.recipes.cc import CCSettings, ImageClustering, fit_cc
+from contrasort.algorithms.metrics import clustering_scores
+from contrasort.algorithms.partition import kmeans
+from contrasort.inference.backbones import DEFAULT_IMAGE_ENCODER, load_image_model
+from contrasort.inference.image_embedding import distinct_images, embed_images
+from contrasort.trainers.cc.recipe import CCSettings, ImageClustering, fit_cc
 
 _LARGEST_SHARE = 0.4
 _QUICK_IMAGES = 60

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from contrasort.modeling.modeling_text import TextModel
-from contrasort.trainers.images.views import ImageViews
+from contrasort.trainers.cc.views import ImageViews
 
 RELEASE_TRAINING: dict[str, Any] = {"bf16": False, "fp16": False, "optim": "adamw_torch"}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from contrasort.dataset_scripts.files import atomic_file
+from contrasort.files.disk import atomic_file
 
 Row = dict[str, Any]
 _KEYS = ("dataset", "case", "method")

@@ -15,7 +15,7 @@ from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.timing import CONTRASORT, timed_python, with_ratios, write_texts
 from contrasort import TextClusterer
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
 
 
 def _save_encoder(folder: Path) -> Path:

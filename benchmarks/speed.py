@@ -14,11 +14,11 @@ from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.timing import CONTRASORT, best_times, timed_python, with_ratios, write_texts
 from contrasort import SCCLModel, TextClusterer
-from contrasort.dataset_scripts.tables import read_table
+from contrasort.algorithms.metrics import clustering_scores
+from contrasort.files.tables import read_table
+from contrasort.inference.embedding import embed_rows
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
 from contrasort.trainers.augmentation import make_views
-from contrasort.trainers.embedding import embed_rows
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER, load_text_model
-from contrasort.trainers.metrics import clustering_scores
 
 _READ = """
 import csv, sys

@@ -9,11 +9,11 @@ from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
 from benchmarks.data import load_texts
 from benchmarks.plan import Plan
 from benchmarks.results import Row
-from contrasort.dataset_scripts.tables import read_table
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.metrics import clustering_scores
+from contrasort.algorithms.partition import kmeans
 from contrasort.estimators.text import TextClusterer
-from contrasort.trainers.clustering.geometry import unit
-from contrasort.trainers.clustering.partition import kmeans
-from contrasort.trainers.metrics import clustering_scores
+from contrasort.files.tables import read_table
 
 _NEW_SHARE = 0.2
 _KNOWN_A_CLASS = 5

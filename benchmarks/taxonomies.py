@@ -21,14 +21,14 @@ from sklearn.svm import LinearSVC
 from benchmarks.data import load_splits
 from benchmarks.plan import Plan
 from benchmarks.results import Row
+from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.taxonomy import Path as LabelPath
+from contrasort.inference.embedding import embed_rows
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
 from contrasort.modeling.modeling_text import TextModel
-from contrasort.trainers.embedding import embed_rows
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER, load_text_model
-from contrasort.trainers.hierarchy import evaluation
-from contrasort.trainers.hierarchy.examples import Examples, numbered
-from contrasort.trainers.metrics import load_metric
-from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
+from contrasort.trainers.hgclr import evaluation
+from contrasort.trainers.hgclr.examples import Examples, numbered
+from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
 
 Predicted = list[list[LabelPath]]
 SETS = ("wos", "amazon", "reuters21578")

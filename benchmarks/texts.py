@@ -7,13 +7,13 @@ from benchmarks.data import load_level, load_texts
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from contrasort import SCCLModel
-from contrasort.trainers.clustering.geometry import unit
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.metrics import clustering_scores
+from contrasort.inference.embedding import embed_rows
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
 from contrasort.trainers.clustering.scoring import score_clustering
-from contrasort.trainers.embedding import embed_rows
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER, load_text_model
-from contrasort.trainers.metrics import clustering_scores
-from contrasort.trainers.recipes.sccl import SCCLSettings, TextClustering, fit_sccl
 from contrasort.trainers.record import MODEL_ROW
+from contrasort.trainers.sccl.recipe import SCCLSettings, TextClustering, fit_sccl
 
 EIGHT = (
     "agnews",

@@ -21,17 +21,17 @@ from benchmarks.results import Row
 from benchmarks.timing import with_ratios
 from contrasort import HGCLRForHierarchicalClassification, SCCLModel
 from contrasort.configuration.taxonomy import Taxonomy
+from contrasort.inference.backbones import new_resnet_model
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
+from contrasort.inference.engine import inference
+from contrasort.runtime.processes import default_device
 from contrasort.trainers.arguments import stage_arguments
 from contrasort.trainers.augmentation import make_views
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER, load_text_model
-from contrasort.trainers.hierarchy import finetuning as hierarchy_training
-from contrasort.trainers.images import finetuning as image_training
-from contrasort.trainers.images.backbones import new_resnet_model
-from contrasort.trainers.inference import inference
-from contrasort.trainers.processes import default_device
-from contrasort.trainers.recipes import sccl_training
-from contrasort.trainers.recipes.hgclr import PAPER_ENCODER as HGCLR_ENCODER
-from contrasort.trainers.recipes.sccl import PAPER_ENCODER as SCCL_ENCODER
+from contrasort.trainers.cc import finetuning as image_training
+from contrasort.trainers.hgclr import finetuning as hierarchy_training
+from contrasort.trainers.hgclr.recipe import PAPER_ENCODER as HGCLR_ENCODER
+from contrasort.trainers.sccl import finetuning as sccl_training
+from contrasort.trainers.sccl.recipe import PAPER_ENCODER as SCCL_ENCODER
 from contrasort.trainers.trainer import ContrastiveTrainer
 
 RELEASE_ROW = "as the releases run"

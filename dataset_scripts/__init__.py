@@ -1,4 +1,4 @@
-"""Builders for the benchmark data sets, and readers for users' tables and image folders."""
+"""Builders for the benchmark data sets."""
 
 from contrasort.dataset_scripts.loading import load_benchmark
 from contrasort.dataset_scripts.registry import BENCHMARKS, Benchmark

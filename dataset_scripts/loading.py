@@ -22,7 +22,7 @@ def load_benchmark(name: str, *, data_dir: str | os.PathLike[str] | None = None)
     """
     benchmark = find_benchmark(name)
     if data_dir is not None and not Path(data_dir).expanduser().is_dir():
-        from contrasort.dataset_scripts.tables.reading import is_hub_id
+        from contrasort.files.tables.reading import is_hub_id
 
         if benchmark.kind != "images" or not is_hub_id(data_dir):
             raise InputError(f"{data_dir} is not a folder. Name the folder that holds {benchmark.title}.")

@@ -8,9 +8,9 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.hub_errors import hub_errors, require_token
-from contrasort.dataset_scripts.files import atomic_folder
 from contrasort.dataset_scripts.loading import load_benchmark
 from contrasort.dataset_scripts.registry import Benchmark, find_benchmark
+from contrasort.files.disk import atomic_folder
 
 Folder = str | os.PathLike[str]
 

@@ -64,7 +64,7 @@ class _StandIn(type):
 
 class _ConfigStandIn(_StandIn):
     def from_dict(cls, values: dict[str, Any], **options: Any) -> Any:
-        from contrasort.trainers.saving import check_format
+        from contrasort.inference.saving import check_format
 
         check_format(values)
         if values.get("custom_pipelines"):

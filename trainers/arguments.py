@@ -11,7 +11,7 @@ import torch
 from transformers import TrainingArguments
 
 from contrasort.configuration.errors import InputError
-from contrasort.trainers.processes import default_device
+from contrasort.runtime.processes import default_device
 
 PRESETS = ("auto", "fast", "full", "paper")
 

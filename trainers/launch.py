@@ -19,12 +19,12 @@ from transformers.utils.logging import disable_progress_bar
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.hub_errors import require_token
+from contrasort.files.workspace import claim_training_folder, fingerprint
+from contrasort.inference.saving import save_model
 from contrasort.modeling.hub_upload import open_repository
+from contrasort.runtime.console import logger, run_command
+from contrasort.runtime.processes import default_device, on_main_process
 from contrasort.trainers.arguments import PRESETS, ContrastiveArguments, resolve_preset, stage_arguments
-from contrasort.trainers.console import logger, run_command
-from contrasort.trainers.processes import default_device, on_main_process
-from contrasort.trainers.saving import save_model
-from contrasort.trainers.workspace import claim_training_folder, fingerprint
 
 _COMMON_FLAGS = {
     "output_dir": "where checkpoints and the model go",

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from contrasort.model_cards import MODEL_ROW as MODEL_ROW
-from contrasort.trainers.processes import default_device, process_count
+from contrasort.runtime.processes import default_device, process_count
 
 _LIBRARIES = ("contrasort", "torch", "transformers", "accelerate")
 _SETTINGS = ("learning_rate", "warmup_steps", "weight_decay", "bf16", "fp16")

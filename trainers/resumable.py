@@ -8,9 +8,9 @@ from transformers import Trainer, TrainerState
 from transformers.trainer_callback import ExportableState
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.files import atomic_folder, remove_folder
+from contrasort.files.disk import atomic_folder, remove_folder
+from contrasort.runtime.processes import from_every_process
 from contrasort.trainers import checkpoints
-from contrasort.trainers.processes import from_every_process
 
 logger = logging.getLogger(__name__)
 

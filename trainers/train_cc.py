@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from contrasort.algorithms.metrics import clustering_scores
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
-from contrasort.dataset_scripts.images import read_images
-from contrasort.dataset_scripts.tables import canonical_labels
+from contrasort.files.images import read_images
+from contrasort.files.tables import canonical_labels
+from contrasort.runtime.console import logger
+from contrasort.trainers.cc.recipe import CCSettings, fit_cc
 from contrasort.trainers.clustering.counts import cluster_count
 from contrasort.trainers.clustering.scoring import format_scores, score_clustering
-from contrasort.trainers.console import logger
 from contrasort.trainers.launch import Launch, example, launch
-from contrasort.trainers.metrics import clustering_scores
-from contrasort.trainers.recipes.cc import CCSettings, fit_cc
 
 DESCRIPTION = """Train a network to cluster images with Contrastive Clustering.
 

@@ -4,18 +4,18 @@ import argparse
 import sys
 from typing import Any
 
+from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
-from contrasort.dataset_scripts.tables import clean_text, parse_paths
-from contrasort.dataset_scripts.taxonomy_files import place_in_taxonomy, read_taxonomy
-from contrasort.trainers.console import logger
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
-from contrasort.trainers.hierarchy.evaluation import answer_texts, format_scores, headline, score_answers
-from contrasort.trainers.hierarchy.examples import Examples, numbered
-from contrasort.trainers.hierarchy.reading import read_examples
+from contrasort.files.examples import read_examples
+from contrasort.files.tables import clean_text, parse_paths
+from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.runtime.console import logger
+from contrasort.trainers.hgclr.evaluation import answer_texts, format_scores, headline, score_answers
+from contrasort.trainers.hgclr.examples import Examples, numbered
+from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
 from contrasort.trainers.launch import Launch, example, launch
-from contrasort.trainers.metrics import load_metric
-from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
 
 DESCRIPTION = """Fine-tune an encoder to classify texts into a taxonomy with HGCLR.
 

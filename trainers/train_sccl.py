@@ -4,16 +4,16 @@ import argparse
 import sys
 from typing import Any
 
+from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
-from contrasort.dataset_scripts.tables import canonical_labels, clean_text, read_table
+from contrasort.files.tables import canonical_labels, clean_text, read_table
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.runtime.console import logger
 from contrasort.trainers.clustering.counts import cluster_count
 from contrasort.trainers.clustering.scoring import format_scores, score_clustering
-from contrasort.trainers.console import logger
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
 from contrasort.trainers.launch import Launch, example, launch
-from contrasort.trainers.metrics import load_metric
-from contrasort.trainers.recipes.sccl import SCCLSettings, fit_sccl
+from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
 
 DESCRIPTION = """Fine-tune an encoder to cluster short texts with SCCL.
 

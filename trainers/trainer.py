@@ -10,8 +10,8 @@ from torch import Tensor
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 
 from contrasort.configuration.errors import InputError
+from contrasort.runtime.console import progress_bar
 from contrasort.trainers.arguments import ContrastiveArguments
-from contrasort.trainers.console import progress_bar
 from contrasort.trainers.resumable import ResumableTrainer
 
 logger = logging.getLogger(__name__)

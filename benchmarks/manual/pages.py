@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.manual import costs, papers, quality
 from benchmarks.manual.rows import Lines, Rows, markdown
 from benchmarks.results import write_text
-from contrasort.dataset_scripts.files import atomic_file
+from contrasort.files.disk import atomic_file
 
 Records = Mapping[str, dict[str, Any]]
 BLOCK = re.compile(r"<!-- table (?P<name>[\w-]+) -->\n.*?<!-- end -->", re.DOTALL)

@@ -5,7 +5,7 @@ from benchmarks.papers.cc import PIXELS_ROW
 from benchmarks.papers.cc import VARIANTS as CC_VARIANTS
 from benchmarks.papers.hgclr import VARIANTS as HGCLR_VARIANTS
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
-from contrasort.trainers.hierarchy.evaluation import BASELINE_ROW
+from contrasort.trainers.hgclr.evaluation import BASELINE_ROW
 
 _PAPER = "contrasort paper"
 _SCORES = ("acc", "nmi", "ari")

@@ -3,8 +3,8 @@
 from benchmarks.manual.rows import FAST, Lines, Rows, title
 from benchmarks.texts import EIGHT
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
-from contrasort.trainers.hierarchy.evaluation import BASELINE_ROW
-from contrasort.trainers.hierarchy.presets import CONTRAST_ROW, SOLVED_ROW, TUNED_ROW
+from contrasort.trainers.hgclr.evaluation import BASELINE_ROW
+from contrasort.trainers.hgclr.presets import CONTRAST_ROW, SOLVED_ROW, TUNED_ROW
 
 # Zhang et al. (2021), with DistilBERT.
 _PAPER = Rows(

@@ -10,9 +10,9 @@ from benchmarks.images import answers_of, scored
 from benchmarks.papers.figures import draw, layout
 from benchmarks.plan import Plan
 from benchmarks.results import Row
+from contrasort.algorithms.partition import kmeans
 from contrasort.modeling.image_decoding import decode_image
-from contrasort.trainers.clustering.partition import kmeans
-from contrasort.trainers.recipes.cc import CCSettings, fit_cc
+from contrasort.trainers.cc.recipe import CCSettings, fit_cc
 
 # A variant's config values, and the paper's ACC on CIFAR-10.
 VARIANTS: dict[str, tuple[dict[str, Any], str]] = {

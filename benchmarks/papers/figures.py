@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.manifold import TSNE
 
 from benchmarks.data import sample
-from contrasort.dataset_scripts.files import atomic_file
+from contrasort.files.disk import atomic_file
 
 _MOST_POINTS = 1000
 _PANEL_INCHES = 2.6

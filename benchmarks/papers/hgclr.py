@@ -7,9 +7,9 @@ from benchmarks.data import load_intent_splits, load_splits
 from benchmarks.papers.figures import draw, layout
 from benchmarks.plan import Plan
 from benchmarks.results import Row
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
-from contrasort.trainers.hierarchy import evaluation
-from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.trainers.hgclr import evaluation
+from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
 from contrasort.trainers.train_hgclr import PAPER_SETTINGS
 
 # A variant's config values, and the paper's Micro-F1 and Macro-F1 on the full WOS development set.

@@ -8,8 +8,8 @@ from benchmarks.papers.figures import draw, layout
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.texts import QUICK_ROWS, scored
-from contrasort.trainers.encoders import DEFAULT_TEXT_ENCODER
-from contrasort.trainers.recipes.sccl import SCCLSettings, fit_sccl
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
 
 _OBJECTIVES = ("clustering", "instance", "sequential", "joint")
 _AUGMENTERS = ("dropout", "deletion", "char-swap", "wordnet", "contextual", "contextual+char-swap")

@@ -11,9 +11,9 @@ import datasets
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts.builders.downloading import download
-from contrasort.dataset_scripts.files import cache_folder
 from contrasort.dataset_scripts.registry import find_benchmark
-from contrasort.dataset_scripts.tables import read_paths, read_table
+from contrasort.files.disk import cache_folder
+from contrasort.files.tables import read_paths, read_table
 
 Example = dict[str, Any]
 

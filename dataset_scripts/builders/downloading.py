@@ -11,8 +11,8 @@ from filelock import FileLock
 from tqdm.auto import tqdm
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.files import atomic_folder, cache_folder
 from contrasort.dataset_scripts.registry import Download
+from contrasort.files.disk import atomic_folder, cache_folder
 
 
 def download(files: Sequence[Download]) -> Path:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from contrasort.trainers.console import run_command
+from contrasort.runtime.console import run_command
 
 _COMMANDS = ("cluster", "train", "predict", "update", "edit", "tree", "push", "export", "dataset")
 

@@ -53,7 +53,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.trainers.steering.requests import check_reshapable, read_edits
+    from contrasort.steering.requests import check_reshapable, read_edits
 
     saved = SavedClusters.find(arguments.model, out=arguments.out, revision=arguments.revision)
     if len(dict(arguments.rename)) < len(set(arguments.rename)):
@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _read_rows(arguments: argparse.Namespace, saved: SavedClusters) -> tuple["Items | None", str]:
     from contrasort.cli.inputs import Items
-    from contrasort.trainers.steering.files import read_assignments
+    from contrasort.files.assignments import read_assignments
 
     if arguments.input:
         return saved.read_items(arguments), arguments.input

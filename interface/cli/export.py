@@ -30,13 +30,13 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.trainers.saving import load_model, locate_model
+    from contrasort.inference.saving import load_model, locate_model
     from contrasort.trainers.sharing import require_onnx
 
     target = _target(arguments, locate_model(arguments.model, revision=arguments.revision).parent)
     require_onnx()
 
-    from contrasort.trainers.sharing.exporting import export_onnx
+    from contrasort.inference.exporting import export_onnx
 
     difference = export_onnx(load_model(arguments.model, revision=arguments.revision), target)
     print(f"Wrote {target}. Its outputs match the model's to within {difference:.1e} of their size.")

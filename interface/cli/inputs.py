@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.images import ImageCollection, holds_images, read_images
-from contrasort.dataset_scripts.tables import Table, read_table
-from contrasort.dataset_scripts.tables.text import fold
+from contrasort.files.images import ImageCollection, holds_images, read_images
+from contrasort.files.tables import Table, read_table
+from contrasort.files.tables.text import fold
 
 Labels = dict[str, list[str]]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from contrasort.trainers.workspace import Workspace
+    from contrasort.files.workspace import Workspace
 
 
 def positive_integer(text: str) -> int:
@@ -73,7 +73,7 @@ def claim_output(
     arguments: argparse.Namespace, *, inputs: Sequence[str | None], outputs: Sequence[str]
 ) -> AbstractContextManager["Workspace"]:
     """Reserve `--out`. What is written to the workspace's `results` appears there only on success."""
-    from contrasort.trainers.workspace import claim_output_folder, fingerprint
+    from contrasort.files.workspace import claim_output_folder, fingerprint
 
     incidental = ("run", "out", "overwrite", "chunk_size")
     settings = {name: value for name, value in vars(arguments).items() if name not in incidental}

@@ -11,7 +11,7 @@ from typing import Any
 
 from contrasort.cli.options import add_input_options, add_quantize_option, positive_integer, user_path
 from contrasort.configuration.errors import InputError
-from contrasort.trainers.saving import locate_model
+from contrasort.inference.saving import locate_model
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.dataset_scripts.tables import RowWriter
+    from contrasort.files.tables import RowWriter
 
     config_file = locate_model(arguments.model, revision=arguments.revision)
     config = json.loads(config_file.read_bytes())
@@ -116,14 +116,14 @@ def _check_output(arguments: argparse.Namespace, model_folder: Path) -> None:
 
 
 def _image_blocks(arguments: argparse.Namespace, _: Any) -> Iterator[tuple[Any, Any]]:
-    from contrasort.dataset_scripts.images import read_images
+    from contrasort.files.images import read_images
 
     images = read_images(arguments.input, split=arguments.split)
     yield images.table, images
 
 
 def _text_blocks(arguments: argparse.Namespace, trained_on: list[str] | None) -> Iterator[tuple[Any, Any]]:
-    from contrasort.dataset_scripts.tables import iter_tables
+    from contrasort.files.tables import iter_tables
 
     expect = [arguments.text] if arguments.text else trained_on or []
     columns = None

@@ -21,7 +21,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from contrasort.configuration.hub_errors import require_token
-    from contrasort.trainers.saving import load_model, locate_model
+    from contrasort.inference.saving import load_model, locate_model
 
     locate_model(arguments.model)
     require_token(arguments.repo_id)

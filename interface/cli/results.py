@@ -11,7 +11,7 @@ from contrasort.cli.options import claim_output
 
 if TYPE_CHECKING:
     from contrasort.cli.inputs import Items
-    from contrasort.trainers.workspace import Workspace
+    from contrasort.files.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def add_namer_option(parser: argparse.ArgumentParser, what: str) -> None:
 def claim_results(
     arguments: argparse.Namespace, items: "Items | None", *, inputs: Sequence[str | None]
 ) -> AbstractContextManager["Workspace"]:
-    from contrasort.cli.image_links import link_outputs
+    from contrasort.files.links import link_outputs
 
     links = link_outputs(items and items.values, arguments.out, wanted=arguments.links)
     return claim_output(arguments, inputs=[*inputs, arguments.namer], outputs=(*links, *OUTPUTS))
@@ -47,8 +47,8 @@ def write_results(
     clusterer: Any, items: "Items", folder: Path, *, source: str, links: bool
 ) -> dict[str, dict[str, float]]:
     """Write the rows that `clusterer` last sorted, its report and its model. Returns any scores."""
-    from contrasort.cli.image_links import LINKS, write_links
-    from contrasort.dataset_scripts.tables import RowWriter
+    from contrasort.files.links import LINKS, write_links
+    from contrasort.files.tables import RowWriter
 
     clusterer.model_.config.input_columns = items.columns
     with RowWriter(folder / "assignments.csv") as writer:
@@ -62,7 +62,7 @@ def write_results(
 
 
 def summarise(clusterer: Any, arguments: argparse.Namespace) -> None:
-    from contrasort.cli.image_links import LINKS
+    from contrasort.files.links import LINKS
 
     unassigned = int((clusterer.labels_ < 0).sum())
     if unassigned:

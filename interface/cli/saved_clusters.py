@@ -43,7 +43,7 @@ class SavedClusters:
 
     @classmethod
     def find(cls, source: str, *, out: Path, revision: str | None = None) -> "SavedClusters":
-        from contrasort.trainers.saving import locate_model
+        from contrasort.inference.saving import locate_model
 
         path = locate_model(source, revision=revision)
         config = json.loads(path.read_bytes())

@@ -40,9 +40,9 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.dataset_scripts.taxonomy_files import place_in_taxonomy, read_taxonomy
-    from contrasort.trainers.hierarchy.reading import read_examples
-    from contrasort.trainers.steering.files import read_tree
+    from contrasort.files.assignments import read_tree
+    from contrasort.files.examples import read_examples
+    from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 
     tree = read_tree(arguments.taxonomy, labels=arguments.labels)
     read: Any = tree.read_examples if tree else partial(read_examples, labels=arguments.labels)
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder]
     with claim_output(arguments, inputs=inputs, outputs=OUTPUTS) as workspace:
         from contrasort.estimators.hierarchical import HierarchicalClassifier
-        from contrasort.trainers.hierarchy.evaluation import format_scores
+        from contrasort.trainers.hgclr.evaluation import format_scores
 
         taxonomy = tree.paths if tree else arguments.taxonomy
         classifier = HierarchicalClassifier(taxonomy, **estimator_options(arguments, workspace))

@@ -38,8 +38,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.dataset_scripts.tables import RowWriter, Table
-    from contrasort.trainers.steering.files import read_assignments
+    from contrasort.files.assignments import read_assignments
+    from contrasort.files.tables import RowWriter, Table
 
     saved = SavedClusters.find(arguments.folder, out=arguments.out)
     if saved.of_images:
@@ -70,12 +70,12 @@ def _arrange(
 ) -> list[tuple[str, ...]]:
     import numpy as np
 
-    from contrasort.trainers.steering.tree import build_tree, check_groups
+    from contrasort.steering.tree import build_tree, check_groups
 
     check_groups(arguments.groups, len(saved.names))
     namer = None
     if arguments.namer:
-        from contrasort.trainers.steering.namer import Namer
+        from contrasort.steering.namer import Namer
 
         namer = Namer(arguments.namer)
     sums = _cluster_sums(saved)
@@ -86,7 +86,7 @@ def _cluster_sums(saved: SavedClusters) -> "np.ndarray":
     """Straight from the weights' file, which spares loading the encoder."""
     from safetensors import SafetensorError, safe_open
 
-    from contrasort.trainers.clustering.prototypes import Prototypes
+    from contrasort.algorithms.prototypes import Prototypes
 
     try:
         with safe_open(saved.folder / "model.safetensors", framework="numpy") as weights:

@@ -21,7 +21,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.trainers.steering.requests import check_reshapable
+    from contrasort.steering.requests import check_reshapable
 
     saved = SavedClusters.find(arguments.model, out=arguments.out, revision=arguments.revision)
     check_reshapable(saved.config)

@@ -12,8 +12,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.tables import clean_text
-from contrasort.trainers.saving import load_model, save_model
+from contrasort.files.tables import clean_text
+from contrasort.inference.saving import load_model, save_model
 
 _ESTIMATORS = {
     "sccl": "TextClusterer",
@@ -68,8 +68,8 @@ class ContrasortEstimator(BaseEstimator):
     @contextmanager
     def _seeded(self) -> Iterator[int]:
         """Yield the run's seed. Training reseeds the global generators, so put them back afterwards."""
+        from contrasort.runtime.processes import default_device
         from contrasort.trainers.checkpoints import random_state, set_random_state
-        from contrasort.trainers.processes import default_device
 
         seed = self.random_state
         if not isinstance(seed, Integral):

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from contrasort.configuration.errors import InputError
 from contrasort.estimators.base import ContrasortEstimator
 from contrasort.estimators.fitted import Embedded, Fitted, by_row
-from contrasort.trainers.steering.requests import check_reshapable, read_edits, read_seeds
+from contrasort.steering.requests import check_reshapable, read_edits, read_seeds
 
 
 class Clusterer(ClusterMixin, ContrasortEstimator):
@@ -100,8 +100,8 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
         The existing clusters keep their ids and names, and lose items only to new ones. `labels_` then
         describes `X`.
         """
+        from contrasort.steering.updating import describe_update, open_clusters
         from contrasort.trainers.clustering.head import head_answers
-        from contrasort.trainers.steering.updating import describe_update, open_clusters
 
         check_is_fitted(self)
         check_reshapable(vars(self.model_.config))
@@ -129,7 +129,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
             merge: Groups of ids. Each takes its lowest id, and the highest ids move into the gaps.
             split: Clusters to divide in two. The larger half keeps the id.
         """
-        from contrasort.trainers.steering.editing import apply_edits
+        from contrasort.steering.editing import apply_edits
 
         check_is_fitted(self)
         before = self.cluster_names_
@@ -158,7 +158,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
     def _after_change(
         self, found: Embedded | None, new: list[int], namer: Any, counts: dict[str, int]
     ) -> None:
-        from contrasort.trainers.steering.layout import record_changes
+        from contrasort.steering.layout import record_changes
 
         record_changes(self.model_.config, counts)
         if found is not None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.tables import canonical_labels
+from contrasort.files.tables import canonical_labels
 
 if TYPE_CHECKING:
     from contrasort.trainers.clustering.result import Clustering
@@ -108,8 +108,8 @@ class Embedded:
 
     def sorted_by(self, model: Any) -> Fitted:
         """These items, with the answers that `model` now gives."""
+        from contrasort.algorithms.partition import Partition
         from contrasort.trainers.clustering.head import head_answers
-        from contrasort.trainers.clustering.partition import Partition
         from contrasort.trainers.clustering.result import Clustering
         from contrasort.trainers.clustering.stages import SAMPLE_ROWS
 

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import end_points
-from contrasort.dataset_scripts.tables import parse_paths
-from contrasort.dataset_scripts.taxonomy_files import place_in_taxonomy, read_taxonomy
 from contrasort.estimators.base import ContrasortEstimator, as_texts
-from contrasort.trainers.hierarchy.examples import Examples, numbered
+from contrasort.files.tables import parse_paths
+from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
+from contrasort.trainers.hgclr.examples import Examples, numbered
 
 if TYPE_CHECKING:
     from contrasort.modeling.path_scoring import Answer
@@ -72,7 +72,7 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
         return self._fit(numbered(as_texts(X), parse_paths(y), "the training rows"), held)
 
     def _fit(self, train: Examples, validation: Examples | None) -> Self:
-        from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
+        from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
 
         taxonomy = self.taxonomy
         if isinstance(taxonomy, str | os.PathLike):
@@ -129,7 +129,7 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
         These come before the last calibration, which `confidence` includes.
         """
         from contrasort.modeling.path_scoring import PathDecoder
-        from contrasort.trainers.hierarchy.evaluation import batch_logits, embed
+        from contrasort.trainers.hgclr.evaluation import batch_logits, embed
 
         check_is_fitted(self)
         model, texts, decoder = self.model_, as_texts(X), PathDecoder(self.model_.config)
@@ -142,7 +142,7 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of texts whose paths are all exactly right."""
-        from contrasort.trainers.hierarchy.evaluation import is_right
+        from contrasort.trainers.hgclr.evaluation import is_right
 
         answers = self._answers(X)
         examples = numbered(as_texts(X), parse_paths(y), "the rows")
@@ -151,7 +151,7 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
 
     def _answers(self, X: Any, *, top_k: int = 1, min_confidence: float = 0.0) -> list["Answer"]:
         from contrasort.modeling.path_scoring import check_decoding_options
-        from contrasort.trainers.hierarchy.evaluation import answer_texts
+        from contrasort.trainers.hgclr.evaluation import answer_texts
 
         check_is_fitted(self)
         check_decoding_options(top_k, min_confidence)

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.images import ImageCollection, read_images
 from contrasort.estimators.clustering import Clusterer
 from contrasort.estimators.fitted import Embedded, Fitted
+from contrasort.files.images import ImageCollection, read_images
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class ImageClusterer(Clusterer):
     _model_type = "contrastive-clustering"
 
     def _fit(self, X: Any, **settings: Any) -> Fitted:
-        from contrasort.trainers.recipes.cc import CCSettings, fit_cc
+        from contrasort.trainers.cc.recipe import CCSettings, fit_cc
 
         images, names, notes = _as_images(X)
         result = fit_cc(images, CCSettings(**settings))
@@ -46,7 +46,7 @@ class ImageClusterer(Clusterer):
         self.paths_, self.unreadable_ = list(fitted.report_fields["items"]), fitted.report_fields["reasons"]
 
     def _embed(self, X: Any, *, cache: bool = False) -> Embedded:
-        from contrasort.trainers.images.embedding import distinct_images, embed_images
+        from contrasort.inference.image_embedding import distinct_images, embed_images
 
         images, names, _ = _as_images(X)
         cache = cache or len(images) >= _LEAST_TO_CACHE

@@ -51,8 +51,8 @@ class TextClusterer(Clusterer):
             X: Texts to name the groups from. By default, those that were last fitted.
             groups: How many groups to make, in one level. By default, their number and levels are found.
         """
-        from contrasort.trainers.steering.layout import read_prototypes
-        from contrasort.trainers.steering.tree import build_tree, check_groups
+        from contrasort.steering.layout import read_prototypes
+        from contrasort.steering.tree import build_tree, check_groups
 
         check_is_fitted(self)
         check_groups(groups, self.n_clusters_)
@@ -63,15 +63,15 @@ class TextClusterer(Clusterer):
         return build_tree(sums, self.cluster_names_, texts, clusters, groups=groups, namer=namer)
 
     def _fit(self, X: Any, **settings: Any) -> Fitted:
-        from contrasort.trainers.recipes.sccl import SCCLSettings, fit_sccl
+        from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
 
         texts = as_texts(X)
         result = fit_sccl(texts, SCCLSettings(**settings))
         return Fitted(result.clustering, result.item_of_row, _fields(texts) | {"keywords": result.keywords})
 
     def _embed(self, X: Any, *, cache: bool = False) -> Embedded:
-        from contrasort.trainers.embedding import distinct_texts, embed_rows
-        from contrasort.trainers.words import word_matrix
+        from contrasort.inference.embedding import distinct_texts, embed_rows
+        from contrasort.inference.words import word_matrix
 
         texts = as_texts(X)
         _, rows, item_of_row = distinct_texts(self.model_, texts)
@@ -82,13 +82,13 @@ class TextClusterer(Clusterer):
     def _load_namer(self) -> Any:
         if self.namer is None:
             return None
-        from contrasort.trainers.steering.namer import Namer
+        from contrasort.steering.namer import Namer
 
         return Namer(os.fspath(self.namer))
 
     def _name_clusters(self, wanted: Sequence[int], namer: Any) -> None:
-        from contrasort.trainers.clustering.naming import describe_clusters
-        from contrasort.trainers.steering.names import set_names
+        from contrasort.algorithms.keywords import describe_clusters
+        from contrasort.trainers.clustering.names import set_names
 
         fields, names = self._fitted.report_fields, {}
         if not self._fitted.origin:  # A fit has found its own keywords, and names from them.

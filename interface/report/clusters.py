@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from contrasort.algorithms.geometry import take
 from contrasort.report import selection
 from contrasort.report.data import ClusterReport
 from contrasort.report.page import map_coordinates, require_length, rounded, shorten, write_page
 from contrasort.report.palette import anchors, colours
 from contrasort.report.projection import project
 from contrasort.report.summaries import summarise
-from contrasort.trainers.clustering.geometry import take
 
 MAX_CARDS = 1_000
 UNASSIGNED_KEPT = 1_000

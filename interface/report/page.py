@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from contrasort.dataset_scripts.files import atomic_file
+from contrasort.files.disk import atomic_file
 from contrasort.report.charts import training_charts
 from contrasort.report.data import Report
 

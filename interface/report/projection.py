@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.linalg import orthogonal_procrustes
 
+from contrasort.algorithms.geometry import nearest_landmark
 from contrasort.report.tsne import neighbour_weights, tsne
-from contrasort.trainers.clustering.geometry import nearest_landmark
 
 LANDMARKS = 700
 ROWS_FITTED = 8_000

@@ -82,7 +82,7 @@ def _tree(
     report: TaxonomyReport, index: Mapping[Path, int], truth: list[list[Path]], predicted: list[list[Path]]
 ) -> list[dict[str, Any]]:
     """The nodes, parents first. One that no held-out row has or was given has no scores."""
-    from contrasort.trainers.metrics import node_scores  # A report on clusters never pays for this import.
+    from contrasort.algorithms.metrics import node_scores  # A report on clusters never pays for this import.
 
     scores = node_scores(truth, predicted) if truth else {}
     tree = []

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contrasort.trainers.metrics import (
+from contrasort.algorithms.metrics import (
     calibration_error,
     clustering_scores,
     hierarchical_scores,

@@ -13,7 +13,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.hub_errors import hub_errors
 from contrasort.dataset_scripts import load_benchmark
 from contrasort.dataset_scripts.publishing import publish_dataset
-from contrasort.dataset_scripts.tables import read_table
+from contrasort.files.tables import read_table
 from support.hub import READ_TOKEN, TOKEN
 
 ROWS = [{"text": "rain at last", "label": "1"}, {"text": 'a "late" goal', "label": "2"}]

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.tables import iter_tables, read_table
+from contrasort.files.tables import iter_tables, read_table
 
 HEADER = ["ref", "complaint", "team"]
 ROWS = [
@@ -247,7 +247,7 @@ def test_an_unusable_file_is_refused_before_the_first_chunk(tmp_path, name):
 def test_a_missing_file_is_reported_without_heavy_imports(tmp_path):
     code = """
 import os, sys
-from contrasort.dataset_scripts.tables import read_table
+from contrasort.files.tables import read_table
 os.mkdir("exports")
 for source in ("absent.csv", "folder/absent.csv", "exports/absent"):
     try:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.tables import (
+from contrasort.files.tables import (
     RowWriter,
     Table,
     canonical_labels,

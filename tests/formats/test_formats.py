@@ -11,7 +11,7 @@ import contrasort
 from contrasort.cli import main
 from contrasort.configuration.configuration_base import FORMAT_VERSION
 from contrasort.configuration.errors import InputError
-from contrasort.trainers.saving import load_model
+from contrasort.inference.saving import load_model
 from support.formats import answers_of, roughly, train_briefly
 
 SETS = sorted(Path(__file__).parent.glob("v[0-9]*"))

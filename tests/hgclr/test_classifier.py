@@ -6,13 +6,13 @@ import torch
 from sklearn.base import clone
 
 from contrasort import HierarchicalClassifier, InputError
-from contrasort.dataset_scripts.tables import parse_paths
-from contrasort.trainers.hierarchy import presets
-from contrasort.trainers.hierarchy.evaluation import BASELINE_ROW
-from contrasort.trainers.hierarchy.examples import numbered
-from contrasort.trainers.hierarchy.reading import read_examples
+from contrasort.files.examples import read_examples
+from contrasort.files.tables import parse_paths
+from contrasort.trainers.hgclr import presets
+from contrasort.trainers.hgclr.evaluation import BASELINE_ROW
+from contrasort.trainers.hgclr.examples import numbered
+from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
 from contrasort.trainers.launch import example
-from contrasort.trainers.recipes.hgclr import HGCLRSettings, fit_hgclr
 from contrasort.trainers.record import MODEL_ROW
 from support.tiny import TOPICS
 from support.tiny_taxonomy import LABELS, labelled_texts

@@ -10,8 +10,8 @@ from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.modeling import label_encoders, positive_samplers
 from contrasort.modeling.label_encoders import LabelEncoder, TreeBias
 from contrasort.modeling.positive_samplers import TokenSelector, random_mask, straight_through_mask
-from contrasort.trainers.hierarchy.examples import numbered
-from contrasort.trainers.hierarchy.finetuning import derive_keep_threshold
+from contrasort.trainers.hgclr.examples import numbered
+from contrasort.trainers.hgclr.finetuning import derive_keep_threshold
 
 PATHS = [["a", "x", "p"], ["a", "x", "q"], ["a", "y"], ["b", "x"], ["c"]]
 WIDTH, HEADS = 8, 2

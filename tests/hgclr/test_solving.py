@@ -7,13 +7,13 @@ from scipy import sparse, special
 from sklearn.linear_model import Ridge as Reference
 
 from contrasort import HGCLRConfig, HGCLRForHierarchicalClassification
-from contrasort.trainers.hierarchy import ridge
-from contrasort.trainers.hierarchy.contrast import LabelContrast, train_branch
-from contrasort.trainers.hierarchy.evaluation import batch_logits, embed, fit_calibration
-from contrasort.trainers.hierarchy.evidence import Evidence
-from contrasort.trainers.hierarchy.examples import kin_groups, numbered, split_off_validation
-from contrasort.trainers.hierarchy.mixing import PRIOR_MIX, Mix
-from contrasort.trainers.hierarchy.solving import HeadSolver, Solved
+from contrasort.algorithms import ridge
+from contrasort.trainers.hgclr.contrast import LabelContrast, train_branch
+from contrasort.trainers.hgclr.evaluation import batch_logits, embed, fit_calibration
+from contrasort.trainers.hgclr.evidence import Evidence
+from contrasort.trainers.hgclr.examples import kin_groups, numbered, split_off_validation
+from contrasort.trainers.hgclr.mixing import PRIOR_MIX, Mix
+from contrasort.trainers.hgclr.solving import HeadSolver, Solved
 from support.tiny_taxonomy import PATHS, labelled_texts
 
 

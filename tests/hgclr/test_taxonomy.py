@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy, end_points
-from contrasort.dataset_scripts.taxonomy_files import place_in_taxonomy, read_taxonomy
+from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 
 path_lists = st.lists(st.lists(st.sampled_from(["a", "b", "c/d", "e,f"]), min_size=1, max_size=4), min_size=1)
 TREE = [("Food",), ("Food", "Fruit"), ("Food", "Fruit", "Apples"), ("Tools",)]

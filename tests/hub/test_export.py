@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from contrasort.cli import main
-from contrasort.trainers.saving import load_model
+from contrasort.inference.saving import load_model
 from support.tiny import topic_texts
 from support.tiny_images import coloured_images
 

@@ -7,8 +7,8 @@ from transformers import AutoModel, pipeline
 
 from contrasort import InputError, TextClusterer
 from contrasort.cli import main
+from contrasort.inference.saving import load_model
 from contrasort.trainers import train_cc, train_hgclr, train_sccl
-from contrasort.trainers.saving import load_model
 from support.hub import READ_TOKEN, TOKEN
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from contrasort.inference.backbones import load_image_model
+from contrasort.inference.image_embedding import distinct_images, embed_images
 from contrasort.modeling.modeling_image import read_ahead
-from contrasort.trainers.images.backbones import load_image_model
-from contrasort.trainers.images.embedding import distinct_images, embed_images
 from support.tiny_images import coloured_images, encoded
 
 

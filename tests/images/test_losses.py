@@ -6,8 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from contrasort.inference.backbones import new_resnet_model
 from contrasort.modeling.modeling_cc import cluster_contrast, size_divergence
-from contrasort.trainers.images.backbones import new_resnet_model
 from support.tiny_images import TINY_RESNET
 
 

@@ -8,9 +8,9 @@ from PIL import Image
 
 from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
 from contrasort.configuration.errors import InputError
+from contrasort.inference.backbones import freeze_unused, load_image_model, new_resnet_model
+from contrasort.inference.encoders import encoder_errors
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
-from contrasort.trainers.encoders import encoder_errors
-from contrasort.trainers.images.backbones import freeze_unused, load_image_model, new_resnet_model
 from support.isolated import run_without_contrasort
 from support.tiny_images import TINY_RESNET, coloured_images, encoded
 

@@ -10,11 +10,11 @@ from PIL import Image
 from sklearn.base import clone
 
 from contrasort import ImageClusterer, InputError
+from contrasort.algorithms.metrics import clustering_scores
 from contrasort.cli import main
-from contrasort.dataset_scripts.images import holds_images, read_images
+from contrasort.files.images import holds_images, read_images
 from contrasort.modeling.image_decoding import decode_image
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
-from contrasort.trainers.metrics import clustering_scores
 from support.hub import hub  # noqa: F401
 from support.tiny_images import coloured_images, encoded, png_header
 

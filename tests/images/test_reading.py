@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from contrasort.cli.image_links import folder_name, write_links
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.images import holds_images, read_images
+from contrasort.files.images import holds_images, read_images
+from contrasort.files.links import folder_name, write_links
 from support.tiny_images import encoded
 
 PNG = encoded(Image.new("RGB", (4, 4), "red"))

@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
+from contrasort.algorithms.metrics import clustering_scores
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
+from contrasort.trainers.cc.recipe import CCSettings, fit_cc
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
-from contrasort.trainers.metrics import clustering_scores
-from contrasort.trainers.recipes.cc import CCSettings, fit_cc
 from contrasort.trainers.train_cc import main
 from support.tiny_images import TINY_RESNET, coloured_images, save_image_folder
 
@@ -149,8 +149,8 @@ def test_stl10_epochs_begin_with_the_unlabelled_pass_and_resume_exactly(tmp_path
 TWO_PROCESSES = """
 import json, sys, torch
 from accelerate import PartialState
-from contrasort.trainers.images.backbones import freeze_unused, load_image_model
-from contrasort.trainers.recipes.cc import CCSettings, fit_cc
+from contrasort.inference.backbones import freeze_unused, load_image_model
+from contrasort.trainers.cc.recipe import CCSettings, fit_cc
 
 encoder, photos, out = sys.argv[1:]
 torch.manual_seed(0)

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from contrasort.trainers.images import epochs as epochs_module
-from contrasort.trainers.images.backbones import load_image_model, new_resnet_model
-from contrasort.trainers.images.epochs import Epochs, Squares
-from contrasort.trainers.images.views import ImageViews
+from contrasort.inference.backbones import load_image_model, new_resnet_model
+from contrasort.trainers.cc import epochs as epochs_module
+from contrasort.trainers.cc.epochs import Epochs, Squares
+from contrasort.trainers.cc.views import ImageViews
 from support.tiny_images import TINY_RESNET, coloured_images
 
 NOTHING = {"crop_scale": 1.0, "flip_probability": 0.0, "jitter_probability": 0.0, "grey_probability": 0.0}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contrasort.trainers.clustering.naming import describe_clusters
+from contrasort.algorithms.keywords import describe_clusters
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -9,12 +9,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from transformers import AutoModel
 
 from contrasort import InputError, SCCLModel, TextClusterer
+from contrasort.algorithms import geometry
+from contrasort.algorithms.metrics import clustering_scores
+from contrasort.inference.embedding import embed_rows
+from contrasort.inference.encoders import load_text_model, text_warnings
+from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_text import pad_rows
-from contrasort.trainers.clustering import geometry, stages
-from contrasort.trainers.embedding import embed_rows
-from contrasort.trainers.encoders import load_text_model, text_warnings
-from contrasort.trainers.metrics import clustering_scores
-from contrasort.trainers.words import fit_words, word_matrix
+from contrasort.trainers.clustering import stages
 from support.tiny import TOPICS, topic_texts
 
 
@@ -99,7 +100,7 @@ def test_beyond_the_sample_no_step_sees_all_rows_and_every_row_is_labelled(text_
     seen, project = [], geometry.project
     monkeypatch.setattr(stages, "SAMPLE_ROWS", 200)
     monkeypatch.setattr(
-        "contrasort.trainers.clustering.partition.project",
+        "contrasort.algorithms.partition.project",
         lambda rows: seen.append(len(rows)) or project(rows),
     )
     clusterer = TextClusterer(4, encoder=text_encoder).fit(texts)

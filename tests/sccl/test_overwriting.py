@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from contrasort.cli import main
-from contrasort.trainers.workspace import claim_output_folder
+from contrasort.files.workspace import claim_output_folder
 from support.tiny import topic_texts
 from support.tiny_images import save_image_encoder, save_image_folder
 

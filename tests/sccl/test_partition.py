@@ -6,12 +6,12 @@ from scipy import sparse
 from scipy.cluster.hierarchy import linkage
 from sklearn.metrics import silhouette_score
 
-from contrasort.trainers.clustering import geometry, graph
-from contrasort.trainers.clustering.partition import Partition, find_partition
-from contrasort.trainers.clustering.regrouping import regroup
-from contrasort.trainers.clustering.self_training import _PENALTY, _votes, _Whitened, self_train
+from contrasort.algorithms import geometry, graph
+from contrasort.algorithms.metrics import clustering_scores
+from contrasort.algorithms.partition import Partition, find_partition
+from contrasort.algorithms.regrouping import regroup
+from contrasort.algorithms.self_training import _PENALTY, _votes, _Whitened, self_train
 from contrasort.trainers.clustering.stages import improves
-from contrasort.trainers.metrics import clustering_scores
 
 
 def blobs(sizes, *, noise=0.6, width=32, seed=0):
@@ -104,7 +104,7 @@ def test_left_out_scores_are_the_same_in_blocks(monkeypatch):
     words = sparse.random(31, 11, 0.3, "csr", np.float32, random_state=0)
     members = np.eye(3, dtype=np.float32)[truth]
     whole = _Whitened(rows, words).left_out_scores(members)
-    monkeypatch.setattr("contrasort.trainers.clustering.self_training._BLOCK", 4)
+    monkeypatch.setattr("contrasort.algorithms.self_training._BLOCK", 4)
     np.testing.assert_allclose(_Whitened(rows, words).left_out_scores(members), whole, atol=1e-5)
 
 

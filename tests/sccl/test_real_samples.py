@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from contrasort import TextClusterer
+from contrasort.algorithms.metrics import clustering_scores
 from contrasort.dataset_scripts import load_benchmark
-from contrasort.trainers.metrics import clustering_scores
 
 
 @pytest.mark.download

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from contrasort import SCCLModel, TextClusterer
-from contrasort.dataset_scripts.tables import read_table
+from contrasort.algorithms.geometry import silhouette, unit
+from contrasort.algorithms.metrics import clustering_scores
+from contrasort.files.tables import read_table
 from contrasort.trainers import train_sccl
-from contrasort.trainers.clustering.geometry import silhouette, unit
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
 from contrasort.trainers.launch import example
-from contrasort.trainers.metrics import clustering_scores
-from contrasort.trainers.recipes.sccl import SCCLSettings, fit_sccl
+from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
 from support.tiny import topic_texts
 
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from contrasort import InputError, SCCLConfig, TextClusterer
 from contrasort.modeling.cluster_head import ClusterHead
-from contrasort.trainers.recipes.sccl import SCCLSettings, fit_sccl
-from contrasort.trainers.steering.editing import _close_gaps
-from contrasort.trainers.steering.requests import read_edits
+from contrasort.steering.editing import _close_gaps
+from contrasort.steering.requests import read_edits
+from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
 from support.tiny import TOPICS, topic_texts
 
 WORDS = [word for words in TOPICS.values() for word in words]

@@ -4,7 +4,7 @@ import torch
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, T5Config, T5ForConditionalGeneration
 
 from contrasort import InputError, TextClusterer
-from contrasort.trainers.steering.namer import Namer, tidy_name
+from contrasort.steering.namer import Namer, tidy_name
 from support.tiny import topic_texts
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from contrasort import InputError
-from contrasort.trainers.steering.files import read_tree
-from contrasort.trainers.steering.tree import build_tree, group_clusters
+from contrasort.files.assignments import read_tree
+from contrasort.steering.tree import build_tree, group_clusters
 
 
 def families(count, size):

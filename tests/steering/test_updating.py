@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from contrasort import InputError
-from contrasort.trainers.clustering.geometry import unit
-from contrasort.trainers.clustering.prototypes import Prototypes, small_groups
-from contrasort.trainers.steering.novelty import find_new_topics
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.prototypes import Prototypes, small_groups
+from contrasort.steering.novelty import find_new_topics
 from support.tiny import topic_texts
 
 

@@ -10,7 +10,7 @@ import torch
 from accelerate.commands.config.config_args import load_config_from_file
 from safetensors.torch import load_file
 
-from contrasort.trainers.saving import load_model
+from contrasort.inference.saving import load_model
 from support.methods import METHODS, one_step, silence_gumbel_noise
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs torch's CPU process groups")

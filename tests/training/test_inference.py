@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from contrasort.trainers.inference import embed_batches, inference
+from contrasort.inference.engine import embed_batches, inference
 from support.methods import tiny_case
 
 ROWS = [[1 + (row + place) % 19 for place in range(1 + row % 40)] for row in range(200)]

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from contrasort.trainers.quantizing import Int8Linear, quantized
+from contrasort.inference.quantizing import Int8Linear, quantized
 
 
 def relative_error(layer, inputs):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts.files import atomic_file, cache_folder
+from contrasort.files.disk import atomic_file, cache_folder
 from contrasort.trainers.augmentation.resources import check_model, find_wordnet, fingerprint
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from contrasort.algorithms.partition import Partition
 from contrasort.modeling.modeling_clustering import ClusteringModel
+from contrasort.runtime.processes import process_count
 from contrasort.trainers.arguments import stage_arguments
-from contrasort.trainers.clustering.partition import Partition
-from contrasort.trainers.processes import process_count
 from contrasort.trainers.trainer import ContrastiveTrainer
 
 _ADAPTER_SIZE = 256

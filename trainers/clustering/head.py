@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.prototypes import Prototypes, small_groups
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.trainers.clustering.geometry import unit
-from contrasort.trainers.clustering.prototypes import Prototypes, small_groups
 
 _BLOCK = 1024
 _CALIBRATION_ROWS = 2000

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from contrasort.algorithms.geometry import take
+from contrasort.algorithms.partition import Partition
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.trainers.clustering.geometry import take
-from contrasort.trainers.clustering.partition import Partition
 
 UNTRAINED_ROW = "k-means on the untrained encoder"
 

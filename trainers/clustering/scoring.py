@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from contrasort.trainers.clustering.geometry import unit
-from contrasort.trainers.clustering.partition import kmeans
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.metrics import clustering_scores
+from contrasort.algorithms.partition import kmeans
 from contrasort.trainers.clustering.result import UNTRAINED_ROW, Clustering
-from contrasort.trainers.metrics import clustering_scores
 from contrasort.trainers.record import MODEL_ROW
 
 Scores = dict[str, dict[str, float]]

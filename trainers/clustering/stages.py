@@ -14,10 +14,15 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from contrasort.algorithms import geometry
+from contrasort.algorithms.geometry import take
+from contrasort.algorithms.partition import Partition, find_partition, kmeans
+from contrasort.algorithms.self_training import self_train
+from contrasort.algorithms.space import neighbour_graph
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.trainers.clustering import geometry
+from contrasort.runtime.memory import release_freed_memory
+from contrasort.runtime.processes import on_main_process
 from contrasort.trainers.clustering.frozen_training import train_adapter
-from contrasort.trainers.clustering.geometry import take
 from contrasort.trainers.clustering.head import (
     LinearRule,
     adapted,
@@ -25,14 +30,9 @@ from contrasort.trainers.clustering.head import (
     install_prototypes,
     install_rule,
 )
-from contrasort.trainers.clustering.partition import Partition, find_partition, kmeans
 from contrasort.trainers.clustering.result import Clustering
-from contrasort.trainers.clustering.self_training import self_train
-from contrasort.trainers.clustering.space import neighbour_graph
-from contrasort.trainers.memory import release_freed_memory
-from contrasort.trainers.processes import on_main_process
+from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.record import record_run, trainer_settings
-from contrasort.trainers.steering.seeding import Seeding
 
 logger = logging.getLogger(__name__)
 

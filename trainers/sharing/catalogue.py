@@ -11,7 +11,7 @@ from pathlib import Path
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.hub_errors import require_token
 from contrasort.dataset_scripts import BENCHMARKS
-from contrasort.trainers.console import logger, run_command
+from contrasort.runtime.console import logger, run_command
 
 DESCRIPTION = """Fine-tune a model for each benchmark, and push it to ORG/METHOD-BENCHMARK.
 

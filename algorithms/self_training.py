@@ -1,0 +1,184 @@
+"""Distils a partition into a linear rule, relabelling each row by a classifier that never saw it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import softmax
+from sklearn.preprocessing import normalize
+
+from contrasort.algorithms.geometry import links, modularity, silhouette, unit
+from contrasort.algorithms.partition import Partition
+from contrasort.algorithms.ridge import inverse_from_factor
+from contrasort.trainers.clustering.head import LinearRule
+
+_ROUNDS = 6
+_BLOCK = 512
+_PENALTY = 30.0
+# A cluster this small is left as it is: without one of its rows, too little of it remains to judge by.
+_SMALLEST = 3
+_BALANCING_ROUNDS = 25
+_BALANCING_SHARPNESS = 4.0
+_MOST_BALANCED = 50
+# Equal sizes are only a tie-break: they are taken when they cost no more than this.
+_MODULARITY_SLACK = 0.007
+_SILHOUETTE_SLACK = 0.05
+
+
+class _Whitened:
+    """Cosines with cluster means after whitening, over centred embeddings and sparse words.
+
+    This is ridge regression on cluster indicators with each score divided by its cluster's length.
+    Undivided, large clusters would swallow small ones. One inverse serves every round.
+    """
+
+    def __init__(self, embeddings: np.ndarray, words: sparse.csr_matrix) -> None:
+        self.rows, self.words, size = unit(embeddings), words, embeddings.shape[1]
+        self.mean = self.rows.mean(axis=0)
+        self.rows -= self.mean
+        gram = np.empty((size + words.shape[1],) * 2, np.float32)
+        gram[:size, :size] = self.rows.T @ self.rows
+        gram[size:, :size] = words.T @ self.rows
+        by_term = words.T.tocsr()
+        for start in range(0, words.shape[1], _BLOCK):
+            gram[size + start : size + start + _BLOCK, size:] = (
+                by_term[start : start + _BLOCK] @ words
+            ).toarray()
+        gram[np.diag_indices_from(gram)] += _PENALTY
+        # Only the lower triangle is filled, or read.
+        self.inverse = inverse_from_factor(linalg.cholesky(gram.T, overwrite_a=True, check_finite=False))
+        # A row's leverage is what its own label adds to its own score.
+        self.leverage = np.empty((len(embeddings), 1), np.float32)
+        for start in range(0, len(embeddings), _BLOCK):
+            dense, terms = self.rows[start : start + _BLOCK], words[start : start + _BLOCK]
+            solved = terms @ self.inverse[size:]
+            own = ((dense @ self.inverse[:size, :size] + 2 * solved[:, :size]) * dense).sum(axis=1)
+            row, term, weight = sparse.find(terms)
+            own += np.bincount(row, weight * solved[row, size + term], minlength=len(own))
+            self.leverage[start : start + _BLOCK, 0] = own
+
+    def fit(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From (rows, clusters) memberships: (clusters, features) weights, and their squared lengths."""
+        sums = np.hstack([members.T @ self.rows, (self.words.T @ members).T])
+        weights = sums @ self.inverse
+        return weights, np.maximum((weights * sums).sum(axis=1), 1e-9)
+
+    def left_out_scores(self, members: np.ndarray) -> np.ndarray:
+        """(rows, clusters) scores, each as if its row belonged to no cluster."""
+        weights, lengths = self.fit(members)
+        size = self.rows.shape[1]
+        seen = self.rows @ weights[:, :size].T + self.words @ weights[:, size:].T
+        unseen = seen - self.leverage * members
+        scores = unseen / np.sqrt(np.maximum(lengths - members * (seen + unseen), 1e-6))
+        return np.asfortranarray(scores)  # NumPy is slow to reduce short rows that lie together.
+
+
+@dataclass
+class _Calibration:
+    """`scale * scores + bias`, fitted so that its softmax explains the labels and keeps their sizes."""
+
+    scale: float
+    bias: np.ndarray
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return np.float32(self.scale) * scores + self.bias
+
+    def match_sizes(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """One damped Newton step on the biases. Returns the probabilities from before it."""
+        chances = softmax(self.logits(scores), axis=1)
+        step = (sizes - chances.sum(axis=0)) / (1 + (chances * (1 - chances)).sum(axis=0))
+        self.bias = self.bias + np.clip(0.6 * step, -1, 1).astype(np.float32)
+        return chances
+
+    def match_labels(self, scores: np.ndarray, clusters: np.ndarray) -> None:
+        """One Newton step on the scale, then one on the biases."""
+        weighted = softmax(self.logits(scores), axis=1) * scores
+        expected = weighted.sum(axis=1)
+        slope = (scores[np.arange(len(scores)), clusters] - expected).mean()
+        curvature = ((weighted * scores).sum(axis=1) - expected**2).mean()
+        factor = float(np.clip(1 + slope / (self.scale * max(curvature, 1e-12)), 0.5, 2))
+        self.scale, self.bias = self.scale * factor, self.bias * np.float32(factor)
+        self.match_sizes(scores, np.bincount(clusters, minlength=len(self.bias)))
+
+
+def _one_hot(clusters: np.ndarray, count: int) -> np.ndarray:
+    return (clusters[:, None] == np.arange(count)).astype(np.float32)
+
+
+def _spread(scores: np.ndarray) -> float:
+    return max(float((scores.max(axis=1) - scores.mean(axis=1)).mean()), 1e-6)
+
+
+def _votes(neighbours: np.ndarray) -> sparse.csr_matrix:
+    """Adds to each row's scores the mean scores of the rows that it is linked with, either way."""
+    graph = links(neighbours)
+    return sparse.identity(len(neighbours), np.float32, "csr") + normalize(graph + graph.T, "l1")
+
+
+def _relabel(
+    space: _Whitened, votes: sparse.csr_matrix, clusters: np.ndarray, count: int, rounds: int = _ROUNDS
+) -> tuple[np.ndarray, _Calibration]:
+    calibration = _Calibration(0.0, np.zeros(count, np.float32))
+    for round_ in range(rounds):
+        scores = space.left_out_scores(_one_hot(clusters, count))
+        calibration.scale = calibration.scale or 8 / _spread(scores)
+        for _ in range(2 if round_ else 5):
+            calibration.match_labels(scores, clusters)
+        moved = (votes @ calibration.logits(scores)).argmax(axis=1)
+        stays = np.bincount(clusters, minlength=count) <= _SMALLEST
+        while True:  # Nor may a cluster vanish: the number asked for is the number given.
+            moved = np.where(stays[clusters], clusters, moved)
+            emptied = (np.bincount(moved, minlength=count) == 0) & ~stays
+            if not emptied.any():
+                break
+            stays |= emptied
+        if (moved == clusters).all():
+            break
+        clusters = moved
+    return clusters, calibration
+
+
+def _balance(space: _Whitened, clusters: np.ndarray, count: int) -> np.ndarray:
+    """Soft self-training towards equal sizes. It can move a whole lump that relabelling rows cannot."""
+    members, sizes = _one_hot(clusters, count), np.full(count, len(clusters) / count)
+    calibration = _Calibration(0.0, np.zeros(count, np.float32))
+    for _ in range(_BALANCING_ROUNDS):
+        scores = space.left_out_scores(members)
+        calibration.scale = _BALANCING_SHARPNESS / _spread(scores)
+        for _ in range(5):
+            members = calibration.match_sizes(scores, sizes)
+    return members.argmax(axis=1)
+
+
+def _as_good(rows: np.ndarray, neighbours: np.ndarray, other: np.ndarray, clusters: np.ndarray) -> bool:
+    width = silhouette(rows, clusters)
+    return (
+        len(np.unique(other)) == len(np.unique(clusters))
+        and modularity(neighbours, other) >= modularity(neighbours, clusters) - _MODULARITY_SLACK
+        and silhouette(rows, other) >= width - _SILHOUETTE_SLACK * abs(width)
+    )
+
+
+def self_train(
+    embeddings: np.ndarray, words: sparse.csr_matrix | None, partition: Partition, *, try_even: bool = False
+) -> LinearRule:
+    """Improve `partition` by leave-one-out classification, and return the final classifier.
+
+    Args:
+        try_even: Also try clusters of equal size, and take them if they fit the data as well.
+    """
+    count, (size, width) = partition.count, embeddings.shape
+    space = _Whitened(embeddings, sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else words)
+    votes = _votes(partition.neighbours)
+    # In a long tail, further rounds mostly let the tiny clusters nibble at the large ones.
+    rounds = 1 if partition.long_tail else _ROUNDS
+    clusters, calibration = _relabel(space, votes, partition.clusters, count, rounds)
+    if try_even and not partition.long_tail and count <= _MOST_BALANCED:
+        even, even_calibration = _relabel(space, votes, _balance(space, partition.clusters, count), count)
+        if _as_good(unit(embeddings), partition.neighbours, even, clusters):
+            clusters, calibration = even, even_calibration
+    weights, lengths = space.fit(_one_hot(clusters, count))
+    weights /= np.sqrt(lengths)[:, None]
+    weight, word_weight = np.hsplit(weights, [width])
+    bias = calibration.bias / np.float32(calibration.scale) - weight @ space.mean
+    return LinearRule(weight, bias, None if words is None else word_weight)

@@ -1,7 +1,0 @@
-"""Finding users' images, in folders and in tables. Importing it loads no heavy library."""
-
-from contrasort.dataset_scripts.images.collection import ImageCollection
-from contrasort.dataset_scripts.images.folders import SKIP_MARKER
-from contrasort.dataset_scripts.images.reading import holds_images, read_images
-
-__all__ = ["SKIP_MARKER", "ImageCollection", "holds_images", "read_images"]

@@ -1,0 +1,3 @@
+"""Published builder scripts import these from here."""
+
+from contrasort.files.tables import *  # noqa: F403

@@ -1,0 +1,7 @@
+"""Finding users' images, in folders and in tables. Importing it loads no heavy library."""
+
+from contrasort.files.images.collection import ImageCollection
+from contrasort.files.images.folders import SKIP_MARKER
+from contrasort.files.images.reading import holds_images, read_images
+
+__all__ = ["SKIP_MARKER", "ImageCollection", "holds_images", "read_images"]

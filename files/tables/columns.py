@@ -1,0 +1,65 @@
+"""Telling from names and cells what a column holds."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from contrasort.files.tables.text import fold
+
+_TEXT_NAMES = frozenset(
+    {"text", "texts", "texte", "texto", "body", "content", "message", "comment", "comments", "sentence"}
+    | {"description", "review", "feedback", "utterance", "query", "question", "abstract", "summary"}
+    | {"title", "subject", "headline", "answer", "response", "request", "tweet", "document", "notes"}
+)
+_OTHER_NAMES = frozenset(
+    {"id", "label", "labels", "category", "class", "topic", "intent", "name", "date", "path", "status"}
+    | {"cluster", "level", "ticket", "type", "url", "author", "created", "priority"}
+)
+_VALUE = re.compile(r"[-+$€£]?\d[\d\s.,:/TZ+%-]*")
+
+
+def is_column_name(cell: str) -> bool:
+    """Whether `cell` is one of the names that people commonly give a column."""
+    name = fold(cell)
+    return name in _TEXT_NAMES or name in _OTHER_NAMES or bool(re.fullmatch(r"\w+[ _](id|text)", name))
+
+
+def is_value(cell: str) -> bool:
+    """Whether `cell` is a number, a date or a time."""
+    return bool(_VALUE.fullmatch(cell.strip()))
+
+
+def count_words(cell: str) -> float:
+    """Count words that hold a letter. Scripts written without spaces count two characters as a word."""
+    cell = cell[:2000]
+    words = sum(any(map(str.isalpha, word)) for word in cell.split())
+    if cell.isascii():
+        return words
+    unspaced = sum(
+        unicodedata.east_asian_width(letter) == "W" or "\u0e00" <= letter <= "\u0eff" for letter in cell
+    )
+    return max(words, unspaced / 2)
+
+
+def evident_text_column(columns: Mapping[str, Sequence[str]]) -> str | None:
+    """The only column, the one called `text`, or the one with far more prose than any other."""
+    if len(columns) == 1:
+        return next(iter(columns))
+    called_text = [name for name in columns if fold(name) == "text"]
+    if called_text:
+        return called_text[0] if len(called_text) == 1 else None
+    words = {name: _mean_words(cells) for name, cells in columns.items()}
+    ranked = sorted((name for name in columns if words[name] > 0), key=words.__getitem__, reverse=True)
+    if len(ranked) <= 1:
+        return ranked[0] if ranked else None
+    best, second = words[ranked[0]], words[ranked[1]]
+    if best >= 3 and (best >= 3 * second or (second <= 2 and best >= 2 * second)):
+        return ranked[0]
+    named = [name for name in ranked if fold(name) in _TEXT_NAMES]
+    return ranked[0] if named == ranked[:1] and (second < 3 or best >= 1.5 * second) else None
+
+
+def _mean_words(cells: Sequence[str]) -> float:
+    """Words a row. Lists count for nothing, and so do the `>` paths of a taxonomy."""
+    prose = [cell for cell in cells if not cell.startswith(('["', "[[", '{"')) and " > " not in cell]
+    return sum(map(count_words, prose)) / max(1, len(cells))

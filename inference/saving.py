@@ -1,0 +1,118 @@
+"""Saving and opening finished models. Commands, scripts and estimators all come through here."""
+
+import json
+import os
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from contrasort.configuration.errors import InputError, first_line
+from contrasort.configuration.hub_errors import hub_errors
+from contrasort.files.tables.reading import is_hub_id
+
+_MODEL_CLASSES = {
+    "sccl": ("modeling_sccl", "SCCLModel"),
+    "hgclr": ("modeling_hgclr", "HGCLRForHierarchicalClassification"),
+    "contrastive-clustering": ("modeling_cc", "ContrastiveClusteringModel"),
+}
+_FIRST_FORMAT = 1
+_REMEDY = "Give the `model` folder that `cluster` or `train` wrote, or a Hub id."
+
+
+def save_model(model: Any, folder: str | os.PathLike[str]) -> None:
+    """Write a self-contained model folder, with its card."""
+    model.save_pretrained(Path(folder).expanduser())
+
+
+def check_format(values: Mapping[str, Any]) -> None:
+    """Refuse a config in a newer format, before anything else in it is read and misunderstood."""
+    version = values.get("format_version", _FIRST_FORMAT)
+    if version == _FIRST_FORMAT:  # Every release reads it, which spares a slow import.
+        return
+    if not isinstance(version, int) or version < _FIRST_FORMAT:
+        raise InputError(
+            f"This model's format_version is {version!r}, which this contrasort does not know. "
+            "Upgrade contrasort, or copy the model again."
+        )
+    from contrasort.configuration.configuration_base import ContrasortConfig
+
+    ContrasortConfig(format_version=version)
+
+
+def locate_model(source: str | os.PathLike[str], *, revision: str | None = None) -> Path:
+    """The checked `config.json` of a model folder, a command's output folder, or a Hub id. Needs no torch."""
+    folder = Path(source).expanduser()
+    if folder.is_dir():
+        if revision is not None:
+            raise InputError(f"A revision applies only to a Hub id, and {source} is a folder. Leave it out.")
+        inner = folder / "model" / "config.json"
+        path = inner if inner.is_file() else folder / "config.json"
+    elif is_hub_id(source):
+        path = _download_config(os.fspath(source), revision)
+    else:
+        raise InputError(f"There is no model folder {source}. {_REMEDY}")
+    try:
+        values = json.loads(path.read_bytes())
+        known = values["model_type"] in _MODEL_CLASSES
+    except (OSError, ValueError, KeyError, TypeError):
+        values, known = {}, False
+    if known or "encoder_name" in values:  # A later release may have more methods.
+        check_format(values)
+    if not known:
+        raise InputError(f"{source} is not a contrasort model, or its config.json is damaged. {_REMEDY}")
+    return path
+
+
+def _download_config(repo_id: str, revision: str | None) -> Path:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    try:
+        with hub_errors(repo_id):
+            return Path(hf_hub_download(repo_id, "config.json", revision=revision))
+    except InputError as error:
+        raise InputError(f"{error} There is no folder of that name either.") from error
+    except RemoteEntryNotFoundError as error:
+        raise InputError(f"{repo_id} is not a contrasort model: it has no config.json. {_REMEDY}") from error
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{repo_id} is no folder, and the Hub does not give it ({first_line(error)}). {_REMEDY}"
+        ) from error
+
+
+def _download_weights(repo_id: str, revision: str | None) -> None:
+    """Transformers would take a lost connection for missing weights, and ask the Hub to convert some."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        hf_hub_download(repo_id, "model.safetensors", revision=revision)
+    except EntryNotFoundError:
+        hf_hub_download(repo_id, "model.safetensors.index.json", revision=revision)
+
+
+def load_model(source: str | os.PathLike[str], *, revision: str | None = None) -> Any:
+    """Open a model with the installed code, on the default device. The code saved with it is never run."""
+    config_file = locate_model(source, revision=revision)
+    module, class_name = _MODEL_CLASSES[json.loads(config_file.read_bytes())["model_type"]]
+    cls = getattr(import_module(f"contrasort.modeling.{module}"), class_name)
+
+    from safetensors import SafetensorError
+
+    from contrasort.runtime.processes import default_device
+
+    try:
+        if Path(source).expanduser().is_dir():
+            model = cls.from_pretrained(config_file.parent)
+        else:
+            with hub_errors(os.fspath(source)):
+                _download_weights(os.fspath(source), revision)
+                model = cls.from_pretrained(os.fspath(source), revision=revision)
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise InputError(
+            f"Cannot open the model {source} ({first_line(error)}). Copy or download it again."
+        ) from error
+    return model.to(default_device())

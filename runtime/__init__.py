@@ -1,0 +1,1 @@
+"""What any command needs of its process: the terminal, other processes and memory."""

@@ -1,0 +1,1 @@
+"""Work on a finished clustering: edits, updates, a tree, and names from a language model."""

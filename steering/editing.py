@@ -1,0 +1,149 @@
+"""Renames, merges and splits a model's clusters. No other cluster gains or loses an item."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.partition import find_partition
+from contrasort.algorithms.prototypes import Prototypes, small_groups
+from contrasort.algorithms.self_training import self_train
+from contrasort.configuration.errors import InputError
+from contrasort.modeling.modeling_clustering import ClusteringModel
+from contrasort.steering.layout import Layout
+from contrasort.steering.requests import Edits, name_bearer
+from contrasort.trainers.clustering.head import adapted, head_answers, sharpness
+from contrasort.trainers.clustering.stages import SAMPLE_ROWS
+
+
+@dataclass
+class Edited:
+    """Where the clusters went.
+
+    Attributes:
+        new_ids: Each earlier cluster's id now.
+        halves: For each split cluster, by its earlier id, the id of its smaller half.
+    """
+
+    new_ids: list[int]
+    halves: dict[int, int]
+
+    def describe(self, edits: Edits, before: Sequence[str], after: Sequence[str]) -> list[str]:
+        """One sentence a change, given the names from before and after."""
+
+        def now(cluster: int) -> str:
+            return f"{cluster} {after[cluster]!r}"
+
+        merged = {member for group in edits.merge for member in group}
+        lines = [
+            f"Merged {', '.join(map(str, group))} into {now(self.new_ids[group[0]])}."
+            for group in edits.merge
+        ]
+        lines += [
+            f"Split {old} {before[old]!r} into {now(self.new_ids[old])} and {now(half)}."
+            for old, half in self.halves.items()
+        ]
+        lines += [
+            f"Renamed {old} from {before[old]!r} to {name!r}."
+            for old, name in edits.rename.items()
+            if old not in merged and old not in self.halves
+        ]
+        return lines + [
+            f"Cluster {old} is now {now(new)}, so that the ids have no gap."
+            for old, new in enumerate(self.new_ids)
+            if old != new and old not in merged
+        ]
+
+
+def apply_edits(
+    model: ClusteringModel,
+    edits: Edits,
+    embeddings: np.ndarray | None,
+    words: sparse.csr_matrix | None,
+    *,
+    seed: int,
+) -> Edited:
+    """Change `model` in place; after an error it is as it was. Only a split reads the encoder's items."""
+    layout = Layout.of(model)
+    count, halves = len(layout.names), {}
+    for cluster, name in edits.rename.items():
+        layout.names[cluster] = name
+    if edits.split:
+        assert embeddings is not None
+        clusters = head_answers(model, embeddings, words)[0]
+        for cluster in edits.split:
+            members = np.random.default_rng(seed).permutation(np.flatnonzero(clusters == cluster))
+            members = np.sort(members[:SAMPLE_ROWS])
+            if len(members) < 2:
+                raise InputError(
+                    f"Cluster {cluster} has {len(members)} of these distinct items, too few to split. "
+                    "Give the rows that the model was fitted on."
+                )
+            features = adapted(model, embeddings[members])
+            gate, upper = _fit_gate(model, features, None if words is None else words[members], seed)
+            halves[cluster] = _split(layout, cluster, gate, unit(features), upper)
+    targets = np.arange(len(layout.names))
+    for group in edits.merge:
+        targets[group] = group[0]
+        layout.names[group[0]] = layout.names[name_bearer(group, edits)]
+    new_ids = _close_gaps(targets)
+    layout.renumber(new_ids)
+    layout.write(model)
+    return Edited(new_ids[:count].tolist(), {old: int(new_ids[half]) for old, half in halves.items()})
+
+
+def _close_gaps(targets: np.ndarray) -> np.ndarray:
+    """Move the highest ids into those that merging freed, so that as few as possible change."""
+    used = np.unique(targets)
+    moved = np.arange(len(targets))
+    moved[used[used >= len(used)]] = np.setdiff1d(np.arange(len(used)), used)
+    return moved[targets]
+
+
+def _fit_gate(
+    model: ClusteringModel, features: np.ndarray, words: sparse.csr_matrix | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A linear score that is positive on the larger of two parts, and which rows are in that part."""
+    partition = find_partition(features, None, 2, seed=seed)
+    if model.head.normalize:
+        rule = self_train(features, words, partition)
+        rows, scores = unit(features), np.column_stack([rule.weight, rule.bias])
+        if rule.word_weight is not None:
+            scores = np.column_stack([rule.weight, rule.word_weight, rule.bias])
+    else:  # The paper's head sees embeddings as they are, and takes the nearest centroid.
+        rows = features
+        means = np.stack([rows[partition.clusters == part].mean(axis=0) for part in (0, 1)])
+        scores = np.column_stack([2 * means, -np.square(means).sum(axis=1)])
+    gate, size = scores[0] - scores[1], rows.shape[1]
+    margins = rows @ gate[:size] + gate[-1] + (0 if words is None else words @ gate[size:-1])
+    if margins.min() >= 0 or margins.max() <= 0:  # Two parts were asked for, however alike they are.
+        middle = (margins.min() + margins.max()) / 2
+        gate[-1], margins = gate[-1] - middle, margins - middle
+    if (margins > 0).mean() < 0.5:
+        gate, margins = -gate, -margins
+    scale = sharpness(np.column_stack([margins, np.zeros_like(margins)]), partition.neighbours)
+    return scale * gate, margins >= 0
+
+
+def _split(layout: Layout, cluster: int, gate: np.ndarray, rows: np.ndarray, upper: np.ndarray) -> int:
+    """Give what lies below `gate` in `cluster` to a new cluster, and return its id."""
+    if upper.all():
+        raise InputError(f"The model cannot tell the items of cluster {cluster} apart. Leave it whole.")
+    own = layout.owner == cluster
+    half = layout.add_cluster(layout.centres[own], layout.gate_sides[own], source=cluster)
+    layout.gates = np.vstack([layout.gates, gate])
+    sides = (layout.owner == cluster).astype(np.float32) - (layout.owner == half)
+    layout.gate_sides = np.column_stack([layout.gate_sides, sides])
+    parts = np.where(upper, cluster, half)
+    fresh = Prototypes.of(rows, parts, small_groups(rows, parts))
+    old = layout.prototypes.owner == cluster
+    if len(rows) >= layout.prototypes.sizes[old].sum():
+        layout.prototypes = layout.prototypes.take(~old) + fresh
+        return half
+    # The old prototypes know of more items than are here, so they stay, each in the nearer part.
+    owners = fresh.owner[fresh.nearest(unit(layout.prototypes.means[old]))[0]]
+    layout.prototypes.owner[old] = owners
+    layout.prototypes += fresh.take(~np.isin(fresh.owner, owners))
+    return half

@@ -1,0 +1,100 @@
+"""A model's clusters as arrays that can be rearranged, and then written back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from contrasort.algorithms.prototypes import Prototypes
+from contrasort.modeling.modeling_clustering import ClusteringModel
+from contrasort.trainers.clustering.head import write_prototypes
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy().copy()
+
+
+def read_prototypes(model: ClusteringModel) -> Prototypes:
+    head = model.head
+    found = Prototypes(*map(_array, (head.prototypes, head.sizes, head.prototype_owner)))
+    return found.take(found.sizes > 0)
+
+
+@dataclass
+class Layout:
+    """The contents of a `ClusterHead`, and what else a model holds for each cluster.
+
+    Attributes:
+        centres, gates: One linear score a row: its weights, then its word weights, then its bias.
+        names: One a cluster; "" until it is named.
+        sources: For each cluster, the model's cluster that it came from.
+    """
+
+    centres: np.ndarray
+    owner: np.ndarray
+    gates: np.ndarray
+    gate_sides: np.ndarray
+    prototypes: Prototypes
+    names: list[str]
+    sources: list[int]
+
+    @classmethod
+    def of(cls, model: ClusteringModel) -> "Layout":
+        head = model.head
+        parts = (head.weight, head.word_weight, head.bias[:, None])
+        scores = np.hstack([_array(part) for part in parts if part is not None])
+        centres, gates = np.split(scores, [len(head.owner)])
+        sides = np.zeros((len(centres), 0)) if head.gate_sides is None else _array(head.gate_sides)
+        # A name that only repeats the id must follow the id.
+        names = ["" if name == f"cluster {key}" else name for key, name in enumerate(model.config.names)]
+        sources = list(range(len(names)))
+        return cls(centres, _array(head.owner), gates, sides, read_prototypes(model), names, sources)
+
+    def add_cluster(self, centres: np.ndarray, gate_sides: np.ndarray, *, source: int) -> int:
+        """Add a cluster of these `centres`, as yet without prototypes or a name, and return its id."""
+        self.centres = np.vstack([self.centres, centres])
+        self.gate_sides = np.vstack([self.gate_sides, gate_sides])
+        self.owner = np.append(self.owner, [len(self.names)] * len(centres))
+        self.names.append("")
+        self.sources.append(source)
+        return len(self.names) - 1
+
+    def renumber(self, new_ids: np.ndarray) -> None:
+        """Give cluster k the id `new_ids[k]`. Those that share one merge, under the name of the first."""
+        firsts = np.unique(new_ids, return_index=True)[1]
+        self.owner, self.prototypes.owner = new_ids[self.owner], new_ids[self.prototypes.owner]
+        self.names = [self.names[first] for first in firsts]
+        self.sources = [self.sources[first] for first in firsts]
+
+    def write(self, model: ClusteringModel) -> None:
+        config, threshold = model.config, float(model.head.outlier_similarity)
+        config.num_clusters, config.num_centres = len(self.names), len(self.centres)
+        config.num_gates = len(self.gates)
+        config.cluster_names = [name or f"cluster {key}" for key, name in enumerate(self.names)]
+        model.build_head()
+        head, scores = model.head, torch.from_numpy(np.vstack([self.centres, self.gates]))
+        size = head.weight.shape[1]
+        head.weight.copy_(scores[:, :size])
+        head.bias.copy_(scores[:, -1])
+        head.owner.copy_(torch.from_numpy(self.owner))
+        head.outlier_similarity.fill_(threshold)
+        if head.word_weight is not None:
+            head.word_weight.copy_(scores[:, size:-1])
+        if head.gate_sides is not None:
+            head.gate_sides.copy_(torch.from_numpy(self.gate_sides))
+        write_prototypes(model, self.prototypes)
+        model.inherit_clusters(torch.tensor(self.sources, device=model.device))
+
+
+def record_changes(config: Any, counts: Mapping[str, int]) -> None:
+    """Note for the card how many changes of each kind were made. The old scores then no longer hold."""
+    run = config.training_run = {"preset": "unknown", "seed": 0, "losses": [], **(config.training_run or {})}
+    for kind, count in counts.items():
+        if count:
+            settings, key = run.setdefault("settings", {}), f"{kind} after fitting"
+            settings[key], run["scores"] = settings.get(key, 0) + count, {}
+            settings.pop("other numbers of clusters", None)
+            run.pop("test_scores", None)

@@ -1,0 +1,1 @@
+"""Contrastive Clustering: its settings, recipe, views and fine-tuning."""

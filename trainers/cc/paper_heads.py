@@ -1,0 +1,53 @@
+"""Brings the shared head in line with a model that was trained as in the paper."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from contrasort.algorithms.partition import kmeans
+from contrasort.algorithms.space import neighbour_graph
+from contrasort.inference.image_embedding import DistinctImages, embed_again
+from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
+from contrasort.runtime.processes import on_main_process
+from contrasort.trainers.clustering import stages
+from contrasort.trainers.clustering.head import (
+    LinearRule,
+    adapted,
+    head_answers,
+    install_prototypes,
+    install_rule,
+)
+from contrasort.trainers.clustering.result import Clustering
+
+_PROBE_IMAGES = 2000
+
+
+def refit(clustering: Clustering, *, seed: int) -> None:
+    """Run k-means where centres answer. Where the cluster head does, only note where its clusters lie."""
+    model = clustering.model
+    if model.config.assignment != "cluster_head":
+        stages.refit_by_kmeans(clustering, seed=seed)
+        return
+    embeddings = clustering.sample_embeddings
+    clusters = head_answers(model, embeddings)[0]
+    clustering.partition = replace(clustering.partition, clusters=clusters)
+    install_prototypes(model, adapted(model, embeddings), clusters)
+    if empty := model.config.num_clusters - len(np.unique(clusters)):
+        stages.warn(
+            clustering,
+            f"{empty} of {model.config.num_clusters} clusters are empty. Train for longer, or, if they have "
+            "collapsed, use gentler augmentation or a larger entropy weight.",
+        )
+
+
+def refit_on_probe(model: ContrastiveClusteringModel, found: DistinctImages, *, seed: int) -> None:
+    """Keep centres abreast of the encoder during training, so that every checkpoint predicts."""
+    if model.config.assignment == "cluster_head":
+        return
+    count = model.config.num_clusters
+    chosen = np.random.default_rng(seed).permutation(len(found))[: max(_PROBE_IMAGES, 10 * count)]
+    features = adapted(model, embed_again(model, found.only(chosen.tolist())))
+    centroids = on_main_process(lambda: kmeans(features, count, seed=seed, starts=3).cluster_centers_)
+    install_rule(
+        model, LinearRule.nearest_centroid(centroids), features, None, neighbour_graph(features, count)
+    )

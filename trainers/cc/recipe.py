@@ -1,0 +1,216 @@
+"""The Contrastive Clustering recipe: from images to a fitted model, for each preset."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from transformers import set_seed
+
+from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
+from contrasort.configuration.errors import InputError
+from contrasort.inference.backbones import DEFAULT_IMAGE_ENCODER, load_image_model, new_resnet_model
+from contrasort.inference.image_embedding import (
+    DistinctImages,
+    Selection,
+    distinct_images,
+    embed_again,
+    embed_images,
+    readable_images,
+)
+from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
+from contrasort.runtime.processes import default_device, process_count
+from contrasort.trainers.arguments import resolve_preset, stage_arguments
+from contrasort.trainers.cc import paper_heads
+from contrasort.trainers.cc.finetuning import fine_tune
+from contrasort.trainers.clustering import stages
+from contrasort.trainers.clustering.counts import check_count
+from contrasort.trainers.clustering.head import head_answers
+from contrasort.trainers.clustering.result import UNTRAINED_ROW, Clustering
+from contrasort.trainers.clustering.seeding import Seeding
+from contrasort.trainers.clustering.settings import ClusteringSettings
+from contrasort.trainers.record import trainer_settings
+
+logger = logging.getLogger(__name__)
+
+_PAPER_TRAINING = {"num_train_epochs": 1000, "per_device_train_batch_size": 256, "learning_rate": 3e-4}
+# A pretrained encoder knows that colour matters, and the paper's views would teach it otherwise.
+_PRETRAINED_CONFIG = {"pooling": "cls", "crop_scale": 0.4, "jitter_strength": 0.25, "grey_probability": 0.0}
+_FULL_TRAINING = {"per_device_train_batch_size": 128, "learning_rate": 1e-5, "warmup_steps": 0.1}
+_FULL_EPOCHS = 4
+_FULL_STEP_RANGE = (20, 1000)
+_FULL_HEAD_RATES = dict.fromkeys(("instance_projector", "cluster_projector", "adapter"), 50.0)
+
+
+@dataclass(kw_only=True)
+class CCSettings(ClusteringSettings):
+    """With the `paper` preset, no `encoder` means a new ResNet."""
+
+
+@dataclass
+class ImageClustering:
+    """A finished run.
+
+    Attributes:
+        item_of_row: For each input, its distinct image in `clustering`, or -1 if it is unreadable.
+        reasons: An unreadable input's index to the cause.
+        evaluations: The `step`, `epoch` and scores of each evaluation during training.
+    """
+
+    clustering: Clustering
+    item_of_row: np.ndarray
+    reasons: dict[int, str]
+    evaluations: list[dict[str, float]]
+
+
+def fit_cc(
+    images: Sequence[Any],
+    settings: CCSettings,
+    *,
+    unlabelled: Sequence[Any] = (),
+    score: Callable[[np.ndarray], Mapping[str, float]] | None = None,
+) -> ImageClustering:
+    """Cluster `images`: paths, encoded bytes, PIL images or arrays. Copies count once in training.
+
+    Args:
+        unlabelled: Images that may belong to no cluster. Fine-tuning gives them the instance loss alone.
+        score: Scores each input's cluster whenever the Trainer evaluates. It is logged, and chooses nothing.
+    """
+    settings = _with_preset(settings)
+    if settings.seeds:
+        settings.seeds.check_rows(len(images))
+    found = distinct_images(images)
+    _check_usable(found, settings)
+    set_seed(settings.seed)
+    if settings.encoder is None:
+        model = new_resnet_model(**settings.config)
+    else:
+        model = load_image_model(settings.encoder, **settings.config)
+    name = model.config.encoder_name
+    logger.info("Embedding %s distinct images with %s.", f"{len(found):,}", name or "an untrained ResNet")
+    found, embeddings = embed_images(model, found, cache=name is not None, quantize=settings.quantize)
+    _check_usable(found, settings)
+
+    seeding = Seeding.of(settings.seeds, model, found.inverse) if settings.seeds else None
+    training = _Training(found, unlabelled, settings, score)
+    if settings.preset == "paper":
+        clustering = _paper(model, embeddings, training)
+    else:
+        clustering = stages.cluster_frozen(
+            model, embeddings, num_clusters=settings.num_clusters, seed=settings.seed, seeding=seeding
+        )
+    if settings.preset == "full":
+        clustering = _full(clustering, training)
+    copies = np.bincount(found.inverse[found.inverse >= 0])
+    if seeding:
+        seeding.pin(clustering)
+    stages.finish(clustering, copies, preset=settings.preset, seed=settings.seed)
+    if seeding:
+        seeding.name(clustering)
+    return ImageClustering(clustering, found.inverse, found.reasons, training.evaluations)
+
+
+def _with_preset(settings: CCSettings) -> CCSettings:
+    """Fill in what the preset decides, and refuse what cannot work."""
+    preset, encoder, config = resolve_preset(settings.preset), settings.encoder, dict(settings.config)
+    if preset != "paper":
+        encoder, config = encoder or DEFAULT_IMAGE_ENCODER, _PRETRAINED_CONFIG | config
+        if config.setdefault("assignment", "centres") != "centres":
+            raise InputError(f"The assignment {config['assignment']!r} is the paper's. Use --preset paper.")
+    ContrastiveClusteringConfig(**config)
+    return replace(settings, preset=preset, encoder=encoder, config=config)
+
+
+def _check_usable(found: DistinctImages, settings: CCSettings) -> None:
+    if found.reasons and len(found) < max(2, settings.num_clusters or 0):
+        reason, count = Counter(found.reasons.values()).most_common(1)[0]
+        raise InputError(
+            f"Too few distinct images can be read ({len(found)}) for {settings.num_clusters or 2} clusters. "
+            f"{len(found.reasons):,} are unreadable, {count:,} of them for this reason: {reason}. "
+            "Check the files, or ask for fewer clusters."
+        )
+    check_count(settings.num_clusters, len(found))
+
+
+@dataclass
+class _Training:
+    """What fine-tuning needs besides a model, and the evaluations that it logged."""
+
+    found: DistinctImages
+    unlabelled: Sequence[Any]
+    settings: CCSettings
+    score: Callable[[np.ndarray], Mapping[str, float]] | None
+    evaluations: list[dict[str, float]] = field(default_factory=list)
+
+    def run(
+        self,
+        model: ContrastiveClusteringModel,
+        images: Sequence[Any],
+        defaults: dict[str, Any],
+        **options: Any,
+    ) -> stages.Trained:
+        def evaluate() -> Mapping[str, float]:
+            if self.score is None:
+                return {}
+            clusters = head_answers(model, embed_again(model, self.found))[0]
+            return self.score(np.append(clusters, -1)[self.found.inverse])
+
+        # A preset's batch is the joint one, however many processes share it.
+        batch_size = max(2, defaults["per_device_train_batch_size"] // process_count())
+        defaults = defaults | {"per_device_train_batch_size": batch_size, "seed": self.settings.seed}
+        extra = readable_images(self.unlabelled)
+        with stage_arguments(defaults, self.settings.training) as arguments:
+            trainer = fine_tune(model, images, arguments, unlabelled=extra, evaluator=evaluate, **options)
+        self.evaluations = [row for row in trainer.state.log_history if any("eval_" in key for key in row)]
+        terms = dict.fromkeys(name for row in trainer.history for name in row if name.endswith("_loss"))
+        how = "fine-tuning the encoder" if model.config.encoder_name else "training from scratch"
+        record = trainer_settings(trainer) | {"epochs": round(trainer.state.epoch or 0, 2)}
+        if len(extra):
+            record["unlabelled images"] = len(extra)
+        losses = [f"{name.replace('_', ' ')}, {how}" for name in terms]
+        return stages.Trained(embed_again(model, self.found), trainer.history, losses, {how: record})
+
+
+def _full(start: Clustering, training: _Training) -> Clustering:
+    start.stages["Before fine-tuning"] = head_answers(start.model, start.embeddings)[0]
+    steps = _FULL_EPOCHS * len(start.sample) // _FULL_TRAINING["per_device_train_batch_size"]
+    train = partial(
+        training.run,
+        images=Selection(training.found.images, start.sample.tolist()),
+        defaults=_FULL_TRAINING | {"max_steps": int(np.clip(steps, *_FULL_STEP_RANGE)), "save_steps": 50},
+        partition=start.partition,
+        rate_multipliers=_FULL_HEAD_RATES,
+    )
+    always_keep = training.settings.keep_trained
+    return stages.keep_better(start, train, refit=stages.refit_by_self_training, always_keep=always_keep)
+
+
+def _paper(model: ContrastiveClusteringModel, embeddings: np.ndarray, training: _Training) -> Clustering:
+    """Train the paper's heads from nothing. K-means gives only the baseline, and any missing count."""
+    settings, images = training.settings, training.found.images
+    assignment, model.config.assignment = str(model.config.assignment), "centres"
+    start = stages.start_from_kmeans(
+        model, embeddings, num_clusters=settings.num_clusters, seed=settings.seed
+    )
+    start.stages[UNTRAINED_ROW] = head_answers(model, embeddings)[0]
+    if settings.encoder is None and settings.num_clusters is None:
+        stages.warn(start, "An untrained ResNet is a poor guide to the number of clusters. Give --clusters.")
+    if default_device().type == "cpu" and not {"max_steps", "num_train_epochs"} & set(settings.training):
+        logger.warning("The paper's 1,000 epochs need a GPU. On a CPU, limit the steps or use --preset fast.")
+
+    def train(model: ContrastiveClusteringModel) -> stages.Trained:
+        set_seed(settings.seed)  # Only the main process ran k-means, and all must draw the same heads.
+        model.start_afresh(assignment)
+        refit = partial(paper_heads.refit_on_probe, model, training.found, seed=settings.seed)
+        return training.run(model, images, _PAPER_TRAINING, refit_head=refit)
+
+    refit = partial(paper_heads.refit, seed=settings.seed)
+    if settings.encoder is not None:
+        return stages.keep_better(start, train, refit=refit, always_keep=settings.keep_trained)
+    # Random weights are no result to fall back on, and their neighbours are no judge of trained ones.
+    end = stages.after_training(start, model, train(model))
+    refit(end)
+    return end

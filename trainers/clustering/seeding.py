@@ -1,0 +1,209 @@
+"""Starts clusters from a few labelled rows or from names, and keeps those rows in them."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+
+from contrasort.algorithms.geometry import membership, smooth, unit
+from contrasort.algorithms.partition import Partition, find_partition
+from contrasort.configuration.errors import InputError
+from contrasort.inference.embedding import embed_rows
+from contrasort.runtime.processes import on_main_process
+from contrasort.steering.requests import Seeds
+from contrasort.trainers.clustering.head import adapted, head_answers
+from contrasort.trainers.clustering.names import set_names
+from contrasort.trainers.clustering.pinning import pin_rows
+from contrasort.trainers.clustering.result import Clustering
+
+logger = logging.getLogger(__name__)
+
+_ANCHORS = 5
+_MOST_NAME_ANCHORS = 50
+_SPREADING_ROUNDS = 20
+_KMEANS_ROUNDS = 15
+# A found cluster belongs to the seeds if it holds them at this share of the density in their own clusters.
+_COVERED = 0.35
+
+
+@dataclass
+class Seeding:
+    """Seeds, by distinct item.
+
+    Attributes:
+        items, labels: The known items, and each one's index in `names`.
+        name_vectors: The encoder's embedding of each name that has no known item, by its index.
+        anchors: The items and labels that the clusters grew from. `partition` fills them.
+    """
+
+    names: list[str]
+    items: np.ndarray
+    labels: np.ndarray
+    name_vectors: dict[int, np.ndarray]
+    anchors: tuple[np.ndarray, np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, seeds: Seeds, model: Any, item_of_row: np.ndarray) -> "Seeding":
+        """Copies of an item that are labelled differently take their commonest label."""
+        seeds.check_rows(len(item_of_row))
+        count, distinct = len(seeds.names), int(item_of_row.max()) + 1
+        if count > distinct:
+            raise InputError(
+                f"{count} clusters are named, but the input has only {distinct} distinct items. Name fewer."
+            )
+        given = np.array(seeds.name_of_row, np.int64)
+        rows = np.flatnonzero((given >= 0) & (item_of_row[: len(given)] >= 0))
+        votes = sparse.csr_matrix((np.ones(len(rows)), (item_of_row[rows], given[rows])), (distinct, count))
+        items = np.unique(item_of_row[rows])
+        labels = np.asarray(votes[items].argmax(axis=1)).ravel() if len(items) else items
+        bare = np.setdiff1d(np.arange(count), labels).tolist()
+        if bare and not hasattr(model, "tokenize"):
+            raise InputError(
+                f"No readable image is labelled {seeds.names[bare[0]]!r} alone. Label another, or drop it."
+            )
+        texts = [seeds.names[label].replace("_", " ") for label in bare]
+        vectors: Any = embed_rows(model, model.tokenize(texts)) if bare else []
+        return cls(seeds.names, items, labels, dict(zip(bare, vectors, strict=True)))
+
+    def partition(
+        self,
+        embeddings: np.ndarray,
+        words: sparse.csr_matrix | None,
+        count: int | None,
+        *,
+        sample: np.ndarray,
+        seed: int,
+    ) -> Partition:
+        """As `find_partition` on the items in `sample`, with a cluster for each name."""
+        found, self.anchors = on_main_process(lambda: self._grow(embeddings, words, count, sample, seed))
+        return found
+
+    def _grow(
+        self, embeddings: np.ndarray, words: Any, count: int | None, sample: np.ndarray, seed: int
+    ) -> tuple[Partition, tuple[np.ndarray, np.ndarray]]:
+        """Three answers vote, as each errs in its own way.
+
+        They are the clusters found without seeds, k-means from the seeds, and their labels spread over
+        the neighbour graph.
+        """
+        rows, named = unit(embeddings), len(self.names)
+        found = find_partition(embeddings, words, count, seed=seed)
+        smoothed = smooth(rows, found.neighbours)
+        present = np.isin(self.items, sample)
+        anchors, labels = np.searchsorted(sample, self.items[present]), self.labels[present]
+        anchors, labels = self._with_names(rows + smoothed, anchors, labels, max(found.count, named))
+        seeds = sample[anchors], labels
+        if count is None:
+            count = int(np.clip(named + _count_unseeded(found, anchors, labels, named), 2, len(rows)))
+            found = find_partition(embeddings, words, count, seed=seed)
+        clusters = np.argsort(_match(found.clusters[anchors], labels, count))[found.clusters]
+        for extra in range(named, count):  # The clusters that no seed claims anchor themselves.
+            members = np.setdiff1d(np.flatnonzero(clusters == extra), anchors)
+            central = members[np.argsort(-rows[members] @ rows[members].sum(axis=0))[:_ANCHORS]]
+            anchors, labels = np.append(anchors, central), np.append(labels, [extra] * len(central))
+        labels = labels.astype(np.int64)
+        grown = _seeded_kmeans(smoothed, anchors, labels, count)
+        spread = _spread_labels(found.neighbours, anchors, labels, count, fallback=grown)
+        clusters = np.where(clusters == grown, clusters, spread)
+        clusters[anchors] = labels
+        for empty in np.setdiff1d(np.arange(count), clusters):
+            clusters[np.flatnonzero(clusters == np.bincount(clusters).argmax())[-1]] = empty
+        return replace(found, clusters=clusters, alternatives={}), seeds
+
+    def _with_names(
+        self, rows: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Let each bare name choose the rows that are most like it, and not more like another name."""
+        if not self.name_vectors:
+            return anchors, labels
+        similarity = rows @ unit(np.stack(list(self.name_vectors.values()))).T
+        similarity -= similarity.mean(axis=0)  # A vague name is a little like everything.
+        similarity -= (similarity.max(axis=1, keepdims=True) - similarity) * 2
+        share = int(np.clip(len(rows) / count / 5, 1, _MOST_NAME_ANCHORS))
+        for column, label in enumerate(self.name_vectors):
+            order = np.argsort(-similarity[:, column])
+            chosen = order[~np.isin(order, anchors)][:share]
+            anchors, labels = np.append(anchors, chosen), np.append(labels, [label] * len(chosen))
+        return anchors, labels.astype(np.int64)
+
+    def _clusters_of_names(self, clustering: Clustering) -> np.ndarray:
+        assert self.anchors is not None
+        items, labels = self.anchors
+        words = None if clustering.words is None else clustering.words[items]
+        clusters = head_answers(clustering.model, clustering.embeddings[items], words)[0]
+        return _match(clusters, labels, clustering.model.config.num_clusters)[: len(self.names)]
+
+    def pin(self, clustering: Clustering) -> None:
+        """Adjust the fitted head, so that the known items are in their own clusters."""
+        if len(self.items):
+            features = unit(adapted(clustering.model, clustering.embeddings[self.items]))
+            words = None if clustering.words is None else clustering.words[self.items]
+            every = unit(adapted(clustering.model, clustering.sample_embeddings))
+            wanted = self._clusters_of_names(clustering)[self.labels]
+            with torch.no_grad():
+                pin_rows(clustering.model.head, features, words, wanted, every, clustering.sample_words)
+
+    def name(self, clustering: Clustering) -> None:
+        """Give the seeded clusters of a finished run their names."""
+        clusters = self._clusters_of_names(clustering)
+        set_names(clustering.model.config, dict(zip(clusters.tolist(), self.names, strict=True)), firm=True)
+        settings = clustering.model.config.training_run["settings"]
+        settings["seeds"] = f"{len(self.names)} clusters, {len(self.items)} labelled items"
+        if astray := int((clustering.clusters[self.items] != clusters[self.labels]).sum()):
+            note = (
+                f"{astray:,} of the {len(self.items):,} known items are not in the cluster of their label. "
+                "To learn from many labels, use `contrasort train`."
+            )
+            logger.warning(note)
+            clustering.notes = [*clustering.notes, note]
+
+
+def _match(clusters: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """A cluster of its own for each of `count` labels, holding as many of its rows as can be."""
+    shared = np.zeros((count, count))
+    np.add.at(shared, (labels, clusters), 1)
+    return linear_sum_assignment(shared, maximize=True)[1]
+
+
+def _count_unseeded(found: Partition, anchors: np.ndarray, labels: np.ndarray, named: int) -> int:
+    """How many of the found clusters are about something that the seeds are not."""
+    count = max(found.count, named)
+    own = _match(found.clusters[anchors], labels, count)[:named]
+    held, sizes = (np.bincount(part, minlength=count) for part in (found.clusters[anchors], found.clusters))
+    unseeded = held < _COVERED * sizes * held[own].sum() / max(sizes[own].sum(), 1)
+    claimed = own[held[own] > 0]
+    return int(unseeded.sum() - unseeded[claimed].sum())
+
+
+def _seeded_kmeans(rows: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    centres = membership(labels, count) @ rows[anchors]
+    for _ in range(_KMEANS_ROUNDS):
+        clusters = (rows @ unit(centres).T).argmax(axis=1)
+        clusters[anchors] = labels
+        centres = membership(clusters, count) @ rows
+    return clusters
+
+
+def _spread_labels(
+    neighbours: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int, *, fallback: np.ndarray
+) -> np.ndarray:
+    """Poisson learning: the anchors are sources that flow along the graph.
+
+    Rows that no source reaches keep their `fallback`.
+    """
+    size, width = neighbours.shape
+    links = np.ones(neighbours.size, np.float32), neighbours.ravel(), np.arange(size + 1) * width
+    graph = sparse.csr_matrix(links, shape=(size, size))
+    graph = graph + graph.T
+    degrees = np.asarray(graph.sum(axis=1))
+    sources = np.zeros((size, count), np.float32)
+    sources[anchors, labels] = 1 / np.bincount(labels)[labels]
+    sources[anchors] -= sources[anchors].mean(axis=0)
+    levels = np.zeros_like(sources)
+    for _ in range(_SPREADING_ROUNDS):
+        levels = (sources + graph @ levels) / degrees
+    return np.where(levels.any(axis=1), levels.argmax(axis=1), fallback)

@@ -1,0 +1,1 @@
+"""HGCLR: its settings, recipe, closed-form head and fine-tuning."""

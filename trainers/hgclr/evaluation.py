@@ -1,0 +1,167 @@
+"""What held-out rows say about a model: its answers, scores and calibration, and the doubtful labels."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import optimize, special
+from sklearn.preprocessing import normalize
+from torch import Tensor
+
+from contrasort.algorithms.metrics import calibration_error, hierarchical_scores
+from contrasort.algorithms.ridge import blocks
+from contrasort.configuration.taxonomy import Path, end_points
+from contrasort.inference.embedding import embed_rows
+from contrasort.inference.engine import inference
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
+from contrasort.modeling.path_scoring import Answer, PathDecoder
+from contrasort.trainers.hgclr.evidence import multi_hot
+from contrasort.trainers.hgclr.examples import Examples
+
+Rows = Sequence[Sequence[int]]
+Scores = dict[str, float]
+BASELINE_ROW = "Nearest mean on the untrained encoder"
+HEADLINE = ("micro_f1", "macro_f1", "path_accuracy")
+_TITLES = {
+    "micro_f1": "Micro-F1",
+    "macro_f1": "Macro-F1",
+    "path_accuracy": "whole paths right",
+    "calibration_error": "calibration error",
+}
+_BLOCK_ROWS = 10_000
+_SUSPECT_CONFIDENCE = 0.85
+_CALIBRATION_SPREAD = 0.3  # How far, before any data, the slope and intercept may be from those expected.
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A row for which a model that had not seen it is sure of another label."""
+
+    place: str
+    text: str
+    given: list[Path]
+    suggested: list[Path]
+    confidence: float
+
+
+def cut(rows: Rows, limit: int) -> list[Sequence[int]]:
+    """What the model's `shorten` does to a batch, for unpadded rows."""
+    return [row if len(row) <= limit else [*row[: limit - 1], row[-1]] for row in rows]
+
+
+def embed(model: Model, rows: Rows, *, cache: bool = False, quantize: bool = False) -> np.ndarray:
+    return embed_rows(model, cut(rows, model.config.max_length), cache=cache, quantize=quantize)
+
+
+def batch_logits(model: Model, rows: Rows, embeddings: np.ndarray) -> Iterator[tuple[list[int], Tensor]]:
+    with inference(model):
+        for indices, batch in model.batches(rows):
+            yield indices, model.logits(torch.from_numpy(embeddings[indices]).to(model.device), **batch)
+
+
+def answer_rows(
+    model: Model, rows: Rows, embeddings: np.ndarray, *, top_k: int = 1, min_confidence: float = 0.0
+) -> list[Answer]:
+    """The model's answers for token `rows` that are already embedded."""
+    decoder = PathDecoder(model.config)
+    found: dict[int, Answer] = {}
+    for indices, logits in batch_logits(model, rows, embeddings):
+        found.update(zip(indices, decoder(logits, top_k=top_k, min_confidence=min_confidence), strict=True))
+    return [found[row] for row in range(len(rows))]
+
+
+def answer_texts(
+    model: Model, texts: Sequence[str], *, quantize: bool = False, top_k: int = 1, min_confidence: float = 0.0
+) -> list[Answer]:
+    """What `model.predict` gives, with each distinct text embedded once, and the embedding sharded."""
+    distinct, found = list(dict.fromkeys(filter(None, texts))), {"": Answer([], 0.0, [])}
+    for start in range(0, len(distinct), _BLOCK_ROWS):
+        some = distinct[start : start + _BLOCK_ROWS]
+        rows = model.tokenize(some, max_length=model.reach)
+        embeddings = embed(model, rows, quantize=quantize)
+        answers = answer_rows(model, rows, embeddings, top_k=top_k, min_confidence=min_confidence)
+        found.update(zip(some, answers, strict=True))
+    return [found[text] for text in texts]
+
+
+def log_loss(model: Model, examples: Examples, embeddings: np.ndarray) -> float:
+    """The binary cross-entropy of the nodes, summed for a row: a steadier judge than F1 on few rows."""
+    tree, total = model.config.tree(), 0.0
+    for indices, logits in batch_logits(model, examples.tokens, embeddings):
+        targets = multi_hot([tree.encode(examples.paths[row]) for row in indices], len(tree)).toarray()
+        total += np.logaddexp(0, logits.cpu().numpy() * (1 - 2 * targets)).sum()
+    return total / len(examples)
+
+
+def is_right(truth: Sequence[Sequence[Path]], answers: Sequence[Answer]) -> np.ndarray:
+    pairs = zip(truth, answers, strict=True)
+    return np.array([set(end_points(paths)) == set(end_points(answer.paths)) for paths, answer in pairs])
+
+
+def score_answers(
+    model: Model,
+    truth: Sequence[Sequence[Path]],
+    answers: Sequence[Answer],
+    *,
+    nodes: Sequence[Path] | None = None,
+    measure: Callable[..., Scores] = hierarchical_scores,
+) -> Scores:
+    """Every metric. The paper's threshold is scored as the paper does: a node brings no ancestors with it."""
+    closed = [list({path[: depth + 1] for path in row for depth in range(len(path))}) for row in truth]
+    given = [answer.paths for answer in answers]
+    scores = measure(closed, given, nodes=nodes, add_ancestors=model.config.decoding == "paths")
+    error = calibration_error([answer.confidence for answer in answers], is_right(truth, answers))
+    return scores | {"calibration_error": error}
+
+
+def headline(scores: Scores) -> Scores:
+    return {name: scores[name] for name in _TITLES if name in scores}
+
+
+def format_scores(scores: dict[str, Scores]) -> list[str]:
+    return [
+        f"{row}: " + ", ".join(f"{_TITLES[name]} {100 * value:.1f}" for name, value in values.items())
+        for row, values in scores.items()
+    ]
+
+
+def fit_calibration(
+    confidence: Sequence[float], right: np.ndarray, *, expected: Sequence[float] | None = None
+) -> list[float]:
+    """Platt's slope and intercept on the log-odds. Few rows move them little from those `expected`."""
+    start = np.array(expected or (1.0, 0.0))
+    inputs = np.stack([special.logit(np.clip(confidence, 1e-6, 1 - 1e-6)), np.ones(len(right))], axis=1)
+
+    def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
+        odds, drift = inputs @ values, (values - start) / _CALIBRATION_SPREAD
+        loss = (np.logaddexp(0, odds) - right * odds).sum() + drift @ drift / 2
+        return loss, inputs.T @ (special.expit(odds) - right) + drift / _CALIBRATION_SPREAD
+
+    return optimize.minimize(cost, start, jac=True, bounds=[(0.1, None), (None, None)]).x.tolist()
+
+
+def nearest_mean(
+    paths: Sequence[Sequence[Path]], embeddings: np.ndarray, queries: np.ndarray
+) -> list[list[Path]]:
+    """For each of `queries`, the label whose examples' mean embedding is nearest by cosine."""
+    labels = list(dict.fromkeys(path for row in paths for path in row))
+    column = {path: position for position, path in enumerate(labels)}
+    targets = multi_hot([[column[path] for path in row] for row in paths], len(labels))
+    means = normalize(targets.T @ normalize(embeddings))
+    best = [(queries[rows] @ means.T).argmax(1) for rows in blocks(len(queries), len(labels))]
+    return [[labels[position]] for position in np.concatenate(best)]
+
+
+def doubts(examples: Examples, answers: Sequence[Answer], counts: Counter[Path]) -> list[Doubt]:
+    """The rows whose held-out answer is sure and differs, where `counts` has other rows of the label."""
+    rows = zip(examples.places, examples.texts, examples.paths, answers, strict=True)
+    return [
+        Doubt(place, text, paths, end_points(answer.paths), answer.confidence)
+        for (place, text, paths, answer), right in zip(rows, is_right(examples.paths, answers), strict=True)
+        if not right
+        and answer.paths
+        and answer.confidence >= _SUSPECT_CONFIDENCE
+        and any(counts[path] > 1 for path in paths)
+    ]

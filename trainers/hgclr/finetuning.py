@@ -1,0 +1,151 @@
+"""Fine-tunes the encoder with HGCLR's losses, stopping by validation Macro-F1."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import EarlyStoppingCallback
+
+from contrasort.configuration.configuration_hgclr import HGCLRConfig
+from contrasort.inference.engine import inference
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
+from contrasort.modeling.positive_samplers import true_label_share
+from contrasort.trainers.arguments import stage_arguments
+from contrasort.trainers.hgclr.evaluation import HEADLINE, answer_rows, cut, embed, score_answers
+from contrasort.trainers.hgclr.evidence import multi_hot
+from contrasort.trainers.hgclr.examples import Examples
+from contrasort.trainers.trainer import ContrastiveTrainer
+
+_SIMULATED_CELLS = 2_000_000
+_SIMULATED_TEXTS = 200
+_SAMPLE_TEXTS = 8
+_SAMPLE_TOKENS = 96
+
+
+def derive_keep_threshold(config: HGCLRConfig, examples: Examples, *, keep_share: float, seed: int) -> float:
+    """The gamma at which an untrained selector keeps `keep_share` of these examples' tokens."""
+    tree = config.tree()
+    sample = examples.paths[:: math.ceil(len(examples) / _SIMULATED_TEXTS)]
+    targets = torch.from_numpy(multi_hot([tree.encode(paths) for paths in sample], len(tree)).toarray())
+    tokens = max(1, min(200, _SIMULATED_CELLS // targets.numel()))
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        scores = torch.zeros(len(sample), tokens, len(tree))
+        shares = true_label_share(scores, targets, temperature=config.gumbel_temperature)
+    return min(0.99, shares.quantile(1 - keep_share).item())
+
+
+def fine_tune(
+    model: Model,
+    train: Examples,
+    validation: Examples,
+    *,
+    defaults: Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    rate_multipliers: Mapping[str, float],
+    patience: int,
+) -> ContrastiveTrainer:
+    """Train `model`, whose head must be `nodes`, and leave it at its best validated checkpoint."""
+    tree, rows = model.config.tree(), cut(train.tokens, model.config.max_length)
+    targets = multi_hot([tree.encode(paths) for paths in train.paths], len(tree))
+
+    def collate(indices: list[int]) -> dict[str, Tensor]:
+        batch = model.training_batch([rows[index] for index in indices])
+        return batch | {"labels": torch.from_numpy(targets[indices].toarray())}
+
+    def evaluate() -> dict[str, float]:
+        answers = answer_rows(model, validation.tokens, embed(model, validation.tokens))
+        scores = score_answers(model, validation.paths, answers, nodes=tree.nodes)
+        return {name: scores[name] for name in HEADLINE}
+
+    schedule = _schedule(overrides, validated=bool(validation))
+    with stage_arguments({**defaults, **schedule}, overrides) as arguments:
+        trainer = ContrastiveTrainer(
+            model,
+            arguments,
+            train_dataset=list(range(len(rows))),
+            data_collator=collate,
+            evaluator=evaluate if validation else None,
+            rate_multipliers=rate_multipliers,
+            callbacks=[_Patience(patience)] if arguments.load_best_model_at_end else [],
+            description="Fine-tuning",
+        )
+        trainer.train()
+    return trainer
+
+
+def _schedule(overrides: Mapping[str, Any], *, validated: bool) -> dict[str, Any]:
+    """Validate and save together: every epoch, unless the user gave a number of steps for either."""
+    steps = overrides.get("eval_steps") or overrides.get("save_steps")
+    when = overrides.get("eval_strategy") or overrides.get("save_strategy") or ("steps" if steps else "epoch")
+    schedule = {"save_strategy": when} | ({"save_steps": steps, "eval_steps": steps} if steps else {})
+    if not validated or "no" in (when, overrides.get("save_strategy")):
+        return schedule
+    best = {"load_best_model_at_end": True, "metric_for_best_model": "macro_f1", "greater_is_better": True}
+    return schedule | best | {"eval_strategy": when}
+
+
+class _Patience(EarlyStoppingCallback):
+    """Early stopping that starts counting once the model predicts anything at all.
+
+    Every sigmoid begins by falling below the threshold, and F1 may stay 0 for several epochs.
+    """
+
+    def check_metric_value(self, args: Any, state: Any, control: Any, metric_value: float) -> None:
+        if metric_value > 0:
+            super().check_metric_value(args, state, control, metric_value)
+        elif not state.best_metric:
+            state.best_metric = None  # Of checkpoints that all score 0, the latest is the best.
+
+
+def start_at_base_rates(model: Model, examples: Examples) -> None:
+    """Set each node's bias to its log-odds in `examples`.
+
+    From a bias of 0, the quickest way to lower every sigmoid is to give all texts one embedding, and a
+    short run spends most of its steps recovering from that.
+    """
+    assert model.classifier is not None
+    support = examples.support()
+    counts = torch.tensor([support[path] for path in model.config.tree().nodes])
+    model.classifier.bias.detach().copy_(((counts + 0.5) / (len(examples) + 1)).logit())
+
+
+def start_classifier(model: Model, embeddings: np.ndarray, logits: np.ndarray) -> None:
+    """Set the node classifier to the least-squares copy of another head's (rows, k) `logits`."""
+    from sklearn.linear_model import Ridge
+
+    assert model.classifier is not None
+    # Dropout acts as this penalty, so the copy holds up under it.
+    penalty = max(model.config.dropout, 0.01) * len(embeddings) * float((embeddings**2).mean())
+    copy = Ridge(penalty).fit(embeddings, logits)
+    model.classifier.weight.detach().copy_(torch.from_numpy(copy.coef_))
+    model.classifier.bias.detach().copy_(torch.from_numpy(copy.intercept_))
+
+
+def kept_tokens(model: Model, examples: Examples, *, seed: int) -> list[list[tuple[str, bool]]]:
+    """One draw of the positive sample for a few texts: each token as written, and whether it is kept."""
+    if model.selector is None or not getattr(model.preprocessor, "is_fast", False):
+        return []
+    tree, samples = model.config.tree(), []
+    torch.manual_seed(seed)
+    with inference(model):
+        for row in np.random.default_rng(seed).permutation(len(examples))[:_SAMPLE_TEXTS]:
+            text, limit = examples.texts[row], min(_SAMPLE_TOKENS, model.config.max_length)
+            encoded = model.preprocessor(text, truncation=True, max_length=limit, return_offsets_mapping=True)
+            words = model.encoder.get_input_embeddings()(
+                torch.tensor([encoded["input_ids"]], device=model.device)
+            )
+            labels = torch.zeros(1, len(tree), device=model.device)
+            labels[0, tree.encode(examples.paths[row])] = 1
+            pieces, done = [], 0
+            for (_, end), kept in zip(
+                encoded["offset_mapping"], model.token_mask(words, labels)[0], strict=True
+            ):
+                if end > done:
+                    pieces.append((text[done:end], bool(kept)))
+                    done = end
+            samples.append(pieces)
+    return samples

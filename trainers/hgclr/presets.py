@@ -1,0 +1,199 @@
+"""The stages of each preset. Validation keeps the better of a stage's start and end."""
+
+import copy
+import logging
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from contrasort.runtime.processes import process_count
+from contrasort.trainers.hgclr import validating
+from contrasort.trainers.hgclr.contrast import train_branch
+from contrasort.trainers.hgclr.evaluation import embed
+from contrasort.trainers.hgclr.finetuning import (
+    derive_keep_threshold,
+    fine_tune,
+    kept_tokens,
+    start_at_base_rates,
+    start_classifier,
+)
+from contrasort.trainers.hgclr.mixing import Mix
+from contrasort.trainers.hgclr.run import HGCLRRun
+from contrasort.trainers.hgclr.solving import HeadSolver, Solved
+from contrasort.trainers.hgclr.validating import Standing
+from contrasort.trainers.record import trainer_settings
+
+logger = logging.getLogger(__name__)
+
+SOLVED_ROW = "Solved head"
+CONTRAST_ROW = "With the contrastive stage"
+TUNED_ROW = "Fine-tuned"
+_SOLVED_LOSS = "ridge regression and label prototypes, mixed by held-out cross-entropy"
+_CONTRAST_LOSS = "NT-Xent and cross-entropy between texts and the label encoder's vectors"
+_MIN_JUDGES = 10  # Fewer validation rows than this cannot tell two models apart.
+_BASELINE_ROWS = 20_000
+_COPIED_CELLS = 20_000_000
+_COPIED_LOGIT = 10.0
+_PAPER_WARM_UP = 2_000
+# The published rate needs thousands of steps to lift any sigmoid past the threshold.
+_PAPER_ROWS = 10_000
+_MAX_HEAD_RATE_MULTIPLIER = 100.0
+
+
+def run_paper(run: HGCLRRun) -> None:
+    """The published method: one linear head and the encoder, trained together from their start."""
+    sample = run.train.take(
+        np.random.default_rng(run.settings.seed).permutation(len(run.train))[:_BASELINE_ROWS]
+    )
+    untrained = embed(run.model, sample.tokens + run.validation.tokens, cache=True)
+    validating.score_baseline(run, sample, *np.split(untrained, [len(sample)]))
+    batch = max(1, 12 // process_count())
+    steps_an_epoch = math.ceil(len(run.train) / 12)
+    defaults = {
+        "per_device_train_batch_size": batch,
+        "learning_rate": 3e-5,
+        "warmup_steps": _PAPER_WARM_UP if len(run.train) >= _PAPER_ROWS else steps_an_epoch,
+        "num_train_epochs": 100,
+    }
+    if run.settings.training.get("max_steps", 0) > 0:
+        defaults["warmup_steps"] = min(defaults["warmup_steps"], run.settings.training["max_steps"] // 10)
+    multiplier = min(_MAX_HEAD_RATE_MULTIPLIER, max(1.0, (_PAPER_ROWS / len(run.train)) ** 2))
+    if len(run.train) < _PAPER_ROWS:
+        start_at_base_rates(run.model, run.train)
+    _fine_tune(run, defaults, head_rate_multiplier=multiplier, patience=6)
+    run.losses = _hgclr_losses(run)
+    validating.calibrate(run, embed(run.model, run.validation.tokens))
+
+
+def run_solved(run: HGCLRRun, *, fine_tuned: bool) -> None:
+    """`fast`, and with `fine_tuned`, `full`. Both end by refitting the head on the validation rows too."""
+    model, settings, everything = run.model, run.settings, run.train + run.validation
+    embeddings = embed(model, everything.tokens, cache=True, quantize=settings.quantize)
+    train, held = np.split(embeddings, [len(run.train)])
+    validating.score_baseline(run, run.train, train, held)
+    logger.info("Solving the head for %s categories.", f"{len(model.config.taxonomy):,}")
+    solver = _solver(run, train)
+    solved = solver.solve(run.train, train)
+    run.losses = [_SOLVED_LOSS]
+    validating.review_training_rows(run, solved)
+    standing = validating.judge(run, SOLVED_ROW, held)
+    if len(run.validation) >= _MIN_JUDGES:
+        standing = _contrast(run, solver, solved, train, held, standing)
+    mix = solved.mix
+    if fine_tuned and len(run.validation) < _MIN_JUDGES:
+        run.notes.append(
+            "There are too few validation rows to check fine-tuning, so the encoder stays frozen."
+        )
+    elif fine_tuned and (tuned := _tune_from(run, solved, train, standing)):
+        solver, mix, embeddings = tuned
+    validating.calibrate(run, embeddings[len(run.train) :])
+    if run.validation:
+        logger.info("Refitting on all %s rows.", f"{len(everything):,}")
+        rows = everything.distinct_rows()
+        solver.refit(everything.take(rows), embeddings[rows], mix)
+    run.facts["refitted_on_validation"] = bool(run.validation)
+
+
+def _solver(run: HGCLRRun, embeddings: np.ndarray) -> HeadSolver:
+    return HeadSolver(run.model, embeddings.mean(0), seed=run.settings.seed, quantize=run.settings.quantize)
+
+
+def _contrast(
+    run: HGCLRRun, solver: HeadSolver, solved: Solved, train: np.ndarray, held: np.ndarray, before: Standing
+) -> Standing:
+    config, head = run.model.config, run.model.path_head
+    assert head is not None
+    targets = solver.targets(run.train)
+    branch, run.history = train_branch(
+        config, solver.node_names, solver.unit(train), targets, solved, seed=run.settings.seed
+    )
+    head.branch = branch.to(run.model.device)
+    after = validating.judge(run, CONTRAST_ROW, held)
+    if not validating.decide(run, "contrastive_stage", before, after):
+        head.branch = None
+        return before
+    config.hidden_features = branch[0].out_features
+    run.losses.append(_CONTRAST_LOSS)
+    return after
+
+
+def _tune_from(
+    run: HGCLRRun, solved: Solved, train: np.ndarray, before: Standing
+) -> tuple[HeadSolver, Mix, np.ndarray] | None:
+    """Fine-tune a copy of the model, solve its head, and make it the run's model if validation prefers it."""
+    start, model = run.model, copy.deepcopy(run.model)
+    assert start.path_head is not None
+    config = model.config
+    run.model, model.words = model, None
+    config.head, config.num_terms, config.hidden_features, config.calibration = "nodes", 0, 0, None
+    torch.manual_seed(run.settings.seed)
+    model.build_heads()
+    model.read_names()
+    some = np.random.default_rng(run.settings.seed).permutation(len(solved.rows))
+    some = some[: _COPIED_CELLS // len(config.taxonomy)]
+    logits = start.path_head.node_logits(torch.from_numpy(solved.scores[some]).to(start.device))
+    start_classifier(
+        model, train[solved.rows[some]], logits.clamp(-_COPIED_LOGIT, _COPIED_LOGIT).cpu().numpy()
+    )
+    defaults = {
+        "per_device_train_batch_size": max(1, 32 // process_count()),
+        "learning_rate": 5e-5,
+        "lr_scheduler_type": "linear",
+        "warmup_steps": 0.06,
+        "num_train_epochs": 4,
+    }
+    _fine_tune(run, defaults, head_rate_multiplier=100.0, patience=2)
+
+    # The encoder now knows the training rows by heart, so only the others can weigh the signals.
+    embeddings = embed(model, (run.train + run.validation).tokens)
+    train, held = np.split(embeddings, [len(run.train)])
+    solver = _solver(run, train)
+    mix = solver.solve(run.train, train, judges=(run.validation, held)).mix
+    # That mix has seen the validation rows, which flatters its loss, so F1 must not fall either.
+    if not validating.decide(
+        run, "fine_tuning", before, validating.judge(run, TUNED_ROW, held), guard_f1=True
+    ):
+        run.model, run.label_vectors, run.kept_tokens = start, None, []
+        run.notes.append("Fine-tuning did not improve on the frozen encoder in validation, so it was undone.")
+        return None
+    run.losses = [*_hgclr_losses(run), _SOLVED_LOSS]
+    return solver, mix, embeddings
+
+
+def _fine_tune(
+    run: HGCLRRun, defaults: Mapping[str, Any], *, head_rate_multiplier: float, patience: int
+) -> None:
+    model, settings = run.model, run.settings
+    if "keep_threshold" not in settings.config:
+        model.config.keep_threshold = derive_keep_threshold(
+            model.config, run.train, keep_share=settings.keep_share, seed=settings.seed
+        )
+    multiplier = settings.head_rate_multiplier or head_rate_multiplier
+    trainer = fine_tune(
+        model,
+        run.train,
+        run.validation,
+        defaults={"seed": settings.seed, **defaults},
+        overrides=settings.training,
+        rate_multipliers={"classifier": multiplier},
+        patience=settings.patience or patience,
+    )
+    run.history = trainer.history
+    run.facts |= trainer_settings(trainer) | {"head_rate_multiplier": multiplier}
+    assert model.classifier is not None
+    run.label_vectors = model.classifier.weight.detach().float().cpu().numpy()
+    run.kept_tokens = kept_tokens(model, run.validation or run.train, seed=settings.seed)
+
+
+def _hgclr_losses(run: HGCLRRun) -> list[str]:
+    config = run.model.config
+    if config.positives == "none":
+        return ["binary cross-entropy of the texts"]
+    contrast = ["NT-Xent between texts and their positive samples"] if config.contrastive_weight else []
+    return [
+        f"binary cross-entropy of the texts and of their positive samples ({config.positives})",
+        *contrast,
+    ]

@@ -1,0 +1,109 @@
+"""The HGCLR recipe: from labelled texts to a calibrated classifier, under any preset."""
+
+import logging
+from dataclasses import fields, replace
+from typing import Any
+
+import torch
+
+from contrasort.configuration.configuration_hgclr import HGCLRConfig
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Taxonomy, write_paths
+from contrasort.files.taxonomies import place_in_taxonomy
+from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
+from contrasort.trainers.arguments import resolve_preset
+from contrasort.trainers.hgclr.examples import Examples, split_off_validation, unseen_labels_note, usable
+from contrasort.trainers.hgclr.presets import run_paper, run_solved
+from contrasort.trainers.hgclr.run import HGCLRRun, HGCLRSettings
+from contrasort.trainers.record import record_run
+
+__all__ = ["PAPER_ENCODER", "HGCLRSettings", "fit_hgclr"]
+
+logger = logging.getLogger(__name__)
+
+PAPER_ENCODER = "google-bert/bert-base-uncased"
+_PAPER_CONFIG = {"head": "nodes", "decoding": "threshold", "pooling": "cls", "max_length": 512}
+# Summed BCE keeps its balance with NT-Xent whatever the size of the taxonomy.
+_SOLVED_CONFIG = {
+    "head": "paths",
+    "decoding": "paths",
+    "gumbel_input": "log_probabilities",
+    "bce_reduction": "sum",
+    "contrastive_weight": 1.0,
+}
+
+
+def fit_hgclr(train: Examples, validation: Examples | None, settings: HGCLRSettings) -> HGCLRRun:
+    """Train a classifier. Without `validation`, some of `train` is split off."""
+    preset = resolve_preset(settings.preset)
+    notes: list[str] = []
+    train = usable(_placed(train, settings), "training", notes)
+    if validation is None:
+        train, validation = split_off_validation(train, seed=settings.seed)
+    else:
+        validation = usable(_placed(validation, settings, beside=train), "validation", notes)
+        notes += unseen_labels_note(train, validation)
+    everything = train + validation
+    torch.manual_seed(settings.seed)
+    model = _new_model(preset, settings, _taxonomy_values(everything, settings))
+    for note in notes:
+        logger.warning(note)
+    reach = (
+        model.config.max_length
+        if preset == "paper"
+        else max(model.config.max_length, model.config.word_length)
+    )
+    train, validation = (
+        replace(part, tokens=model.tokenize(part.texts, max_length=reach)) for part in (train, validation)
+    )
+    notes += text_warnings(model, everything.texts, train.tokens + validation.tokens)
+    run, logged = HGCLRRun(model, settings, train, validation, notes), len(notes)
+    if preset == "paper":
+        run_paper(run)
+    else:
+        run_solved(run, fine_tuned=preset == "full")
+    for note in run.notes[logged:]:
+        logger.warning(note)
+    run.model.preprocessor.model_max_length = run.model.reach
+    items = len(train if preset == "paper" else everything)
+    facts = {**run.facts, "validation_rows": len(validation)}
+    record_run(run.model, preset=preset, seed=settings.seed, items=items, losses=run.losses, settings=facts)
+    run.model.config.training_run["scores"] = run.scores
+    return run
+
+
+def _placed(examples: Examples, settings: HGCLRSettings, *, beside: Examples | None = None) -> Examples:
+    """Spell the labels as the taxonomy does or, without one, as the examples `beside` them do."""
+    if settings.taxonomy is not None:
+        return replace(examples, paths=place_in_taxonomy(examples.paths, settings.taxonomy, examples.places))
+    if beside is not None:
+        return replace(examples, paths=place_in_taxonomy(examples.paths, list(beside.end_counts()), None))
+    return examples
+
+
+def _taxonomy_values(examples: Examples, settings: HGCLRSettings) -> dict[str, Any]:
+    labels = examples.end_counts()
+    tree = Taxonomy([*labels, *(settings.taxonomy or ())])
+    leaves = set(tree.leaves)
+    inner_ends = sorted({tree.index[path] for path in labels} - leaves)
+    if len(leaves) + len(inner_ends) < 2:
+        raise InputError(
+            f"Every row has the label {write_paths(labels)!r}. Give examples of at least two categories."
+        )
+    multi_path = any(len(paths) > 1 for paths in examples.paths)
+    return {"taxonomy": tree.nodes, "inner_ends": inner_ends, "multi_path": multi_path}
+
+
+def _new_model(preset: str, settings: HGCLRSettings, taxonomy: dict[str, Any]) -> Model:
+    if unknown := set(settings.config) - {field.name for field in fields(HGCLRConfig)}:
+        raise InputError(f"HGCLRConfig has no value named {min(unknown)!r}. Check the spelling.")
+    values: dict[str, Any] = dict(_PAPER_CONFIG if preset == "paper" else _SOLVED_CONFIG)
+    if preset == "paper" and settings.config.get("graph_encoder") in ("gcn", "gat"):
+        values["label_ids"] = (
+            settings.config.get("name_embedding") == "none"
+        )  # The release gives them no ids.
+    values = {**values, **settings.config, **taxonomy, "head": values["head"]}
+    HGCLRConfig(**values)  # Bad values are refused before any download.
+    encoder = settings.encoder or (PAPER_ENCODER if preset == "paper" else DEFAULT_TEXT_ENCODER)
+    return load_text_model(Model, encoder, **values)

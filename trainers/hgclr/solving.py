@@ -1,0 +1,187 @@
+"""Builds the path head from embeddings: closed-form signals, mixed as held-out rows recommend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from contrasort.inference.embedding import embed_rows
+from contrasort.inference.words import fit_words, word_matrix
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
+from contrasort.runtime.processes import on_main_process
+from contrasort.trainers.hgclr.evidence import SIGNALS, Evidence, Names, multi_hot
+from contrasort.trainers.hgclr.examples import Examples, kin_groups
+from contrasort.trainers.hgclr.mixing import EMPTY_SIGNALS, PRIOR_MIX, Mix, fit_mix
+
+_MAX_TERMS = 50_000
+_MAX_PAIR_BUCKETS = 1 << 19
+_ENDS_PER_TERM = 64
+_NAME_TOKENS = 12
+# These bound memory: the side of the matrix that is inverted, the ridge's weights, the signals that the
+# mix is fitted on, and the held-out scores that are kept.
+_MAX_SIDE = 12_000
+_MAX_WEIGHTS = 100_000_000
+_MIX_CELLS = 4_000_000
+_HELD_OUT_CELLS = 50_000_000
+_REHEARSAL_ROWS = 2_500
+_PRIOR_ADJUSTMENT = 0.3
+
+
+@dataclass(frozen=True)
+class Solved:
+    """A mix, and its (len(rows), ends) held-out `scores` for some or all of the training `rows`."""
+
+    mix: Mix
+    rows: np.ndarray
+    scores: np.ndarray
+
+
+def _favouring_rare_ends(mix: Mix, evidence: Evidence) -> np.ndarray:
+    """Take some of each end point's log count off its score: Macro-F1 gains, and Micro-F1 hardly moves."""
+    weights = mix.weights.copy()
+    weights[SIGNALS.index("count")] -= _PRIOR_ADJUSTMENT
+    weights[SIGNALS.index("constant")] += _PRIOR_ADJUSTMENT * evidence.counts[evidence.targets.indices].mean()
+    return weights
+
+
+class HeadSolver:
+    """Gives `model` a path head for its encoder as it is now. Every process must make the same calls.
+
+    Args:
+        centre: The mean embedding, which the head subtracts.
+    """
+
+    def __init__(self, model: Model, centre: np.ndarray, *, seed: int, quantize: bool = False) -> None:
+        self.model, self.centre, self.seed = model, centre, seed
+        self.tree, self.ends = model.config.tree(), model.config.ends()
+        names = [path[-1] for path in self.tree.nodes]
+        whole = [", ".join(reversed(self.tree.nodes[end])) for end in self.ends]
+        vectors = normalize(embed_rows(model, model.tokenize(names + whole), quantize=quantize))
+        self.node_names, self._whole_paths = vectors[: len(names)], vectors[len(names) :]
+        tokens = model.preprocessor([names[end] for end in self.ends], add_special_tokens=False)["input_ids"]
+        self._name_tokens = [row[:_NAME_TOKENS] for row in tokens]
+
+    def unit(self, embeddings: np.ndarray) -> np.ndarray:
+        return normalize(embeddings - self.centre)
+
+    def targets(self, examples: Examples) -> sparse.csr_matrix:
+        """(rows, ends), multi-hot."""
+        column = {self.tree.nodes[end]: position for position, end in enumerate(self.ends)}
+        return multi_hot([[column[path] for path in paths] for paths in examples.paths], len(self.ends))
+
+    def solve(
+        self, examples: Examples, embeddings: np.ndarray, *, judges: tuple[Examples, np.ndarray] | None = None
+    ) -> Solved:
+        """Fit the head and its mix.
+
+        Args:
+            judges: Other examples, with their embeddings, to fit the mix on. They are needed once the
+                encoder has been trained on `examples`.
+        """
+        names, words = self._prepare(examples)
+
+        def compute() -> tuple[Solved, dict[str, torch.Tensor]]:
+            rng, count = np.random.default_rng(self.seed), len(self.ends)
+            unit, targets, groups = self.unit(embeddings), self.targets(examples), kin_groups(examples)
+            evidence = Evidence(unit, words, targets, names, groups)
+            order = rng.permutation(len(examples))
+            if judges is None:
+                rows = order[: _MIX_CELLS // count]
+                signals, truth = evidence.held_out(rows), targets[rows]
+            else:
+                rows = rng.permutation(len(judges[0]))[: _MIX_CELLS // count]
+                some = judges[0].take(rows)
+                signals, truth = (
+                    evidence.of(self.unit(judges[1][rows]), self._words(some.tokens)),
+                    self.targets(some),
+                )
+            free = [name for name in (*SIGNALS, "rivalry") if name not in EMPTY_SIGNALS]
+            # End points without examples are never right here, and get their own weights afterwards.
+            seen = evidence.counts > 0
+            mix = self._fit(signals[:, seen], truth[:, seen], PRIOR_MIX, free)
+            if not seen.all():
+                mix = self._rehearse_empty_ends(evidence, examples, mix, rng)
+            rows = np.sort(order[: _HELD_OUT_CELLS // count])
+            return Solved(mix, rows, evidence.held_out_scores(rows, mix.weights)), self._fill(evidence, mix)
+
+        solved, state = on_main_process(compute)
+        self._head.load_state_dict(state)
+        return solved
+
+    def refit(self, examples: Examples, embeddings: np.ndarray, mix: Mix) -> None:
+        """Solve again on other examples, keeping the mix and any trained branch."""
+        branch = self._head.branch
+        names, words = self._prepare(examples)
+        self._head.branch = branch
+        state = on_main_process(
+            lambda: self._fill(Evidence(self.unit(embeddings), words, self.targets(examples), names), mix)
+        )
+        self._head.load_state_dict(state)
+
+    @property
+    def _head(self) -> torch.nn.Module:
+        assert self.model.path_head is not None
+        return self.model.path_head
+
+    def _prepare(self, examples: Examples) -> tuple[Names, sparse.csr_matrix]:
+        """Choose the terms, and build an empty head of the right shape."""
+        model, config, count = self.model, self.model.config, len(self.ends)
+        tokens = sum(map(len, examples.tokens)) + sum(map(len, self._name_tokens))
+        terms = min(_MAX_TERMS if len(examples) <= _MAX_SIDE else _MAX_SIDE, _MAX_WEIGHTS // count)
+        buckets = min(_MAX_PAIR_BUCKETS, 1 << (16 * tokens).bit_length())
+        fit_words(model, examples.tokens, max_terms=terms, pair_buckets=buckets, wanted=self._name_tokens)
+        words, shares = (self._words(rows) for rows in (examples.tokens, self._name_tokens))
+        config.head, config.ends_per_term = "paths", min(count, _ENDS_PER_TERM)
+        config.name_terms = max(1, int(shares.getnnz(axis=1).max()))
+        model.build_heads()
+        return Names(
+            self.tree, self.ends, self.node_names[self.ends], self._whole_paths, shares.power(2)
+        ), words
+
+    def _words(self, rows: Sequence[Sequence[int]]) -> sparse.csr_matrix:
+        matrix = word_matrix(self.model, rows)
+        return sparse.csr_matrix((len(rows), 0), dtype=np.float32) if matrix is None else matrix
+
+    def _fill(self, evidence: Evidence, mix: Mix) -> dict[str, torch.Tensor]:
+        head = self.model.path_head
+        assert head is not None
+        evidence.fill(head, _favouring_rare_ends(mix, evidence))
+        head.centre.copy_(torch.from_numpy(self.centre))
+        head.rivalry.fill_(mix.rivalry)
+        return {name: tensor.cpu() for name, tensor in head.state_dict().items()}
+
+    def _fit(self, signals: np.ndarray, targets: sparse.csr_matrix, start: Mix, free: Sequence[str]) -> Mix:
+        multi_path = self.model.config.multi_path
+        return fit_mix(
+            np.ascontiguousarray(signals), targets.toarray(), multi_path=multi_path, start=start, free=free
+        )
+
+    def _rehearse_empty_ends(
+        self, evidence: Evidence, examples: Examples, mix: Mix, rng: np.random.Generator
+    ) -> Mix:
+        """Learn how far to trust a name alone, by hiding the examples of some of the rarer end points."""
+        seen = np.flatnonzero(evidence.counts)
+        if len(seen) < 3:
+            return mix
+        rarer = seen[np.argsort(evidence.counts[seen], kind="stable")[: len(seen) // 2]]
+        hidden = rng.choice(rarer, max(1, len(seen) // 5), replace=False)
+        sample = np.sort(rng.permutation(len(examples))[: min(_REHEARSAL_ROWS, _MIX_CELLS // len(self.ends))])
+        is_hidden = evidence.targets[sample][:, hidden].getnnz(axis=1) > 0
+        shown = sample[~is_hidden]
+        if not (len(shown) and is_hidden.any()):
+            return mix
+        unit, words, targets = evidence.unit, evidence.words, evidence.targets
+        rehearsal = Evidence(
+            unit[shown], words[shown], targets[shown], evidence.names, kin_groups(examples.take(shown))
+        )
+        new = sample[is_hidden]
+        signals = np.vstack([rehearsal.held_out(np.arange(len(shown))), rehearsal.of(unit[new], words[new])])
+        mix = self._fit(signals[:, seen], targets[np.append(shown, new)][:, seen], mix, EMPTY_SIGNALS)
+        # However many end points are empty, together they get no more than the hidden ones had.
+        crowding = max(1.0, (len(self.ends) - len(seen)) / len(hidden))
+        return Mix(
+            mix.weights - np.log(crowding, dtype=np.float32) * (np.array(SIGNALS) == "empty"), mix.rivalry
+        )

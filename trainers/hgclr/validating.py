@@ -1,0 +1,95 @@
+"""What validation does for a run: scoring its stages, choosing between them, and calibrating."""
+
+import logging
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from contrasort.algorithms.metrics import hierarchical_scores
+from contrasort.algorithms.ridge import blocks
+from contrasort.modeling.path_scoring import PathDecoder
+from contrasort.trainers.hgclr import evaluation
+from contrasort.trainers.hgclr.evaluation import BASELINE_ROW, answer_rows, headline, score_answers
+from contrasort.trainers.hgclr.examples import Examples
+from contrasort.trainers.hgclr.run import HGCLRRun
+from contrasort.trainers.hgclr.solving import Solved
+from contrasort.trainers.record import MODEL_ROW
+
+logger = logging.getLogger(__name__)
+
+_STAGES = {"contrastive_stage": "The contrastive stage", "fine_tuning": "Fine-tuning"}
+
+
+class Standing(NamedTuple):
+    loss: float
+    micro_f1: float
+
+
+def judge(run: HGCLRRun, row: str, held: np.ndarray) -> Standing:
+    """Note the model's validation scores under `row`, given the validation rows' embeddings."""
+    if not run.validation:
+        return Standing(math.inf, 0.0)
+    answers = answer_rows(run.model, run.validation.tokens, held)
+    run.scores[row] = headline(score_answers(run.model, run.validation.paths, answers))
+    return Standing(evaluation.log_loss(run.model, run.validation, held), run.scores[row]["micro_f1"])
+
+
+def decide(run: HGCLRRun, stage: str, start: Standing, end: Standing, *, guard_f1: bool = False) -> bool:
+    """Whether to keep a stage, which is noted in the run's facts. It must lower the validation loss."""
+    kept = end.loss < start.loss and not (guard_f1 and end.micro_f1 < start.micro_f1)
+    run.facts[stage] = "kept" if kept else "undone"
+    message = "%s takes the validation loss from %.3f to %.3f, and Micro-F1 from %.1f to %.1f: %s."
+    figures = (start.loss, end.loss, 100 * start.micro_f1, 100 * end.micro_f1)
+    logger.info(message, _STAGES[stage], *figures, run.facts[stage])
+    return kept
+
+
+def score_baseline(run: HGCLRRun, examples: Examples, embeddings: np.ndarray, held: np.ndarray) -> None:
+    if run.validation:
+        predicted = evaluation.nearest_mean(examples.paths, embeddings, held)
+        run.scores[BASELINE_ROW] = headline(hierarchical_scores(run.validation.paths, predicted))
+
+
+def calibrate(run: HGCLRRun, held: np.ndarray) -> None:
+    model, validation = run.model, run.validation
+    if not validation:
+        run.notes.append(
+            "No label has a row to spare for validation, so there are no scores, and the confidences are "
+            "not calibrated. Add more examples."
+        )
+        return
+    expected, model.config.calibration = model.config.calibration, None
+    raw = answer_rows(model, validation.tokens, held)
+    right = evaluation.is_right(validation.paths, raw)
+    model.config.calibration = evaluation.fit_calibration(
+        [answer.confidence for answer in raw], right, expected=expected
+    )
+    run.answers = answer_rows(model, validation.tokens, held)
+    run.scores = {MODEL_ROW: headline(score_answers(model, validation.paths, run.answers)), **run.scores}
+    run.doubts += evaluation.doubts(validation, run.answers, run.train.end_counts() + validation.end_counts())
+    if not any(answer.paths for answer in run.answers):
+        run.notes.append(
+            "Every prediction on the validation rows is empty: no category passes the threshold. "
+            "Train for longer or at a higher rate, or use the fast preset."
+        )
+
+
+def review_training_rows(run: HGCLRRun, solved: Solved) -> None:
+    """From their held-out scores: a first calibration, which validation then corrects, and the doubts."""
+    model, rows = run.model, run.train.take(solved.rows)
+    assert model.path_head is not None
+    decoder, answers = PathDecoder(model.config), []
+    for some in blocks(len(rows), 16 * len(model.config.taxonomy)):
+        answers += decoder(
+            model.path_head.node_logits(torch.from_numpy(solved.scores[some]).to(model.device))
+        )
+    if run.validation:  # Without it, no label had a second example to be held out against.
+        right = evaluation.is_right(rows.paths, answers)
+        model.config.calibration = evaluation.fit_calibration(
+            [answer.confidence for answer in answers], right
+        )
+    answers = [replace(answer, confidence=decoder.calibrated(answer.confidence)) for answer in answers]
+    run.doubts = evaluation.doubts(rows, answers, run.train.end_counts())

@@ -1,1 +1,0 @@
-"""What only images need: backbones, embedding, views and fine-tuning."""

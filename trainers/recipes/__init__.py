@@ -1,1 +1,0 @@
-"""One recipe a method: what to build, train and keep for each preset."""

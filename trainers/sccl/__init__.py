@@ -1,0 +1,1 @@
+"""SCCL: its settings, recipe and fine-tuning."""

@@ -1,1 +1,0 @@
-"""Steering clusters: seeds before a fit; and edits, updates, names and a tree after it."""
