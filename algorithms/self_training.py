@@ -8,9 +8,9 @@ from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from contrasort.algorithms.geometry import links, modularity, silhouette, unit
+from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import Partition
 from contrasort.algorithms.ridge import inverse_from_factor
-from contrasort.trainers.clustering.head import LinearRule
 
 _ROUNDS = 6
 _BLOCK = 512

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from contrasort.dataset_scripts import load_benchmark
+from contrasort.files.examples import Examples, numbered
 from contrasort.files.images import read_images
 from contrasort.files.tables import clean_text, parse_paths, read_table
-from contrasort.trainers.hgclr.examples import Examples, numbered
 
 IMAGE_SETS = {"flowers": ("images/flowers", "folder"), "cifar10": ("images/cifar10.parquet", "label")}
 _SPLITS = ("train", "validation", "test")

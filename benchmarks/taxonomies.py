@@ -23,11 +23,12 @@ from benchmarks.plan import Plan
 from benchmarks.results import Row
 from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.taxonomy import Path as LabelPath
+from contrasort.files.examples import Examples, numbered
 from contrasort.inference.embedding import embed_rows
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
+from contrasort.inference.taxonomy_answers import answer_rows, embed
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.hgclr import evaluation
-from contrasort.trainers.hgclr.examples import Examples, numbered
 from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
 
 Predicted = list[list[LabelPath]]
@@ -86,7 +87,7 @@ def _timed(work: Callable[[], Any]) -> tuple[Any, Row]:
 def _contrasort(train: Examples, validation: Examples, test: Examples, settings: HGCLRSettings) -> Any:
     run = fit_hgclr(train, validation, settings)
     rows = run.model.tokenize(test.texts, max_length=run.model.reach)
-    return run, evaluation.answer_rows(run.model, rows, evaluation.embed(run.model, rows, cache=True))
+    return run, answer_rows(run.model, rows, embed(run.model, rows, cache=True))
 
 
 def _scorer(splits: list[Examples]) -> Callable[[Predicted], Row]:

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
+from contrasort.files.examples import Examples
 from contrasort.files.tables import Table, read_paths, read_table
 from contrasort.files.tables.text import fold
 from contrasort.files.tables.writing import guard_formula
-from contrasort.trainers.hgclr.examples import Examples
 
 logger = logging.getLogger(__name__)
 

@@ -1,11 +1,60 @@
 """Labelled texts from a user's table. Importing this loads no heavy library."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path
 from contrasort.files.tables import read_paths, read_table
-from contrasort.trainers.hgclr.examples import Examples
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Texts with their paths.
+
+    Attributes:
+        places: Where the user finds each row, such as "line 12 of products.csv".
+        tokens: Each text's token ids, once a model has read them.
+    """
+
+    texts: list[str] = field(default_factory=list)
+    paths: list[list[Path]] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
+    tokens: list[list[int]] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __add__(self, other: "Examples") -> "Examples":
+        return Examples(*(mine + vars(other)[name] for name, mine in vars(self).items()))
+
+    def take(self, rows: Iterable[int]) -> "Examples":
+        chosen = list(rows)
+        return Examples(*([column[row] for row in chosen if column] for column in vars(self).values()))
+
+    def distinct_rows(self) -> list[int]:
+        """The first of each set of rows with the same text and the same paths."""
+        first: dict[tuple[str, frozenset[Path]], int] = {}
+        for row, (text, paths) in enumerate(zip(self.texts, self.paths, strict=True)):
+            first.setdefault((text, frozenset(paths)), row)
+        return list(first.values())
+
+    def end_counts(self) -> Counter[Path]:
+        return Counter(path for paths in self.paths for path in paths)
+
+    def support(self) -> Counter[Path]:
+        """How many rows are at or under each node."""
+        nodes = ({path[: depth + 1] for path in row for depth in range(len(path))} for row in self.paths)
+        return Counter(node for row in nodes for node in row)
+
+
+def numbered(texts: Sequence[str], paths: Sequence[list[Path]], name: str) -> Examples:
+    """Examples that have no file, whose places are their positions in `name`."""
+    if len(texts) != len(paths):
+        raise InputError(f"There are {len(texts):,} texts and {len(paths):,} labels. Give one label a text.")
+    return Examples(list(texts), list(paths), [f"item {row} of {name}" for row in range(len(texts))])
 
 
 def read_examples(

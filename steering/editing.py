@@ -7,14 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.linear_rule import sharpness
 from contrasort.algorithms.partition import find_partition
 from contrasort.algorithms.prototypes import Prototypes, small_groups
 from contrasort.algorithms.self_training import self_train
 from contrasort.configuration.errors import InputError
+from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.layout import Layout
 from contrasort.steering.requests import Edits, name_bearer
-from contrasort.trainers.clustering.head import adapted, head_answers, sharpness
 from contrasort.trainers.clustering.stages import SAMPLE_ROWS
 
 

@@ -7,13 +7,13 @@ from typing import Any
 from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
-from contrasort.files.examples import read_examples
+from contrasort.files.examples import Examples, numbered, read_examples
 from contrasort.files.tables import clean_text, parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.inference.taxonomy_answers import answer_texts
 from contrasort.runtime.console import logger
-from contrasort.trainers.hgclr.evaluation import answer_texts, format_scores, headline, score_answers
-from contrasort.trainers.hgclr.examples import Examples, numbered
+from contrasort.trainers.hgclr.evaluation import format_scores, headline, score_answers
 from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
 from contrasort.trainers.launch import Launch, example, launch
 

@@ -8,6 +8,7 @@ from benchmarks.papers.figures import draw, layout
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.inference.taxonomy_answers import answer_texts
 from contrasort.trainers.hgclr import evaluation
 from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
 from contrasort.trainers.train_hgclr import PAPER_SETTINGS
@@ -57,7 +58,7 @@ def _train(plan: Plan, variant: str, seed: int) -> Iterator[Row]:
     train, validation, test = splits
     run = fit_hgclr(train, validation, HGCLRSettings(preset="paper", seed=seed, **options))
     nodes = run.model.config.tree().nodes
-    answers = evaluation.answer_texts(run.model, test.texts)
+    answers = answer_texts(run.model, test.texts)
     scores = evaluation.headline(evaluation.score_answers(run.model, test.paths, answers, nodes=nodes))
     facts = {"dataset": name, "seed": seed}
     yield facts | {

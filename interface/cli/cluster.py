@@ -47,7 +47,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from contrasort.cli.inputs import read_items, read_names
-    from contrasort.steering.requests import read_seeds
+    from contrasort.trainers.clustering.seeds import read_seeds
 
     items = read_items(arguments)
     check_count(arguments.clusters, len(items.values) if items.are_images else len(set(items.values) - {""}))

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from contrasort.configuration.errors import InputError
 from contrasort.estimators.base import ContrasortEstimator
 from contrasort.estimators.fitted import Embedded, Fitted, by_row
-from contrasort.steering.requests import check_reshapable, read_edits, read_seeds
+from contrasort.steering.requests import check_reshapable, read_edits
+from contrasort.trainers.clustering.seeds import read_seeds
 
 
 class Clusterer(ClusterMixin, ContrasortEstimator):
@@ -100,8 +101,8 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
         The existing clusters keep their ids and names, and lose items only to new ones. `labels_` then
         describes `X`.
         """
+        from contrasort.inference.cluster_answers import head_answers
         from contrasort.steering.updating import describe_update, open_clusters
-        from contrasort.trainers.clustering.head import head_answers
 
         check_is_fitted(self)
         check_reshapable(vars(self.model_.config))
@@ -197,7 +198,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
             flag_outliers: Add `similarity`, the cosine with the nearest prototype, and `outlier`, which is
                 true where that is lower than for 98% of the fitted items.
         """
-        from contrasort.trainers.clustering.head import head_answers, nearest_similarity
+        from contrasort.inference.cluster_answers import head_answers, nearest_similarity
 
         check_is_fitted(self)
         found = self._embed(X)

@@ -43,8 +43,8 @@ class Fitted:
     def write_report(
         self, path: str | os.PathLike[str], *, truth: Sequence[Any] | None, title: str
     ) -> dict[str, dict[str, float]]:
+        from contrasort.inference.cluster_answers import adapted
         from contrasort.report import ClusterReport, write_cluster_report
-        from contrasort.trainers.clustering.head import adapted
         from contrasort.trainers.clustering.result import UNTRAINED_ROW
         from contrasort.trainers.clustering.scoring import score_clustering
 
@@ -109,7 +109,7 @@ class Embedded:
     def sorted_by(self, model: Any) -> Fitted:
         """These items, with the answers that `model` now gives."""
         from contrasort.algorithms.partition import Partition
-        from contrasort.trainers.clustering.head import head_answers
+        from contrasort.inference.cluster_answers import head_answers
         from contrasort.trainers.clustering.result import Clustering
         from contrasort.trainers.clustering.stages import SAMPLE_ROWS
 

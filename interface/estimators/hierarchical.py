@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import end_points
 from contrasort.estimators.base import ContrasortEstimator, as_texts
+from contrasort.files.examples import Examples, numbered
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
-from contrasort.trainers.hgclr.examples import Examples, numbered
 
 if TYPE_CHECKING:
     from contrasort.modeling.path_scoring import Answer
@@ -128,8 +128,8 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
 
         These come before the last calibration, which `confidence` includes.
         """
+        from contrasort.inference.taxonomy_answers import batch_logits, embed
         from contrasort.modeling.path_scoring import PathDecoder
-        from contrasort.trainers.hgclr.evaluation import batch_logits, embed
 
         check_is_fitted(self)
         model, texts, decoder = self.model_, as_texts(X), PathDecoder(self.model_.config)
@@ -150,8 +150,8 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
         return float(np.average(is_right(truth, answers), weights=sample_weight))
 
     def _answers(self, X: Any, *, top_k: int = 1, min_confidence: float = 0.0) -> list["Answer"]:
+        from contrasort.inference.taxonomy_answers import answer_texts
         from contrasort.modeling.path_scoring import check_decoding_options
-        from contrasort.trainers.hgclr.evaluation import answer_texts
 
         check_is_fitted(self)
         check_decoding_options(top_k, min_confidence)

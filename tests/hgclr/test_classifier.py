@@ -6,11 +6,10 @@ import torch
 from sklearn.base import clone
 
 from contrasort import HierarchicalClassifier, InputError
-from contrasort.files.examples import read_examples
+from contrasort.files.examples import numbered, read_examples
 from contrasort.files.tables import parse_paths
 from contrasort.trainers.hgclr import presets
 from contrasort.trainers.hgclr.evaluation import BASELINE_ROW
-from contrasort.trainers.hgclr.examples import numbered
 from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
 from contrasort.trainers.launch import example
 from contrasort.trainers.record import MODEL_ROW

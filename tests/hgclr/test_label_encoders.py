@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
+from contrasort.files.examples import numbered
 from contrasort.modeling import label_encoders, positive_samplers
 from contrasort.modeling.label_encoders import LabelEncoder, TreeBias
 from contrasort.modeling.positive_samplers import TokenSelector, random_mask, straight_through_mask
-from contrasort.trainers.hgclr.examples import numbered
 from contrasort.trainers.hgclr.finetuning import derive_keep_threshold
 
 PATHS = [["a", "x", "p"], ["a", "x", "q"], ["a", "y"], ["b", "x"], ["c"]]

@@ -8,10 +8,12 @@ from sklearn.linear_model import Ridge as Reference
 
 from contrasort import HGCLRConfig, HGCLRForHierarchicalClassification
 from contrasort.algorithms import ridge
+from contrasort.files.examples import numbered
+from contrasort.inference.taxonomy_answers import batch_logits, embed
 from contrasort.trainers.hgclr.contrast import LabelContrast, train_branch
-from contrasort.trainers.hgclr.evaluation import batch_logits, embed, fit_calibration
+from contrasort.trainers.hgclr.evaluation import fit_calibration
 from contrasort.trainers.hgclr.evidence import Evidence
-from contrasort.trainers.hgclr.examples import kin_groups, numbered, split_off_validation
+from contrasort.trainers.hgclr.examples import kin_groups, split_off_validation
 from contrasort.trainers.hgclr.mixing import PRIOR_MIX, Mix
 from contrasort.trainers.hgclr.solving import HeadSolver, Solved
 from support.tiny_taxonomy import PATHS, labelled_texts

@@ -3,7 +3,7 @@ import pytest
 
 from contrasort import InputError, TextClusterer
 from contrasort.cli.inputs import read_names
-from contrasort.steering.requests import read_seeds
+from contrasort.trainers.clustering.seeds import read_seeds
 from support.tiny import topic_texts
 
 

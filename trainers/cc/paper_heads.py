@@ -4,19 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import kmeans
 from contrasort.algorithms.space import neighbour_graph
+from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.inference.image_embedding import DistinctImages, embed_again
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
 from contrasort.runtime.processes import on_main_process
 from contrasort.trainers.clustering import stages
-from contrasort.trainers.clustering.head import (
-    LinearRule,
-    adapted,
-    head_answers,
-    install_prototypes,
-    install_rule,
-)
+from contrasort.trainers.clustering.head import install_prototypes, install_rule
 from contrasort.trainers.clustering.result import Clustering
 
 _PROBE_IMAGES = 2000

@@ -13,6 +13,7 @@ from transformers import set_seed
 from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
 from contrasort.configuration.errors import InputError
 from contrasort.inference.backbones import DEFAULT_IMAGE_ENCODER, load_image_model, new_resnet_model
+from contrasort.inference.cluster_answers import head_answers
 from contrasort.inference.image_embedding import (
     DistinctImages,
     Selection,
@@ -28,7 +29,6 @@ from contrasort.trainers.cc import paper_heads
 from contrasort.trainers.cc.finetuning import fine_tune
 from contrasort.trainers.clustering import stages
 from contrasort.trainers.clustering.counts import check_count
-from contrasort.trainers.clustering.head import head_answers
 from contrasort.trainers.clustering.result import UNTRAINED_ROW, Clustering
 from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.clustering.settings import ClusteringSettings

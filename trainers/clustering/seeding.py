@@ -12,13 +12,13 @@ from scipy.optimize import linear_sum_assignment
 from contrasort.algorithms.geometry import membership, smooth, unit
 from contrasort.algorithms.partition import Partition, find_partition
 from contrasort.configuration.errors import InputError
+from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.inference.embedding import embed_rows
 from contrasort.runtime.processes import on_main_process
-from contrasort.steering.requests import Seeds
-from contrasort.trainers.clustering.head import adapted, head_answers
 from contrasort.trainers.clustering.names import set_names
 from contrasort.trainers.clustering.pinning import pin_rows
 from contrasort.trainers.clustering.result import Clustering
+from contrasort.trainers.clustering.seeds import Seeds
 
 logger = logging.getLogger(__name__)
 

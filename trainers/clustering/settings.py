@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from contrasort.steering.requests import Seeds
+from contrasort.trainers.clustering.seeds import Seeds
 
 
 @dataclass(kw_only=True)

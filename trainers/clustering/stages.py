@@ -16,20 +16,16 @@ from scipy import sparse
 
 from contrasort.algorithms import geometry
 from contrasort.algorithms.geometry import take
+from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import Partition, find_partition, kmeans
 from contrasort.algorithms.self_training import self_train
 from contrasort.algorithms.space import neighbour_graph
+from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.runtime.memory import release_freed_memory
 from contrasort.runtime.processes import on_main_process
 from contrasort.trainers.clustering.frozen_training import train_adapter
-from contrasort.trainers.clustering.head import (
-    LinearRule,
-    adapted,
-    head_answers,
-    install_prototypes,
-    install_rule,
-)
+from contrasort.trainers.clustering.head import install_prototypes, install_rule
 from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.record import record_run, trainer_settings

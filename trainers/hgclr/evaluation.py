@@ -1,26 +1,22 @@
-"""What held-out rows say about a model: its answers, scores and calibration, and the doubtful labels."""
+"""What held-out rows say about a model: its scores and calibration, and the doubtful labels."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy import optimize, special
 from sklearn.preprocessing import normalize
-from torch import Tensor
 
 from contrasort.algorithms.metrics import calibration_error, hierarchical_scores
 from contrasort.algorithms.ridge import blocks
 from contrasort.configuration.taxonomy import Path, end_points
-from contrasort.inference.embedding import embed_rows
-from contrasort.inference.engine import inference
+from contrasort.files.examples import Examples
+from contrasort.inference.taxonomy_answers import batch_logits
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
-from contrasort.modeling.path_scoring import Answer, PathDecoder
+from contrasort.modeling.path_scoring import Answer
 from contrasort.trainers.hgclr.evidence import multi_hot
-from contrasort.trainers.hgclr.examples import Examples
 
-Rows = Sequence[Sequence[int]]
 Scores = dict[str, float]
 BASELINE_ROW = "Nearest mean on the untrained encoder"
 HEADLINE = ("micro_f1", "macro_f1", "path_accuracy")
@@ -30,7 +26,6 @@ _TITLES = {
     "path_accuracy": "whole paths right",
     "calibration_error": "calibration error",
 }
-_BLOCK_ROWS = 10_000
 _SUSPECT_CONFIDENCE = 0.85
 _CALIBRATION_SPREAD = 0.3  # How far, before any data, the slope and intercept may be from those expected.
 
@@ -44,46 +39,6 @@ class Doubt:
     given: list[Path]
     suggested: list[Path]
     confidence: float
-
-
-def cut(rows: Rows, limit: int) -> list[Sequence[int]]:
-    """What the model's `shorten` does to a batch, for unpadded rows."""
-    return [row if len(row) <= limit else [*row[: limit - 1], row[-1]] for row in rows]
-
-
-def embed(model: Model, rows: Rows, *, cache: bool = False, quantize: bool = False) -> np.ndarray:
-    return embed_rows(model, cut(rows, model.config.max_length), cache=cache, quantize=quantize)
-
-
-def batch_logits(model: Model, rows: Rows, embeddings: np.ndarray) -> Iterator[tuple[list[int], Tensor]]:
-    with inference(model):
-        for indices, batch in model.batches(rows):
-            yield indices, model.logits(torch.from_numpy(embeddings[indices]).to(model.device), **batch)
-
-
-def answer_rows(
-    model: Model, rows: Rows, embeddings: np.ndarray, *, top_k: int = 1, min_confidence: float = 0.0
-) -> list[Answer]:
-    """The model's answers for token `rows` that are already embedded."""
-    decoder = PathDecoder(model.config)
-    found: dict[int, Answer] = {}
-    for indices, logits in batch_logits(model, rows, embeddings):
-        found.update(zip(indices, decoder(logits, top_k=top_k, min_confidence=min_confidence), strict=True))
-    return [found[row] for row in range(len(rows))]
-
-
-def answer_texts(
-    model: Model, texts: Sequence[str], *, quantize: bool = False, top_k: int = 1, min_confidence: float = 0.0
-) -> list[Answer]:
-    """What `model.predict` gives, with each distinct text embedded once, and the embedding sharded."""
-    distinct, found = list(dict.fromkeys(filter(None, texts))), {"": Answer([], 0.0, [])}
-    for start in range(0, len(distinct), _BLOCK_ROWS):
-        some = distinct[start : start + _BLOCK_ROWS]
-        rows = model.tokenize(some, max_length=model.reach)
-        embeddings = embed(model, rows, quantize=quantize)
-        answers = answer_rows(model, rows, embeddings, top_k=top_k, min_confidence=min_confidence)
-        found.update(zip(some, answers, strict=True))
-    return [found[text] for text in texts]
 
 
 def log_loss(model: Model, examples: Examples, embeddings: np.ndarray) -> float:

@@ -10,13 +10,14 @@ from torch import Tensor
 from transformers import EarlyStoppingCallback
 
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
+from contrasort.files.examples import Examples
 from contrasort.inference.engine import inference
+from contrasort.inference.taxonomy_answers import answer_rows, cut, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.positive_samplers import true_label_share
 from contrasort.trainers.arguments import stage_arguments
-from contrasort.trainers.hgclr.evaluation import HEADLINE, answer_rows, cut, embed, score_answers
+from contrasort.trainers.hgclr.evaluation import HEADLINE, score_answers
 from contrasort.trainers.hgclr.evidence import multi_hot
-from contrasort.trainers.hgclr.examples import Examples
 from contrasort.trainers.trainer import ContrastiveTrainer
 
 _SIMULATED_CELLS = 2_000_000

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from contrasort.inference.taxonomy_answers import embed
 from contrasort.runtime.processes import process_count
 from contrasort.trainers.hgclr import validating
 from contrasort.trainers.hgclr.contrast import train_branch
-from contrasort.trainers.hgclr.evaluation import embed
 from contrasort.trainers.hgclr.finetuning import (
     derive_keep_threshold,
     fine_tune,

@@ -9,11 +9,12 @@ import torch
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy, write_paths
+from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.trainers.arguments import resolve_preset
-from contrasort.trainers.hgclr.examples import Examples, split_off_validation, unseen_labels_note, usable
+from contrasort.trainers.hgclr.examples import split_off_validation, unseen_labels_note, usable
 from contrasort.trainers.hgclr.presets import run_paper, run_solved
 from contrasort.trainers.hgclr.run import HGCLRRun, HGCLRSettings
 from contrasort.trainers.record import record_run

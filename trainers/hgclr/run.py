@@ -8,10 +8,10 @@ import numpy as np
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path
+from contrasort.files.examples import Examples
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer
 from contrasort.trainers.hgclr.evaluation import Doubt, Scores
-from contrasort.trainers.hgclr.examples import Examples
 
 
 @dataclass(frozen=True, kw_only=True)

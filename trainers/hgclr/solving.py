@@ -8,12 +8,13 @@ import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from contrasort.files.examples import Examples
 from contrasort.inference.embedding import embed_rows
 from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.runtime.processes import on_main_process
 from contrasort.trainers.hgclr.evidence import SIGNALS, Evidence, Names, multi_hot
-from contrasort.trainers.hgclr.examples import Examples, kin_groups
+from contrasort.trainers.hgclr.examples import kin_groups
 from contrasort.trainers.hgclr.mixing import EMPTY_SIGNALS, PRIOR_MIX, Mix, fit_mix
 
 _MAX_TERMS = 50_000

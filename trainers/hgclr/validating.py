@@ -10,10 +10,11 @@ import torch
 
 from contrasort.algorithms.metrics import hierarchical_scores
 from contrasort.algorithms.ridge import blocks
+from contrasort.files.examples import Examples
+from contrasort.inference.taxonomy_answers import answer_rows
 from contrasort.modeling.path_scoring import PathDecoder
 from contrasort.trainers.hgclr import evaluation
-from contrasort.trainers.hgclr.evaluation import BASELINE_ROW, answer_rows, headline, score_answers
-from contrasort.trainers.hgclr.examples import Examples
+from contrasort.trainers.hgclr.evaluation import BASELINE_ROW, headline, score_answers
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.solving import Solved
 from contrasort.trainers.record import MODEL_ROW

@@ -13,12 +13,12 @@ from transformers import TrainerCallback
 
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.partition import Partition, kmeans
+from contrasort.inference.cluster_answers import adapted
 from contrasort.inference.embedding import embed_rows
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.runtime.processes import on_main_process, process_count
 from contrasort.trainers.arguments import stage_arguments
 from contrasort.trainers.clustering.frozen_training import draw_neighbours
-from contrasort.trainers.clustering.head import adapted
 from contrasort.trainers.clustering.stability import StopWhenStable
 from contrasort.trainers.clustering.stages import Trained
 from contrasort.trainers.record import trainer_settings

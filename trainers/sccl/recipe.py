@@ -13,6 +13,7 @@ from transformers import set_seed
 from contrasort.algorithms.keywords import describe_clusters
 from contrasort.configuration.configuration_sccl import SCCLConfig
 from contrasort.configuration.errors import InputError
+from contrasort.inference.cluster_answers import head_answers
 from contrasort.inference.embedding import distinct_texts, embed_rows
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
 from contrasort.inference.words import fit_words, word_matrix
@@ -22,7 +23,6 @@ from contrasort.trainers.arguments import resolve_preset
 from contrasort.trainers.augmentation import check_augmenter, make_views
 from contrasort.trainers.clustering import stages
 from contrasort.trainers.clustering.counts import check_count
-from contrasort.trainers.clustering.head import head_answers
 from contrasort.trainers.clustering.result import UNTRAINED_ROW, Clustering
 from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.clustering.settings import ClusteringSettings

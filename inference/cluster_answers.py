@@ -1,0 +1,47 @@
+"""Reads a clustering model's answers from embeddings that its encoder has already given."""
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from contrasort.modeling.modeling_clustering import ClusteringModel
+
+_BLOCK = 1024
+
+
+@torch.inference_mode()
+def adapted(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
+    """The encoder's `embeddings` as the head sees them. If that is as they are, they are not copied."""
+    first = torch.from_numpy(embeddings[:1]).to(model.device)
+    if (seen := model.adapt(first)) is first:
+        return embeddings
+    features = np.empty((len(embeddings), seen.shape[1]), np.float32)
+    for start in range(0, len(embeddings), _BLOCK):
+        block = torch.from_numpy(embeddings[start : start + _BLOCK])
+        features[start : start + _BLOCK] = model.adapt(block.to(model.device)).cpu().numpy()
+    return features
+
+
+@torch.inference_mode()
+def head_answers(
+    model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cluster and confidence that the model itself gives to each of the encoder's `embeddings`."""
+    clusters, confidence = np.empty(len(embeddings), np.int64), np.empty(len(embeddings))
+    for start in range(0, len(embeddings), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        features = None if words is None else torch.from_numpy(words[block].toarray()).to(model.device)
+        answers = model.describe(
+            model.assign(torch.from_numpy(embeddings[block]).to(model.device), features).logits
+        )
+        clusters[block] = [answer["cluster"] for answer in answers]
+        confidence[block] = [answer["confidence"] for answer in answers]
+    return clusters, confidence
+
+
+@torch.inference_mode()
+def nearest_similarity(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
+    """The cosine of each of the encoder's `embeddings` with its nearest cluster."""
+    blocks = torch.from_numpy(embeddings).split(_BLOCK)
+    similarities = [model.head.similarity(model.adapt(block.to(model.device))) for block in blocks]
+    return torch.cat(similarities).cpu().double().numpy()
