@@ -1,6 +1,6 @@
 """A Hugging Face Hub on the loopback interface, for the real clients to talk to.
 
-    from support.hub import hub  # The fixture: a fresh Hub, which this process uses, logged in.
+The fixture `hub` is a fresh one, which this process uses, logged in.
 
 `hub.environment()` points a subprocess at it. `hub.files("org/name")` shows what was pushed.
 """

@@ -26,28 +26,30 @@ def make(text_encoder):
     )
 
 
-def test_the_defaults_learn_paths_of_every_depth(fitted):
-    assert fitted.predict(NEW[0]).tolist() == NEW[1]
-    assert fitted.score(NEW[0], [label.upper() for label in NEW[1]]) == 1
-    assert {MODEL_ROW, BASELINE_ROW, presets.SOLVED_ROW, presets.CONTRAST_ROW} == set(fitted.scores_)
-    assert fitted.model_.config.training_run["items"] == len(set(labelled_texts()[0]))
+def test_the_defaults_learn_paths_of_every_depth(fitted_classifier):
+    assert fitted_classifier.predict(NEW[0]).tolist() == NEW[1]
+    assert fitted_classifier.score(NEW[0], [label.upper() for label in NEW[1]]) == 1
+    assert {MODEL_ROW, BASELINE_ROW, presets.SOLVED_ROW, presets.CONTRAST_ROW} == set(
+        fitted_classifier.scores_
+    )
+    assert fitted_classifier.model_.config.training_run["items"] == len(set(labelled_texts()[0]))
 
 
-def test_probabilities_cover_every_end_point_and_agree_with_the_answers(fitted):
-    table = fitted.predict_proba([*NEW[0], " "])
+def test_probabilities_cover_every_end_point_and_agree_with_the_answers(fitted_classifier):
+    table = fitted_classifier.predict_proba([*NEW[0], " "])
 
-    assert sorted(fitted.classes_) == sorted(LABELS.values())
+    assert sorted(fitted_classifier.classes_) == sorted(LABELS.values())
     np.testing.assert_allclose(table.sum(1), [1] * len(NEW[0]) + [0])
     assert (table[:-1] > 0).all()
-    assert fitted.classes_[table[:-1].argmax(1)].tolist() == NEW[1]
+    assert fitted_classifier.classes_[table[:-1].argmax(1)].tolist() == NEW[1]
 
 
-def test_one_seed_fixes_everything_and_a_copy_predicts_the_same(fitted, tmp_path):
-    fitted.save_pretrained(tmp_path)
-    expected = fitted.predict_columns(NEW[0], top_k=2)
+def test_one_seed_fixes_everything_and_a_copy_predicts_the_same(fitted_classifier, tmp_path):
+    fitted_classifier.save_pretrained(tmp_path)
+    expected = fitted_classifier.predict_columns(NEW[0], top_k=2)
 
-    assert clone(fitted).fit(*labelled_texts()).predict_columns(NEW[0], top_k=2) == expected
-    assert pickle.loads(pickle.dumps(fitted)).predict_columns(NEW[0], top_k=2) == expected
+    assert clone(fitted_classifier).fit(*labelled_texts()).predict_columns(NEW[0], top_k=2) == expected
+    assert pickle.loads(pickle.dumps(fitted_classifier)).predict_columns(NEW[0], top_k=2) == expected
     assert HierarchicalClassifier.from_pretrained(tmp_path).predict(NEW[0]).tolist() == expected["label"]
 
 
@@ -187,13 +189,13 @@ def test_full_keeps_fine_tuning_that_learns_what_the_frozen_encoder_cannot_see(m
     assert classifier.score(texts[200:], first[200:]) > 0.9
 
 
-def test_full_undoes_fine_tuning_that_does_harm(make, fitted):
+def test_full_undoes_fine_tuning_that_does_harm(make, fitted_classifier):
     classifier = make(preset="full", training_args={"learning_rate": 1.0, "max_steps": 3}).fit(
         *labelled_texts()
     )
 
     assert classifier.model_.config.training_run["settings"]["fine_tuning"] == "undone"
-    torch.testing.assert_close(classifier.model_.state_dict(), fitted.model_.state_dict())
+    torch.testing.assert_close(classifier.model_.state_dict(), fitted_classifier.model_.state_dict())
 
 
 @pytest.mark.download

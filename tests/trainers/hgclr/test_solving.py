@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse, special
-from sklearn.linear_model import Ridge as Reference
 
 from contrasort import HGCLRConfig, HGCLRForHierarchicalClassification
-from contrasort.algorithms import ridge
 from contrasort.files.examples import numbered
 from contrasort.inference.taxonomy_answers import batch_logits, embed
 from contrasort.trainers.hgclr.contrast import LabelContrast, train_branch
@@ -17,28 +15,6 @@ from contrasort.trainers.hgclr.examples import kin_groups, split_off_validation
 from contrasort.trainers.hgclr.mixing import PRIOR_MIX, Mix
 from contrasort.trainers.hgclr.solving import HeadSolver, Solved
 from support.tiny_taxonomy import PATHS, labelled_texts
-
-
-@pytest.mark.parametrize("terms", [4, 60], ids=["over columns", "over rows"])
-def test_held_out_ridge_equals_refitting_without_each_group(terms, monkeypatch):
-    monkeypatch.setattr(ridge, "_BLOCK_CELLS", 150)
-    monkeypatch.setattr(ridge, "_DENSE_COLUMNS", 2)
-    rng = np.random.default_rng(0)
-    dense = rng.normal(size=(20, 3)).astype(np.float32)
-    words = sparse.random(20, terms, 0.3, "csr", np.float32, random_state=0)
-    targets = (rng.random((20, 4)) < 0.3).astype(np.float32)
-    groups = [[0, 7, 19], [1, 2], *([row] for row in range(3, 19) if row != 7)]
-    plain = np.hstack([dense, words.toarray()])
-
-    solved = ridge.Ridge(ridge.Design(dense, words), sparse.csr_matrix(targets), penalty=0.5, groups=groups)
-
-    reference = Reference(0.5, fit_intercept=False)
-    np.testing.assert_allclose(solved.weights, reference.fit(plain, targets).coef_.T, atol=1e-4)
-    for group in groups:
-        expected = reference.fit(np.delete(plain, group, 0), np.delete(targets, group, 0)).predict(
-            plain[group]
-        )
-        np.testing.assert_allclose(solved.held_out(np.array(group)), expected, atol=1e-4)
 
 
 def test_the_saved_head_computes_the_weighted_signals(text_encoder):

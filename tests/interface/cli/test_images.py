@@ -15,7 +15,6 @@ from contrasort.cli import main
 from contrasort.files.images import holds_images, read_images
 from contrasort.modeling.image_decoding import decode_image
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
-from support.hub import hub  # noqa: F401
 from support.tiny_images import coloured_images, encoded, png_header
 
 
@@ -95,7 +94,7 @@ def test_a_parquet_file_is_sorted_into_a_number_of_clusters_that_is_found(image_
     assert contrasort(*command, "--out", tmp_path / "other", "--links") == 2
 
 
-def test_a_hub_data_set_is_read_with_its_class_names(hub):  # noqa: F811
+def test_a_hub_data_set_is_read_with_its_class_names(hub):
     images, labels = coloured_images(2)
     datasets.Dataset.from_dict({"img": images, "label": labels}).class_encode_column("label").push_to_hub(
         "org/pics"

@@ -1,3 +1,5 @@
+"""Fixtures of one finished command a method."""
+
 import csv
 from dataclasses import dataclass
 from pathlib import Path
@@ -5,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from contrasort.cli import main
-from support.hub import hub  # noqa: F401
 from support.tiny_images import save_image_encoder, save_image_folder
 from support.tiny_taxonomy import labelled_texts
 

@@ -1,15 +1,13 @@
+"""Fixtures of images, of fitted estimators, and of a folder that `cluster` wrote."""
+
 import copy
 import csv
 
 import pytest
 
 from support.tiny import topic_texts
-from support.tiny_images import save_image_encoder
-
-
-@pytest.fixture(scope="session")
-def image_encoder(tmp_path_factory):
-    return save_image_encoder(tmp_path_factory.mktemp("tiny-dinov2"))
+from support.tiny_images import save_image_encoder, save_image_folder
+from support.tiny_taxonomy import labelled_texts
 
 
 @pytest.fixture(scope="session")
@@ -46,3 +44,32 @@ def clustered(tmp_path_factory, text_encoder):
         == 0
     )
     return out
+
+
+@pytest.fixture(scope="session")
+def fitted(text_encoder):
+    """A `fast` clusterer with its texts and their topics. Do not change it."""
+    from contrasort import TextClusterer
+
+    texts, topics = topic_texts()
+    return TextClusterer(4, encoder=text_encoder).fit(texts), texts, topics
+
+
+@pytest.fixture(scope="session")
+def fitted_classifier(text_encoder):
+    """A `fast` classifier. Tests must not change it."""
+    from contrasort import HierarchicalClassifier
+
+    return HierarchicalClassifier(preset="fast", encoder=text_encoder).fit(*labelled_texts())
+
+
+@pytest.fixture(scope="session")
+def image_encoder(tmp_path_factory):
+    return save_image_encoder(tmp_path_factory.mktemp("tiny-dinov2"))
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """A folder of 36 images in three subfolders."""
+    save_image_folder(tmp_path / "photos")
+    return tmp_path / "photos"

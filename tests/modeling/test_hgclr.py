@@ -140,8 +140,8 @@ def test_a_reloaded_model_has_the_same_training_loss(text_encoder, tmp_path):
     torch.testing.assert_close(*losses)
 
 
-def test_a_long_text_scores_the_same_however_it_was_cut(fitted):
-    model, text = fitted.model_, "apple pear " * 50 + "hammer " * 1000
+def test_a_long_text_scores_the_same_however_it_was_cut(fitted_classifier):
+    model, text = fitted_classifier.model_, "apple pear " * 50 + "hammer " * 1000
     whole, cut = (
         model.preprocessor([text, "fog"], padding=True, truncation=t, return_tensors="pt")
         for t in (False, True)
@@ -149,11 +149,13 @@ def test_a_long_text_scores_the_same_however_it_was_cut(fitted):
 
     assert whole["input_ids"].shape[1] > cut["input_ids"].shape[1] > model.config.max_length
     torch.testing.assert_close(model(**whole).logits, model(**cut).logits)
-    assert model.decode(model(**whole).logits)[0]["label"] == fitted.predict([text])[0]
+    assert model.decode(model(**whole).logits)[0]["label"] == fitted_classifier.predict([text])[0]
 
 
-def test_saved_models_predict_where_only_torch_and_transformers_are_installed(fitted, text_encoder, tmp_path):
-    models = {"fast": fitted.model_, "gcn": build(text_encoder, graph_encoder="gcn")}
+def test_saved_models_predict_where_only_torch_and_transformers_are_installed(
+    fitted_classifier, text_encoder, tmp_path
+):
+    models = {"fast": fitted_classifier.model_, "gcn": build(text_encoder, graph_encoder="gcn")}
     for name, model in models.items():
         model.save_pretrained(tmp_path / name)
     code = f"""
@@ -169,10 +171,10 @@ print(json.dumps([model.predict({TEXTS}) for model in models]))
         assert [row["confidence"] for row in found] == pytest.approx([row["confidence"] for row in expected])
 
 
-def test_answers_do_not_depend_on_the_other_rows_or_on_the_route(fitted):
+def test_answers_do_not_depend_on_the_other_rows_or_on_the_route(fitted_classifier):
     texts = [*labelled_texts(3, seed=5)[0], "apple hammer rain", "", "zzz"]
-    together = fitted.predict_columns(texts)
-    alone = [fitted.model_.predict([text])[0] for text in texts]
+    together = fitted_classifier.predict_columns(texts)
+    alone = [fitted_classifier.model_.predict([text])[0] for text in texts]
 
     assert [row["label"] for row in alone] == together["label"]
     np.testing.assert_allclose([row["confidence"] for row in alone], together["confidence"], atol=1e-5)
