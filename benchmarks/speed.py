@@ -16,8 +16,8 @@ from benchmarks.timing import CONTRASORT, best_times, timed_python, with_ratios,
 from contrasort import SCCLModel, TextClusterer
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.files.tables import read_table
-from contrasort.inference.embedding import embed_rows
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
+from contrasort.inference.text_embedding import embed_rows
 from contrasort.trainers.augmentation import make_views
 
 _READ = """

@@ -24,9 +24,9 @@ from benchmarks.results import Row
 from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.files.examples import Examples, numbered
-from contrasort.inference.embedding import embed_rows
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
 from contrasort.inference.taxonomy_answers import answer_rows, embed
+from contrasort.inference.text_embedding import embed_rows
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.hgclr import evaluation
 from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr

@@ -9,8 +9,8 @@ from benchmarks.results import Row
 from contrasort import SCCLModel
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.metrics import clustering_scores
-from contrasort.inference.embedding import embed_rows
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
+from contrasort.inference.text_embedding import embed_rows
 from contrasort.trainers.clustering.scoring import score_clustering
 from contrasort.trainers.record import MODEL_ROW
 from contrasort.trainers.sccl.recipe import SCCLSettings, TextClustering, fit_sccl

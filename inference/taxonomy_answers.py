@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from contrasort.inference.embedding import Rows, embed_rows
 from contrasort.inference.engine import inference
+from contrasort.inference.text_embedding import Rows, embed_rows
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer, PathDecoder
 

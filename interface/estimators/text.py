@@ -70,7 +70,7 @@ class TextClusterer(Clusterer):
         return Fitted(result.clustering, result.item_of_row, _fields(texts) | {"keywords": result.keywords})
 
     def _embed(self, X: Any, *, cache: bool = False) -> Embedded:
-        from contrasort.inference.embedding import distinct_texts, embed_rows
+        from contrasort.inference.text_embedding import distinct_texts, embed_rows
         from contrasort.inference.words import word_matrix
 
         texts = as_texts(X)

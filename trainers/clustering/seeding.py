@@ -13,7 +13,7 @@ from contrasort.algorithms.geometry import membership, smooth, unit
 from contrasort.algorithms.partition import Partition, find_partition
 from contrasort.configuration.errors import InputError
 from contrasort.inference.cluster_answers import adapted, head_answers
-from contrasort.inference.embedding import embed_rows
+from contrasort.inference.text_embedding import embed_rows
 from contrasort.runtime.processes import on_main_process
 from contrasort.trainers.clustering.names import set_names
 from contrasort.trainers.clustering.pinning import pin_rows

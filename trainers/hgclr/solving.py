@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from contrasort.files.examples import Examples
-from contrasort.inference.embedding import embed_rows
+from contrasort.inference.text_embedding import embed_rows
 from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.runtime.processes import on_main_process

@@ -14,7 +14,7 @@ from transformers import TrainerCallback
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.partition import Partition, kmeans
 from contrasort.inference.cluster_answers import adapted
-from contrasort.inference.embedding import embed_rows
+from contrasort.inference.text_embedding import embed_rows
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.runtime.processes import on_main_process, process_count
 from contrasort.trainers.arguments import stage_arguments

@@ -14,8 +14,8 @@ from contrasort.algorithms.keywords import describe_clusters
 from contrasort.configuration.configuration_sccl import SCCLConfig
 from contrasort.configuration.errors import InputError
 from contrasort.inference.cluster_answers import head_answers
-from contrasort.inference.embedding import distinct_texts, embed_rows
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
+from contrasort.inference.text_embedding import distinct_texts, embed_rows
 from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.runtime.processes import on_main_process

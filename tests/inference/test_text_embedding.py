@@ -7,8 +7,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from transformers import AutoModel
 
 from contrasort import SCCLModel
-from contrasort.inference.embedding import embed_rows
 from contrasort.inference.encoders import load_text_model, text_warnings
+from contrasort.inference.text_embedding import embed_rows
 from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_text import pad_rows
 from support.tiny import topic_texts
