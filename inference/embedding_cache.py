@@ -35,9 +35,9 @@ class EmbeddingCache:
         self.path = cache_folder("embeddings") / f"{digest.hexdigest()[:32]}.sqlite"
         self._usable = True
 
-    def read(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
-        """The float32 vectors that are stored under any of `keys`."""
-        found: dict[bytes, np.ndarray] = {}
+    def fill(self, keys: Sequence[bytes], vectors: np.ndarray) -> list[int]:
+        """Copy each stored vector to its key's place in `vectors`, and return the places still missing."""
+        missing = {key: place for place, key in enumerate(keys)}
         if self._usable and self.path.exists():
             try:
                 with closing(self._connect()) as database:
@@ -45,10 +45,10 @@ class EmbeddingCache:
                         some = keys[start : start + 500]
                         query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(some))})"
                         for key, vector in database.execute(query, some):
-                            found[key] = np.frombuffer(vector, np.float32)
+                            vectors[missing.pop(key)] = np.frombuffer(vector, np.float32)
             except (OSError, sqlite3.Error) as error:
                 self._give_up(error)
-        return found
+        return list(missing.values())
 
     def write(self, keys: Sequence[bytes], vectors: np.ndarray) -> None:
         if not self._usable:

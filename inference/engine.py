@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import torch
@@ -39,7 +38,7 @@ def inference(model: ContrasortModel, *, quantize: bool = False) -> Iterator[Non
         model.train(was_training)
 
 
-def embed_batches(model: Any, batches: Iterable[Batch]) -> Iterator[tuple[list[int], np.ndarray]]:
+def embed_batches(model: ContrasortModel, batches: Iterable[Batch]) -> Iterator[tuple[list[int], np.ndarray]]:
     """Each batch's indices and embeddings, in order.
 
     On a CPU, torch's threads each take a batch of their own. Sharing one, they would wait for each other

@@ -1,27 +1,25 @@
-"""Embeds many images: each distinct one once, decoded ahead of the model, cached and sharded."""
+"""Embeds many images: each distinct one once, decoded ahead of the model."""
 
 import hashlib
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch.distributed as dist
 
 from contrasort.configuration.errors import InputError
-from contrasort.inference.embedding_cache import EmbeddingCache, content_key
-from contrasort.inference.engine import embed_batches, inference
-from contrasort.inference.quantizing import INT8_METHOD
+from contrasort.inference.embedding import embed_distinct
+from contrasort.inference.embedding_cache import content_key
+from contrasort.inference.engine import Batch
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image, image_source, open_source
 from contrasort.modeling.modeling_image import ImageModel, read_ahead
 from contrasort.runtime.console import progress_bar
-from contrasort.runtime.processes import from_every_process, process_count
+from contrasort.runtime.processes import from_every_process
 
 logger = logging.getLogger(__name__)
 
-_IMAGES_PER_WRITE = 256  # An interrupted run loses no more than these.
 _WINDOW = 32
 CHANGED_MEANWHILE = (
     "An image that could be read at first no longer can. Leave the images as they are during training, "
@@ -128,35 +126,21 @@ def readable_images(images: Sequence[Any]) -> Sequence[Any]:
     return Selection(images, kept)
 
 
-def image_cache(model: ImageModel, *, quantize: bool = False) -> EmbeddingCache:
-    """The cache of this encoder, with this pooling and preprocessing."""
-    settings = {
-        "pooling": model.config.pooling,
-        "quantize": quantize and INT8_METHOD,
-        "pixels": model.preprocessor.to_dict(),
-    }
-    return EmbeddingCache(model.encoder, settings)
-
-
 def embed_images(
     model: ImageModel, distinct: DistinctImages, *, cache: bool = False, quantize: bool = False
 ) -> tuple[DistinctImages, np.ndarray]:
-    """Return the images that could be decoded, and their (images, d) float32 embeddings.
+    """The images that could be decoded, and their embeddings. The options are `embed_distinct`'s."""
+    wanted: list[int] = []
+    reasons: dict[int, str] = {}
 
-    Args:
-        cache: Read and write the disk cache. Worth it only for an encoder that will be met again.
-        quantize: Use int8 matrix products on a CPU, which is faster and slightly inexact.
-    """
-    store = image_cache(model, quantize=quantize) if cache else None
-    count = process_count()
-    share = range(dist.get_rank() if count > 1 else 0, len(distinct), count)
-    vectors = np.empty((len(distinct), model.config.embedding_size), np.float32)
-    failures: dict[int, str] = {}
-    for rank, (part, failed) in enumerate(
-        from_every_process(_embed(model, distinct, share, store, quantize))
-    ):
-        vectors[rank::count] = part
-        failures |= failed
+    def batches(items: list[int]) -> Iterator[Batch]:
+        wanted.extend(items)
+        return model.batches(Selection(distinct.images, items), reasons=reasons)
+
+    settings = {"pixels": model.preprocessor.to_dict()} if cache else None
+    vectors = embed_distinct(model, distinct.keys, batches, unit="image", cache=settings, quantize=quantize)
+    shares = from_every_process({wanted[place]: reason for place, reason in reasons.items()})
+    failures = {item: reason for share in shares for item, reason in share.items()}
     return distinct.without(failures), np.delete(vectors, list(failures), axis=0) if failures else vectors
 
 
@@ -166,44 +150,3 @@ def embed_again(model: ImageModel, readable: DistinctImages) -> np.ndarray:
     if len(found) < len(readable):
         raise InputError(CHANGED_MEANWHILE)
     return vectors
-
-
-def _embed(
-    model: ImageModel, distinct: DistinctImages, share: range, store: EmbeddingCache | None, quantize: bool
-) -> tuple[np.ndarray, dict[int, str]]:
-    keys = [distinct.keys[index] for index in share]
-    vectors = np.zeros((len(keys), model.config.embedding_size), np.float32)
-    known = store.read(keys) if store else {}
-    missing = [place for place, key in enumerate(keys) if key not in known]
-    for place, key in enumerate(keys):
-        if key in known:
-            vectors[place] = known.pop(key)
-    if len(missing) < len(keys):
-        logger.info("Found %s of %s embeddings in the cache.", len(keys) - len(missing), len(keys))
-    if not missing:
-        return vectors, {}
-    wanted = [share[place] for place in missing]
-    reasons: dict[int, str] = {}
-    unsaved: list[int] = []
-
-    def save() -> None:
-        if store and unsaved:
-            store.write([keys[place] for place in unsaved], vectors[unsaved])
-        unsaved.clear()
-
-    with (
-        inference(model, quantize=quantize),
-        progress_bar("Embedding", total=len(wanted), unit="image") as bar,
-    ):
-        try:
-            batches = model.batches(Selection(distinct.images, wanted), reasons=reasons)
-            for indices, found in embed_batches(model, batches):
-                places = [missing[index] for index in indices]
-                vectors[places] = found
-                unsaved += places
-                bar.update(len(places))
-                if len(unsaved) >= _IMAGES_PER_WRITE:
-                    save()
-        finally:
-            save()
-    return vectors, {wanted[index]: reason for index, reason in reasons.items()}

@@ -1,23 +1,15 @@
-"""Embeds many texts: each distinct one once, in batches of like length, cached and sharded."""
+"""Embeds many texts: each distinct one once, in batches of similar length."""
 
-import logging
 from array import array
 from collections.abc import Sequence
 
 import numpy as np
 
-from contrasort.inference.embedding_cache import EmbeddingCache, content_key
-from contrasort.inference.engine import embed_batches, inference
-from contrasort.inference.quantizing import INT8_METHOD
+from contrasort.inference.embedding import embed_distinct
+from contrasort.inference.embedding_cache import content_key
 from contrasort.modeling.modeling_text import TextModel
-from contrasort.runtime.console import progress_bar
-from contrasort.runtime.memory import release_freed_memory
-from contrasort.runtime.processes import sharded
-
-logger = logging.getLogger(__name__)
 
 Rows = Sequence[Sequence[int]]
-_ROWS_PER_WRITE = 8192
 
 
 def distinct_texts(model: TextModel, texts: Sequence[str]) -> tuple[list[str], list[list[int]], np.ndarray]:
@@ -36,57 +28,19 @@ def distinct_texts(model: TextModel, texts: Sequence[str]) -> tuple[list[str], l
 
 
 def embed_rows(model: TextModel, rows: Rows, *, cache: bool = False, quantize: bool = False) -> np.ndarray:
-    """The encoder's (rows, d) float32 embeddings of unpadded token ids, not normalised.
-
-    Args:
-        cache: Read and write the disk cache. Worth it only for an encoder that will be met again.
-        quantize: Use int8 matrix products on a CPU, which is faster and slightly inexact.
-    """
-    keys = [content_key(array("i", row).tobytes()) for row in rows]
-    distinct = list(dict(zip(keys, rows, strict=True)).items())
-    store = None
-    if cache:
-        store = EmbeddingCache(
-            model.encoder, {"pooling": model.config.pooling, "quantize": quantize and INT8_METHOD}
-        )
-    vectors = sharded(lambda share: _embed_distinct(model, share, store, quantize), distinct)
-    release_freed_memory()
+    """The encoder's (texts, d) embeddings of unpadded token ids. The options are `embed_distinct`'s."""
+    keys = [content_key(array("i", ids).tobytes()) for ids in rows]
+    by_key = dict(zip(keys, rows, strict=True))
+    distinct = list(by_key.values())
+    vectors = embed_distinct(
+        model,
+        list(by_key),
+        lambda items: model.batches([distinct[item] for item in items]),
+        unit="text",
+        cache={} if cache else None,
+        quantize=quantize,
+    )
     if len(distinct) == len(keys):
         return vectors
-    position = {key: index for index, (key, _) in enumerate(distinct)}
+    position = {key: index for index, key in enumerate(by_key)}
     return vectors[[position[key] for key in keys]]
-
-
-def _embed_distinct(
-    model: TextModel,
-    items: Sequence[tuple[bytes, Sequence[int]]],
-    store: EmbeddingCache | None,
-    quantize: bool,
-) -> np.ndarray:
-    vectors = np.empty((len(items), model.config.embedding_size), np.float32)
-    missing: list[int] = []
-    for start in range(0, len(items), _ROWS_PER_WRITE):
-        keys = [key for key, _ in items[start : start + _ROWS_PER_WRITE]]
-        known = store.read(keys) if store else {}
-        for index, key in enumerate(keys, start):
-            if key in known:
-                vectors[index] = known[key]
-            else:
-                missing.append(index)
-    if store and len(missing) < len(items):
-        logger.info("Found %s of %s embeddings in the cache.", len(items) - len(missing), len(items))
-    if not missing:
-        return vectors
-    missing.sort(key=lambda index: -len(items[index][1]))
-    with (
-        inference(model, quantize=quantize),
-        progress_bar("Embedding", total=len(missing), unit="text") as bar,
-    ):
-        for start in range(0, len(missing), _ROWS_PER_WRITE):
-            block = np.array(missing[start : start + _ROWS_PER_WRITE])
-            for indices, found in embed_batches(model, model.batches([items[index][1] for index in block])):
-                vectors[block[indices]] = found
-                bar.update(len(indices))
-            if store:
-                store.write([items[index][0] for index in block], vectors[block])
-    return vectors

@@ -1,0 +1,81 @@
+"""The embedding loop of texts and images: sharded among processes, and cached on disk."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from contrasort.inference.embedding_cache import EmbeddingCache
+from contrasort.inference.engine import Batch, embed_batches, inference
+from contrasort.inference.quantizing import INT8_METHOD
+from contrasort.modeling.modeling_base import ContrasortModel
+from contrasort.runtime.console import progress_bar
+from contrasort.runtime.memory import release_freed_memory
+from contrasort.runtime.processes import sharded
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_WRITES = 10  # A killed run loses no more work than this.
+
+
+def embed_distinct(
+    model: ContrasortModel,
+    keys: Sequence[bytes],
+    batches: Callable[[list[int]], Iterable[Batch]],
+    *,
+    unit: str,
+    cache: Mapping[str, object] | None,
+    quantize: bool,
+) -> np.ndarray:
+    """The (items, d) float32 embeddings of distinct items, not normalised. Every process must call it.
+
+    Args:
+        keys: Each item's content, hashed.
+        batches: Gives model inputs for the listed items, each batch with its places in that list. An item
+            that it leaves out gets zeros.
+        cache: None for no disk cache, which pays only for an encoder that will be met again. Otherwise,
+            any settings of the preprocessor that change an embedding.
+        quantize: Use int8 matrix products on a CPU, which is faster and slightly inexact.
+    """
+    store = None
+    if cache is not None:
+        settings = {"pooling": model.config.pooling, "quantize": quantize and INT8_METHOD, **cache}
+        store = EmbeddingCache(model.encoder, settings)
+
+    def embed(share: Sequence[int]) -> np.ndarray:
+        own_keys = [keys[item] for item in share]
+        vectors = np.zeros((len(share), model.config.embedding_size), np.float32)
+        missing = store.fill(own_keys, vectors) if store else list(range(len(share)))
+        if len(missing) < len(share):
+            logger.info("Found %s of %s embeddings in the cache.", len(share) - len(missing), len(share))
+        if not missing:
+            return vectors
+        unsaved: list[int] = []
+        saved_at = time.monotonic()
+
+        def save() -> None:
+            if store and unsaved:
+                store.write([own_keys[place] for place in unsaved], vectors[unsaved])
+            unsaved.clear()
+
+        with (
+            inference(model, quantize=quantize),
+            progress_bar("Embedding", total=len(missing), unit=unit) as bar,
+        ):
+            try:
+                for indices, found in embed_batches(model, batches([share[place] for place in missing])):
+                    places = [missing[index] for index in indices]
+                    vectors[places] = found
+                    unsaved += places
+                    bar.update(len(places))
+                    if time.monotonic() > saved_at + _SECONDS_BETWEEN_WRITES:
+                        save()
+                        saved_at = time.monotonic()
+            finally:
+                save()
+        return vectors
+
+    vectors = sharded(embed, range(len(keys)))
+    release_freed_memory()
+    return vectors
