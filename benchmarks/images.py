@@ -24,7 +24,9 @@ from contrasort.algorithms.metrics import clustering_scores
 from contrasort.algorithms.partition import kmeans
 from contrasort.inference.backbones import DEFAULT_IMAGE_ENCODER, load_image_model
 from contrasort.inference.image_embedding import distinct_images, embed_images
-from contrasort.trainers.cc.recipe import CCSettings, ImageClustering, fit_cc
+from contrasort.trainers.cc.recipe import fit_cc
+from contrasort.trainers.cc.settings import CCSettings
+from contrasort.trainers.clustering.result import Clustering
 
 _LARGEST_SHARE = 0.4
 _QUICK_IMAGES = 60
@@ -35,13 +37,13 @@ _ENCODERS = (DEFAULT_IMAGE_ENCODER, "microsoft/resnet-50", "google/vit-base-patc
 _ENCODER_IMAGES = 200
 
 
-def answers_of(result: ImageClustering) -> dict[str, np.ndarray]:
+def answers_of(result: Clustering) -> dict[str, np.ndarray]:
     """Each image's cluster by contrasort, by its earlier stages, and by k-means on the same features."""
-    clustering = result.clustering
-    run = clustering.model.config.training_run
-    answers = {f"contrasort {run['preset']}": clustering.clusters, **clustering.stages}
-    answers["k-means"] = kmeans(clustering.untrained, clustering.partition.count, seed=run["seed"]).labels_
-    return {method: clusters[result.item_of_row] for method, clusters in answers.items()}
+    config, run = result.model.config, result.model.config.training_run
+    assert result.untrained is not None
+    answers = {f"contrasort {run['preset']}": result.clusters, **result.log.answers}
+    answers["k-means"] = kmeans(result.untrained, config.num_clusters, seed=run["seed"]).labels_
+    return {method: result.inputs.by_row(clusters, -1) for method, clusters in answers.items()}
 
 
 def scored(answers: dict[str, np.ndarray], truth: np.ndarray, **facts: Any) -> Iterator[Row]:

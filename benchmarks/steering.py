@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
@@ -47,9 +48,9 @@ def _out_of_scope(plan: Plan, seed: int) -> Iterator[Row]:
         "outliers_flagged": float(flagged[strange].mean()),
         "others_flagged": float(flagged[~strange].mean()),
     }
-    fitted, found = (clusterer._embed(rows, cache=True) for rows in (texts, probes))
+    fitted, found = (clusterer._assign(rows, cache=True) for rows in (texts, probes))
     centres = kmeans(unit(fitted.embeddings), clusterer.n_clusters_, seed=seed, starts=1).cluster_centers_
-    similarity = (unit(found.embeddings) @ unit(centres).T).max(axis=1)[found.item_of_row]
+    similarity = (unit(found.embeddings) @ unit(centres).T).max(axis=1)[found.inputs.item_of_row]
     yield facts | {"method": "k-means on the untrained encoder", "auroc": roc_auc_score(strange, -similarity)}
     paths = clusterer.tree()
     yield facts | {
@@ -77,7 +78,7 @@ def _update(plan: Plan, seed: int) -> Iterator[Row]:
     new = every[: round(_NEW_SHARE * len(every))]
     old, later_old = ~np.isin(intents, new), ~np.isin(later_intents, new)
     start = TextClusterer(len(every) - len(new), preset="fast", random_state=seed).fit(texts[old])
-    embedded = start._embed(texts[old], cache=True)
+    embedded = start._assign(texts[old], cache=True)
     cases = {
         "update with old and new rows": (texts, intents),
         "update with the new intents' rows alone": (texts[~old], intents[~old]),
@@ -86,7 +87,7 @@ def _update(plan: Plan, seed: int) -> Iterator[Row]:
     }
     for case, (rows, truth) in cases.items():
         clusterer = copy.deepcopy(start).update(rows)
-        now = embedded.sorted_by(clusterer.model_).clustering.clusters[embedded.item_of_row]
+        now = replace(embedded, model=clusterer.model_).reassigned().labels
         present = np.intersect1d(new, truth)
         yield {
             "dataset": "clinc150",

@@ -29,7 +29,8 @@ from contrasort.inference.taxonomy_answers import answer_rows, embed
 from contrasort.inference.text_embedding import embed_rows
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.hgclr import evaluation
-from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
+from contrasort.trainers.hgclr.recipe import fit_hgclr
+from contrasort.trainers.hgclr.settings import HGCLRSettings
 
 Predicted = list[list[LabelPath]]
 SETS = ("wos", "amazon", "reuters21578")

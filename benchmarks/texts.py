@@ -11,9 +11,11 @@ from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
 from contrasort.inference.text_embedding import embed_rows
+from contrasort.model_cards import MODEL_ROW
+from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.scoring import score_clustering
-from contrasort.trainers.record import MODEL_ROW
-from contrasort.trainers.sccl.recipe import SCCLSettings, TextClustering, fit_sccl
+from contrasort.trainers.sccl.recipe import fit_sccl
+from contrasort.trainers.sccl.settings import SCCLSettings
 
 EIGHT = (
     "agnews",
@@ -49,10 +51,10 @@ QUICK_ROWS = 120
 _TIMED_TEXTS = 200
 
 
-def scored(result: TextClustering, truth: list[str], **facts: object) -> Iterator[Row]:
+def scored(result: Clustering, truth: list[str], **facts: object) -> Iterator[Row]:
     """Rows for the model, its stages, and k-means on the untrained encoder."""
-    run, count = result.clustering.model.config.training_run, result.clustering.partition.count
-    for name, values in score_clustering(result.clustering, result.item_of_row, truth).items():
+    run, count = result.model.config.training_run, result.model.config.num_clusters
+    for name, values in score_clustering(result, truth).items():
         method = f"contrasort {run['preset']}" if name == MODEL_ROW else name
         yield {**facts, "method": method, "seed": run["seed"], "clusters": count, **values}
 

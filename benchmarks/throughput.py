@@ -4,7 +4,7 @@ Both start from the same weights and meet the same batches, in the recipes' own 
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -38,7 +38,7 @@ RELEASE_ROW = "as the releases run"
 # A product of two matrices of this side runs at about the device's peak.
 _PEAK_SIDE = {"cpu": 1024, "cuda": 8192}
 # Builds a model, in the release's style or not. Returns its training function, and an item's FLOPs.
-Setup = Callable[[bool], tuple[Callable[[dict[str, Any]], list[dict[str, float]]], float]]
+Setup = Callable[[bool], tuple[Callable[[dict[str, Any]], Sequence[dict[str, float]]], float]]
 
 
 def _now() -> float:
@@ -114,10 +114,12 @@ def sccl(plan: Plan) -> Iterator[Row]:
             as_released(model, views=3)
         originals, *augmented = map(model.tokenize, (texts, *make_views(texts, "deletion", rate=0.2, seed=0)))
 
-        def train(training: dict[str, Any]) -> list[dict[str, float]]:
+        def train(training: dict[str, Any]) -> Sequence[dict[str, float]]:
             views = sccl_training.Views(originals, augmented)
             options: dict[str, Any] = {"head_rate_multiplier": 100, "stable_share": 0}
-            return sccl_training.fine_tune(model, views, defaults=training, overrides={}, **options).history
+            return sccl_training.fine_tune(
+                model, views, defaults=training, overrides={}, **options
+            ).log.history
 
         return train, _text_flops(model, [*originals, *augmented[0], *augmented[1]], 3)
 
@@ -137,7 +139,7 @@ def hgclr(plan: Plan) -> Iterator[Row]:
             as_released(model, views=2)
         rows = replace(examples, tokens=model.tokenize(examples.texts))
 
-        def train(training: dict[str, Any]) -> list[dict[str, float]]:
+        def train(training: dict[str, Any]) -> Sequence[dict[str, float]]:
             options: dict[str, Any] = {
                 "overrides": {"save_strategy": "no"},
                 "rate_multipliers": {},
@@ -164,7 +166,7 @@ def cc(plan: Plan) -> Iterator[Row]:
             model.embed(torch.zeros(1, 3, size, size, device=model.device))
         model._channels_last &= not release
 
-        def train(training: dict[str, Any]) -> list[dict[str, float]]:
+        def train(training: dict[str, Any]) -> Sequence[dict[str, float]]:
             views = patch.object(image_training, "ImageViews", ViewsOneByOne) if release else nullcontext()
             with views, stage_arguments(training, {}) as arguments:
                 return image_training.fine_tune(model, images, arguments).history

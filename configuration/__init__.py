@@ -1,1 +1,1 @@
-"""One config a method, and the taxonomy. This package travels with every saved model."""
+"""One config a method, and the taxonomy. What a model imports from here is saved with it."""

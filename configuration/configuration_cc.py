@@ -38,7 +38,8 @@ class ContrastiveClusteringConfig(ClusteringConfig):
     """Shape, objective and views of a Contrastive Clustering model. The defaults are the paper's.
 
     Args:
-        resnet_depth, resnet_width: The ResNet that is built when there is no `encoder_config`.
+        resnet_depth: 10, 18, 34 or 50, for the ResNet that is built when there is no `encoder_config`.
+        resnet_width: The channels in its first stage.
         small_stem: Begin a ResNet with a 3x3 convolution of stride 1 and no max-pool, for small images.
         image_size: The side, in pixels, of what the encoder sees.
         pooling: `cls` is the encoder's own summary of an image: its class token or pooled features.

@@ -27,18 +27,23 @@ class HGCLRConfig(TextConfig):
         ends_per_term: How many end points each term of the path head has a weight for.
         name_terms: How many terms of each name the path head looks for.
         hidden_features: The width of the path head's contrastively trained branch; 0 for none.
-        positives: How the second view is made. `none` trains the flat head alone.
-        graph_encoder: What passes the label features through the tree.
+        positives: How the second view is made: `hierarchy`, `dropout`, `random` or `adversarial`. `none`
+            trains the flat head alone.
+        graph_encoder: What passes the label features through the tree: `graphormer`, `gcn`, `gat` or `none`.
+        graph_layers, graph_heads: The graph encoder's depth, and its attention heads.
+        spatial_encoding, edge_encoding: Bias attention by two labels' distance, and by their path's edges.
         label_ids: Whether label features include a learned vector a node.
         name_embedding: Whether names go through the encoder's whole `embedding_layer` (the release), only its
-            `word_embeddings` (the paper), or are left out.
+            `word_embeddings` (the paper), or are left out (`none`).
         name_length: The tokens stored for each name.
-        keep_threshold: The paper's gamma.
+        keep_threshold: The paper's gamma. Unless it is given, a recipe derives it from `keep_share`.
         gumbel_input: What gets the noise: `probabilities` (the release) or `log_probabilities` (the paper).
+        gumbel_temperature: That of the Gumbel-softmax.
         contrastive_weight: The paper's lambda.
         temperature: NT-Xent's tau.
         bce_reduction: The `mean` over texts and nodes (the release), or the `sum` over nodes (the paper).
         adversarial_step: FGSM's epsilon.
+        dropout: The rate outside the encoder.
     """
 
     model_type = "hgclr"

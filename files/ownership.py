@@ -4,10 +4,11 @@ import json
 import os
 import re
 import shutil
-from importlib.resources import files
+from contextlib import suppress
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.methods import METHODS
 from contrasort.files.images import SKIP_MARKER
 
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
@@ -56,11 +57,14 @@ def _is_only_copy(path: Path) -> bool:
 
 def keep_added_files(old: Path, new: Path) -> None:
     """Copy into the model folder `new` whatever a user has put in the one that it replaces."""
+    from transformers.dynamic_module_utils import get_relative_import_files
+
     from contrasort.modeling.saved_files import is_replaced
 
-    packages = ("contrasort.modeling", "contrasort.configuration")
-    own = {source.name for package in packages for source in files(package).iterdir()} - {"__init__.py"}
-    own |= {path.name for path in new.iterdir()}
+    own = {path.name for path in new.iterdir()}
+    for source in (old / f"modeling_{method.name}.py" for method in METHODS.values()):
+        with suppress(OSError):
+            own |= {source.name, *(Path(file).name for file in get_relative_import_files(source))}
 
     def written_by_us(folder: str, names: list[str]) -> list[str]:
         if Path(folder) == old:

@@ -14,7 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from contrasort.configuration.errors import InputError, first_line
+from contrasort.configuration.methods import METHODS
 from contrasort.configuration.taxonomy import write_paths
+from contrasort.modeling.modeling_base import ContrasortModel
 
 logger = logging.getLogger(__name__)
 
@@ -30,11 +32,11 @@ Inputs = dict[str, Tensor]
 class _Graph(nn.Module):
     """The model with plain tensors in and out."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: ContrasortModel) -> None:
         super().__init__()
         self.model = model
-        self.takes_images = model.main_input_name == "pixel_values"
-        self.classifies = model.config.model_type == "hgclr"
+        method = METHODS[model.config.model_type]
+        self.takes_images, self.classifies = method.takes_images, not method.clusters
         self.inputs = ["pixel_values"] if self.takes_images else ["input_ids", "attention_mask"]
         self.outputs = ["logits"] if self.classifies else ["logits", "embeddings"]
 
@@ -59,7 +61,7 @@ class _Graph(nn.Module):
         return {"input_ids": ids, "attention_mask": mask.long()}
 
 
-def export_onnx(model: Any, path: Path) -> float:
+def export_onnx(model: ContrasortModel, path: Path) -> float:
     """Write `model`, which moves to the CPU, as the ONNX file `path`.
 
     Returns:

@@ -1,28 +1,22 @@
-"""Saving and opening finished models. Commands, scripts and estimators all come through here."""
+"""Finds and opens saved models. Light to import."""
 
 import json
 import os
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from contrasort.configuration.errors import InputError, first_line
 from contrasort.configuration.hub_errors import hub_errors
+from contrasort.configuration.methods import METHODS
 from contrasort.files.tables.reading import is_hub_id
 
-_MODEL_CLASSES = {
-    "sccl": ("modeling_sccl", "SCCLModel"),
-    "hgclr": ("modeling_hgclr", "HGCLRForHierarchicalClassification"),
-    "contrastive-clustering": ("modeling_cc", "ContrastiveClusteringModel"),
-}
+if TYPE_CHECKING:
+    from contrasort.modeling.modeling_base import ContrasortModel
+
 _FIRST_FORMAT = 1
 _REMEDY = "Give the `model` folder that `cluster` or `train` wrote, or a Hub id."
-
-
-def save_model(model: Any, folder: str | os.PathLike[str]) -> None:
-    """Write a self-contained model folder, with its card."""
-    model.save_pretrained(Path(folder).expanduser())
 
 
 def check_format(values: Mapping[str, Any]) -> None:
@@ -54,7 +48,7 @@ def locate_model(source: str | os.PathLike[str], *, revision: str | None = None)
         raise InputError(f"There is no model folder {source}. {_REMEDY}")
     try:
         values = json.loads(path.read_bytes())
-        known = values["model_type"] in _MODEL_CLASSES
+        known = values["model_type"] in METHODS
     except (OSError, ValueError, KeyError, TypeError):
         values, known = {}, False
     if known or "encoder_name" in values:  # A later release may have more methods.
@@ -92,11 +86,11 @@ def _download_weights(repo_id: str, revision: str | None) -> None:
         hf_hub_download(repo_id, "model.safetensors.index.json", revision=revision)
 
 
-def load_model(source: str | os.PathLike[str], *, revision: str | None = None) -> Any:
+def load_model(source: str | os.PathLike[str], *, revision: str | None = None) -> "ContrasortModel":
     """Open a model with the installed code, on the default device. The code saved with it is never run."""
     config_file = locate_model(source, revision=revision)
-    module, class_name = _MODEL_CLASSES[json.loads(config_file.read_bytes())["model_type"]]
-    cls = getattr(import_module(f"contrasort.modeling.{module}"), class_name)
+    method = METHODS[json.loads(config_file.read_bytes())["model_type"]]
+    cls = getattr(import_module(method.model_module), method.model)
 
     from safetensors import SafetensorError
 

@@ -5,36 +5,60 @@ also lets `AutoModel`, `AutoConfig` and `pipeline` open its models without remot
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
+from contrasort.configuration.errors import InputError as InputError
+from contrasort.configuration.methods import METHODS as _METHODS
 from contrasort.registration import register as _register
 
-_HOMES = {
-    "TextClusterer": "estimators.text",
-    "ImageClusterer": "estimators.images",
-    "HierarchicalClassifier": "estimators.hierarchical",
-    "SCCLConfig": "configuration.configuration_sccl",
-    "SCCLModel": "modeling.modeling_sccl",
-    "HGCLRConfig": "configuration.configuration_hgclr",
-    "HGCLRForHierarchicalClassification": "modeling.modeling_hgclr",
-    "ContrastiveClusteringConfig": "configuration.configuration_cc",
-    "ContrastiveClusteringModel": "modeling.modeling_cc",
-    "ContrastiveArguments": "trainers.arguments",
-    "ContrastiveTrainer": "trainers.trainer",
-    "InputError": "configuration.errors",
-}
-__all__ = list(_HOMES)
+__all__ = [
+    "ContrastiveArguments",
+    "ContrastiveClusteringConfig",
+    "ContrastiveClusteringModel",
+    "ContrastiveTrainer",
+    "HGCLRConfig",
+    "HGCLRForHierarchicalClassification",
+    "HierarchicalClassifier",
+    "ImageClusterer",
+    "InputError",
+    "SCCLConfig",
+    "SCCLModel",
+    "TextClusterer",
+]
+__version__: str
 
 _register()
 
+if TYPE_CHECKING:
+    from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
+    from contrasort.configuration.configuration_hgclr import HGCLRConfig
+    from contrasort.configuration.configuration_sccl import SCCLConfig
+    from contrasort.estimators.hierarchical import HierarchicalClassifier
+    from contrasort.estimators.images import ImageClusterer
+    from contrasort.estimators.text import TextClusterer
+    from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
+    from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
+    from contrasort.modeling.modeling_sccl import SCCLModel
+    from contrasort.trainers.arguments import ContrastiveArguments
+    from contrasort.trainers.trainer import ContrastiveTrainer
+else:
+    _HOMES = {
+        "TextClusterer": "contrasort.estimators.text",
+        "ImageClusterer": "contrasort.estimators.images",
+        "HierarchicalClassifier": "contrasort.estimators.hierarchical",
+        "ContrastiveArguments": "contrasort.trainers.arguments",
+        "ContrastiveTrainer": "contrasort.trainers.trainer",
+        **{method.config: method.config_module for method in _METHODS.values()},
+        **{method.model: method.model_module for method in _METHODS.values()},
+    }
 
-def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *__all__])
+    return sorted({*globals(), *__all__})

@@ -1,56 +1,26 @@
-"""Makes the installed code known to `AutoConfig`, `AutoModel` and `pipeline`, without importing anything.
+"""Makes the installed code known to `AutoConfig`, `AutoModel` and `pipeline`, in either order of imports.
 
-Each registration waits until someone imports the module of transformers that it concerns. What it registers
-is a stand-in, so that using one method never imports the others.
+Importing transformers takes seconds, which `contrasort --help` must not wait for. So each registration runs
+once someone else has imported the module that it concerns. That may be one of our own files, half-way
+through its imports, so what is registered is a proxy that imports the real class at first use.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, KeysView, Sequence
 from functools import partial
 from importlib import import_module
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from contrasort.configuration.methods import METHODS
+
 TASK = "contrasort"
-# A model type's suffix in `configuration_*` and `modeling_*`, its config and its model.
-_METHODS = {
-    "sccl": ("sccl", "SCCLConfig", "SCCLModel"),
-    "hgclr": ("hgclr", "HGCLRConfig", "HGCLRForHierarchicalClassification"),
-    "contrastive-clustering": ("cc", "ContrastiveClusteringConfig", "ContrastiveClusteringModel"),
-}
-
-Action = Callable[[ModuleType], None]
+Hook = Callable[[ModuleType], None]
 
 
-class _ImportWatcher:
-    """An import finder that finds nothing itself, and acts once a watched module has been loaded."""
-
-    def __init__(self) -> None:
-        self.waiting: dict[str, list[Action]] = {}
-
-    def when_imported(self, name: str, action: Action) -> None:
-        if sys.modules.get(name) is not None:
-            action(sys.modules[name])
-        else:
-            self.waiting.setdefault(name, []).append(action)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in self.waiting:
-            return None
-        others = (finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :])
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec is not None and spec.loader is not None:
-            spec.loader.exec_module = partial(self._load, spec.loader.exec_module)  # type: ignore[method-assign]
-        return spec
-
-    def _load(self, execute: Action, module: ModuleType) -> None:
-        execute(module)
-        for action in self.waiting.pop(module.__name__, ()):
-            action(module)
-
-
-class _StandIn(type):
-    """The type of a class that passes everything on to the real one of its name, imported at first use."""
+class _Proxy(type):
+    """A class that forwards everything to the real one of its module and name."""
 
     def real(cls) -> Any:
         return getattr(import_module(cls.__module__), cls.__name__)
@@ -62,7 +32,7 @@ class _StandIn(type):
         return cls.real()(*args, **kwargs)
 
 
-class _ConfigStandIn(_StandIn):
+class _ConfigProxy(_Proxy):
     def from_dict(cls, values: dict[str, Any], **options: Any) -> Any:
         from contrasort.inference.saving import check_format
 
@@ -75,50 +45,68 @@ class _ConfigStandIn(_StandIn):
 class _SavedPipelines(dict[str, Any]):
     """`pipeline` takes its task from these keys, and insists on remote code for any task that is in here."""
 
-    def keys(self) -> Any:
+    def keys(self) -> KeysView[str]:  # type: ignore[override]
         return {TASK: None}.keys()
 
 
-def register() -> None:
-    watcher = _ImportWatcher()
-    sys.meta_path.insert(0, watcher)
-    watcher.when_imported("transformers.models.auto.configuration_auto", _register_configs)
-    watcher.when_imported("transformers.pipelines", _register_pipeline)
-    watcher.when_imported("contrasort.modeling.modeling_base", _lend_card_writer)
-
-    def await_auto_model(model_type: str, configuration: ModuleType) -> None:
-        action = partial(_register_model, model_type, configuration)
-        watcher.when_imported("transformers.models.auto.modeling_auto", action)
-
-    for model_type, (suffix, _, _) in _METHODS.items():
-        name = f"contrasort.configuration.configuration_{suffix}"
-        watcher.when_imported(name, partial(await_auto_model, model_type))
-
-
 def _register_configs(auto: ModuleType) -> None:
-    for model_type, (suffix, name, _) in _METHODS.items():
-        home = f"contrasort.configuration.configuration_{suffix}"
-        auto.CONFIG_MAPPING.register(
-            model_type, _ConfigStandIn(name, (), {"__module__": home}), exist_ok=True
-        )
+    for model_type, method in METHODS.items():
+        proxy = _ConfigProxy(method.config, (), {"__module__": method.config_module})
+        auto.CONFIG_MAPPING.register(model_type, proxy, exist_ok=True)
 
 
-def _register_model(model_type: str, configuration: ModuleType, auto: ModuleType) -> None:
-    suffix, config_name, name = _METHODS[model_type]
-    config = getattr(configuration, config_name)
-    known = {"__module__": f"contrasort.modeling.modeling_{suffix}", "config_class": config}
-    auto.AutoModel.register(config, _StandIn(name, (), known), exist_ok=True)
+def _register_models(auto: ModuleType) -> None:
+    for method in METHODS.values():
+        config = getattr(import_module(method.config_module), method.config)  # Looked up by identity.
+        proxy = _Proxy(method.model, (), {"__module__": method.model_module, "config_class": config})
+        auto.AutoModel.register(config, proxy, exist_ok=True)
 
 
 def _register_pipeline(pipelines: ModuleType) -> None:
     from transformers import AutoModel
 
-    stand_in = _StandIn("ContrasortPipeline", (), {"__module__": "contrasort.modeling.pipelines"})
-    pipelines.PIPELINE_REGISTRY.register_pipeline(TASK, stand_in, pt_model=AutoModel, type="multimodal")
+    proxy = _Proxy("ContrasortPipeline", (), {"__module__": "contrasort.modeling.pipelines"})
+    pipelines.PIPELINE_REGISTRY.register_pipeline(TASK, proxy, pt_model=AutoModel, type="multimodal")
 
 
-def _lend_card_writer(base: ModuleType) -> None:
+def _register_card_writer(base: ModuleType) -> None:
     """The models travel as remote code, so they cannot import the code that writes cards."""
     from contrasort.model_cards import render_card
 
     base.ContrasortModel.card_writer = staticmethod(render_card)
+
+
+_HOOKS: dict[str, Hook] = {
+    "transformers.models.auto.configuration_auto": _register_configs,
+    "transformers.models.auto.modeling_auto": _register_models,
+    "transformers.pipelines": _register_pipeline,
+    "contrasort.modeling.modeling_base": _register_card_writer,
+}
+
+
+class _PostImportHooks:
+    """An import finder that lets the others find a module, and runs its hook once it has loaded."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in _HOOKS:
+            return None
+        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec is not None and spec.loader is not None:
+            spec.loader.exec_module = partial(self._load, spec.loader.exec_module)  # type: ignore[method-assign]
+        return spec
+
+    @staticmethod
+    def _load(execute: Hook, module: ModuleType) -> None:
+        execute(module)
+        if hook := _HOOKS.get(module.__name__):  # A loader may be shared among modules.
+            hook(module)
+
+
+def register() -> None:
+    loaded = {name: module for name in _HOOKS if (module := sys.modules.get(name))}
+    sys.meta_path.insert(0, _PostImportHooks())
+    for name, module in loaded.items():
+        _HOOKS[name](module)

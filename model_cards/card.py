@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from contrasort.configuration.methods import METHODS, Method
 from contrasort.model_cards.escaping import as_text
 from contrasort.model_cards.results import MODEL_ROW, model_index, score_table
 
@@ -13,56 +13,13 @@ _MAX_NAMES = 200
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
-@dataclass(frozen=True)
-class _Method:
-    """What differs between the methods' cards, beyond their templates.
-
-    Attributes:
-        short_name: The template's name, and the start of the model's.
-        pipeline_tag: The nearest task that the Hub knows.
-        scored_on: The split on which a run's `scores` were measured.
-        settings: The config values that the card lists.
-    """
-
-    short_name: str
-    task: str
-    pipeline_tag: str
-    scored_on: str
-    settings: str
-
-
-_METHODS = {
-    "sccl": _Method(
-        "sccl",
-        "Text clustering",
-        "text-classification",
-        "train",
-        "objective instance_weight clustering_weight temperature alpha pooling max_length",
-    ),
-    "hgclr": _Method(
-        "hgclr",
-        "Hierarchical classification",
-        "text-classification",
-        "validation",
-        "head decoding positives graph_encoder contrastive_weight keep_threshold pooling max_length",
-    ),
-    "contrastive-clustering": _Method(
-        "cc",
-        "Image clustering",
-        "image-classification",
-        "train",
-        "objective assignment instance_temperature cluster_temperature entropy_weight pooling image_size",
-    ),
-}
-
-
 def render_card(config: Mapping[str, Any]) -> str | None:
     """The README.md of the model whose config has these values; None if it is of no known method."""
-    if config.get("model_type") not in _METHODS:
+    if config.get("model_type") not in METHODS:
         return None
-    method, run = _METHODS[config["model_type"]], config.get("training_run") or {}
+    method, run = METHODS[config["model_type"]], config.get("training_run") or {}
     names = [" > ".join(path) for path in config.get("taxonomy") or ()] or config.get("cluster_names") or []
-    template = _templates().get_template(f"{method.short_name}.md.jinja")
+    template = _templates().get_template(f"{method.name}.md.jinja")
     return template.render(
         metadata=_metadata(config, method, run),
         config=config,
@@ -73,7 +30,7 @@ def render_card(config: Mapping[str, Any]) -> str | None:
         unlisted=len(names[_MAX_NAMES:]),
         settings=[
             *_flattened(run.get("settings", {})),
-            *_flattened({name: config[name] for name in method.settings.split() if name in config}),
+            *_flattened({name: config[name] for name in method.card_settings.split() if name in config}),
         ],
     )
 
@@ -89,18 +46,21 @@ def _templates() -> Any:
     return environment
 
 
-def _metadata(config: Mapping[str, Any], method: _Method, run: Mapping[str, Any]) -> str:
+def _metadata(config: Mapping[str, Any], method: Method, run: Mapping[str, Any]) -> str:
     import yaml
 
     encoder = config.get("encoder_name") or ""
-    name = "-".join(filter(None, (method.short_name, run.get("dataset"))))
-    task = {"type": method.pipeline_tag, "name": method.task}
+    name = "-".join(filter(None, (method.name, run.get("dataset"))))
+    tag = "image-classification" if method.takes_images else "text-classification"  # The Hub's nearest.
+    task = {"type": tag, "name": method.task}
     values = {
         "library_name": "transformers",
-        "pipeline_tag": method.pipeline_tag,
+        "pipeline_tag": tag,
         "base_model": encoder if _HUB_ID.fullmatch(encoder) else None,
         "tags": ["contrasort", config["model_type"], method.task.lower().replace(" ", "-")],
-        "model-index": model_index(run, name=name, task=task, split=method.scored_on),
+        "model-index": model_index(
+            run, name=name, task=task, split="train" if method.clusters else "validation"
+        ),
     }
     return yaml.safe_dump({key: value for key, value in values.items() if value}, sort_keys=False).strip()
 

@@ -10,16 +10,17 @@ from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.linear_rule import sharpness
 from contrasort.algorithms.partition import find_partition
 from contrasort.algorithms.prototypes import Prototypes, small_groups
+from contrasort.algorithms.sampling import SAMPLE_ROWS
 from contrasort.algorithms.self_training import self_train
 from contrasort.configuration.errors import InputError
-from contrasort.inference.cluster_answers import adapted, head_answers
+from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.layout import Layout
 from contrasort.steering.requests import Edits, name_bearer
-from contrasort.trainers.clustering.stages import SAMPLE_ROWS
+from contrasort.trainers.clustering.result import Clustering
 
 
-@dataclass
+@dataclass(frozen=True)
 class Edited:
     """Where the clusters went.
 
@@ -58,22 +59,15 @@ class Edited:
         ]
 
 
-def apply_edits(
-    model: ClusteringModel,
-    edits: Edits,
-    embeddings: np.ndarray | None,
-    words: sparse.csr_matrix | None,
-    *,
-    seed: int,
-) -> Edited:
-    """Change `model` in place; after an error it is as it was. Only a split reads the encoder's items."""
+def apply_edits(model: ClusteringModel, edits: Edits, items: Clustering | None, *, seed: int) -> Edited:
+    """Change `model` in place; after an error it is as it was. Only a split needs `items`."""
     layout = Layout.of(model)
     count, halves = len(layout.names), {}
     for cluster, name in edits.rename.items():
         layout.names[cluster] = name
     if edits.split:
-        assert embeddings is not None
-        clusters = head_answers(model, embeddings, words)[0]
+        assert items is not None
+        embeddings, words, clusters = items.embeddings, items.words, items.clusters
         for cluster in edits.split:
             members = np.random.default_rng(seed).permutation(np.flatnonzero(clusters == cluster))
             members = np.sort(members[:SAMPLE_ROWS])

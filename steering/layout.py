@@ -11,6 +11,7 @@ from torch import Tensor
 from contrasort.algorithms.prototypes import Prototypes
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering.head import write_prototypes
+from contrasort.trainers.clustering.result import OTHER_COUNTS
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -96,5 +97,5 @@ def record_changes(config: Any, counts: Mapping[str, int]) -> None:
         if count:
             settings, key = run.setdefault("settings", {}), f"{kind} after fitting"
             settings[key], run["scores"] = settings.get(key, 0) + count, {}
-            settings.pop("other numbers of clusters", None)
+            settings.pop(OTHER_COUNTS, None)
             run.pop("test_scores", None)

@@ -7,13 +7,13 @@ from scipy import sparse
 
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.prototypes import Prototypes, small_groups
+from contrasort.algorithms.sampling import SAMPLE_ROWS
 from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.layout import Layout
 from contrasort.steering.novelty import SMALLEST_TOPIC, find_new_topics
 from contrasort.trainers.clustering.counts import MAX_CLUSTERS
 from contrasort.trainers.clustering.head import OUTLIER_SHARE
-from contrasort.trainers.clustering.stages import SAMPLE_ROWS
 
 _BLOCK = 2048
 _STAND_INS = 4000

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
-from contrasort.model_cards import MODEL_ROW as MODEL_ROW
+from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.processes import default_device, process_count
+from contrasort.trainers.trainer import ContrastiveTrainer
 
 _LIBRARIES = ("contrasort", "torch", "transformers", "accelerate")
 _SETTINGS = ("learning_rate", "warmup_steps", "weight_decay", "bf16", "fp16")
@@ -25,15 +26,27 @@ def describe_hardware() -> str:
     return name if process_count() == 1 else f"{process_count()} processes, {name}"
 
 
-def trainer_settings(trainer: Any) -> dict[str, Any]:
+def trainer_settings(trainer: ContrastiveTrainer) -> dict[str, Any]:
     """The settings of a finished training stage that someone would need to repeat it."""
     batch_size = trainer.args.per_device_train_batch_size * trainer.args.world_size
     settings = {name: getattr(trainer.args, name) for name in _SETTINGS if getattr(trainer.args, name)}
     return {"steps": trainer.state.global_step, "batch_size": batch_size, **settings}
 
 
+def describe_losses(history: Sequence[Mapping[str, float]], how: str) -> tuple[str, ...]:
+    """Each loss term in a Trainer's `history`, in words."""
+    terms = dict.fromkeys(name for row in history for name in row if name.endswith("_loss"))
+    return tuple(f"{name.replace('_', ' ')}, {how}" for name in terms)
+
+
 def record_run(
-    model: Any, *, preset: str, seed: int, items: int, losses: Sequence[str], settings: Mapping[str, Any]
+    model: ContrasortModel,
+    *,
+    preset: str,
+    seed: int,
+    items: int,
+    losses: Sequence[str],
+    settings: Mapping[str, Any],
 ) -> None:
     """Fill `model.config.training_run`.
 

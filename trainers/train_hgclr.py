@@ -2,9 +2,10 @@
 
 import argparse
 import sys
-from typing import Any
+from dataclasses import replace
 
 from contrasort.algorithms.metrics import load_metric
+from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
 from contrasort.files.examples import Examples, numbered, read_examples
@@ -12,10 +13,14 @@ from contrasort.files.tables import clean_text, parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
 from contrasort.inference.taxonomy_answers import answer_texts
+from contrasort.modeling.modeling_base import ContrasortModel
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
 from contrasort.runtime.console import logger
+from contrasort.trainers.flags import Script
 from contrasort.trainers.hgclr.evaluation import format_scores, headline, score_answers
-from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
-from contrasort.trainers.launch import Launch, example, launch
+from contrasort.trainers.hgclr.recipe import fit_hgclr
+from contrasort.trainers.hgclr.settings import CONFIG_FLAGS, HGCLRSettings
+from contrasort.trainers.launch import example, launch
 
 DESCRIPTION = """Fine-tune an encoder to classify texts into a taxonomy with HGCLR.
 
@@ -23,35 +28,13 @@ With no data given, a short run on the sample products shows that everything wor
   accelerate launch trainers/train_hgclr.py --data products.csv --labels category --output_dir out/products
   accelerate launch trainers/train_hgclr.py --dataset wos --data_dir data/wos --output_dir out/wos
 """
-CONFIG_FLAGS: dict[str, tuple[type, str]] = {
-    "positives": (str, "hierarchy, dropout, random, adversarial, or none for a flat head"),
-    "graph_encoder": (str, "graphormer, gcn, gat or none"),
-    "graph_layers": (int, "Graphormer layers (1)"),
-    "graph_heads": (int, "attention heads over the labels (12)"),
-    "label_ids": (bool, "a learned vector a label (true)"),
-    "name_embedding": (str, "embedding_layer, word_embeddings or none"),
-    "spatial_encoding": (bool, "bias attention by tree distance (true)"),
-    "edge_encoding": (bool, "bias attention by the edges between two labels (true)"),
-    "contrastive_weight": (float, "lambda (paper: 0.05, or the data set's own)"),
-    "temperature": (float, "NT-Xent's temperature (1)"),
-    "keep_threshold": (float, "gamma (default: the data set's own, else derived from --keep_share)"),
-    "gumbel_input": (str, "probabilities (paper) or log_probabilities (full)"),
-    "gumbel_temperature": (float, "(1)"),
-    "adversarial_step": (float, "FGSM's epsilon (0.01)"),
-    "bce_reduction": (str, "mean (paper) or sum (full)"),
-    "dropout": (float, "outside the encoder (0.1)"),
-    "decoding": (str, "threshold (paper), or paths for the best valid path"),
-    "pooling": (str, "cls (paper) or mean"),
-    "max_length": (int, "tokens a text (paper: 512)"),
-}
 # The release's lambda and gamma, which produced the published scores.
 PAPER_SETTINGS = {
     "wos": {"contrastive_weight": 0.05, "keep_threshold": 0.02},
     "nyt": {"contrastive_weight": 0.3, "keep_threshold": 0.002},
     "rcv1": {"contrastive_weight": 0.3, "keep_threshold": 0.001},
 }
-_SAMPLE_TRAINING = {"learning_rate": 1e-4, "lr_scheduler_type": "linear"}
-_SAMPLE_EPOCHS = 4
+_SAMPLE_TRAINING = {"learning_rate": 1e-4, "lr_scheduler_type": "linear", "num_train_epochs": 4}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -67,17 +50,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--validation", help="a table like --data (default: 15%% of it is split off)")
     parser.add_argument("--test", help="a table like --data, which is scored once at the end")
     parser.add_argument("--taxonomy", help="a file of every category (default: those in the labels)")
-    parser.add_argument(
-        "--keep_share", type=float, help="the share of tokens kept at first, which sets gamma (0.5)"
-    )
-    parser.add_argument(
-        "--head_rate_multiplier",
-        type=float,
-        help="the classifier's rate over the encoder's (paper: 1 from 10,000 rows, more below; full: 100)",
-    )
-    parser.add_argument(
-        "--patience", type=int, help="validations without a better Macro-F1 before stopping (paper: 6)"
-    )
 
 
 def _read(options: argparse.Namespace) -> tuple[dict[str, Examples], list[str]]:
@@ -100,10 +72,10 @@ def _read(options: argparse.Namespace) -> tuple[dict[str, Examples], list[str]]:
     return {"train": train, **splits}, columns
 
 
-def _test(model: Any, test: Examples, taxonomy: Any) -> None:
+def _test(model: HGCLRForHierarchicalClassification, test: Examples, *, strict: bool) -> None:
     """Score over all the model's nodes, as the paper does, and note that in the model's record."""
     nodes, metric = model.config.tree().nodes, load_metric("hierarchical")
-    truth = place_in_taxonomy(test.paths, nodes, test.places if taxonomy else None)
+    truth = place_in_taxonomy(test.paths, nodes, test.places if strict else None)
     scores = score_answers(
         model,
         truth,
@@ -115,50 +87,42 @@ def _test(model: Any, test: Examples, taxonomy: Any) -> None:
     logger.info(format_scores({"Test": headline(scores)})[0])
 
 
-def train(run: Launch) -> Any:
-    options, config, training = run.options, run.config, run.training
+def train(options: argparse.Namespace, settings: HGCLRSettings) -> ContrasortModel:
     if not options.data and not options.dataset:
         logger.info("No data was given, so this is a short run on the sample products.")
         options.data, options.text, options.labels = example("products.csv"), "text", "category"
-        options.encoder = options.encoder or DEFAULT_TEXT_ENCODER
-        training = {**_SAMPLE_TRAINING, "num_train_epochs": _SAMPLE_EPOCHS, **training}
-    if options.preset == "paper":
-        published = dict(PAPER_SETTINGS.get(options.dataset, {}))
-        if options.keep_share is not None:
-            published.pop("keep_threshold", None)
-        config = published | config
+        training = {**_SAMPLE_TRAINING, **settings.training}
+        settings = replace(settings, encoder=settings.encoder or DEFAULT_TEXT_ENCODER, training=training)
+    published = dict(PAPER_SETTINGS.get(options.dataset, {}) if settings.preset == "paper" else {})
+    if settings.keep_share is not None:
+        published.pop("keep_threshold", None)
     taxonomy = read_taxonomy(options.taxonomy) if options.taxonomy else None
     splits, columns = _read(options)
-    settings = HGCLRSettings(
-        preset=options.preset,
-        encoder=options.encoder,
-        seed=options.seed,
-        taxonomy=taxonomy,
-        keep_share=HGCLRSettings.keep_share if options.keep_share is None else options.keep_share,
-        head_rate_multiplier=options.head_rate_multiplier,
-        patience=options.patience,
-        config={**config, "input_columns": columns},
-        training=training,
+    config = {**published, **settings.config, "input_columns": columns}
+    result = fit_hgclr(
+        splits["train"], splits.get("validation"), replace(settings, taxonomy=taxonomy, config=config)
     )
-    result = fit_hgclr(splits["train"], splits.get("validation"), settings)
     for line in format_scores(result.scores):
         logger.info("Validation. %s", line)
     if options.dataset:
         result.model.config.training_run["dataset"] = options.dataset
     if "test" in splits:
-        _test(result.model, splits["test"], taxonomy)
+        _test(result.model, splits["test"], strict=bool(taxonomy))
     return result.model
 
 
+SCRIPT = Script(
+    description=DESCRIPTION,
+    add_options=add_options,
+    settings=HGCLRSettings,
+    config=HGCLRConfig,
+    config_flags=CONFIG_FLAGS,
+    output_dir="out/hgclr",
+)
+
+
 def main(argv: list[str] | None = None) -> int:
-    return launch(
-        train,
-        description=DESCRIPTION,
-        add_options=add_options,
-        config_flags=CONFIG_FLAGS,
-        output_dir="out/hgclr",
-        argv=argv,
-    )
+    return launch(SCRIPT, train, argv)
 
 
 if __name__ == "__main__":

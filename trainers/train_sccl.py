@@ -2,18 +2,23 @@
 
 import argparse
 import sys
-from typing import Any
+from dataclasses import replace
 
 from contrasort.algorithms.metrics import load_metric
+from contrasort.configuration.configuration_sccl import SCCLConfig
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
-from contrasort.files.tables import canonical_labels, clean_text, read_table
+from contrasort.files.tables import canonical_labels, clean_text
+from contrasort.files.texts import read_texts
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.console import logger
 from contrasort.trainers.clustering.counts import cluster_count
 from contrasort.trainers.clustering.scoring import format_scores, score_clustering
-from contrasort.trainers.launch import Launch, example, launch
-from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
+from contrasort.trainers.flags import Script
+from contrasort.trainers.launch import example, launch
+from contrasort.trainers.sccl.recipe import fit_sccl
+from contrasort.trainers.sccl.settings import CONFIG_FLAGS, SCCLSettings
 
 DESCRIPTION = """Fine-tune an encoder to cluster short texts with SCCL.
 
@@ -21,15 +26,6 @@ With no data given, a short run on the sample tickets shows that everything work
   accelerate launch trainers/train_sccl.py --data tickets.csv --clusters 20 --output_dir out/tickets
   accelerate launch trainers/train_sccl.py --dataset stackoverflow --alpha 10 --output_dir out/stackoverflow
 """
-CONFIG_FLAGS: dict[str, tuple[type, str]] = {
-    "objective": (str, "joint, instance, clustering or sequential"),
-    "instance_weight": (float, "the weight of the instance loss (10)"),
-    "clustering_weight": (float, "the weight of the clustering loss (1)"),
-    "consistency_weight": (float, "the weight of the first release's consistency term (0)"),
-    "temperature": (float, "the instance loss's temperature (0.5)"),
-    "alpha": (float, "degrees of freedom of the Student-t assignment (1)"),
-    "max_length": (int, "tokens a text (paper: 32)"),
-}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -49,31 +45,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         default=argparse.SUPPRESS,
         help="a number, or auto (default: a data set's own, else auto)",
     )
-    parser.add_argument(
-        "--augmentation",
-        help="contextual (paper), contextual-insert, wordnet, back-translation, deletion (full), "
-        "char-swap or dropout; join several with +",
-    )
-    parser.add_argument(
-        "--augmentation_rate", type=float, default=0.2, help="the share of words changed (0.2)"
-    )
-    parser.add_argument(
-        "--augmentation_models", nargs="+", metavar="NAME", help="in place of the augmenter's own"
-    )
-    parser.add_argument(
-        "--head_rate_multiplier",
-        type=float,
-        default=100.0,
-        help="projector and centroid rate over the encoder's (100)",
-    )
-    parser.add_argument(
-        "--stable_share", type=float, help="stop once less than this share moves in 100 steps"
-    )
-    parser.add_argument(
-        "--keep_trained",
-        action="store_true",
-        help="keep the result even if the label-free check prefers the start",
-    )
 
 
 def _read(options: argparse.Namespace) -> tuple[list[str], list[str] | None, list[str]]:
@@ -85,66 +56,54 @@ def _read(options: argparse.Namespace) -> tuple[list[str], list[str] | None, lis
             raise InputError(f"{options.dataset} has no split {split!r}. Choose from {', '.join(splits)}.")
         rows = splits[split].to_dict()
         return [clean_text(text) for text in rows["text"]], [str(label) for label in rows["label"]], ["text"]
-    table = read_table(
-        options.data, split=options.split, expect=[spec for spec in (options.text, options.truth) if spec]
-    )
-    truth = table.resolve([options.truth], option="--truth") if options.truth else []
-    columns = table.text_columns(options.text, exclude=truth)
-    return table.texts(columns), canonical_labels(table.column(truth[0])) if truth else None, columns
+    labels = {"--truth": options.truth} if options.truth else {}
+    found = read_texts(options.data, text=options.text, labels=labels, split=options.split)
+    truth = canonical_labels(found.table.column(found.label_columns["--truth"][0])) if labels else None
+    return found.texts, truth, found.columns
 
 
-def train(run: Launch) -> Any:
-    options, training = run.options, run.training
+def train(options: argparse.Namespace, settings: SCCLSettings) -> ContrasortModel:
     if not options.data and not options.dataset:
         logger.info("No data was given, so this is a short run on the sample tickets.")
         options.data, options.text, options.truth = example("tickets.csv"), "text", "topic"
-        options.encoder = options.encoder or DEFAULT_TEXT_ENCODER
-        options.augmentation = options.augmentation or "deletion"
-        training = {"per_device_train_batch_size": 32, **training}
-        if "num_train_epochs" not in training:
-            training.setdefault("max_steps", 30)
+        steps = {} if "num_train_epochs" in settings.training else {"max_steps": 30}
+        settings = replace(
+            settings,
+            encoder=settings.encoder or DEFAULT_TEXT_ENCODER,
+            augmentation=settings.augmentation or "deletion",
+            training={"per_device_train_batch_size": 32, **steps, **settings.training},
+        )
     texts, truth, columns = _read(options)
-    own_count = len(set(truth)) if truth and options.dataset else None
-    settings = SCCLSettings(
-        preset=options.preset,
-        encoder=options.encoder,
-        num_clusters=getattr(options, "clusters", own_count),
-        seed=options.seed,
-        augmentation=options.augmentation,
-        augmentation_rate=options.augmentation_rate,
-        augmentation_models=options.augmentation_models,
-        head_rate_multiplier=options.head_rate_multiplier,
-        stable_share=options.stable_share,
-        keep_trained=options.keep_trained,
-        config={**run.config, "input_columns": columns},
-        training=training,
+    count = getattr(options, "clusters", len(set(truth)) if truth and options.dataset else None)
+    result = fit_sccl(
+        texts, replace(settings, num_clusters=count, config={**settings.config, "input_columns": columns})
     )
-    result = fit_sccl(texts, settings)
-    model = result.clustering.model
     if options.dataset:
-        model.config.training_run["dataset"] = options.dataset
+        result.model.config.training_run["dataset"] = options.dataset
     if truth:
         metric = load_metric("clustering")
         scores = score_clustering(
-            result.clustering,
-            result.item_of_row,
+            result,
             truth,
             score=lambda labels, clusters: metric.compute(predictions=clusters, references=labels),
         )
         for line in format_scores(scores):
             logger.info(line)
-    return model
+    return result.model
+
+
+SCRIPT = Script(
+    description=DESCRIPTION,
+    add_options=add_options,
+    settings=SCCLSettings,
+    config=SCCLConfig,
+    config_flags=CONFIG_FLAGS,
+    output_dir="out/sccl",
+)
 
 
 def main(argv: list[str] | None = None) -> int:
-    return launch(
-        train,
-        description=DESCRIPTION,
-        add_options=add_options,
-        config_flags=CONFIG_FLAGS,
-        output_dir="out/sccl",
-        argv=argv,
-    )
+    return launch(SCRIPT, train, argv)
 
 
 if __name__ == "__main__":

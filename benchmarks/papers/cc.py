@@ -12,7 +12,8 @@ from benchmarks.plan import Plan
 from benchmarks.results import Row
 from contrasort.algorithms.partition import kmeans
 from contrasort.modeling.image_decoding import decode_image
-from contrasort.trainers.cc.recipe import CCSettings, fit_cc
+from contrasort.trainers.cc.recipe import fit_cc
+from contrasort.trainers.cc.settings import CCSettings
 
 # A variant's config values, and the paper's ACC on CIFAR-10.
 VARIANTS: dict[str, tuple[dict[str, Any], str]] = {
@@ -44,10 +45,12 @@ def _train(plan: Plan, case: str, config: dict[str, Any], epochs: int, seed: int
         preset="paper", num_clusters=len(set(truth)), seed=seed, config=config, training=training
     )
     result = fit_cc(images, settings)
-    clustering = result.clustering
+    assert result.untrained is not None
     yield from scored(answers_of(result), truth, dataset="cifar10", case=case, seed=seed)
-    states = {"Untrained": clustering.untrained, "Trained": clustering.embeddings}
-    yield {title: layout(vectors[result.item_of_row], truth.tolist()) for title, vectors in states.items()}
+    states = {"Untrained": result.untrained, "Trained": result.embeddings}
+    yield {
+        title: layout(vectors[result.inputs.item_of_row], truth.tolist()) for title, vectors in states.items()
+    }
 
 
 def _pixels(plan: Plan, seed: int) -> Iterator[Row]:

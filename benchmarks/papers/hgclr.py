@@ -10,7 +10,8 @@ from benchmarks.results import Row
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
 from contrasort.inference.taxonomy_answers import answer_texts
 from contrasort.trainers.hgclr import evaluation
-from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
+from contrasort.trainers.hgclr.recipe import fit_hgclr
+from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.train_hgclr import PAPER_SETTINGS
 
 # A variant's config values, and the paper's Micro-F1 and Macro-F1 on the full WOS development set.

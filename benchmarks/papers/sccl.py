@@ -9,7 +9,8 @@ from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.texts import QUICK_ROWS, scored
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
-from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
+from contrasort.trainers.sccl.recipe import fit_sccl
+from contrasort.trainers.sccl.settings import SCCLSettings
 
 _OBJECTIVES = ("clustering", "instance", "sequential", "joint")
 _AUGMENTERS = ("dropout", "deletion", "char-swap", "wordnet", "contextual", "contextual+char-swap")
@@ -46,14 +47,13 @@ def _train(plan: Plan, name: str, objective: str, augmenter: str, rate: float, s
         **({} if plan.size == "whole" else short),
     )
     result = fit_sccl(texts, settings)
-    clustering, items = result.clustering, result.item_of_row
+    items = result.inputs.item_of_row
+    assert result.untrained is not None
     yield from scored(result, truth, dataset=name)
     yield {
         "dataset": name,
-        "view_cosine": clustering.settings.get("cosine of a text with its views", 1.0),
-        "layouts": [
-            layout(vectors[items], truth) for vectors in (clustering.untrained, clustering.embeddings)
-        ],
+        "view_cosine": result.log.settings.get("cosine of a text with its views", 1.0),
+        "layouts": [layout(vectors[items], truth) for vectors in (result.untrained, result.embeddings)],
     }
 
 

@@ -3,5 +3,6 @@
 from contrasort.files.images.collection import ImageCollection
 from contrasort.files.images.folders import SKIP_MARKER
 from contrasort.files.images.reading import holds_images, read_images
+from contrasort.files.images.values import as_images
 
-__all__ = ["SKIP_MARKER", "ImageCollection", "holds_images", "read_images"]
+__all__ = ["SKIP_MARKER", "ImageCollection", "as_images", "holds_images", "read_images"]

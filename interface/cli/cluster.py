@@ -2,16 +2,15 @@
 
 import argparse
 import logging
-from typing import Any
 
-from contrasort.cli.options import add_fitting_options, estimator_options
+from contrasort.cli.options import Subparsers, add_fitting_options, estimator_options
 from contrasort.cli.results import add_links_option, add_namer_option, claim_results, summarise, write_results
-from contrasort.trainers.clustering.counts import check_count, cluster_count
+from contrasort.trainers.clustering.counts import cluster_count
 
 logger = logging.getLogger(__name__)
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "cluster",
         help="group texts or images without labels",
@@ -47,34 +46,26 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from contrasort.cli.inputs import read_items, read_names
-    from contrasort.trainers.clustering.seeds import read_seeds
 
     items = read_items(arguments)
-    check_count(arguments.clusters, len(items.values) if items.are_images else len(set(items.values) - {""}))
     names = None if arguments.names is None else read_names(arguments.names)
-    seeds = read_seeds(
-        items.known, names, num_clusters=arguments.clusters, preset=arguments.preset, images=items.are_images
-    )
-    if seeds and seeds.name_of_row and items.truth:
-        logger.info("The known rows are left out of the scores.")
-        pairs = zip(items.truth, seeds.name_of_row, strict=True)
-        items.truth = [label if seed < 0 else "" for label, seed in pairs]
     with claim_results(arguments, items, inputs=[arguments.input, arguments.encoder]) as workspace:
-        import contrasort
+        from contrasort import ImageClusterer, TextClusterer
         from contrasort.trainers.clustering.scoring import format_scores
 
         count, options = arguments.clusters or "auto", estimator_options(arguments, workspace)
-        if items.are_images:
-            clusterer = contrasort.ImageClusterer(count, **options)
-        else:
-            clusterer = contrasort.TextClusterer(count, namer=arguments.namer, **options)
+        clusterer = (
+            ImageClusterer(count, **options)
+            if items.are_images
+            else TextClusterer(count, namer=arguments.namer, **options)
+        )
         clusterer.fit(items.values, known=items.known, names=names)
         scores = write_results(
             clusterer, items, workspace.results, source=arguments.input, links=arguments.links
         )
     for line in format_scores(scores):
         logger.info(line)
-    if others := clusterer._fitted.clustering.partition.alternatives:
+    if others := clusterer.other_counts_:
         choices = " or ".join(f"--clusters {count} ({name})" for name, count in others.items())
         logger.info("For another view, run again with %s. The embeddings are cached.", choices)
     summarise(clusterer, arguments)

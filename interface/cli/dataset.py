@@ -1,13 +1,13 @@
 """`contrasort dataset`: build a benchmark data set, and save or publish it."""
 
 import argparse
-from typing import Any
 
+from contrasort.cli.options import Subparsers
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "dataset",
         help="build a benchmark data set, and save or publish it",

@@ -3,6 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from contrasort.cli.options import Subparsers
 from contrasort.cli.results import add_namer_option, claim_results, summarise, write_results
 from contrasort.cli.saved_clusters import SavedClusters, add_model_options
 from contrasort.configuration.errors import InputError
@@ -28,7 +29,7 @@ def _renaming(text: str) -> tuple[int, str]:
     return _id(cluster), name
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "edit",
         help="rename, merge or split clusters",
@@ -65,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
     if edits.split and items is None:
         raise InputError("--split needs the rows, which a model does not keep. Give them with --input.")
     with claim_results(arguments, items, inputs=[source, str(saved.folder)]) as workspace:
-        clusterer = saved.load(arguments, items).edit(items and items.values, **vars(edits))
+        clusterer = saved.load(arguments, items).edit(items.values if items else None, **vars(edits))
         if items is None:
             clusterer.save_pretrained(workspace.results / "model")
         else:

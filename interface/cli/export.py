@@ -1,16 +1,16 @@
 """`contrasort export`: writes a saved model as an ONNX file."""
 
 import argparse
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-from contrasort.cli.options import user_path
+from contrasort.cli.options import Subparsers, user_path
 from contrasort.configuration.errors import InputError
 
 _FILE = "model.onnx"
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "export",
         help="write a saved model as ONNX",
@@ -31,10 +31,10 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from contrasort.inference.saving import load_model, locate_model
-    from contrasort.trainers.sharing import require_onnx
 
     target = _target(arguments, locate_model(arguments.model, revision=arguments.revision).parent)
-    require_onnx()
+    if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if find_spec(name) is None]:
+        raise InputError(f'Exporting needs {", ".join(missing)}. In your clone, run: pip install ".[onnx]"')
 
     from contrasort.inference.exporting import export_onnx
 

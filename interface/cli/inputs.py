@@ -4,14 +4,14 @@ import argparse
 import csv
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.images import ImageCollection, holds_images, read_images
 from contrasort.files.tables import Table, read_table
 from contrasort.files.tables.text import fold
+from contrasort.files.texts import read_texts
 
 Labels = dict[str, list[str]]
 
@@ -19,19 +19,18 @@ _NAME_FILES = (".txt", ".csv", ".tsv", ".xlsx")
 _NAME_COLUMNS = ("name", "names", "cluster_name", "label", "category", "topic", "text")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Items:
     """What is to be sorted.
 
     Attributes:
         table: What the output rows begin with.
-        values: Texts, or an `ImageCollection`.
         columns: The columns that the texts came from.
         known: The labels that seed the clusters, blank where unknown.
     """
 
     table: Table
-    values: Any
+    values: list[str] | ImageCollection
     truth: Sequence[str] | None = None
     columns: list[str] | None = None
     known: Sequence[str] | None = None
@@ -52,8 +51,7 @@ def read_items(arguments: argparse.Namespace) -> Items:
             raise InputError(
                 f"The {option} column {specs[option]!r} is empty. Name another, or leave {option} out."
             )
-    items.truth, items.known = labels.get("--truth"), labels.get("--known")
-    return items
+    return replace(items, truth=labels.get("--truth"), known=labels.get("--known"))
 
 
 def read_more_items(arguments: argparse.Namespace, *, images: bool, columns: list[str] | None) -> Items:
@@ -88,17 +86,7 @@ def _read_images(arguments: argparse.Namespace, specs: dict[str, str]) -> tuple[
 def _read_texts(
     arguments: argparse.Namespace, specs: dict[str, str], trained_on: list[str] | None
 ) -> tuple[Items, Labels]:
-    expect = [*([arguments.text] if arguments.text else trained_on or []), *specs.values()]
-    table = read_table(arguments.input, sheet=arguments.sheet, split=arguments.split, expect=expect)
-    labels = {option: table.resolve([spec], option=option)[0] for option, spec in specs.items()}
-    # A file of one column, such as plain text, leaves no doubt whatever that column is called.
-    chosen = arguments.text or (trained_on if len(table.columns) > 1 else None)
-    columns = table.text_columns(chosen, exclude=list(labels.values()))
-    texts = table.texts(columns)
-    if not any(texts):
-        raise InputError(
-            f"{arguments.input} has no usable rows: there is no text in {', '.join(map(repr, columns))}. "
-            "Check the file, or choose another column with --text."
-        )
-    cells = {option: table.column(name) for option, name in labels.items()}
-    return Items(table, texts, columns=columns), cells
+    where = {"sheet": arguments.sheet, "split": arguments.split}
+    found = read_texts(arguments.input, text=arguments.text, trained_on=trained_on, labels=specs, **where)
+    cells = {option: found.table.column(names[0]) for option, names in found.label_columns.items()}
+    return Items(found.table, found.texts, columns=found.columns), cells

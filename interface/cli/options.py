@@ -4,10 +4,13 @@ import argparse
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from contrasort.files.workspace import Workspace
+
+
+Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
 
 
 def positive_integer(text: str) -> int:

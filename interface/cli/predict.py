@@ -7,17 +7,28 @@ import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from contrasort.cli.options import add_input_options, add_quantize_option, positive_integer, user_path
+from contrasort.cli.options import (
+    Subparsers,
+    add_input_options,
+    add_quantize_option,
+    positive_integer,
+    user_path,
+)
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.methods import METHODS, Method
 from contrasort.inference.saving import locate_model
+
+if TYPE_CHECKING:
+    from contrasort.files.images import ImageCollection
+    from contrasort.files.tables import Table
 
 logger = logging.getLogger(__name__)
 
 _BLOCK_ROWS = 10_000
-_OPTIONS = {"hgclr": ("top_k", "min_confidence")}
 _CLUSTERING_OPTIONS = ("flag_outliers",)
+_TAXONOMY_OPTIONS = ("top_k", "min_confidence")
 
 
 def _share(text: str) -> float:
@@ -29,7 +40,7 @@ def _share(text: str) -> float:
     raise argparse.ArgumentTypeError(f"give a number from 0 to 1; got {text!r}")
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "predict", help="sort new rows with a saved model", description="Sort new rows with a saved model."
     )
@@ -63,10 +74,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     config_file = locate_model(arguments.model, revision=arguments.revision)
     config = json.loads(config_file.read_bytes())
-    options = _options(arguments, config["model_type"])
+    method = METHODS[config["model_type"]]
+    options = _options(arguments, method)
     _check_output(arguments, config_file.parent)
-    reader = _image_blocks if config["model_type"] == "contrastive-clustering" else _text_blocks
-    blocks = reader(arguments, config.get("input_columns"))
+    blocks = _blocks(arguments, method, config.get("input_columns"))
     first = next(blocks)  # Faults in the input show before the model loads.
 
     from contrasort.estimators.base import load_estimator
@@ -78,7 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
         for table, items in chain([first], blocks):
             writer.write(table, estimator.predict_columns(items, **options))
             rows += len(table)
-            if reader is _text_blocks:
+            if not method.takes_images:
                 truncated += estimator.model_.count_truncated(items)
             if len(table) == _BLOCK_ROWS:
                 logger.info("%s rows done.", f"{rows:,}")
@@ -89,12 +100,12 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Wrote {rows:,} rows to {arguments.out}")
 
 
-def _options(arguments: argparse.Namespace, model_type: str) -> dict[str, Any]:
-    names = chain(_CLUSTERING_OPTIONS, *_OPTIONS.values())
+def _options(arguments: argparse.Namespace, method: Method) -> dict[str, Any]:
+    names = _CLUSTERING_OPTIONS + _TAXONOMY_OPTIONS
     given = {name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None}
     for name in given:
-        if name not in _OPTIONS.get(model_type, _CLUSTERING_OPTIONS):
-            kind = "taxonomy" if model_type in _OPTIONS else "clustering"
+        if name not in (_CLUSTERING_OPTIONS if method.clusters else _TAXONOMY_OPTIONS):
+            kind = "clustering" if method.clusters else "taxonomy"
             raise InputError(f"--{name.replace('_', '-')} does not apply to a {kind} model. Leave it out.")
     return given
 
@@ -115,22 +126,16 @@ def _check_output(arguments: argparse.Namespace, model_folder: Path) -> None:
         raise InputError(f"Cannot write to {existing}. Choose another place for --out.")
 
 
-def _image_blocks(arguments: argparse.Namespace, _: Any) -> Iterator[tuple[Any, Any]]:
+def _blocks(
+    arguments: argparse.Namespace, method: Method, trained_on: list[str] | None
+) -> Iterator[tuple["Table", "list[str] | ImageCollection"]]:
     from contrasort.files.images import read_images
+    from contrasort.files.texts import iter_texts
 
-    images = read_images(arguments.input, split=arguments.split)
-    yield images.table, images
-
-
-def _text_blocks(arguments: argparse.Namespace, trained_on: list[str] | None) -> Iterator[tuple[Any, Any]]:
-    from contrasort.files.tables import iter_tables
-
-    expect = [arguments.text] if arguments.text else trained_on or []
-    columns = None
-    for table in iter_tables(
-        arguments.input, chunk_rows=_BLOCK_ROWS, sheet=arguments.sheet, split=arguments.split, expect=expect
-    ):
-        if columns is None:
-            # A file of one column, such as plain text, leaves no doubt whatever that column is called.
-            columns = table.text_columns(arguments.text or (trained_on if len(table.columns) > 1 else None))
-        yield table, table.texts(columns)
+    if method.takes_images:
+        images = read_images(arguments.input, split=arguments.split)
+        yield images.table, images
+        return
+    where = {"sheet": arguments.sheet, "split": arguments.split, "chunk_rows": _BLOCK_ROWS}
+    for block in iter_texts(arguments.input, text=arguments.text, trained_on=trained_on, **where):
+        yield block.table, block.texts

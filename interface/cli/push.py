@@ -1,10 +1,11 @@
 """`contrasort push`: uploads a saved model to the Hugging Face Hub."""
 
 import argparse
-from typing import Any
+
+from contrasort.cli.options import Subparsers
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "push",
         help="upload a saved model to the Hub",

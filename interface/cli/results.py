@@ -5,12 +5,13 @@ import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from contrasort.cli.options import claim_output
 
 if TYPE_CHECKING:
     from contrasort.cli.inputs import Items
+    from contrasort.estimators.clustering import Clusterer
     from contrasort.files.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def claim_results(
 
 
 def write_results(
-    clusterer: Any, items: "Items", folder: Path, *, source: str, links: bool
+    clusterer: "Clusterer", items: "Items", folder: Path, *, source: str, links: bool
 ) -> dict[str, dict[str, float]]:
     """Write the rows that `clusterer` last sorted, its report and its model. Returns any scores."""
     from contrasort.files.links import LINKS, write_links
@@ -52,16 +53,16 @@ def write_results(
 
     clusterer.model_.config.input_columns = items.columns
     with RowWriter(folder / "assignments.csv") as writer:
-        writer.write(items.table, clusterer._fitted_columns())
+        writer.write(items.table, clusterer.fitted_columns())
     title = f"Clusters in {Path(source).resolve().name}"
     scores = clusterer.write_report(folder / "report.html", truth=items.truth, title=title)
     clusterer.save_pretrained(folder / "model")
-    if links:
-        write_links(folder / LINKS, items.values.images, clusterer.labels_, clusterer.cluster_names_)
+    if links and not isinstance(items.values, list):
+        write_links(folder / LINKS, items.values.images, clusterer.labels_.tolist(), clusterer.cluster_names_)
     return scores
 
 
-def summarise(clusterer: Any, arguments: argparse.Namespace) -> None:
+def summarise(clusterer: "Clusterer", arguments: argparse.Namespace) -> None:
     from contrasort.files.links import LINKS
 
     unassigned = int((clusterer.labels_ < 0).sum())

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from contrasort.cli.options import add_input_options, add_quantize_option, user_path
 from contrasort.cli.results import add_links_option
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.methods import METHODS
 
 if TYPE_CHECKING:
     from contrasort.cli.inputs import Items
+    from contrasort.estimators.clustering import Clusterer
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add_quantize_option(parser)
 
 
-@dataclass
+@dataclass(frozen=True)
 class SavedClusters:
     """A model's config, read without loading the model."""
 
@@ -47,7 +49,7 @@ class SavedClusters:
 
         path = locate_model(source, revision=revision)
         config = json.loads(path.read_bytes())
-        if config["model_type"] == "hgclr":
+        if not METHODS[config["model_type"]].clusters:
             raise InputError(f"{source} is a taxonomy model. Give one that `contrasort cluster` wrote.")
         if out.resolve().is_relative_to(path.parent.resolve()):
             raise InputError(
@@ -57,7 +59,7 @@ class SavedClusters:
 
     @property
     def of_images(self) -> bool:
-        return self.config["model_type"] == "contrastive-clustering"
+        return METHODS[self.config["model_type"]].takes_images
 
     @property
     def names(self) -> list[str]:
@@ -76,7 +78,7 @@ class SavedClusters:
 
         return read_more_items(arguments, images=self.of_images, columns=self.config.get("input_columns"))
 
-    def load(self, arguments: argparse.Namespace, items: "Items | None") -> Any:
+    def load(self, arguments: argparse.Namespace, items: "Items | None") -> "Clusterer":
         """The model's estimator, which repeats the fit's own random choices."""
         from contrasort.estimators.base import load_estimator
 

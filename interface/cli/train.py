@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from contrasort.cli.options import add_fitting_options, claim_output, estimator_options
+from contrasort.cli.options import Subparsers, add_fitting_options, claim_output, estimator_options
 
 logger = logging.getLogger(__name__)
 
 OUTPUTS = ("model", "report.html")
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "train",
         help="learn a taxonomy from labelled texts",
@@ -40,9 +40,10 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.files.assignments import read_tree
+    from contrasort.configuration.taxonomy import Taxonomy
     from contrasort.files.examples import read_examples
-    from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
+    from contrasort.files.taxonomies import read_taxonomy
+    from contrasort.files.trees import read_tree
 
     tree = read_tree(arguments.taxonomy, labels=arguments.labels)
     read: Any = tree.read_examples if tree else partial(read_examples, labels=arguments.labels)
@@ -50,17 +51,16 @@ def run(arguments: argparse.Namespace) -> None:
     validation = None
     if arguments.validation:
         validation, _ = read(arguments.validation, text=columns)
-    if arguments.taxonomy and not tree:  # Faults in it show before the slow imports.
-        both = train + validation if validation else train
-        place_in_taxonomy(both.paths, read_taxonomy(arguments.taxonomy), both.places)
+    taxonomy = (
+        Taxonomy(tree.paths if tree else read_taxonomy(arguments.taxonomy)) if arguments.taxonomy else None
+    )
     inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder]
     with claim_output(arguments, inputs=inputs, outputs=OUTPUTS) as workspace:
-        from contrasort.estimators.hierarchical import HierarchicalClassifier
+        from contrasort import HierarchicalClassifier
         from contrasort.trainers.hgclr.evaluation import format_scores
 
-        taxonomy = tree.paths if tree else arguments.taxonomy
         classifier = HierarchicalClassifier(taxonomy, **estimator_options(arguments, workspace))
-        config = classifier._fit(train, validation).model_.config
+        config = classifier.fit(train, validation=validation).model_.config
         config.input_columns = columns
         title = f"Categories in {Path(arguments.input).resolve().name}"
         classifier.write_report(workspace.results / "report.html", title=title)

@@ -1,13 +1,13 @@
 """`contrasort update`: sorts more rows with a saved model, and opens clusters for new topics."""
 
 import argparse
-from typing import Any
 
+from contrasort.cli.options import Subparsers
 from contrasort.cli.results import add_namer_option, claim_results, summarise, write_results
 from contrasort.cli.saved_clusters import SavedClusters, add_model_options
 
 
-def add_parser(subparsers: Any) -> None:
+def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "update",
         help="add rows to a clustering, and open clusters for new topics",

@@ -1,40 +1,50 @@
 """What the three estimators share: saving, pushing, loading and seeding."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import numpy as np
+from huggingface_hub import CommitInfo
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.methods import METHODS
 from contrasort.files.tables import clean_text
-from contrasort.inference.saving import load_model, save_model
+from contrasort.inference.saving import load_model
+from contrasort.modeling.modeling_base import ContrasortModel
+from contrasort.runtime.processes import default_device
+from contrasort.trainers import checkpoints
 
-_ESTIMATORS = {
-    "sccl": "TextClusterer",
-    "hgclr": "HierarchicalClassifier",
-    "contrastive-clustering": "ImageClusterer",
-}
+Model = TypeVar("Model", bound=ContrasortModel)
+Column = Iterable[object]
+"""A list, an array, or a pandas or `datasets` column."""
+Seed = int | np.random.RandomState | None
 
 
-class ContrasortEstimator(BaseEstimator):
+class ContrasortEstimator(BaseEstimator, Generic[Model]):
     """A scikit-learn estimator around a Hugging Face model, which is `model_` once fitted."""
 
     _model_type: ClassVar[str]
-    model_: Any
-    random_state: Any
+    model_: Model
+    preset: str
+    encoder: str | os.PathLike[str] | None
+    random_state: Seed
+    quantize: bool
+    training_args: Mapping[str, Any] | None
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `AutoModel.from_pretrained(folder, trust_remote_code=True)` opens."""
         check_is_fitted(self)
-        save_model(self.model_, folder)
+        self.model_.save_pretrained(Path(folder).expanduser())
 
-    def push_to_hub(self, repo_id: str, *, private: bool | None = None, **options: Any) -> Any:
+    def push_to_hub(self, repo_id: str, *, private: bool | None = None, **options: Any) -> CommitInfo:
         """Upload the model and its card, and return the commit. Cluster names and labels are uploaded.
 
         Args:
@@ -55,37 +65,40 @@ class ContrasortEstimator(BaseEstimator):
         return cls._from_model(estimator.model_)
 
     @classmethod
-    def _from_model(cls, model: Any) -> Self:
+    def _from_model(cls, model: Model) -> Self:
         run = model.config.training_run or {}
         estimator = cls(preset=run.get("preset", "auto"), encoder=model.config.encoder_name)
         estimator.model_ = model
         return estimator
 
-    def predict_columns(self, X: Any, **options: Any) -> dict[str, list[Any]]:
-        """The columns that `contrasort predict` adds, each with one value an item."""
-        raise NotImplementedError
+    def _settings(self, seed: int) -> dict[str, Any]:
+        """The fields that every recipe's settings have."""
+        return {
+            "preset": self.preset,
+            "encoder": None if self.encoder is None else os.fspath(self.encoder),
+            "seed": seed,
+            "quantize": self.quantize,
+            "training": dict(self.training_args or {}),
+        }
 
     @contextmanager
     def _seeded(self) -> Iterator[int]:
         """Yield the run's seed. Training reseeds the global generators, so put them back afterwards."""
-        from contrasort.runtime.processes import default_device
-        from contrasort.trainers.checkpoints import random_state, set_random_state
-
-        seed = self.random_state
+        seed: Any = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         if not 0 <= int(seed) < 2**32:
             raise InputError(f"The seed must be from 0 to {2**32 - 1}; got {seed}.")
-        state = random_state(default_device())
+        state = checkpoints.random_state(default_device())
         try:
             yield int(seed)
         finally:
-            set_random_state(state, default_device())
+            checkpoints.set_random_state(state, default_device())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = True
         tags.input_tags.two_d_array = False
@@ -95,7 +108,7 @@ class ContrasortEstimator(BaseEstimator):
 def load_estimator(source: str | os.PathLike[str], *, revision: str | None = None) -> Any:
     """A fitted estimator of whichever kind suits the model at `source`."""
     model = load_model(source, revision=revision)
-    return getattr(import_module("contrasort"), _ESTIMATORS[model.config.model_type])._from_model(model)
+    return getattr(import_module("contrasort"), METHODS[model.config.model_type].estimator)._from_model(model)
 
 
 def as_texts(X: Any) -> list[str]:

@@ -3,20 +3,32 @@
 import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
-from contrasort.estimators.base import ContrasortEstimator
-from contrasort.estimators.fitted import Embedded, Fitted, by_row
+from contrasort.configuration.methods import METHODS
+from contrasort.estimators.base import Column, ContrasortEstimator, Seed
+from contrasort.estimators.cluster_report import write_report
+from contrasort.files.images import ImageCollection
+from contrasort.inference.cluster_answers import nearest_similarity
+from contrasort.modeling.modeling_clustering import ClusteringModel
+from contrasort.steering.editing import apply_edits
+from contrasort.steering.layout import record_changes
+from contrasort.steering.namer import Namer
 from contrasort.steering.requests import check_reshapable, read_edits
+from contrasort.steering.updating import describe_update, open_clusters
+from contrasort.trainers.clustering.result import OTHER_COUNTS, Clustering
 from contrasort.trainers.clustering.seeds import read_seeds
 
+Model = TypeVar("Model", bound=ClusteringModel)
+Items = Column | ImageCollection | os.PathLike[str]
 
-class Clusterer(ClusterMixin, ContrasortEstimator):
+
+class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
     """Sorts items into clusters, and keeps a model that sorts new ones.
 
     Args:
@@ -34,13 +46,17 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
         changes_: What the last `update` or `edit` did, one sentence a change.
     """
 
+    labels_: np.ndarray
+    confidence_: np.ndarray
+    changes_: list[str]
+
     def __init__(
         self,
         n_clusters: int | str = "auto",
         *,
         preset: str = "auto",
-        encoder: str | None = None,
-        random_state: Any = 0,
+        encoder: str | os.PathLike[str] | None = None,
+        random_state: Seed = 0,
         quantize: bool = False,
         training_args: Mapping[str, Any] | None = None,
     ) -> None:
@@ -51,20 +67,24 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
         self.quantize = quantize
         self.training_args = training_args
 
-    def _fit(self, X: Any, **settings: Any) -> Fitted:
+    def _fit(self, X: Items, **settings: Any) -> Clustering:
         """Run the recipe with these of its settings."""
         raise NotImplementedError
 
-    def _embed(self, X: Any, *, cache: bool = False) -> Embedded:
+    def _assign(self, X: Items, *, cache: bool = False) -> Clustering:
+        """Embed `X`, and take the model's answers."""
         raise NotImplementedError
 
-    def _load_namer(self) -> Any:
+    def _load_namer(self) -> Namer | None:
         return None
 
-    def _name_clusters(self, wanted: Sequence[int], namer: Any) -> None:
-        """Name the `wanted` clusters from the last items, if items of this kind can give names."""
+    def _named(self, result: Clustering, wanted: Sequence[int], namer: Namer | None) -> Clustering:
+        """Name the model's `wanted` clusters, if items of this kind can give names."""
+        return result
 
-    def fit(self, X: Any, y: Any = None, *, known: Any = None, names: Sequence[str] | None = None) -> Self:
+    def fit(
+        self, X: Items, y: object = None, *, known: Column | None = None, names: Sequence[str] | None = None
+    ) -> Self:
         """Cluster `X`. `y` is ignored.
 
         Args:
@@ -74,50 +94,36 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
         if self.n_clusters != "auto" and not isinstance(self.n_clusters, Integral):
             raise InputError(f'n_clusters must be a whole number or "auto"; got {self.n_clusters!r}.')
         count = None if self.n_clusters == "auto" else int(self.n_clusters)
-        images = self._model_type != "sccl"
+        images = METHODS[self._model_type].takes_images
         seeds = read_seeds(known, names, num_clusters=count, preset=self.preset, images=images)
         with self._seeded() as seed:
             namer = self._load_namer()
-            fitted = self._fit(
-                X,
-                num_clusters=count,
-                seeds=seeds,
-                preset=self.preset,
-                encoder=None if self.encoder is None else os.fspath(self.encoder),
-                seed=seed,
-                quantize=self.quantize,
-                training=dict(self.training_args or {}),
-            )
-        fitted.origin = "found from the data" if count is None else "as asked"
-        self._adopt(fitted)
-        self.__dict__.pop("changes_", None)
+            result = self._fit(X, num_clusters=count, seeds=seeds, **self._settings(seed))
         given = set(seeds.names if seeds else ())
-        self._name_clusters([key for key, name in enumerate(self.cluster_names_) if name not in given], namer)
+        unnamed = [key for key, name in enumerate(result.model.config.names) if name not in given]
+        self._adopt(self._named(result, unnamed, namer))
+        self.__dict__.pop("changes_", None)
         return self
 
-    def update(self, X: Any) -> Self:
+    def update(self, X: Items) -> Self:
         """Sort `X`, which may hold the old items too, and open a cluster for each new topic in it.
 
         The existing clusters keep their ids and names, and lose items only to new ones. `labels_` then
         describes `X`.
         """
-        from contrasort.inference.cluster_answers import head_answers
-        from contrasort.steering.updating import describe_update, open_clusters
-
         check_is_fitted(self)
         check_reshapable(vars(self.model_.config))
         with self._seeded() as seed:
-            namer, found = self._load_namer(), self._embed_usable(X)
-            before = head_answers(self.model_, found.embeddings, found.words)[0]
-            opened = open_clusters(self.model_, found.embeddings, found.words, seed=seed)
-        self._after_change(found, opened, namer, {"new clusters": len(opened)})
-        earlier = by_row(before, found.item_of_row, -1)
-        self.changes_ = describe_update(opened, earlier, self.labels_, self.cluster_names_)
+            namer, before = self._load_namer(), self._assign_usable(X)
+            opened = open_clusters(self.model_, before.embeddings, before.words, seed=seed)
+        record_changes(self.model_.config, {"new clusters": len(opened)})
+        self._adopt(self._named(before.reassigned(), opened, namer))
+        self.changes_ = describe_update(opened, before.labels, self.labels_, self.cluster_names_)
         return self
 
     def edit(
         self,
-        X: Any = None,
+        X: Items | None = None,
         *,
         rename: Mapping[int, str] | None = None,
         merge: Sequence[Sequence[int]] = (),
@@ -130,8 +136,6 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
             merge: Groups of ids. Each takes its lowest id, and the highest ids move into the gaps.
             split: Clusters to divide in two. The larger half keeps the id.
         """
-        from contrasort.steering.editing import apply_edits
-
         check_is_fitted(self)
         before = self.cluster_names_
         edits = read_edits(rename, merge, split, names=before)
@@ -139,45 +143,35 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
             check_reshapable(vars(self.model_.config))
         with self._seeded() as seed:
             namer = self._load_namer() if edits.split else None
-            found = None if X is None else self._embed_usable(X)
-            if found is None and (edits.split or hasattr(self, "_fitted")):
-                found = self._last("A split").embedded()
-            arrays = (None, None) if found is None else (found.embeddings, found.words)
-            edited = apply_edits(self.model_, edits, *arrays, seed=seed)
-        unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
-        counts = {"merges": len(edits.merge), "splits": len(edits.split)}
-        self._after_change(found, [*unnamed, *edited.halves.values()], namer, counts)
+            items = None if X is None else self._assign_usable(X)
+            if items is None and (edits.split or hasattr(self, "_result")):
+                items = self._last("A split")
+            edited = apply_edits(self.model_, edits, items, seed=seed)
+        record_changes(self.model_.config, {"merges": len(edits.merge), "splits": len(edits.split)})
+        if items is not None:
+            unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
+            self._adopt(self._named(items.reassigned(), [*unnamed, *edited.halves.values()], namer))
         self.changes_ = edited.describe(edits, before, self.cluster_names_)
         return self
 
-    def _embed_usable(self, X: Any) -> Embedded:
-        found = self._embed(X, cache=True)
-        if not len(found.embeddings):
+    def _assign_usable(self, X: Items) -> Clustering:
+        result = self._assign(X, cache=True)
+        if not len(result.clusters):
             raise InputError("Every item is blank or unreadable. Check the input.")
-        return found
+        return result
 
-    def _after_change(
-        self, found: Embedded | None, new: list[int], namer: Any, counts: dict[str, int]
-    ) -> None:
-        from contrasort.steering.layout import record_changes
+    def _adopt(self, result: Clustering) -> None:
+        self._result, self.model_ = result, cast(Model, result.model)
+        self.labels_, self.confidence_ = result.labels, result.inputs.by_row(result.confidence, 0)
 
-        record_changes(self.model_.config, counts)
-        if found is not None:
-            self._adopt(found.sorted_by(self.model_))
-            self._name_clusters(new, namer)
-
-    def _adopt(self, fitted: Fitted) -> None:
-        self._fitted, self.model_ = fitted, fitted.clustering.model
-        self.labels_ = by_row(fitted.clustering.clusters, fitted.item_of_row, -1)
-        self.confidence_ = by_row(fitted.clustering.confidence, fitted.item_of_row, 0)
-
-    def _last(self, what: str) -> Fitted:
-        if not hasattr(self, "_fitted"):
+    def _last(self, what: str) -> Clustering:
+        check_is_fitted(self)
+        if not hasattr(self, "_result"):
             raise InputError(
                 f"{what} needs the fitted items, which a saved model does not keep. Call fit first, or "
                 "pass the items to update, edit or tree."
             )
-        return self._fitted
+        return self._result
 
     @property
     def n_clusters_(self) -> int:
@@ -187,52 +181,60 @@ class Clusterer(ClusterMixin, ContrasortEstimator):
     def cluster_names_(self) -> list[str]:
         return list(self.model_.config.names)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each item's cluster."""
-        return np.array(self.predict_columns(X)["cluster"], np.int64)
+    @property
+    def other_counts_(self) -> dict[str, int]:
+        """A `coarser` and a `finer` number of clusters to try, where the number was found and not given."""
+        return dict((self.model_.config.training_run or {}).get("settings", {}).get(OTHER_COUNTS, {}))
 
-    def predict_columns(self, X: Any, *, flag_outliers: bool = False) -> dict[str, list[Any]]:  # type: ignore[override]
+    def fitted_columns(self) -> dict[str, list[Any]]:
+        """What `predict_columns` gives for the items of the last `fit`, `update` or `edit`."""
+        result = self._last("fitted_columns")
+        return result.columns() | _reason_column(result)
+
+    def predict(self, X: Items) -> np.ndarray:
+        """Each item's cluster."""
+        check_is_fitted(self)
+        return self._assign(X).labels
+
+    def predict_columns(self, X: Items, *, flag_outliers: bool = False) -> dict[str, list[Any]]:
         """Each item's `cluster`, `cluster_name` and `confidence`, by column.
 
         Args:
             flag_outliers: Add `similarity`, the cosine with the nearest prototype, and `outlier`, which is
                 true where that is lower than for 98% of the fitted items.
         """
-        from contrasort.inference.cluster_answers import head_answers, nearest_similarity
-
         check_is_fitted(self)
-        found = self._embed(X)
-        clusters, confidence = head_answers(self.model_, found.embeddings, found.words)
-        columns = self._columns(
-            by_row(clusters, found.item_of_row, -1), by_row(confidence, found.item_of_row, 0)
-        )
+        result = self._assign(X)
+        columns = result.columns()
         if flag_outliers:
-            similarity = nearest_similarity(self.model_, found.embeddings)
+            similarity = nearest_similarity(self.model_, result.embeddings)
             outlier = similarity < float(self.model_.head.outlier_similarity)
-            columns["similarity"] = by_row(similarity.round(3), found.item_of_row, 0).tolist()
-            columns["outlier"] = by_row(outlier, found.item_of_row, True).tolist()
-        return columns | found.extra_columns
-
-    def _columns(self, clusters: np.ndarray, confidence: np.ndarray) -> dict[str, list[Any]]:
-        names = [*self.cluster_names_, ""]
-        return {
-            "cluster": clusters.tolist(),
-            "cluster_name": [names[cluster] for cluster in clusters],
-            "confidence": confidence.tolist(),
-        }
-
-    def _fitted_columns(self) -> dict[str, list[Any]]:
-        return self._columns(self.labels_, self.confidence_) | self._fitted.extra_columns
+            columns["similarity"] = result.inputs.by_row(similarity.round(3), 0).tolist()
+            columns["outlier"] = result.inputs.by_row(outlier, True).tolist()
+        return columns | _reason_column(result)
 
     def write_report(
-        self, path: str | os.PathLike[str], *, truth: Sequence[Any] | None = None, title: str = "Clusters"
+        self, path: str | os.PathLike[str], *, truth: Column | None = None, title: str = "Clusters"
     ) -> dict[str, dict[str, float]]:
         """Write the HTML report of the last `fit`, `update` or `edit`.
 
         Args:
             truth: A true label for each fitted item. It only scores the result, here and in the card.
+                Items that were `known` are left out.
         Returns:
             ACC, NMI and ARI, as fractions, of the model and of its baselines; empty without `truth`.
         """
-        check_is_fitted(self)
-        return self._last("A report").write_report(path, truth=truth, title=title)
+        result = self._last("A report")
+        origin = "found from the data" if self.n_clusters == "auto" else "as asked"
+        origin = "as changed after fitting" if result.untrained is None else origin
+        return write_report(result, path, truth=truth, title=title, origin=origin)
+
+
+def _reason_column(result: Clustering) -> dict[str, list[Any]]:
+    """For images, why a row has no cluster. A blank text needs no explaining."""
+    inputs = result.inputs
+    return (
+        {}
+        if inputs.images is None
+        else {"reason": [inputs.reasons.get(row, "") for row in range(len(inputs.names))]}
+    )

@@ -2,24 +2,28 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import end_points
-from contrasort.estimators.base import ContrasortEstimator, as_texts
+from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
+from contrasort.estimators.base import Column, ContrasortEstimator, Seed, as_texts
 from contrasort.files.examples import Examples, numbered
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
+from contrasort.inference.taxonomy_answers import answer_texts, batch_logits, embed
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
+from contrasort.modeling.path_scoring import Answer, PathDecoder, check_decoding_options
+from contrasort.report import Suspect, TaxonomyReport, write_taxonomy_report
+from contrasort.trainers.hgclr.evaluation import is_right
+from contrasort.trainers.hgclr.settings import HGCLRSettings
 
-if TYPE_CHECKING:
-    from contrasort.modeling.path_scoring import Answer
 
-
-class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
+class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalClassification]):
     """Gives each text a path through a taxonomy, or several if the training texts had several.
 
     `X` is a list, array, pandas or `datasets` column of texts. A label in `y` is `"A > B | C"`, or a list
@@ -42,11 +46,11 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
 
     def __init__(
         self,
-        taxonomy: Any = None,
+        taxonomy: str | os.PathLike[str] | Column | Taxonomy | None = None,
         *,
         preset: str = "auto",
-        encoder: str | None = None,
-        random_state: Any = 0,
+        encoder: str | os.PathLike[str] | None = None,
+        random_state: Seed = 0,
         quantize: bool = False,
         training_args: Mapping[str, Any] | None = None,
     ) -> None:
@@ -57,40 +61,40 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
         self.quantize = quantize
         self.training_args = training_args
 
-    def fit(self, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None) -> Self:
-        """Train on texts `X` and labels `y`.
+    def fit(
+        self,
+        X: Column | Examples,
+        y: Column | None = None,
+        *,
+        validation: tuple[Column, Column] | Examples | None = None,
+    ) -> Self:
+        """Train on texts `X` and labels `y`, or on `Examples`, which also know where each row came from.
 
         Args:
             validation: Other texts and labels, to check the stages and calibrate on. By default, some
                 of `X` is split off.
         """
-        if y is None:
-            raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
-        held = None
-        if validation is not None:
-            held = numbered(as_texts(validation[0]), parse_paths(validation[1]), "the validation rows")
-        return self._fit(numbered(as_texts(X), parse_paths(y), "the training rows"), held)
+        from contrasort.trainers.hgclr.recipe import fit_hgclr  # Predicting need not import the Trainer.
 
-    def _fit(self, train: Examples, validation: Examples | None) -> Self:
-        from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
-
-        taxonomy = self.taxonomy
-        if isinstance(taxonomy, str | os.PathLike):
-            taxonomy = read_taxonomy(taxonomy)
-        elif taxonomy is not None:
-            taxonomy = [path for paths in parse_paths(taxonomy) for path in paths]
+        if not isinstance(X, Examples):
+            if y is None:
+                raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
+            X = numbered(as_texts(X), parse_paths(y), "the training rows")
+        if validation is not None and not isinstance(validation, Examples):
+            validation = numbered(as_texts(validation[0]), parse_paths(validation[1]), "the validation rows")
         with self._seeded() as seed:
-            settings = HGCLRSettings(
-                preset=self.preset,
-                encoder=None if self.encoder is None else os.fspath(self.encoder),
-                seed=seed,
-                quantize=self.quantize,
-                taxonomy=taxonomy,
-                training=dict(self.training_args or {}),
+            self._run = fit_hgclr(
+                X, validation, HGCLRSettings(taxonomy=self._paths(), **self._settings(seed))
             )
-            self._run = fit_hgclr(train, validation, settings)
         self.model_ = self._run.model
         return self
+
+    def _paths(self) -> list[Path] | None:
+        if isinstance(self.taxonomy, str | os.PathLike):
+            return read_taxonomy(self.taxonomy)
+        if isinstance(self.taxonomy, Taxonomy):
+            return self.taxonomy.nodes
+        return None if self.taxonomy is None else [path for row in parse_paths(self.taxonomy) for path in row]
 
     @property
     def classes_(self) -> np.ndarray:
@@ -103,7 +107,7 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
         """Validation scores, as fractions, of the model, its stages and the untrained encoder."""
         return (self.model_.config.training_run or {}).get("scores", {})
 
-    def predict(self, X: Any, *, min_confidence: float = 0.0) -> np.ndarray:
+    def predict(self, X: Column, *, min_confidence: float = 0.0) -> np.ndarray:
         """Each text's label, such as `A > B | C`; "" for a blank text.
 
         Args:
@@ -111,8 +115,8 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
         """
         return np.array(self.predict_columns(X, min_confidence=min_confidence)["label"], dtype=object)
 
-    def predict_columns(  # type: ignore[override]
-        self, X: Any, *, top_k: int = 1, min_confidence: float = 0.0
+    def predict_columns(
+        self, X: Column, *, top_k: int = 1, min_confidence: float = 0.0
     ) -> dict[str, list[Any]]:
         """`label` and `confidence`, and with `top_k` the next best as `label_2`, `confidence_2` and so on."""
         rows = [answer.as_dict() for answer in self._answers(X, top_k=top_k, min_confidence=min_confidence)]
@@ -123,14 +127,11 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
                 columns[f"{name}_{rank + 2}"] = [o[rank][name] if rank < len(o) else absent for o in others]
         return columns
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Column) -> np.ndarray:
         """(texts, classes): the head's probability that a path ends at each of `classes_`; 0 if blank.
 
         These come before the last calibration, which `confidence` includes.
         """
-        from contrasort.inference.taxonomy_answers import batch_logits, embed
-        from contrasort.modeling.path_scoring import PathDecoder
-
         check_is_fitted(self)
         model, texts, decoder = self.model_, as_texts(X), PathDecoder(self.model_.config)
         present = np.flatnonzero([bool(text) for text in texts])
@@ -140,28 +141,26 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator):
             table[present[indices]] = decoder.probabilities(logits)[1][:, decoder.ends].numpy()
         return table
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Column, y: Column, sample_weight: ArrayLike | None = None) -> float:
         """The share of texts whose paths are all exactly right."""
-        from contrasort.trainers.hgclr.evaluation import is_right
-
         answers = self._answers(X)
         examples = numbered(as_texts(X), parse_paths(y), "the rows")
         truth = place_in_taxonomy(examples.paths, self.model_.config.tree().nodes, None)
-        return float(np.average(is_right(truth, answers), weights=sample_weight))
+        return float(
+            np.average(
+                is_right(truth, answers), weights=None if sample_weight is None else np.asarray(sample_weight)
+            )
+        )
 
-    def _answers(self, X: Any, *, top_k: int = 1, min_confidence: float = 0.0) -> list["Answer"]:
-        from contrasort.inference.taxonomy_answers import answer_texts
-        from contrasort.modeling.path_scoring import check_decoding_options
-
+    def _answers(self, X: Column, *, top_k: int = 1, min_confidence: float = 0.0) -> list[Answer]:
         check_is_fitted(self)
         check_decoding_options(top_k, min_confidence)
-        options: dict[str, Any] = {"top_k": top_k, "min_confidence": min_confidence}
-        return answer_texts(self.model_, as_texts(X), quantize=self.quantize, **options)
+        return answer_texts(
+            self.model_, as_texts(X), quantize=self.quantize, top_k=top_k, min_confidence=min_confidence
+        )
 
     def write_report(self, path: str | os.PathLike[str], *, title: str = "Taxonomy") -> None:
         """Write the HTML report of the last `fit`, on its validation rows."""
-        from contrasort.report import Suspect, TaxonomyReport, write_taxonomy_report
-
         check_is_fitted(self)
         if not hasattr(self, "_run"):
             raise InputError(

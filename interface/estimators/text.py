@@ -2,16 +2,29 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from contrasort.estimators.base import as_texts
-from contrasort.estimators.clustering import Clusterer
-from contrasort.estimators.fitted import Embedded, Fitted
+from contrasort.algorithms.keywords import describe_clusters
+from contrasort.configuration.errors import InputError
+from contrasort.estimators.base import Column, Seed, as_texts
+from contrasort.estimators.clustering import Clusterer, Items
+from contrasort.inference.text_embedding import distinct_texts, embed_rows
+from contrasort.inference.words import word_matrix
+from contrasort.modeling.modeling_sccl import SCCLModel
+from contrasort.steering.layout import read_prototypes
+from contrasort.steering.namer import Namer
+from contrasort.steering.tree import build_tree, check_groups
+from contrasort.trainers.clustering.names import set_names
+from contrasort.trainers.clustering.result import Clustering, Inputs
+from contrasort.trainers.sccl.settings import SCCLSettings
 
 
-class TextClusterer(Clusterer):
+class TextClusterer(Clusterer[SCCLModel]):
     """Clusters short texts with SCCL. `X` is a list, array, pandas or `datasets` column of texts.
 
     Its other arguments and its attributes are those of `Clusterer`.
@@ -28,9 +41,9 @@ class TextClusterer(Clusterer):
         n_clusters: int | str = "auto",
         *,
         preset: str = "auto",
-        encoder: str | None = None,
+        encoder: str | os.PathLike[str] | None = None,
         namer: str | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         quantize: bool = False,
         training_args: Mapping[str, Any] | None = None,
     ) -> None:
@@ -44,63 +57,53 @@ class TextClusterer(Clusterer):
         )
         self.namer = namer
 
-    def tree(self, X: Any = None, *, groups: int | None = None) -> list[tuple[str, ...]]:
+    def tree(
+        self, X: Column | None = None, *, groups: int | None = None, labels: ArrayLike | None = None
+    ) -> list[tuple[str, ...]]:
         """Arrange the clusters in named groups, and return each cluster's path, which ends in its name.
 
         Args:
             X: Texts to name the groups from. By default, those that were last fitted.
             groups: How many groups to make, in one level. By default, their number and levels are found.
+            labels: Each text's cluster or -1, which spares predicting them.
         """
-        from contrasort.steering.layout import read_prototypes
-        from contrasort.steering.tree import build_tree, check_groups
-
         check_is_fitted(self)
         check_groups(groups, self.n_clusters_)
         namer = self._load_namer()
-        texts = self._last("A tree").report_fields["items"] if X is None else as_texts(X)
-        clusters = self.labels_ if X is None else self.predict(texts)
+        texts = self._last("A tree").inputs.names if X is None else as_texts(X)
+        if labels is None:
+            labels = self.labels_ if X is None else self.predict(texts)
+        elif np.shape(labels) != (len(texts),) or not np.isin(labels, range(-1, self.n_clusters_)).all():
+            raise InputError(f"labels must hold a cluster from -1 to {self.n_clusters_ - 1} for each text.")
         sums = read_prototypes(self.model_).cluster_sums(self.n_clusters_)
-        return build_tree(sums, self.cluster_names_, texts, clusters, groups=groups, namer=namer)
+        return build_tree(
+            sums, self.cluster_names_, texts, np.asarray(labels, np.int64), groups=groups, namer=namer
+        )
 
-    def _fit(self, X: Any, **settings: Any) -> Fitted:
-        from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
+    def _fit(self, X: Items, **settings: Any) -> Clustering:
+        from contrasort.trainers.sccl.recipe import fit_sccl  # Predicting need not import the Trainer.
 
-        texts = as_texts(X)
-        result = fit_sccl(texts, SCCLSettings(**settings))
-        return Fitted(result.clustering, result.item_of_row, _fields(texts) | {"keywords": result.keywords})
+        return fit_sccl(as_texts(X), SCCLSettings(**settings))
 
-    def _embed(self, X: Any, *, cache: bool = False) -> Embedded:
-        from contrasort.inference.text_embedding import distinct_texts, embed_rows
-        from contrasort.inference.words import word_matrix
-
+    def _assign(self, X: Items, *, cache: bool = False) -> Clustering:
         texts = as_texts(X)
         _, rows, item_of_row = distinct_texts(self.model_, texts)
         embeddings = embed_rows(self.model_, rows, cache=cache, quantize=self.quantize)
         words = word_matrix(self.model_, rows) if rows else None
-        return Embedded(embeddings, words, item_of_row, _fields(texts))
+        return Clustering.assigned(self.model_, Inputs.of_texts(texts, item_of_row), embeddings, words)
 
-    def _load_namer(self) -> Any:
-        if self.namer is None:
-            return None
-        from contrasort.steering.namer import Namer
+    def _load_namer(self) -> Namer | None:
+        return None if self.namer is None else Namer(os.fspath(self.namer))
 
-        return Namer(os.fspath(self.namer))
-
-    def _name_clusters(self, wanted: Sequence[int], namer: Any) -> None:
-        from contrasort.algorithms.keywords import describe_clusters
-        from contrasort.trainers.clustering.names import set_names
-
-        fields, names = self._fitted.report_fields, {}
-        if not self._fitted.origin:  # A fit has found its own keywords, and names from them.
-            found, fields["keywords"] = describe_clusters(fields["items"], self.labels_, self.n_clusters_)
-            names = {cluster: found[cluster] for cluster in wanted}
+    def _named(self, result: Clustering, wanted: Sequence[int], namer: Namer | None) -> Clustering:
+        config, texts, names = result.model.config, result.inputs.names, {}
+        if not result.keywords:  # A fit has found its own keywords, and names from them.
+            found, keywords = describe_clusters(texts, result.labels, config.num_clusters)
+            result, names = (
+                replace(result, keywords=keywords),
+                {cluster: found[cluster] for cluster in wanted},
+            )
         if namer is not None:
-            names |= namer.name_groups(fields["items"], self.labels_, fields["keywords"], wanted)
-        set_names(self.model_.config, names)
-
-
-def _fields(texts: list[str]) -> dict[str, Any]:
-    return {
-        "items": texts,
-        "reasons": {row: "The text is blank." for row, text in enumerate(texts) if not text},
-    }
+            names |= namer.name_groups(texts, result.labels, result.keywords, wanted)
+        set_names(config, names)
+        return result

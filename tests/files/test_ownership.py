@@ -71,12 +71,12 @@ def test_photos_in_a_folder_called_model_survive_sorting_in_place(tmp_path, caps
 
 def test_a_released_model_is_replaced_and_what_was_added_to_it_stays(run, tmp_path):
     model = Path(shutil.copytree(RELEASED / "cc", tmp_path / "model"))
-    added = [put(model / name) for name in ("notes.txt", "serve.py", "tests/config.json", "onnx/bench.py")]
+    added = [put(model / name) for name in ("notes.txt", "methods.py", "tests/config.json", "onnx/bench.py")]
     put(model / "onnx" / "model.onnx")
     assert run("cluster", tmp_path, "--overwrite") == 0
     assert [path.read_text() for path in added] == ["mine"] * 4
     assert '"sccl"' in (model / "config.json").read_text()
-    for stale in ("onnx/model.onnx", "modeling_cc.py", "preprocessor_config.json"):
+    for stale in ("onnx/model.onnx", "modeling_cc.py", "threads.py", "preprocessor_config.json"):
         assert not (model / stale).exists()
 
 

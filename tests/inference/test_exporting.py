@@ -72,7 +72,7 @@ def test_export_refuses_before_any_long_work(hub, trained, tmp_path, monkeypatch
         ([folder, "--out", tmp_path], "--overwrite"),
         ([folder, "--out", tmp_path / "model.onnx" / "deeper"], "under, a file"),
         (["org/name"], "Name a place with --out"),
-        ([folder, "--out", tmp_path / "new"], "contrasort[onnx]"),
+        ([folder, "--out", tmp_path / "new"], 'pip install ".[onnx]"'),
     ]:
         assert main(["export", "--onnx", *map(str, arguments)]) == 2
         assert message in capsys.readouterr().err

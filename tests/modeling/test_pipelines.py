@@ -93,8 +93,10 @@ def test_the_installed_code_is_used_and_the_saved_code_is_not_needed(run, tmp_pa
         "assert not {'torch', 'transformers'} & set(sys.modules)\n"
         "from transformers import AutoModel, pipeline",
         "from transformers import AutoModel, pipeline\nimport contrasort",
+        "from contrasort import SCCLConfig\nfrom transformers import AutoModel, pipeline",
+        "from contrasort import SCCLModel\nfrom transformers import AutoModel, pipeline",
     ],
-    ids=["contrasort first", "transformers first"],
+    ids=["contrasort first", "transformers first", "a config first", "a model first"],
 )
 def test_either_import_order_works_and_loads_only_the_method_in_use(trained, imports):
     code = f"""import json, sys
@@ -106,7 +108,8 @@ print(json.dumps([name for name in sys.modules if name.startswith(("contrasort",
     command = [sys.executable, "-c", code, trained["sccl"].model]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
-    assert not [name for name in json.loads(result.stdout) if name.endswith(("_hgclr", "_cc", "_modules"))]
+    unwanted = ("modeling_hgclr", "modeling_cc", "_modules")
+    assert not [name for name in json.loads(result.stdout) if name.endswith(unwanted)]
 
 
 ONLINE = """

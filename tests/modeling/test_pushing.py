@@ -196,7 +196,7 @@ def test_a_script_checks_its_token_before_training(
     hub, token, message, text_encoder, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.setenv("HF_TOKEN", token)
-    monkeypatch.setattr(train_sccl, "train", lambda run: pytest.fail("Training began."))
+    monkeypatch.setattr(train_sccl, "train", lambda *_: pytest.fail("Training began."))
     assert train_sccl.main(script_flags(train_sccl, text_encoder, tmp_path / "out")) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()

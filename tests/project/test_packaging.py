@@ -12,7 +12,7 @@ def test_every_source_and_data_file_is_listed_for_the_wheel():
     for package, folder in listed["package-dir"].items():
         for path in (ROOT / folder).rglob("__init__.py"):
             packages[".".join([package, *path.parent.relative_to(ROOT / folder).parts])] = path.parent
-        kinds = ("*.py", "*.yaml", "*.jinja", "*.html", "*.js", "*.css", "*.csv", "*.png")
+        kinds = ("*.py", "*.yaml", "*.jinja", "*.html", "*.js", "*.css", "*.csv", "*.png", "py.typed")
         needed |= {path for kind in kinds for path in (ROOT / folder).rglob(kind)}
     assert sorted(packages) == listed["packages"]
     for package, folder in packages.items():

@@ -8,7 +8,8 @@ from contrasort import InputError, SCCLConfig, TextClusterer
 from contrasort.modeling.cluster_head import ClusterHead
 from contrasort.steering.editing import _close_gaps
 from contrasort.steering.requests import read_edits
-from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
+from contrasort.trainers.sccl.recipe import fit_sccl
+from contrasort.trainers.sccl.settings import SCCLSettings
 from support.tiny import TOPICS, topic_texts
 
 WORDS = [word for words in TOPICS.values() for word in words]
@@ -72,7 +73,7 @@ def test_the_papers_nearest_centroid_head_splits_too(text_encoder):
     settings = SCCLSettings(
         preset="paper", encoder=text_encoder, num_clusters=3, augmentation="dropout", training=training
     )
-    clusterer = TextClusterer._from_model(fit_sccl(texts, settings).clustering.model)
+    clusterer = TextClusterer._from_model(fit_sccl(texts, settings).model)
     before = clusterer.predict(texts)
 
     after = clusterer.edit(texts, split=[0]).labels_

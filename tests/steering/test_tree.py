@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from contrasort import InputError
-from contrasort.files.assignments import read_tree
+from contrasort.files.trees import read_tree
 from contrasort.steering.tree import build_tree, group_clusters
 
 

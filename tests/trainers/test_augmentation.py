@@ -165,7 +165,7 @@ def test_missing_resources_get_their_install_commands(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"nltk\.downloader wordnet"):
         check_augmenter("deletion+wordnet")
     monkeypatch.setitem(sys.modules, "nltk", None)
-    with pytest.raises(InputError, match=r"pip install 'contrasort\[wordnet\]'"):
+    with pytest.raises(InputError, match=r'pip install "\.\[wordnet\]"'):
         check_augmenter("wordnet")
 
 

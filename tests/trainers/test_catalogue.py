@@ -7,7 +7,6 @@ import yaml
 from contrasort.cli import main
 from contrasort.dataset_scripts import BENCHMARKS
 from contrasort.trainers import train_cc, train_hgclr
-from contrasort.trainers.launch import _parser, _with_yaml
 from contrasort.trainers.sharing import catalogue
 from support.tiny import topic_texts
 
@@ -18,11 +17,9 @@ def test_every_benchmark_has_settings_that_its_script_takes():
     assert sorted(entry.benchmark for entry in ENTRIES.values()) == sorted(BENCHMARKS)
     for entry in ENTRIES.values():
         script = import_module(f"contrasort.trainers.train_{entry.method}")
-        options = _parser("", script.add_options, script.CONFIG_FLAGS).parse_args(
-            _with_yaml([str(entry.settings)])
-        )
-        assert options.dataset == entry.benchmark
-        assert entry.method == "hgclr" or options.clusters == BENCHMARKS[entry.benchmark].num_classes
+        options = script.SCRIPT.parse([str(entry.settings)])
+        assert options["dataset"] == entry.benchmark
+        assert entry.method == "hgclr" or options["clusters"] == BENCHMARKS[entry.benchmark].num_classes
 
 
 def test_the_settings_agree_with_what_the_scripts_assume_for_a_data_set():

@@ -15,7 +15,7 @@ def find_wordnet() -> Any:
         import nltk
     except ImportError as error:
         raise InputError(
-            "The wordnet augmenter needs nltk. Run: pip install 'contrasort[wordnet]'"
+            'The wordnet augmenter needs nltk. In your clone, run: pip install ".[wordnet]"'
         ) from error
 
     folder = os.environ.get("WNSEARCHDIR")

@@ -13,27 +13,24 @@ from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
 from contrasort.runtime.processes import on_main_process
 from contrasort.trainers.clustering import stages
 from contrasort.trainers.clustering.head import install_prototypes, install_rule
-from contrasort.trainers.clustering.result import Clustering
+from contrasort.trainers.clustering.state import FitState
 
 _PROBE_IMAGES = 2000
 
 
-def refit(clustering: Clustering, *, seed: int) -> None:
+def refit(state: FitState, *, seed: int) -> FitState:
     """Run k-means where centres answer. Where the cluster head does, only note where its clusters lie."""
-    model = clustering.model
+    model, embeddings = state.model, state.sample_embeddings
     if model.config.assignment != "cluster_head":
-        stages.refit_by_kmeans(clustering, seed=seed)
-        return
-    embeddings = clustering.sample_embeddings
+        return stages.refit_by_kmeans(state, seed=seed)
     clusters = head_answers(model, embeddings)[0]
-    clustering.partition = replace(clustering.partition, clusters=clusters)
     install_prototypes(model, adapted(model, embeddings), clusters)
     if empty := model.config.num_clusters - len(np.unique(clusters)):
-        stages.warn(
-            clustering,
+        state = state.with_warning(
             f"{empty} of {model.config.num_clusters} clusters are empty. Train for longer, or, if they have "
-            "collapsed, use gentler augmentation or a larger entropy weight.",
+            "collapsed, use gentler augmentation or a larger entropy weight."
         )
+    return replace(state, partition=replace(state.partition, clusters=clusters))
 
 
 def refit_on_probe(model: ContrastiveClusteringModel, found: DistinctImages, *, seed: int) -> None:

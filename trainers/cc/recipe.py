@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from transformers import set_seed
 
 from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
 from contrasort.configuration.errors import InputError
+from contrasort.files.images import ImageCollection, as_images
 from contrasort.inference.backbones import DEFAULT_IMAGE_ENCODER, load_image_model, new_resnet_model
 from contrasort.inference.cluster_answers import head_answers
 from contrasort.inference.image_embedding import (
@@ -27,12 +28,13 @@ from contrasort.runtime.processes import default_device, process_count
 from contrasort.trainers.arguments import resolve_preset, stage_arguments
 from contrasort.trainers.cc import paper_heads
 from contrasort.trainers.cc.finetuning import fine_tune
+from contrasort.trainers.cc.settings import CCSettings
 from contrasort.trainers.clustering import stages
 from contrasort.trainers.clustering.counts import check_count
-from contrasort.trainers.clustering.result import UNTRAINED_ROW, Clustering
+from contrasort.trainers.clustering.result import Clustering, Inputs, TrainingLog
 from contrasort.trainers.clustering.seeding import Seeding
-from contrasort.trainers.clustering.settings import ClusteringSettings
-from contrasort.trainers.record import trainer_settings
+from contrasort.trainers.clustering.state import FitState
+from contrasort.trainers.record import describe_losses, trainer_settings
 
 logger = logging.getLogger(__name__)
 
@@ -45,34 +47,13 @@ _FULL_STEP_RANGE = (20, 1000)
 _FULL_HEAD_RATES = dict.fromkeys(("instance_projector", "cluster_projector", "adapter"), 50.0)
 
 
-@dataclass(kw_only=True)
-class CCSettings(ClusteringSettings):
-    """With the `paper` preset, no `encoder` means a new ResNet."""
-
-
-@dataclass
-class ImageClustering:
-    """A finished run.
-
-    Attributes:
-        item_of_row: For each input, its distinct image in `clustering`, or -1 if it is unreadable.
-        reasons: An unreadable input's index to the cause.
-        evaluations: The `step`, `epoch` and scores of each evaluation during training.
-    """
-
-    clustering: Clustering
-    item_of_row: np.ndarray
-    reasons: dict[int, str]
-    evaluations: list[dict[str, float]]
-
-
 def fit_cc(
-    images: Sequence[Any],
+    images: ImageCollection | Sequence[Any],
     settings: CCSettings,
     *,
     unlabelled: Sequence[Any] = (),
     score: Callable[[np.ndarray], Mapping[str, float]] | None = None,
-) -> ImageClustering:
+) -> Clustering:
     """Cluster `images`: paths, encoded bytes, PIL images or arrays. Copies count once in training.
 
     Args:
@@ -80,10 +61,12 @@ def fit_cc(
         score: Scores each input's cluster whenever the Trainer evaluates. It is logged, and chooses nothing.
     """
     settings = _with_preset(settings)
+    given = as_images(images)
     if settings.seeds:
-        settings.seeds.check_rows(len(images))
-    found = distinct_images(images)
-    _check_usable(found, settings)
+        settings.seeds.check_rows(len(given))
+    found = distinct_images(given.images)
+    _require_readable(found, settings)
+    check_count(settings.num_clusters, len(found))
     set_seed(settings.seed)
     if settings.encoder is None:
         model = new_resnet_model(**settings.config)
@@ -92,25 +75,19 @@ def fit_cc(
     name = model.config.encoder_name
     logger.info("Embedding %s distinct images with %s.", f"{len(found):,}", name or "an untrained ResNet")
     found, embeddings = embed_images(model, found, cache=name is not None, quantize=settings.quantize)
-    _check_usable(found, settings)
+    _require_readable(found, settings)
 
     seeding = Seeding.of(settings.seeds, model, found.inverse) if settings.seeds else None
     training = _Training(found, unlabelled, settings, score)
     if settings.preset == "paper":
-        clustering = _paper(model, embeddings, training)
+        state = _paper(model, embeddings, training)
     else:
-        clustering = stages.cluster_frozen(
-            model, embeddings, num_clusters=settings.num_clusters, seed=settings.seed, seeding=seeding
-        )
+        state = stages.cluster_frozen(model, embeddings, None, settings, seeding)
+    state = state.with_log(TrainingLog(notes=tuple(given.notes)))
     if settings.preset == "full":
-        clustering = _full(clustering, training)
-    copies = np.bincount(found.inverse[found.inverse >= 0])
-    if seeding:
-        seeding.pin(clustering)
-    stages.finish(clustering, copies, preset=settings.preset, seed=settings.seed)
-    if seeding:
-        seeding.name(clustering)
-    return ImageClustering(clustering, found.inverse, found.reasons, training.evaluations)
+        state = _full(state, training)
+    inputs = Inputs(given.names, found.inverse, found.reasons, given.images)
+    return stages.finish(state, inputs, settings, untrained=embeddings, seeding=seeding)
 
 
 def _with_preset(settings: CCSettings) -> CCSettings:
@@ -124,7 +101,7 @@ def _with_preset(settings: CCSettings) -> CCSettings:
     return replace(settings, preset=preset, encoder=encoder, config=config)
 
 
-def _check_usable(found: DistinctImages, settings: CCSettings) -> None:
+def _require_readable(found: DistinctImages, settings: CCSettings) -> None:
     if found.reasons and len(found) < max(2, settings.num_clusters or 0):
         reason, count = Counter(found.reasons.values()).most_common(1)[0]
         raise InputError(
@@ -132,18 +109,16 @@ def _check_usable(found: DistinctImages, settings: CCSettings) -> None:
             f"{len(found.reasons):,} are unreadable, {count:,} of them for this reason: {reason}. "
             "Check the files, or ask for fewer clusters."
         )
-    check_count(settings.num_clusters, len(found))
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Training:
-    """What fine-tuning needs besides a model, and the evaluations that it logged."""
+    """What fine-tuning needs besides a model."""
 
     found: DistinctImages
     unlabelled: Sequence[Any]
     settings: CCSettings
     score: Callable[[np.ndarray], Mapping[str, float]] | None
-    evaluations: list[dict[str, float]] = field(default_factory=list)
 
     def run(
         self,
@@ -164,18 +139,17 @@ class _Training:
         extra = readable_images(self.unlabelled)
         with stage_arguments(defaults, self.settings.training) as arguments:
             trainer = fine_tune(model, images, arguments, unlabelled=extra, evaluator=evaluate, **options)
-        self.evaluations = [row for row in trainer.state.log_history if any("eval_" in key for key in row)]
-        terms = dict.fromkeys(name for row in trainer.history for name in row if name.endswith("_loss"))
         how = "fine-tuning the encoder" if model.config.encoder_name else "training from scratch"
         record = trainer_settings(trainer) | {"epochs": round(trainer.state.epoch or 0, 2)}
         if len(extra):
             record["unlabelled images"] = len(extra)
-        losses = [f"{name.replace('_', ' ')}, {how}" for name in terms]
-        return stages.Trained(embed_again(model, self.found), trainer.history, losses, {how: record})
+        losses = describe_losses(trainer.history, how)
+        log = TrainingLog(history=trainer.history, losses=losses, settings={how: record})
+        return stages.Trained(embed_again(model, self.found), log)
 
 
-def _full(start: Clustering, training: _Training) -> Clustering:
-    start.stages["Before fine-tuning"] = head_answers(start.model, start.embeddings)[0]
+def _full(start: FitState, training: _Training) -> FitState:
+    start = start.with_answers("Before fine-tuning")
     steps = _FULL_EPOCHS * len(start.sample) // _FULL_TRAINING["per_device_train_batch_size"]
     train = partial(
         training.run,
@@ -188,16 +162,15 @@ def _full(start: Clustering, training: _Training) -> Clustering:
     return stages.keep_better(start, train, refit=stages.refit_by_self_training, always_keep=always_keep)
 
 
-def _paper(model: ContrastiveClusteringModel, embeddings: np.ndarray, training: _Training) -> Clustering:
+def _paper(model: ContrastiveClusteringModel, embeddings: np.ndarray, training: _Training) -> FitState:
     """Train the paper's heads from nothing. K-means gives only the baseline, and any missing count."""
     settings, images = training.settings, training.found.images
     assignment, model.config.assignment = str(model.config.assignment), "centres"
-    start = stages.start_from_kmeans(
-        model, embeddings, num_clusters=settings.num_clusters, seed=settings.seed
-    )
-    start.stages[UNTRAINED_ROW] = head_answers(model, embeddings)[0]
+    start = stages.start_from_kmeans(model, embeddings, settings)
     if settings.encoder is None and settings.num_clusters is None:
-        stages.warn(start, "An untrained ResNet is a poor guide to the number of clusters. Give --clusters.")
+        start = start.with_warning(
+            "An untrained ResNet is a poor guide to the number of clusters. Give --clusters."
+        )
     if default_device().type == "cpu" and not {"max_steps", "num_train_epochs"} & set(settings.training):
         logger.warning("The paper's 1,000 epochs need a GPU. On a CPU, limit the steps or use --preset fast.")
 
@@ -211,6 +184,4 @@ def _paper(model: ContrastiveClusteringModel, embeddings: np.ndarray, training: 
     if settings.encoder is not None:
         return stages.keep_better(start, train, refit=refit, always_keep=settings.keep_trained)
     # Random weights are no result to fall back on, and their neighbours are no judge of trained ones.
-    end = stages.after_training(start, model, train(model))
-    refit(end)
-    return end
+    return refit(stages.after_training(start, model, train(model)))

@@ -1,53 +1,125 @@
-"""A clustering in progress: the model, and all that later stages, cards and reports need."""
+"""The one result of clustering texts or images: after a fit, an update, an edit or a prediction."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from contrasort.algorithms.geometry import take
-from contrasort.algorithms.partition import Partition
+from contrasort.inference.cluster_answers import head_answers
 from contrasort.modeling.modeling_clustering import ClusteringModel
 
 UNTRAINED_ROW = "k-means on the untrained encoder"
+OTHER_COUNTS = "other numbers of clusters"  # Their key among the settings of `training_run`.
 
 
-@dataclass(kw_only=True)
-class Clustering:
-    """Arrays have one row for each distinct item, unless they are said to cover the sample.
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The rows that were given, and the distinct, usable items among them.
 
     Attributes:
-        embeddings: What the model's encoder now gives, before any adapter.
-        untrained: What the encoder gave before any training.
-        words: The model's word features, if it has any.
-        sample: The indices of the items that heads are fitted on; all of them, unless there are very many.
-        partition: The sample's current clusters and neighbours.
+        names: Each row's text, or its image's name.
+        item_of_row: Each row's item, or -1 if it is blank or unreadable.
+        reasons: Why each such row has no item, by its index.
+        images: Each row's image, not decoded. None for texts.
+        known: The rows whose labels seeded the clusters.
+    """
+
+    names: Sequence[str]
+    item_of_row: np.ndarray
+    reasons: Mapping[int, str]
+    images: Sequence[Any] | None = None
+    known: frozenset[int] = frozenset()
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str], item_of_row: np.ndarray) -> Self:
+        return cls(
+            texts, item_of_row, {row: "The text is blank." for row, text in enumerate(texts) if not text}
+        )
+
+    def by_row(self, values: np.ndarray, blank: float) -> np.ndarray:
+        """Spread one value an item over the rows. Those without an item get `blank`."""
+        return np.append(values, np.array([blank], values.dtype))[self.item_of_row]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingLog:
+    """What the stages of a fit report. Adding two appends the second stage to the first.
+
+    Attributes:
         history: The Trainer's log of the last stage that ran, kept or not.
-        losses: The losses of the stages that were kept.
+        losses, settings: Those of the stages that were kept.
         notes: Warnings for the user.
-        stages: Other answers to score beside the model's own, by their label; each covers all items.
-        clusters, confidence: The model's own answers. `finish` fills them.
+        answers: Other clusters of the items, by label, to score beside the model's own.
+    """
+
+    history: Sequence[dict[str, float]] = ()
+    losses: tuple[str, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    answers: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __add__(self, later: "TrainingLog") -> "TrainingLog":
+        return TrainingLog(
+            history=later.history or self.history,
+            losses=self.losses + later.losses,
+            settings={**self.settings, **later.settings},
+            notes=self.notes + later.notes,
+            answers={**self.answers, **later.answers},
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Clustering:
+    """Some inputs, and what a model says of them. Arrays have one row an item. It is never saved.
+
+    Attributes:
+        embeddings: What the model's encoder gives, before any adapter.
+        words: The model's word features, if it has any.
+        untrained: What the encoder gave before training. None unless these items were just fitted.
+        keywords: A list for each cluster, where they have been looked for.
     """
 
     model: ClusteringModel
+    inputs: Inputs
     embeddings: np.ndarray
-    untrained: np.ndarray
     words: sparse.csr_matrix | None
-    sample: np.ndarray
-    partition: Partition
-    history: list[dict[str, float]] = field(default_factory=list)
-    losses: list[str] = field(default_factory=list)
-    settings: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    stages: dict[str, np.ndarray] = field(default_factory=dict)
-    clusters: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    confidence: np.ndarray = field(default_factory=lambda: np.empty(0))
+    clusters: np.ndarray
+    confidence: np.ndarray
+    untrained: np.ndarray | None = None
+    keywords: Sequence[Sequence[str]] = ()
+    log: TrainingLog = field(default_factory=TrainingLog)
+
+    @classmethod
+    def assigned(
+        cls, model: ClusteringModel, inputs: Inputs, embeddings: np.ndarray, words: sparse.csr_matrix | None
+    ) -> Self:
+        """The answers that `model` gives to items that its encoder has embedded."""
+        clusters, confidence = head_answers(model, embeddings, words)
+        return cls(
+            model=model,
+            inputs=inputs,
+            embeddings=embeddings,
+            words=words,
+            clusters=clusters,
+            confidence=confidence,
+        )
+
+    def reassigned(self) -> Self:
+        """The same items, after a change to the model's head."""
+        return self.assigned(self.model, self.inputs, self.embeddings, self.words)
 
     @property
-    def sample_embeddings(self) -> np.ndarray:
-        return take(self.embeddings, self.sample)
+    def labels(self) -> np.ndarray:
+        """Each row's cluster, or -1."""
+        return self.inputs.by_row(self.clusters, -1)
 
-    @property
-    def sample_words(self) -> sparse.csr_matrix | None:
-        return None if self.words is None else self.words[self.sample]
+    def columns(self) -> dict[str, list[Any]]:
+        """Each row's `cluster`, `cluster_name` and `confidence`."""
+        labels, names = self.labels.tolist(), [*self.model.config.names, ""]
+        return {
+            "cluster": labels,
+            "cluster_name": [names[label] for label in labels],
+            "confidence": self.inputs.by_row(self.confidence, 0).tolist(),
+        }

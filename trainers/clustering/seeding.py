@@ -1,6 +1,5 @@
 """Starts clusters from a few labelled rows or from names, and keeps those rows in them."""
 
-import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,18 +8,17 @@ import torch
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from contrasort.algorithms.geometry import membership, smooth, unit
+from contrasort.algorithms.geometry import links, membership, smooth, unit
 from contrasort.algorithms.partition import Partition, find_partition
 from contrasort.configuration.errors import InputError
 from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.inference.text_embedding import embed_rows
-from contrasort.runtime.processes import on_main_process
+from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering.names import set_names
 from contrasort.trainers.clustering.pinning import pin_rows
-from contrasort.trainers.clustering.result import Clustering
+from contrasort.trainers.clustering.result import TrainingLog
 from contrasort.trainers.clustering.seeds import Seeds
-
-logger = logging.getLogger(__name__)
+from contrasort.trainers.clustering.state import FitState
 
 _ANCHORS = 5
 _MOST_NAME_ANCHORS = 50
@@ -30,24 +28,22 @@ _KMEANS_ROUNDS = 15
 _COVERED = 0.35
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Seeding:
     """Seeds, by distinct item.
 
     Attributes:
         items, labels: The known items, and each one's index in `names`.
         name_vectors: The encoder's embedding of each name that has no known item, by its index.
-        anchors: The items and labels that the clusters grew from. `partition` fills them.
     """
 
     names: list[str]
     items: np.ndarray
     labels: np.ndarray
     name_vectors: dict[int, np.ndarray]
-    anchors: tuple[np.ndarray, np.ndarray] | None = None
 
     @classmethod
-    def of(cls, seeds: Seeds, model: Any, item_of_row: np.ndarray) -> "Seeding":
+    def of(cls, seeds: Seeds, model: ClusteringModel, item_of_row: np.ndarray) -> "Seeding":
         """Copies of an item that are labelled differently take their commonest label."""
         seeds.check_rows(len(item_of_row))
         count, distinct = len(seeds.names), int(item_of_row.max()) + 1
@@ -77,18 +73,11 @@ class Seeding:
         *,
         sample: np.ndarray,
         seed: int,
-    ) -> Partition:
-        """As `find_partition` on the items in `sample`, with a cluster for each name."""
-        found, self.anchors = on_main_process(lambda: self._grow(embeddings, words, count, sample, seed))
-        return found
-
-    def _grow(
-        self, embeddings: np.ndarray, words: Any, count: int | None, sample: np.ndarray, seed: int
     ) -> tuple[Partition, tuple[np.ndarray, np.ndarray]]:
-        """Three answers vote, as each errs in its own way.
+        """As `find_partition` on the items in `sample`, with a cluster for each name; and the anchors.
 
-        They are the clusters found without seeds, k-means from the seeds, and their labels spread over
-        the neighbour graph.
+        Three partitions vote, as each errs in its own way: the one found without seeds, seeded k-means,
+        and label propagation over the neighbour graph.
         """
         rows, named = unit(embeddings), len(self.names)
         found = find_partition(embeddings, words, count, seed=seed)
@@ -130,36 +119,34 @@ class Seeding:
             anchors, labels = np.append(anchors, chosen), np.append(labels, [label] * len(chosen))
         return anchors, labels.astype(np.int64)
 
-    def _clusters_of_names(self, clustering: Clustering) -> np.ndarray:
-        assert self.anchors is not None
-        items, labels = self.anchors
-        words = None if clustering.words is None else clustering.words[items]
-        clusters = head_answers(clustering.model, clustering.embeddings[items], words)[0]
-        return _match(clusters, labels, clustering.model.config.num_clusters)[: len(self.names)]
+    def _clusters_of_names(self, state: FitState) -> np.ndarray:
+        assert state.anchors is not None
+        items, labels = state.anchors
+        words = None if state.words is None else state.words[items]
+        clusters = head_answers(state.model, state.embeddings[items], words)[0]
+        return _match(clusters, labels, state.model.config.num_clusters)[: len(self.names)]
 
-    def pin(self, clustering: Clustering) -> None:
-        """Adjust the fitted head, so that the known items are in their own clusters."""
+    @torch.no_grad()
+    def pin(self, state: FitState) -> None:
+        """Adjust the model's head, so that the known items are in their own clusters."""
         if len(self.items):
-            features = unit(adapted(clustering.model, clustering.embeddings[self.items]))
-            words = None if clustering.words is None else clustering.words[self.items]
-            every = unit(adapted(clustering.model, clustering.sample_embeddings))
-            wanted = self._clusters_of_names(clustering)[self.labels]
-            with torch.no_grad():
-                pin_rows(clustering.model.head, features, words, wanted, every, clustering.sample_words)
+            features = unit(adapted(state.model, state.embeddings[self.items]))
+            words = None if state.words is None else state.words[self.items]
+            every = unit(adapted(state.model, state.sample_embeddings))
+            wanted = self._clusters_of_names(state)[self.labels]
+            pin_rows(state.model.head, features, words, wanted, every, state.sample_words)
 
-    def name(self, clustering: Clustering) -> None:
-        """Give the seeded clusters of a finished run their names."""
-        clusters = self._clusters_of_names(clustering)
-        set_names(clustering.model.config, dict(zip(clusters.tolist(), self.names, strict=True)), firm=True)
-        settings = clustering.model.config.training_run["settings"]
-        settings["seeds"] = f"{len(self.names)} clusters, {len(self.items)} labelled items"
-        if astray := int((clustering.clusters[self.items] != clusters[self.labels]).sum()):
-            note = (
+    def name(self, state: FitState, clusters: np.ndarray) -> FitState:
+        """Give the model's seeded clusters their names, and check the known items' final `clusters`."""
+        own = self._clusters_of_names(state)
+        set_names(state.model.config, dict(zip(own.tolist(), self.names, strict=True)), firm=True)
+        if astray := int((clusters[self.items] != own[self.labels]).sum()):
+            state = state.with_warning(
                 f"{astray:,} of the {len(self.items):,} known items are not in the cluster of their label. "
                 "To learn from many labels, use `contrasort train`."
             )
-            logger.warning(note)
-            clustering.notes = [*clustering.notes, note]
+        summary = f"{len(self.names)} clusters, {len(self.items)} labelled items"
+        return state.with_log(TrainingLog(settings={"seeds": summary}))
 
 
 def _match(clusters: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
@@ -195,9 +182,7 @@ def _spread_labels(
 
     Rows that no source reaches keep their `fallback`.
     """
-    size, width = neighbours.shape
-    links = np.ones(neighbours.size, np.float32), neighbours.ravel(), np.arange(size + 1) * width
-    graph = sparse.csr_matrix(links, shape=(size, size))
+    size, graph = len(neighbours), links(neighbours)
     graph = graph + graph.T
     degrees = np.asarray(graph.sum(axis=1))
     sources = np.zeros((size, count), np.float32)

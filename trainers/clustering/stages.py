@@ -1,14 +1,14 @@
 """The stages of a clustering run, for texts and images alike.
 
-A recipe calls `cluster_frozen` (or `start_from_kmeans`), may pass the result through `keep_better` with
+A recipe calls `cluster_frozen` (or `start_from_kmeans`), may pass the state through `keep_better` with
 a training stage of its own, and ends with `finish`.
 """
 
 import copy
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,8 +16,10 @@ from scipy import sparse
 
 from contrasort.algorithms import geometry
 from contrasort.algorithms.geometry import take
+from contrasort.algorithms.keywords import describe_clusters
 from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import Partition, find_partition, kmeans
+from contrasort.algorithms.sampling import draw_sample
 from contrasort.algorithms.self_training import self_train
 from contrasort.algorithms.space import neighbour_graph
 from contrasort.inference.cluster_answers import adapted, head_answers
@@ -26,166 +28,120 @@ from contrasort.runtime.memory import release_freed_memory
 from contrasort.runtime.processes import on_main_process
 from contrasort.trainers.clustering.frozen_training import train_adapter
 from contrasort.trainers.clustering.head import install_prototypes, install_rule
-from contrasort.trainers.clustering.result import Clustering
+from contrasort.trainers.clustering.result import OTHER_COUNTS, UNTRAINED_ROW, Clustering, Inputs, TrainingLog
 from contrasort.trainers.clustering.seeding import Seeding
-from contrasort.trainers.record import record_run, trainer_settings
+from contrasort.trainers.clustering.settings import ClusteringSettings
+from contrasort.trainers.clustering.state import FitState
+from contrasort.trainers.record import describe_losses, record_run, trainer_settings
 
 logger = logging.getLogger(__name__)
 
-# Fitting on this many items bounds every step but embedding. The head then assigns the rest.
-SAMPLE_ROWS = 20_000
-# Hundreds of clusters get a larger sample, of up to this many items each.
-_SAMPLE_ROWS_A_CLUSTER = 50
-_LARGEST_SAMPLE = 50_000
 # A stage may cost this share of the modularity on the neighbour graph from before it.
 _TOLERATED_LOSS = 0.15
 _COLLAPSED_SHARE = 0.9
 
 
-@dataclass
-class Trained:
-    """What a training stage reports.
-
-    Attributes:
-        embeddings: What the encoder gives after it, for every distinct item.
-    """
+class Trained(NamedTuple):
+    """What the encoder gives for every item after a training stage, and that stage's log."""
 
     embeddings: np.ndarray
-    history: list[dict[str, float]]
-    losses: list[str]
-    settings: dict[str, Any]
-
-
-def _draw_sample(size: int, num_clusters: int | None, seed: int, *, first: Any = ()) -> np.ndarray:
-    wanted = max(SAMPLE_ROWS, min(_SAMPLE_ROWS_A_CLUSTER * (num_clusters or 0), _LARGEST_SAMPLE))
-    order = np.random.default_rng(seed).permutation(size)
-    return np.sort(order[np.argsort(~np.isin(order, first), kind="stable")][:wanted])
+    log: TrainingLog
 
 
 def cluster_frozen(
     model: ClusteringModel,
     embeddings: np.ndarray,
-    *,
-    words: sparse.csr_matrix | None = None,
-    num_clusters: int | None,
-    seed: int,
+    words: sparse.csr_matrix | None,
+    settings: ClusteringSettings,
     seeding: Seeding | None = None,
-) -> Clustering:
-    """The `fast` preset: partition the frozen `embeddings`, fit the head, and train an adapter.
+) -> FitState:
+    """The `fast` preset: partition the frozen `embeddings`, fit the head, and train an adapter."""
+    count, seed = settings.num_clusters, settings.seed
+    sample = draw_sample(len(embeddings), count, seed, first=seeding.items if seeding else ())
 
-    Args:
-        words: What `model.words` gives for the same items, if the model has word features.
-        num_clusters: None finds the number.
-    """
-    sample = _draw_sample(len(embeddings), num_clusters, seed, first=seeding.items if seeding else ())
-    sample_words = None if words is None else words[sample]
-    if seeding:
-        partition = seeding.partition(
-            take(embeddings, sample), sample_words, num_clusters, sample=sample, seed=seed
-        )
-    else:
-        partition = on_main_process(
-            lambda: find_partition(take(embeddings, sample), sample_words, num_clusters, seed=seed)
-        )
-    start = Clustering(
-        model=model,
-        embeddings=embeddings,
-        untrained=embeddings,
-        words=words,
-        sample=sample,
-        partition=partition,
-    )
+    def find() -> tuple[Partition, tuple[np.ndarray, np.ndarray] | None]:
+        features = take(embeddings, sample), None if words is None else words[sample]
+        if seeding:
+            return seeding.partition(*features, count, sample=sample, seed=seed)
+        return find_partition(*features, count, seed=seed), None
+
+    partition, anchors = on_main_process(find)
     if words is not None and not partition.uses_words:
-        start.words, model.words, model.config.num_terms = None, None, 0
-    refit_by_self_training(start, try_even=True)
-    start.stages["Before contrastive training"] = head_answers(model, embeddings, start.words)[0]
+        words, model.words, model.config.num_terms = None, None, 0
+    start = FitState(
+        model=model, embeddings=embeddings, words=words, sample=sample, partition=partition, anchors=anchors
+    )
+    start = refit_by_self_training(start, try_even=True).with_answers("Before contrastive training")
 
     def train(model: ClusteringModel) -> Trained:
-        trainer = train_adapter(model, take(embeddings, sample), start.partition, seed=seed)
-        terms = [name.replace("_", " ") for name in trainer.history[-1] if name.endswith("_loss")]
-        losses = [f"{term}, on the frozen encoder with neighbours as views" for term in terms]
-        return Trained(embeddings, trainer.history, losses, {"frozen stage": trainer_settings(trainer)})
+        trainer = train_adapter(model, start.sample_embeddings, start.partition, seed=seed)
+        losses = describe_losses(trainer.history, "on the frozen encoder with neighbours as views")
+        record = {"frozen stage": trainer_settings(trainer)}
+        return Trained(embeddings, TrainingLog(history=trainer.history, losses=losses, settings=record))
 
     return keep_better(start, train, refit=refit_by_self_training, frozen=True)
 
 
 def start_from_kmeans(
-    model: ClusteringModel, embeddings: np.ndarray, *, num_clusters: int | None, seed: int
-) -> Clustering:
-    """The papers' start: k-means on the embeddings as they are."""
-    sample = _draw_sample(len(embeddings), num_clusters, seed)
-    if num_clusters is None:
+    model: ClusteringModel, embeddings: np.ndarray, settings: ClusteringSettings
+) -> FitState:
+    """The papers' start, which is also their baseline: k-means on the embeddings as they are."""
+    count, seed = settings.num_clusters, settings.seed
+    sample = draw_sample(len(embeddings), count, seed)
+    if count is None:
         partition = on_main_process(lambda: find_partition(take(embeddings, sample), None, None, seed=seed))
     else:
-        neighbours = neighbour_graph(take(embeddings, sample), num_clusters)
-        partition = Partition(
-            clusters=np.zeros(len(sample), np.int64), count=num_clusters, neighbours=neighbours
-        )
-    start = Clustering(
-        model=model,
-        embeddings=embeddings,
-        untrained=embeddings,
-        words=None,
-        sample=sample,
-        partition=partition,
-    )
-    refit_by_kmeans(start, seed=seed)
-    return start
+        neighbours = neighbour_graph(take(embeddings, sample), count)
+        partition = Partition(clusters=np.zeros(len(sample), np.int64), count=count, neighbours=neighbours)
+    start = FitState(model=model, embeddings=embeddings, sample=sample, partition=partition)
+    return refit_by_kmeans(start, seed=seed).with_answers(UNTRAINED_ROW)
 
 
-def refit_by_self_training(clustering: Clustering, *, try_even: bool = False) -> None:
+def refit_by_self_training(state: FitState, *, try_even: bool = False) -> FitState:
     """Fit the head to the current embeddings, starting from the current clusters."""
-    features = adapted(clustering.model, clustering.sample_embeddings)
+    features = adapted(state.model, state.sample_embeddings)
     rule = on_main_process(
-        lambda: self_train(features, clustering.sample_words, clustering.partition, try_even=try_even)
+        lambda: self_train(features, state.sample_words, state.partition, try_even=try_even)
     )
-    _install(clustering, rule, features)
+    return _install(state, rule, features)
 
 
-def refit_by_kmeans(clustering: Clustering, *, seed: int) -> None:
+def refit_by_kmeans(state: FitState, *, seed: int) -> FitState:
     """Fit the head as the papers score their results: fresh k-means, the best of ten starts."""
-    features = adapted(clustering.model, clustering.sample_embeddings)
-    centroids = on_main_process(
-        lambda: kmeans(features, clustering.partition.count, seed=seed).cluster_centers_
-    )
-    _install(clustering, LinearRule.nearest_centroid(centroids), features)
+    features = adapted(state.model, state.sample_embeddings)
+    centroids = on_main_process(lambda: kmeans(features, state.partition.count, seed=seed).cluster_centers_)
+    return _install(state, LinearRule.nearest_centroid(centroids), features)
 
 
-def _install(clustering: Clustering, rule: LinearRule, features: np.ndarray) -> None:
-    model, partition = clustering.model, clustering.partition
-    clusters = install_rule(model, rule, features, clustering.sample_words, partition.neighbours)
-    clustering.partition = replace(partition, clusters=clusters)
-    model.start_from(torch.from_numpy(features), torch.from_numpy(clusters))
+def _install(state: FitState, rule: LinearRule, features: np.ndarray) -> FitState:
+    clusters = install_rule(state.model, rule, features, state.sample_words, state.partition.neighbours)
+    state.model.start_from(torch.from_numpy(features), torch.from_numpy(clusters))
     release_freed_memory()
+    return replace(state, partition=replace(state.partition, clusters=clusters))
 
 
-def after_training(start: Clustering, model: ClusteringModel, trained: Trained) -> Clustering:
+def after_training(
+    start: FitState, model: ClusteringModel, trained: Trained, *, frozen: bool = False
+) -> FitState:
     """`start` with the trained model, its embeddings and their neighbours. The head is not yet refitted.
 
-    An adapter alone has learned from the neighbours as they were, so they are not searched for again.
+    A `frozen` stage has learned from the neighbours as they were, so they are not searched for again.
     """
-    end = replace(
-        start,
-        model=model,
-        embeddings=trained.embeddings,
-        history=trained.history,
-        losses=start.losses + trained.losses,
-        settings=start.settings | trained.settings,
-    )
-    if trained.embeddings is not start.embeddings:
-        features = adapted(model, end.sample_embeddings)
-        end.partition = replace(end.partition, neighbours=neighbour_graph(features, end.partition.count))
-    return end
+    end = replace(start, model=model, embeddings=trained.embeddings).with_log(trained.log)
+    if frozen:
+        return end
+    neighbours = neighbour_graph(adapted(model, end.sample_embeddings), end.partition.count)
+    return replace(end, partition=replace(end.partition, neighbours=neighbours))
 
 
 def keep_better(
-    start: Clustering,
+    start: FitState,
     train: Callable[[Any], Trained],
     *,
-    refit: Callable[[Clustering], None],
+    refit: Callable[[FitState], FitState],
     frozen: bool = False,
     always_keep: bool = False,
-) -> Clustering:
+) -> FitState:
     """Train a copy of the model, refit its head, and return it unless a label-free check prefers `start`.
 
     Args:
@@ -195,25 +151,21 @@ def keep_better(
     """
     shared = [start.model.preprocessor, *([start.model.encoder] if frozen else [])]
     model = copy.deepcopy(start.model, {id(part): part for part in shared})
-    trained = train(model)
-    end = after_training(start, model, trained)
-    refit(end)
+    end = refit(after_training(start, model, train(model), frozen=frozen))
     if on_main_process(lambda: improves(start.partition, end.partition)):
         return end
     if always_keep:
-        warn(
-            end,
-            "A label-free check prefers the earlier clusters. The trained ones are kept, as asked.",
+        return end.with_warning(
+            "A label-free check prefers the earlier clusters. The trained ones are kept, as asked."
         )
-        return end
-    if frozen:
-        logger.info("Contrastive training did not improve the clusters, so the model is saved without it.")
-    else:
-        warn(start, "Fine-tuning made the clusters worse by a label-free check, so it was undone.")
-    label = "After contrastive training (undone)" if frozen else "After fine-tuning (undone)"
-    start.stages[label] = head_answers(model, end.embeddings, end.words)[0]
-    start.history = trained.history
-    return start
+    log = end.with_answers(f"After {'contrastive training' if frozen else 'fine-tuning'} (undone)").log
+    undone = start.with_log(TrainingLog(history=log.history, answers=log.answers))
+    if not frozen:
+        return undone.with_warning(
+            "Fine-tuning made the clusters worse by a label-free check, so it was undone."
+        )
+    logger.info("Contrastive training did not improve the clusters, so the model is saved without it.")
+    return undone
 
 
 def improves(start: Partition, end: Partition) -> bool:
@@ -230,36 +182,58 @@ def improves(start: Partition, end: Partition) -> bool:
     return bool(after.sum() >= before.sum() and after[0] >= before[0] - _TOLERATED_LOSS * abs(before[0]))
 
 
-def warn(clustering: Clustering, note: str) -> None:
-    logger.warning(note)
-    clustering.notes = [*clustering.notes, note]
-
-
-def finish(clustering: Clustering, rows_per_item: np.ndarray, *, preset: str, seed: int) -> Clustering:
-    """Number the clusters from the largest, take every answer from the model itself, and record the run.
+def finish(
+    state: FitState,
+    inputs: Inputs,
+    settings: ClusteringSettings,
+    *,
+    untrained: np.ndarray,
+    seeding: Seeding | None,
+    texts: list[str] | None = None,
+) -> Clustering:
+    """Number the clusters from the largest, name them, record the run, and take the model's own answers.
 
     Args:
-        rows_per_item: How many input rows each distinct item stands for.
+        texts: One an item, to find keywords and names in.
     """
-    model = clustering.model.eval()
-    clusters, clustering.confidence = head_answers(model, clustering.embeddings, clustering.words)
-    features = adapted(model, clustering.sample_embeddings)
-    install_prototypes(model, features, clusters[clustering.sample], fine=True)
-    sizes = np.bincount(clusters, rows_per_item, minlength=model.config.num_clusters)
+    model, config = state.model.eval(), state.model.config
+    if seeding:
+        seeding.pin(state)
+    clusters, confidence = head_answers(model, state.embeddings, state.words)
+    install_prototypes(model, adapted(model, state.sample_embeddings), clusters[state.sample], fine=True)
+    sizes = np.bincount(clusters[inputs.item_of_row[inputs.item_of_row >= 0]], minlength=config.num_clusters)
     order = np.argsort(-sizes, kind="stable")
     model.reorder_clusters(torch.from_numpy(order).to(model.device))
-    clustering.clusters = np.argsort(order)[clusters]
+    clusters = np.argsort(order)[clusters]
     if np.bincount(clusters).max() > _COLLAPSED_SHARE * len(clusters):
-        warn(
-            clustering,
+        state = state.with_warning(
             "Nearly all items fell into one cluster. If they do differ, try another encoder, or, in "
-            "training, gentler augmentation.",
+            "training, gentler augmentation."
         )
-    settings = dict(clustering.settings)
-    if clustering.partition.alternatives:
-        settings["other numbers of clusters"] = clustering.partition.alternatives
+    if others := state.partition.alternatives:
+        state = state.with_log(TrainingLog(settings={OTHER_COUNTS: others}))
+    keywords: list[list[str]] = []
+    if texts is not None:
+        config.cluster_names, keywords = describe_clusters(texts, clusters, config.num_clusters)
+    log = (seeding.name(state, clusters) if seeding else state).log
     record_run(
-        model, preset=preset, seed=seed, items=len(clusters), losses=clustering.losses, settings=settings
+        model,
+        preset=settings.preset,
+        seed=settings.seed,
+        items=len(clusters),
+        losses=log.losses,
+        settings=log.settings,
     )
     release_freed_memory()
-    return clustering
+    labels = settings.seeds.name_of_row if settings.seeds else ()
+    return Clustering(
+        model=model,
+        inputs=replace(inputs, known=frozenset(row for row, label in enumerate(labels) if label >= 0)),
+        embeddings=state.embeddings,
+        words=state.words,
+        clusters=clusters,
+        confidence=confidence,
+        untrained=untrained,
+        keywords=keywords,
+        log=log,
+    )

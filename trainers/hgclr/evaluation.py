@@ -1,7 +1,7 @@
 """What held-out rows say about a model: its scores and calibration, and the doubtful labels."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,7 +75,7 @@ def headline(scores: Scores) -> Scores:
     return {name: scores[name] for name in _TITLES if name in scores}
 
 
-def format_scores(scores: dict[str, Scores]) -> list[str]:
+def format_scores(scores: Mapping[str, Scores]) -> list[str]:
     return [
         f"{row}: " + ", ".join(f"{_TITLES[name]} {100 * value:.1f}" for name, value in values.items())
         for row, values in scores.items()

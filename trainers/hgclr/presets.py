@@ -4,6 +4,7 @@ import copy
 import logging
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,19 +38,20 @@ _MIN_JUDGES = 10  # Fewer validation rows than this cannot tell two models apart
 _BASELINE_ROWS = 20_000
 _COPIED_CELLS = 20_000_000
 _COPIED_LOGIT = 10.0
+_KEEP_SHARE = 0.5
 _PAPER_WARM_UP = 2_000
 # The published rate needs thousands of steps to lift any sigmoid past the threshold.
 _PAPER_ROWS = 10_000
 _MAX_HEAD_RATE_MULTIPLIER = 100.0
 
 
-def run_paper(run: HGCLRRun) -> None:
+def run_paper(run: HGCLRRun) -> HGCLRRun:
     """The published method: one linear head and the encoder, trained together from their start."""
     sample = run.train.take(
         np.random.default_rng(run.settings.seed).permutation(len(run.train))[:_BASELINE_ROWS]
     )
     untrained = embed(run.model, sample.tokens + run.validation.tokens, cache=True)
-    validating.score_baseline(run, sample, *np.split(untrained, [len(sample)]))
+    run = validating.score_baseline(run, sample, *np.split(untrained, [len(sample)]))
     batch = max(1, 12 // process_count())
     steps_an_epoch = math.ceil(len(run.train) / 12)
     defaults = {
@@ -63,38 +65,39 @@ def run_paper(run: HGCLRRun) -> None:
     multiplier = min(_MAX_HEAD_RATE_MULTIPLIER, max(1.0, (_PAPER_ROWS / len(run.train)) ** 2))
     if len(run.train) < _PAPER_ROWS:
         start_at_base_rates(run.model, run.train)
-    _fine_tune(run, defaults, head_rate_multiplier=multiplier, patience=6)
-    run.losses = _hgclr_losses(run)
-    validating.calibrate(run, embed(run.model, run.validation.tokens))
+    run = _fine_tune(run, defaults, head_rate_multiplier=multiplier, patience=6)
+    return validating.calibrate(
+        replace(run, losses=_hgclr_losses(run)), embed(run.model, run.validation.tokens)
+    )
 
 
-def run_solved(run: HGCLRRun, *, fine_tuned: bool) -> None:
+def run_solved(run: HGCLRRun, *, fine_tuned: bool) -> HGCLRRun:
     """`fast`, and with `fine_tuned`, `full`. Both end by refitting the head on the validation rows too."""
     model, settings, everything = run.model, run.settings, run.train + run.validation
     embeddings = embed(model, everything.tokens, cache=True, quantize=settings.quantize)
     train, held = np.split(embeddings, [len(run.train)])
-    validating.score_baseline(run, run.train, train, held)
+    run = validating.score_baseline(run, run.train, train, held)
     logger.info("Solving the head for %s categories.", f"{len(model.config.taxonomy):,}")
     solver = _solver(run, train)
     solved = solver.solve(run.train, train)
-    run.losses = [_SOLVED_LOSS]
-    validating.review_training_rows(run, solved)
-    standing = validating.judge(run, SOLVED_ROW, held)
-    if len(run.validation) >= _MIN_JUDGES:
-        standing = _contrast(run, solver, solved, train, held, standing)
+    run = validating.review_training_rows(replace(run, losses=[_SOLVED_LOSS]), solved)
+    run, score = validating.validate(run, SOLVED_ROW, held)
     mix = solved.mix
-    if fine_tuned and len(run.validation) < _MIN_JUDGES:
-        run.notes.append(
+    if len(run.validation) >= _MIN_JUDGES:
+        run, score = _contrast(run, solver, solved, train, held, score)
+        if fine_tuned:
+            run, kept = _tune_from(run, solved, train, score)
+            solver, mix, embeddings = kept or (solver, mix, embeddings)
+    elif fine_tuned:
+        run = run.with_warning(
             "There are too few validation rows to check fine-tuning, so the encoder stays frozen."
         )
-    elif fine_tuned and (tuned := _tune_from(run, solved, train, standing)):
-        solver, mix, embeddings = tuned
-    validating.calibrate(run, embeddings[len(run.train) :])
+    run = validating.calibrate(run, embeddings[len(run.train) :])
     if run.validation:
         logger.info("Refitting on all %s rows.", f"{len(everything):,}")
         rows = everything.distinct_rows()
         solver.refit(everything.take(rows), embeddings[rows], mix)
-    run.facts["refitted_on_validation"] = bool(run.validation)
+    return run.with_facts(refitted_on_validation=bool(run.validation))
 
 
 def _solver(run: HGCLRRun, embeddings: np.ndarray) -> HeadSolver:
@@ -103,31 +106,30 @@ def _solver(run: HGCLRRun, embeddings: np.ndarray) -> HeadSolver:
 
 def _contrast(
     run: HGCLRRun, solver: HeadSolver, solved: Solved, train: np.ndarray, held: np.ndarray, before: Standing
-) -> Standing:
+) -> tuple[HGCLRRun, Standing]:
     config, head = run.model.config, run.model.path_head
     assert head is not None
     targets = solver.targets(run.train)
-    branch, run.history = train_branch(
+    branch, history = train_branch(
         config, solver.node_names, solver.unit(train), targets, solved, seed=run.settings.seed
     )
     head.branch = branch.to(run.model.device)
-    after = validating.judge(run, CONTRAST_ROW, held)
-    if not validating.decide(run, "contrastive_stage", before, after):
+    run, after = validating.validate(replace(run, history=history), CONTRAST_ROW, held)
+    if not validating.improves("The contrastive stage", before, after):
         head.branch = None
-        return before
+        return run.with_facts(contrastive_stage="undone"), before
     config.hidden_features = branch[0].out_features
-    run.losses.append(_CONTRAST_LOSS)
-    return after
+    return replace(run, losses=[*run.losses, _CONTRAST_LOSS]).with_facts(contrastive_stage="kept"), after
 
 
 def _tune_from(
     run: HGCLRRun, solved: Solved, train: np.ndarray, before: Standing
-) -> tuple[HeadSolver, Mix, np.ndarray] | None:
-    """Fine-tune a copy of the model, solve its head, and make it the run's model if validation prefers it."""
+) -> tuple[HGCLRRun, tuple[HeadSolver, Mix, np.ndarray] | None]:
+    """Fine-tune a copy of the model, and solve its head. If it is kept, also returns what refitting needs."""
     start, model = run.model, copy.deepcopy(run.model)
     assert start.path_head is not None
     config = model.config
-    run.model, model.words = model, None
+    model.words = None
     config.head, config.num_terms, config.hidden_features, config.calibration = "nodes", 0, 0, None
     torch.manual_seed(run.settings.seed)
     model.build_heads()
@@ -145,7 +147,7 @@ def _tune_from(
         "warmup_steps": 0.06,
         "num_train_epochs": 4,
     }
-    _fine_tune(run, defaults, head_rate_multiplier=100.0, patience=2)
+    run = _fine_tune(replace(run, model=model), defaults, head_rate_multiplier=100.0, patience=2)
 
     # The encoder now knows the training rows by heart, so only the others can weigh the signals.
     embeddings = embed(model, (run.train + run.validation).tokens)
@@ -153,23 +155,23 @@ def _tune_from(
     solver = _solver(run, train)
     mix = solver.solve(run.train, train, judges=(run.validation, held)).mix
     # That mix has seen the validation rows, which flatters its loss, so F1 must not fall either.
-    if not validating.decide(
-        run, "fine_tuning", before, validating.judge(run, TUNED_ROW, held), guard_f1=True
-    ):
-        run.model, run.label_vectors, run.kept_tokens = start, None, []
-        run.notes.append("Fine-tuning did not improve on the frozen encoder in validation, so it was undone.")
-        return None
-    run.losses = [*_hgclr_losses(run), _SOLVED_LOSS]
-    return solver, mix, embeddings
+    run, after = validating.validate(run, TUNED_ROW, held)
+    if not validating.improves("Fine-tuning", before, after, guard_f1=True):
+        run = replace(run, model=start, label_vectors=None, kept_tokens=()).with_facts(fine_tuning="undone")
+        return run.with_warning(
+            "Fine-tuning did not improve on the frozen encoder in validation, so it was undone."
+        ), None
+    run = replace(run, losses=[*_hgclr_losses(run), _SOLVED_LOSS]).with_facts(fine_tuning="kept")
+    return run, (solver, mix, embeddings)
 
 
 def _fine_tune(
     run: HGCLRRun, defaults: Mapping[str, Any], *, head_rate_multiplier: float, patience: int
-) -> None:
+) -> HGCLRRun:
     model, settings = run.model, run.settings
     if "keep_threshold" not in settings.config:
         model.config.keep_threshold = derive_keep_threshold(
-            model.config, run.train, keep_share=settings.keep_share, seed=settings.seed
+            model.config, run.train, keep_share=settings.keep_share or _KEEP_SHARE, seed=settings.seed
         )
     multiplier = settings.head_rate_multiplier or head_rate_multiplier
     trainer = fine_tune(
@@ -181,11 +183,13 @@ def _fine_tune(
         rate_multipliers={"classifier": multiplier},
         patience=settings.patience or patience,
     )
-    run.history = trainer.history
-    run.facts |= trainer_settings(trainer) | {"head_rate_multiplier": multiplier}
     assert model.classifier is not None
-    run.label_vectors = model.classifier.weight.detach().float().cpu().numpy()
-    run.kept_tokens = kept_tokens(model, run.validation or run.train, seed=settings.seed)
+    return replace(
+        run.with_facts(**trainer_settings(trainer), head_rate_multiplier=multiplier),
+        history=trainer.history,
+        label_vectors=model.classifier.weight.detach().float().cpu().numpy(),
+        kept_tokens=kept_tokens(model, run.validation or run.train, seed=settings.seed),
+    )
 
 
 def _hgclr_losses(run: HGCLRRun) -> list[str]:

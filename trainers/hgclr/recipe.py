@@ -16,10 +16,9 @@ from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassificatio
 from contrasort.trainers.arguments import resolve_preset
 from contrasort.trainers.hgclr.examples import split_off_validation, unseen_labels_note, usable
 from contrasort.trainers.hgclr.presets import run_paper, run_solved
-from contrasort.trainers.hgclr.run import HGCLRRun, HGCLRSettings
+from contrasort.trainers.hgclr.run import HGCLRRun
+from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.record import record_run
-
-__all__ = ["PAPER_ENCODER", "HGCLRSettings", "fit_hgclr"]
 
 logger = logging.getLogger(__name__)
 
@@ -59,18 +58,13 @@ def fit_hgclr(train: Examples, validation: Examples | None, settings: HGCLRSetti
         replace(part, tokens=model.tokenize(part.texts, max_length=reach)) for part in (train, validation)
     )
     notes += text_warnings(model, everything.texts, train.tokens + validation.tokens)
-    run, logged = HGCLRRun(model, settings, train, validation, notes), len(notes)
-    if preset == "paper":
-        run_paper(run)
-    else:
-        run_solved(run, fine_tuned=preset == "full")
-    for note in run.notes[logged:]:
-        logger.warning(note)
+    run = HGCLRRun(model, settings, train, validation, notes)
+    run = run_paper(run) if preset == "paper" else run_solved(run, fine_tuned=preset == "full")
     run.model.preprocessor.model_max_length = run.model.reach
     items = len(train if preset == "paper" else everything)
     facts = {**run.facts, "validation_rows": len(validation)}
     record_run(run.model, preset=preset, seed=settings.seed, items=items, losses=run.losses, settings=facts)
-    run.model.config.training_run["scores"] = run.scores
+    run.model.config.training_run["scores"] = dict(run.scores)
     return run
 
 

@@ -12,16 +12,14 @@ from contrasort.algorithms.metrics import hierarchical_scores
 from contrasort.algorithms.ridge import blocks
 from contrasort.files.examples import Examples
 from contrasort.inference.taxonomy_answers import answer_rows
+from contrasort.model_cards import MODEL_ROW
 from contrasort.modeling.path_scoring import PathDecoder
 from contrasort.trainers.hgclr import evaluation
 from contrasort.trainers.hgclr.evaluation import BASELINE_ROW, headline, score_answers
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.solving import Solved
-from contrasort.trainers.record import MODEL_ROW
 
 logger = logging.getLogger(__name__)
-
-_STAGES = {"contrastive_stage": "The contrastive stage", "fine_tuning": "Fine-tuning"}
 
 
 class Standing(NamedTuple):
@@ -29,57 +27,59 @@ class Standing(NamedTuple):
     micro_f1: float
 
 
-def judge(run: HGCLRRun, row: str, held: np.ndarray) -> Standing:
-    """Note the model's validation scores under `row`, given the validation rows' embeddings."""
+def validate(run: HGCLRRun, row: str, held: np.ndarray) -> tuple[HGCLRRun, Standing]:
+    """Score the model under the label `row`, given the validation rows' embeddings."""
     if not run.validation:
-        return Standing(math.inf, 0.0)
+        return run, Standing(math.inf, 0.0)
     answers = answer_rows(run.model, run.validation.tokens, held)
-    run.scores[row] = headline(score_answers(run.model, run.validation.paths, answers))
-    return Standing(evaluation.log_loss(run.model, run.validation, held), run.scores[row]["micro_f1"])
+    scores = headline(score_answers(run.model, run.validation.paths, answers))
+    loss = evaluation.log_loss(run.model, run.validation, held)
+    return run.with_scores(row, scores), Standing(loss, scores["micro_f1"])
 
 
-def decide(run: HGCLRRun, stage: str, start: Standing, end: Standing, *, guard_f1: bool = False) -> bool:
-    """Whether to keep a stage, which is noted in the run's facts. It must lower the validation loss."""
+def improves(stage: str, start: Standing, end: Standing, *, guard_f1: bool = False) -> bool:
+    """Whether to keep a stage. It must lower the validation loss."""
     kept = end.loss < start.loss and not (guard_f1 and end.micro_f1 < start.micro_f1)
-    run.facts[stage] = "kept" if kept else "undone"
     message = "%s takes the validation loss from %.3f to %.3f, and Micro-F1 from %.1f to %.1f: %s."
     figures = (start.loss, end.loss, 100 * start.micro_f1, 100 * end.micro_f1)
-    logger.info(message, _STAGES[stage], *figures, run.facts[stage])
+    logger.info(message, stage, *figures, "kept" if kept else "undone")
     return kept
 
 
-def score_baseline(run: HGCLRRun, examples: Examples, embeddings: np.ndarray, held: np.ndarray) -> None:
-    if run.validation:
-        predicted = evaluation.nearest_mean(examples.paths, embeddings, held)
-        run.scores[BASELINE_ROW] = headline(hierarchical_scores(run.validation.paths, predicted))
+def score_baseline(run: HGCLRRun, examples: Examples, embeddings: np.ndarray, held: np.ndarray) -> HGCLRRun:
+    if not run.validation:
+        return run
+    predicted = evaluation.nearest_mean(examples.paths, embeddings, held)
+    return run.with_scores(BASELINE_ROW, headline(hierarchical_scores(run.validation.paths, predicted)))
 
 
-def calibrate(run: HGCLRRun, held: np.ndarray) -> None:
+def calibrate(run: HGCLRRun, held: np.ndarray) -> HGCLRRun:
+    """Fit the model's calibration on the validation rows, and take its final answers and scores there."""
     model, validation = run.model, run.validation
     if not validation:
-        run.notes.append(
+        return run.with_warning(
             "No label has a row to spare for validation, so there are no scores, and the confidences are "
             "not calibrated. Add more examples."
         )
-        return
     expected, model.config.calibration = model.config.calibration, None
     raw = answer_rows(model, validation.tokens, held)
     right = evaluation.is_right(validation.paths, raw)
     model.config.calibration = evaluation.fit_calibration(
         [answer.confidence for answer in raw], right, expected=expected
     )
-    run.answers = answer_rows(model, validation.tokens, held)
-    run.scores = {MODEL_ROW: headline(score_answers(model, validation.paths, run.answers)), **run.scores}
-    run.doubts += evaluation.doubts(validation, run.answers, run.train.end_counts() + validation.end_counts())
-    if not any(answer.paths for answer in run.answers):
-        run.notes.append(
+    answers = answer_rows(model, validation.tokens, held)
+    if not any(answer.paths for answer in answers):
+        run = run.with_warning(
             "Every prediction on the validation rows is empty: no category passes the threshold. "
             "Train for longer or at a higher rate, or use the fast preset."
         )
+    scores = {MODEL_ROW: headline(score_answers(model, validation.paths, answers)), **run.scores}
+    found = evaluation.doubts(validation, answers, run.train.end_counts() + validation.end_counts())
+    return replace(run, answers=answers, scores=scores, doubts=[*run.doubts, *found])
 
 
-def review_training_rows(run: HGCLRRun, solved: Solved) -> None:
-    """From their held-out scores: a first calibration, which validation then corrects, and the doubts."""
+def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:
+    """From their held-out scores: a first calibration, which validation then corrects, and label issues."""
     model, rows = run.model, run.train.take(solved.rows)
     assert model.path_head is not None
     decoder, answers = PathDecoder(model.config), []
@@ -93,4 +93,4 @@ def review_training_rows(run: HGCLRRun, solved: Solved) -> None:
             [answer.confidence for answer in answers], right
         )
     answers = [replace(answer, confidence=decoder.calibrated(answer.confidence)) for answer in answers]
-    run.doubts = evaluation.doubts(rows, answers, run.train.end_counts())
+    return replace(run, doubts=evaluation.doubts(rows, answers, run.train.end_counts()))

@@ -14,24 +14,24 @@ from transformers import TrainerCallback
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.partition import Partition, kmeans
 from contrasort.inference.cluster_answers import adapted
-from contrasort.inference.text_embedding import embed_rows
+from contrasort.inference.text_embedding import Rows, embed_rows
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.runtime.processes import on_main_process, process_count
-from contrasort.trainers.arguments import stage_arguments
+from contrasort.trainers.arguments import ContrastiveArguments, stage_arguments
 from contrasort.trainers.clustering.frozen_training import draw_neighbours
+from contrasort.trainers.clustering.result import TrainingLog
 from contrasort.trainers.clustering.stability import StopWhenStable
 from contrasort.trainers.clustering.stages import Trained
-from contrasort.trainers.record import trainer_settings
+from contrasort.trainers.record import describe_losses, trainer_settings
 from contrasort.trainers.trainer import ContrastiveTrainer
 
 logger = logging.getLogger(__name__)
 
-Rows = Sequence[Sequence[int]]
 _PROBE_ROWS = 2000
 _SIMILARITY_ROWS = 200
 
 
-@dataclass
+@dataclass(frozen=True)
 class Views:
     """Token ids of every text and of its augmentations, tokenised once.
 
@@ -42,7 +42,7 @@ class Views:
     """
 
     originals: Rows
-    augmented: list[Rows]
+    augmented: Sequence[Rows]
     partition: Partition | None = None
     sample: np.ndarray | None = None
 
@@ -128,12 +128,13 @@ def fine_tune(
         history += [row | {"step": done + row["step"]} for row in trainer.history]
         settings[f"fine-tuning ({objective})"] = trainer_settings(trainer)
     model.requires_grad_(True)
-    terms = dict.fromkeys(name for row in history for name in row if name.endswith("_loss"))
-    losses = [f"{name.replace('_', ' ')}, fine-tuning the encoder" for name in terms]
-    return Trained(embed_rows(model, views.originals), history, losses, settings)
+    losses = describe_losses(history, "fine-tuning the encoder")
+    return Trained(
+        embed_rows(model, views.originals), TrainingLog(history=history, losses=losses, settings=settings)
+    )
 
 
-def _enter_phase(model: SCCLModel, views: Views, objective: str, arguments: Any) -> None:
+def _enter_phase(model: SCCLModel, views: Views, objective: str, arguments: ContrastiveArguments) -> None:
     assert model.projector is not None and model.centroids is not None
     if objective == "instance":
         arguments.output_dir = str(Path(arguments.output_dir) / "instance-phase")

@@ -8,11 +8,12 @@ from sklearn.base import clone
 from contrasort import HierarchicalClassifier, InputError
 from contrasort.files.examples import numbered, read_examples
 from contrasort.files.tables import parse_paths
+from contrasort.model_cards import MODEL_ROW
 from contrasort.trainers.hgclr import presets
 from contrasort.trainers.hgclr.evaluation import BASELINE_ROW
-from contrasort.trainers.hgclr.recipe import HGCLRSettings, fit_hgclr
+from contrasort.trainers.hgclr.recipe import fit_hgclr
+from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.launch import example
-from contrasort.trainers.record import MODEL_ROW
 from support.tiny import TOPICS
 from support.tiny_taxonomy import LABELS, labelled_texts
 

@@ -8,7 +8,6 @@ import torch
 from contrasort import InputError, TextClusterer
 from contrasort.algorithms import geometry
 from contrasort.algorithms.metrics import clustering_scores
-from contrasort.trainers.clustering import stages
 from support.tiny import TOPICS, topic_texts
 
 
@@ -91,7 +90,7 @@ def test_bad_input_is_refused(text_encoder, options, texts, message):
 def test_beyond_the_sample_no_step_sees_all_rows_and_every_row_is_labelled(text_encoder, monkeypatch):
     texts, topics = topic_texts(150)
     seen, project = [], geometry.project
-    monkeypatch.setattr(stages, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr("contrasort.algorithms.sampling.SAMPLE_ROWS", 200)
     monkeypatch.setattr(
         "contrasort.algorithms.partition.project",
         lambda rows: seen.append(len(rows)) or project(rows),

@@ -10,7 +10,8 @@ from safetensors.torch import load_file
 
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
-from contrasort.trainers.cc.recipe import CCSettings, fit_cc
+from contrasort.trainers.cc.recipe import fit_cc
+from contrasort.trainers.cc.settings import CCSettings
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
 from contrasort.trainers.train_cc import main
 from support.tiny_images import TINY_RESNET, coloured_images, save_image_folder
@@ -46,13 +47,13 @@ def test_training_from_scratch_learns_what_the_untrained_network_misses():
     images, labels = stripes()
     clustering = paper(
         images, config={"crop_scale": 0.6, "jitter_strength": 0.5, "resnet_width": 8}, steps=50, count=2
-    ).clustering
+    )
     model = clustering.model
     with torch.no_grad():
         pixels = torch.stack([model.preprocess(image) for image in images])
         assignments = model.cluster_projector(model.embed(pixels)).softmax(1)
 
-    assert clustering_scores(labels, clustering.stages[UNTRAINED_ROW])["acc"] < 0.75
+    assert clustering_scores(labels, clustering.log.answers[UNTRAINED_ROW])["acc"] < 0.75
     assert clustering_scores(labels, clustering.clusters)["acc"] > 0.95
     assert clustering.clusters.tolist() == assignments.argmax(1).tolist() == clusters_by(model, images)
     np.testing.assert_allclose(clustering.confidence, assignments.amax(1), atol=1e-3)
@@ -63,7 +64,7 @@ def test_the_instance_ablation_answers_by_kmeans_on_z_in_every_checkpoint(tmp_pa
     config = GENTLE | {"objective": "instance"}
     clustering = paper(
         images, config=config, steps=34, learning_rate=1e-3, save_steps=30, output_dir=str(tmp_path)
-    ).clustering
+    )
     model = clustering.model
     with torch.no_grad():
         z = model.instance_projector(model.embed(torch.stack([model.preprocess(image) for image in images])))
@@ -78,7 +79,7 @@ def test_the_instance_ablation_answers_by_kmeans_on_z_in_every_checkpoint(tmp_pa
 def test_a_collapse_into_one_cluster_gets_a_warning():
     # Views that hide every difference, with nothing to hold the sizes up.
     images = [Image.new("RGB", (16, 16), (120 + shade, 120, 120)) for shade in range(12)]
-    notes = paper(images, config={"entropy_weight": 0.0}, steps=2).clustering.notes
+    notes = paper(images, config={"entropy_weight": 0.0}, steps=2).log.notes
     assert any("one cluster" in note and "gentler augmentation" in note for note in notes)
 
 
@@ -90,7 +91,7 @@ def test_full_fine_tunes_the_encoder_and_undoes_a_harmful_run(image_encoder):
         settings = CCSettings(
             preset="full", encoder=image_encoder, num_clusters=3, config=config, training=training, **options
         )
-        return fit_cc(images, settings).clustering
+        return fit_cc(images, settings)
 
     kept = run({}, rate=1e-4, keep_trained=True)
     assert not np.allclose(kept.embeddings, kept.untrained)
@@ -99,14 +100,14 @@ def test_full_fine_tunes_the_encoder_and_undoes_a_harmful_run(image_encoder):
     assert clustering_scores(labels, kept.clusters)["acc"] == 1
 
     undone = run({"grey_probability": 1.0}, rate=30.0)
-    assert any("undone" in note for note in undone.notes)
+    assert any("undone" in note for note in undone.log.notes)
     assert clustering_scores(labels, clusters_by(undone.model, images))["acc"] == 1
 
 
 def test_paper_takes_a_pretrained_encoder_and_finds_the_count(image_encoder):
     images = coloured_images(20)[0]
     settings = CCSettings(preset="paper", encoder=image_encoder, keep_trained=True, training={"max_steps": 2})
-    clustering = fit_cc(images, settings).clustering
+    clustering = fit_cc(images, settings)
     assert (clustering.model.config.assignment, clustering.model.config.num_clusters) == ("cluster_head", 3)
     assert clusters_by(clustering.model, images) == clustering.clusters.tolist()
 
@@ -150,7 +151,8 @@ TWO_PROCESSES = """
 import json, sys, torch
 from accelerate import PartialState
 from contrasort.inference.backbones import freeze_unused, load_image_model
-from contrasort.trainers.cc.recipe import CCSettings, fit_cc
+from contrasort.trainers.cc.recipe import fit_cc
+from contrasort.trainers.cc.settings import CCSettings
 
 encoder, photos, out = sys.argv[1:]
 torch.manual_seed(0)
@@ -167,17 +169,17 @@ shared = parallel(pixel_values=pixels.chunk(2)[state.process_index]).loss
 shared.backward()
 torch.testing.assert_close([shared, *(p.grad for p in trained)], [loss, *expected], atol=1e-5, rtol=1e-4)
 
-from contrasort.dataset_scripts.images import read_images
+from contrasort.files.images import read_images
 images = [*read_images(photos).images, b"junk"]
 for preset, options in (("full", {"encoder": encoder}), ("paper", {"config": %r})):
     options |= {"num_clusters": 3, "keep_trained": True, "training": {"max_steps": 3}}
     result = fit_cc(images, CCSettings(preset=preset, **options), unlabelled=images[:20])
-    alone = [answer["confidence"] for answer in result.clustering.model.predict(images[:-1])]
-    assert list(result.reasons) == [36]
-    assert abs(result.clustering.confidence - alone).max() < 2e-3
-    weights = sum(tensor.double().sum().item() for tensor in result.clustering.model.state_dict().values())
+    alone = [answer["confidence"] for answer in result.model.predict(images[:-1])]
+    assert list(result.inputs.reasons) == [36]
+    assert abs(result.confidence - alone).max() < 2e-3
+    weights = sum(tensor.double().sum().item() for tensor in result.model.state_dict().values())
     with open(f"{out}/{preset}-{state.process_index}.json", "w") as file:
-        json.dump([weights, result.clustering.clusters.tolist()], file)
+        json.dump([weights, result.clusters.tolist()], file)
 """
 
 

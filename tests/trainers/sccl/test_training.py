@@ -11,7 +11,8 @@ from contrasort.files.tables import read_table
 from contrasort.trainers import train_sccl
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
 from contrasort.trainers.launch import example
-from contrasort.trainers.sccl.recipe import SCCLSettings, fit_sccl
+from contrasort.trainers.sccl.recipe import fit_sccl
+from contrasort.trainers.sccl.settings import SCCLSettings
 from support.tiny import topic_texts
 
 
@@ -24,7 +25,7 @@ def run(encoder, *, texts=None, training=None, **settings):
 
 
 def separation(result, embeddings, topics):
-    return silhouette(unit(embeddings[result.item_of_row]), np.unique(topics, return_inverse=True)[1])
+    return silhouette(unit(embeddings[result.inputs.item_of_row]), np.unique(topics, return_inverse=True)[1])
 
 
 def test_training_draws_a_random_encoders_topics_apart(text_encoder):
@@ -32,21 +33,21 @@ def test_training_draws_a_random_encoders_topics_apart(text_encoder):
         run(text_encoder, training={"max_steps": 60, "learning_rate": 2e-3}, keep_trained=True),
         topic_texts()[1],
     )
-    clustering = result.clustering
-    assert clustering.history[-1]["instance_loss"] < clustering.history[0]["instance_loss"] - 0.5
+    clustering = result
+    assert clustering.log.history[-1]["instance_loss"] < clustering.log.history[0]["instance_loss"] - 0.5
     assert separation(result, clustering.embeddings, topics) > 1.5 * separation(
         result, clustering.untrained, topics
     )
     assert [answer["cluster"] for answer in clustering.model.predict(topic_texts()[0])] == list(
-        clustering.clusters[result.item_of_row]
+        clustering.clusters[result.inputs.item_of_row]
     )
 
 
 def test_a_run_that_destroys_the_clusters_is_undone_with_a_warning(text_encoder):
-    clustering = run(text_encoder, training={"max_steps": 10, "learning_rate": 1.0}).clustering
-    assert any("undone" in note for note in clustering.notes)
+    clustering = run(text_encoder, training={"max_steps": 10, "learning_rate": 1.0})
+    assert any("undone" in note for note in clustering.log.notes)
     assert clustering.model.config.training_run["losses"] == []
-    assert clustering_scores(clustering.stages[UNTRAINED_ROW], clustering.clusters)["acc"] == 1
+    assert clustering_scores(clustering.log.answers[UNTRAINED_ROW], clustering.clusters)["acc"] == 1
 
 
 @pytest.mark.parametrize(
@@ -59,9 +60,9 @@ def test_a_run_that_destroys_the_clusters_is_undone_with_a_warning(text_encoder)
     ],
 )
 def test_each_ablation_logs_its_own_terms_and_reloads(text_encoder, tmp_path, objective, phases):
-    clustering = run(text_encoder, config={"objective": objective}, keep_trained=True).clustering
-    assert [set(row) - {"step", "loss"} for row in clustering.history] == phases
-    assert [row["step"] for row in clustering.history] == [2, 4]
+    clustering = run(text_encoder, config={"objective": objective}, keep_trained=True)
+    assert [set(row) - {"step", "loss"} for row in clustering.log.history] == phases
+    assert [row["step"] for row in clustering.log.history] == [2, 4]
     clustering.model.save_pretrained(tmp_path)
     torch.testing.assert_close(
         SCCLModel.from_pretrained(tmp_path).state_dict(), clustering.model.state_dict()
@@ -69,7 +70,7 @@ def test_each_ablation_logs_its_own_terms_and_reloads(text_encoder, tmp_path, ob
 
 
 def test_the_paper_head_answers_by_the_nearest_stored_centroid(text_encoder):
-    clustering = run(text_encoder, augmentation="dropout", keep_trained=True).clustering
+    clustering = run(text_encoder, augmentation="dropout", keep_trained=True)
     distances = torch.cdist(torch.from_numpy(clustering.embeddings), clustering.model.centroids.detach())
     assert distances.argmin(1).tolist() == list(clustering.clusters)
     assert clustering.model.config.clustering_weight == 0.5
@@ -83,8 +84,8 @@ def test_full_starts_from_fast_and_stops_when_assignments_are_stable(text_encode
         "logging_steps": 50,
     }
     result = run(text_encoder, preset="full", training=training)
-    assert result.clustering.history[-1]["step"] == 200
-    assert clustering_scores(topic_texts()[1], result.clustering.clusters[result.item_of_row])["acc"] > 0.95
+    assert result.log.history[-1]["step"] == 200
+    assert clustering_scores(topic_texts()[1], result.clusters[result.inputs.item_of_row])["acc"] > 0.95
 
 
 def test_the_script_takes_yaml_under_flags_and_every_checkpoint_predicts(text_encoder, tmp_path, capsys):
@@ -133,12 +134,12 @@ def test_fine_tuning_minilm_draws_the_sample_topics_apart():
         config={"alpha": 10.0},
         training={"max_steps": 20, "learning_rate": 5e-5, "per_device_train_batch_size": 24},
     )
-    clustering, topics = result.clustering, table.column("topic")
+    clustering, topics = result, table.column("topic")
     assert clustering.model.config.training_run["losses"]
     assert separation(result, clustering.embeddings, topics) > 1.2 * separation(
         result, clustering.untrained, topics
     )
-    assert clustering_scores(topics, clustering.clusters[result.item_of_row])["acc"] > 0.9
+    assert clustering_scores(topics, clustering.clusters[result.inputs.item_of_row])["acc"] > 0.9
 
 
 @pytest.mark.download

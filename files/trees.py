@@ -1,0 +1,101 @@
+"""The table that `tree` writes, with one row a cluster; and reading it back once it has been corrected."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from contrasort.configuration.errors import InputError
+from contrasort.files.assignments import ADDED_COLUMNS, cluster_id, read_assignments, unguarded_part
+from contrasort.files.examples import Examples
+from contrasort.files.tables import read_paths, read_table
+from contrasort.files.tables.text import fold
+
+logger = logging.getLogger(__name__)
+
+_LEVEL = re.compile(r"level[ _-]?\d+")
+_EXAMPLES = 3
+_EXAMPLE_LENGTH = 120
+
+
+def tree_columns(
+    paths: Sequence[tuple[str, ...]], texts: Sequence[str], clusters: Sequence[int]
+) -> dict[str, list[Any]]:
+    """One row a cluster. Each group's clusters are together, and at every level the largest comes first."""
+    members: dict[int, list[str]] = {cluster: [] for cluster in range(-1, len(paths))}
+    for text, cluster in zip(texts, clusters, strict=True):
+        members[cluster].append(text)
+    depths = range(1, len(paths[0]) + 1)
+    sizes: Counter[tuple[str, ...]] = Counter()
+    for cluster, path in enumerate(paths):
+        sizes.update({path[:depth]: len(members[cluster]) for depth in depths})
+    order = sorted(range(len(paths)), key=lambda k: [(-sizes[paths[k][:n]], paths[k][:n]) for n in depths])
+
+    def examples(own: list[str]) -> str:
+        distinct = list(dict.fromkeys(own))
+        spaced = distinct[:: max(1, len(distinct) // _EXAMPLES)][:_EXAMPLES]
+        return " · ".join(text[:_EXAMPLE_LENGTH] for text in spaced)
+
+    return {
+        "cluster": order,
+        **{f"level_{depth}": [paths[cluster][depth - 1] for cluster in order] for depth in depths},
+        "rows": [len(members[cluster]) for cluster in order],
+        "examples": [examples(members[cluster]) for cluster in order],
+    }
+
+
+@dataclass
+class ClusterTree:
+    """A tree file.
+
+    Attributes:
+        paths: Every category in it. A row without a cluster adds one that has no examples.
+        paths_of_cluster: A cluster whose levels are blank, or whose row is gone, is not here.
+    """
+
+    paths: list[tuple[str, ...]]
+    paths_of_cluster: dict[int, list[tuple[str, ...]]]
+
+    def read_examples(self, source: str, *, text: Any, **where: Any) -> tuple[Examples, list[str]]:
+        """The rows of an assignments file, labelled with their clusters' paths; and its text columns."""
+        found = read_assignments(source, text=text, **where)
+        kept = [row for row, cluster in enumerate(found.clusters) if cluster in self.paths_of_cluster]
+        if not kept:
+            raise InputError(
+                f"No cluster of {found.table.name} is in the tree. Check that they belong together."
+            )
+        if left := Counter(cluster for cluster in found.clusters if cluster not in self.paths_of_cluster):
+            ids = ", ".join(map(str, sorted(left)[:10])) + (", …" if len(left) > 10 else "")
+            logger.warning("Left out %s rows whose cluster is not in the tree: %s.", f"{left.total():,}", ids)
+        texts = found.texts
+        paths = [self.paths_of_cluster[found.clusters[row]] for row in kept]
+        return Examples(
+            [texts[row] for row in kept], paths, list(map(found.table.place, kept))
+        ), found.columns
+
+
+def read_tree(source: str | None, *, labels: str) -> ClusterTree | None:
+    """The tree in `source`, if `labels` is the cluster and the file has the columns that `tree` writes."""
+    if not source or fold(labels) not in ADDED_COLUMNS[:2] or not Path(source).expanduser().is_file():
+        return None
+    table = read_table(source)
+    levels = [column for column in table.columns if _LEVEL.fullmatch(fold(column))]
+    if not levels or "cluster" not in map(fold, table.columns):
+        return None
+    levels.sort(key=lambda column: int(re.sub(r"\D", "", column)))
+    filled = [row for row, text in enumerate(table.texts(levels)) if text]
+    if not filled:
+        raise InputError(f"Every level in {table.name} is blank. Give at least one cluster a category.")
+    ids, paths = table.column("cluster"), read_paths(unguarded_part(table, levels, filled), levels)
+    tree = ClusterTree(list(dict.fromkeys(path for own in paths for path in own)), {})
+    for row, own in zip(filled, paths, strict=True):
+        if ids[row].strip():
+            cluster = cluster_id(ids[row], table, row)
+            if tree.paths_of_cluster.setdefault(cluster, own) != own:
+                raise InputError(
+                    f"Cluster {cluster} comes again in {table.place(row)}. Keep one of its rows."
+                )
+    return tree

@@ -1,0 +1,82 @@
+"""Scores a clusterer's last result, and turns it into a report."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from PIL.Image import Image
+
+from contrasort.configuration.errors import InputError
+from contrasort.files.tables import canonical_labels
+from contrasort.inference.cluster_answers import adapted
+from contrasort.modeling.image_decoding import UnreadableImage, decode_image
+from contrasort.report import ClusterReport, write_cluster_report
+from contrasort.trainers.clustering.result import OTHER_COUNTS, Clustering
+from contrasort.trainers.clustering.scoring import Scores, score_clustering
+
+logger = logging.getLogger(__name__)
+
+_THUMBNAIL_SIDE = 256
+
+
+def write_report(
+    result: Clustering,
+    path: str | os.PathLike[str],
+    *,
+    truth: Iterable[object] | None,
+    title: str,
+    origin: str,
+) -> Scores:
+    """Write the report, and return any scores. `origin` says how the number of clusters came about."""
+    inputs, config, untrained = result.inputs, result.model.config, result.untrained
+    labels = None if truth is None else canonical_labels(truth)
+    if labels is not None and len(labels) != len(inputs.names):
+        raise InputError(f"truth has {len(labels)} labels for {len(inputs.names)} items. Give one an item.")
+    if labels is not None and inputs.known:
+        logger.info("The known rows are left out of the scores.")
+        labels = ["" if row in inputs.known else label for row, label in enumerate(labels)]
+    scores = {} if labels is None else score_clustering(result, labels)
+    run = config.training_run
+    others = "".join(
+        f"; {name}: {count}" for name, count in run.get("settings", {}).get(OTHER_COUNTS, {}).items()
+    )
+    undone = "None: training did not improve the clusters, and was undone"
+    report = ClusterReport(
+        title=title,
+        items=inputs.names,
+        clusters=result.labels,
+        confidence=inputs.by_row(result.confidence, 0),
+        names=config.names,
+        keywords=result.keywords,
+        embeddings=adapted(result.model, result.embeddings)[inputs.item_of_row],
+        embeddings_before=untrained[inputs.item_of_row]
+        if untrained is not None and result.log.losses
+        else None,
+        truth=labels,
+        thumbnail=None if inputs.images is None else partial(_thumbnail, inputs.images),
+        reasons=inputs.reasons,
+        scores=scores,
+        history=result.log.history,
+        facts={
+            "Encoder": config.encoder_name or "trained from scratch",
+            "Preset": run["preset"],
+            "Clusters": f"{config.num_clusters}, {origin}{others}",
+            "Losses that shaped the model": "; ".join(run["losses"]) or undone,
+            "Seed": str(run["seed"]),
+        },
+        notes=result.log.notes,
+        seed=run["seed"],
+    )
+    write_cluster_report(path, report)
+    return scores
+
+
+def _thumbnail(images: Sequence[Any], row: int) -> Image | None:
+    try:
+        image = decode_image(images[int(row)], draft_side=_THUMBNAIL_SIDE)
+    except UnreadableImage:
+        return None
+    image.thumbnail((2 * _THUMBNAIL_SIDE, 2 * _THUMBNAIL_SIDE))
+    return image
