@@ -9,7 +9,6 @@ from scipy.cluster.hierarchy import linkage
 _BLOCK = 256
 _LANDMARK_BLOCK = 512
 _DIMENSIONS = 192
-_GROUP_SIZE = 16
 # Below this, exact search costs about as much as building an index.
 _EXACT_ROWS = 25_000
 _SILHOUETTE_ROWS = 5000
@@ -42,24 +41,16 @@ def nearest_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
     """(rows, count) indices of each row's nearest other rows, nearest first; approximate among many."""
     if len(rows) > _EXACT_ROWS:
         return _indexed_neighbours(rows, count)
-    import torch  # Its top-k is several times faster than a partial sort in NumPy.
+    import torch  # Its top-k is faster than NumPy's partial sort, or scikit-learn's search.
 
-    size, count = len(rows), min(count, len(rows) - 1)
-    # The nearest rows lie in the groups with the highest maxima, and maxima are far cheaper than a sort.
-    groups = max(count, -(-size // _GROUP_SIZE))
-    padded = torch.zeros(rows.shape[1], groups * _GROUP_SIZE)
-    padded.numpy()[:, :size] = rows.T
-    members = groups * torch.arange(_GROUP_SIZE)
-    # Both are made once. Small results that are kept among freed blocks would fragment the heap.
-    found, block = torch.empty(size, count, dtype=torch.int64), torch.empty(_BLOCK, padded.shape[1])
-    for start in range(0, size, _BLOCK):
-        stop = min(start + _BLOCK, size)
-        similarity = torch.mm(padded[:, start:stop].T, padded, out=block[: stop - start])
-        similarity[:, size:] = -torch.inf
+    every, count = torch.tensor(rows, dtype=torch.float32), min(count, len(rows) - 1)
+    # Preallocated: small results that are kept among freed blocks would fragment the heap.
+    found, block = torch.empty(len(rows), count, dtype=torch.int64), torch.empty(_BLOCK, len(rows))
+    for start in range(0, len(rows), _BLOCK):
+        queries = every[start : start + _BLOCK]
+        similarity = torch.mm(queries, every.T, out=block[: len(queries)])
         similarity.diagonal(start).fill_(-torch.inf)
-        best = similarity.unflatten(1, (_GROUP_SIZE, groups)).amax(1).topk(count, sorted=False).indices
-        columns = (best[:, :, None] + members).flatten(1)
-        found[start:stop] = columns.gather(1, similarity.gather(1, columns).topk(count).indices)
+        found[start : start + _BLOCK] = similarity.topk(count).indices
     return found.numpy()
 
 
@@ -73,9 +64,8 @@ def _indexed_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
     found = np.where(
         np.arange(count + 1) < matches.counts[:, None], matches.keys.astype(np.int64), itself[:, None]
     )
-    return np.take_along_axis(found, np.argsort(found == itself[:, None], axis=1, kind="stable"), axis=1)[
-        :, :count
-    ]
+    itself_last = np.argsort(found == itself[:, None], axis=1, kind="stable")
+    return np.take_along_axis(found, itself_last[:, :count], axis=1)
 
 
 def _distances(rows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 import regex
+from Stemmer import Stemmer
 
 # Word frequencies settle long before these limits, which bound the time for any number of rows.
 CHARACTERS_READ = 2_000_000
@@ -60,7 +61,12 @@ def describe_clusters(
             members[cluster][text[:CHARACTERS_READ_PER_TEXT]] = None
     read = [_read(list(rows), CHARACTERS_READ // num_clusters) for rows in members]
 
-    stems = {word: _stem(word) for word in set().union(*(cluster.rows_with for cluster in read))}
+    stem = Stemmer("english").stemWord  # So that "card" and "cards" are one keyword. Stems are never shown.
+    # The mark keeps "wills" apart from the stop word "will".
+    stems = {
+        word: word if word in _STOP_WORDS else stem(word.replace("-", "")) + "*"
+        for word in set().union(*(cluster.rows_with for cluster in read))
+    }
     everywhere: Counter[str] = Counter()
     for cluster in read:
         for word, count in cluster.rows_with.items():
@@ -100,19 +106,6 @@ def _split(text: str) -> list[str]:
         letters, size = (list(ideographs), 2) if ideographs else (regex.findall(r"\X", syllables), 3)
         words += ["".join(letters[start : start + size]) for start in range(max(1, len(letters) - size + 1))]
     return words
-
-
-def _stem(word: str) -> str:
-    """Fold English inflections, so that "card" and "cards" are one keyword. Stems are never shown."""
-    if word in _STOP_WORDS:
-        return word
-    for suffix in ("s", "ing", "ed", "e"):
-        if word.endswith(suffix) and len(word) - len(suffix) >= 3:
-            word = word.removesuffix(suffix)
-    if len(word) > 3 and word[-1] == word[-2]:
-        word = word[:-1]
-    # The mark keeps "theme" apart from the stop word "them".
-    return word.replace("y", "i").replace("-", "").rstrip("s") + "*"
 
 
 def _is_filler(word: str) -> bool:

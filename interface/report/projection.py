@@ -7,9 +7,9 @@ nearest landmarks. Crowded spots are then loosened, so that a group's area sugge
 import numpy as np
 from scipy import ndimage, sparse
 from scipy.linalg import orthogonal_procrustes
+from sklearn.manifold import TSNE
 
 from contrasort.algorithms.geometry import nearest_landmark
-from contrasort.report.tsne import neighbour_weights, tsne
 
 LANDMARKS = 700
 ROWS_FITTED = 8_000
@@ -37,7 +37,12 @@ def project(embeddings: np.ndarray, *, seed: int = 0, like: np.ndarray | None = 
     start = start + rng.normal(scale=0.01 * start.std() + 1e-9, size=start.shape)
     # About 30 rows' worth of neighbours, however many rows a landmark stands for.
     perplexity = min(max(30 * len(landmarks) / len(vectors), 9), 20, len(landmarks) / 3)
-    layout = tsne(landmarks, start, perplexity=perplexity)
+    start = 1e-4 * (start - start.mean(axis=0)) / start.std()  # The scale of scikit-learn's own starts.
+    # scikit-learn's own rate, less its floor of 50, at which a few hundred points forget their start.
+    tsne = TSNE(
+        perplexity=perplexity, init=start, learning_rate=len(start) / 48, max_iter=400, random_state=seed
+    )
+    layout = tsne.fit_transform(landmarks)
     if len(landmarks) == len(embeddings):
         positions = members.T @ layout
     else:
@@ -101,6 +106,19 @@ def _place(
         offsets = rest @ plane * np.sqrt(len(plane)) / (np.linalg.norm(rest, axis=1, keepdims=True) + 0.01)
         placed.append(positions + 0.45 * spacing * offsets)
     return np.concatenate(placed)
+
+
+def neighbour_weights(distances: np.ndarray, *, perplexity: float) -> np.ndarray:
+    """Turn each row of squared distances into probabilities with the given perplexity."""
+    gaps = np.asfortranarray(distances - distances.min(axis=1, keepdims=True))  # Short rows sum faster so.
+    gaps /= gaps.mean(axis=1, keepdims=True) + 1e-12
+    log_sharpness = np.zeros((len(gaps), 1), dtype=np.float32)
+    for stride in 4 / 2 ** np.arange(14):  # Bisection, for all rows at once.
+        weights = np.exp(-np.minimum(gaps * np.exp(log_sharpness), 50))
+        weights /= weights.sum(axis=1, keepdims=True)
+        entropy = -(weights * np.log(weights)).sum(axis=1, keepdims=True)
+        log_sharpness += np.where(entropy > np.log(perplexity), stride, -stride)
+    return weights
 
 
 def _loosen(positions: np.ndarray) -> np.ndarray:

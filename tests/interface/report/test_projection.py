@@ -5,25 +5,8 @@ import pytest
 from scipy.spatial import KDTree
 
 from contrasort.report.palette import PALETTE, anchors, colours
-from contrasort.report.projection import project
-from contrasort.report.tsne import kl_gradient, neighbour_weights
+from contrasort.report.projection import neighbour_weights, project
 from support.reports import blobs
-
-
-def test_gradient_matches_finite_differences_of_the_divergence():
-    rng = np.random.default_rng(0)
-    positions, affinity = rng.normal(size=(5, 2)), rng.random((5, 5)) * (1 - np.eye(5))
-    affinity = (affinity + affinity.T) / (2 * affinity.sum())
-    pairs = [(i, j) for i in range(5) for j in range(5) if i != j]
-
-    def divergence(points):
-        kernel = {(i, j): 1 / (1 + ((points[i] - points[j]) ** 2).sum()) for i, j in pairs}
-        total = sum(kernel.values())
-        return sum(affinity[pair] * np.log(affinity[pair] * total / kernel[pair]) for pair in pairs)
-
-    nudges = 1e-6 * np.eye(10).reshape(10, 5, 2)
-    expected = [(divergence(positions + nudge) - divergence(positions - nudge)) / 2e-6 for nudge in nudges]
-    assert kl_gradient(positions, affinity).ravel() == pytest.approx(expected, abs=1e-7)
 
 
 def test_weights_have_the_perplexity_asked_for():
