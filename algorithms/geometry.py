@@ -14,39 +14,39 @@ _EXACT_ROWS = 25_000
 _SILHOUETTE_ROWS = 5000
 
 
-def unit(rows: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
-    return (rows / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
+def unit(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
 
 
-def take(rows: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """`rows[sample]` for a sorted sample, with no copy if that is all of them."""
-    return rows if len(sample) == len(rows) else rows[sample]
+def take(vectors: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """`vectors[sample]` for a sorted sample, with no copy if that is all of them."""
+    return vectors if len(sample) == len(vectors) else vectors[sample]
 
 
-def project(rows: np.ndarray, size: int = _DIMENSIONS) -> np.ndarray:
+def project(vectors: np.ndarray, size: int = _DIMENSIONS) -> np.ndarray:
     """Keep the `size` strongest directions. Later steps get cheaper, and lose little but noise."""
-    if min(rows.shape) <= size:
-        return unit(rows)
-    return unit(rows @ np.linalg.eigh(rows.T @ rows)[1][:, -size:])
+    if min(vectors.shape) <= size:
+        return unit(vectors)
+    return unit(vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -size:])
 
 
-def nearest_landmark(rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+def nearest_landmark(vectors: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """The index of each row's nearest landmark, without holding all their products at once."""
-    blocks = np.array_split(rows, 1 + len(rows) // _LANDMARK_BLOCK)
+    blocks = np.array_split(vectors, 1 + len(vectors) // _LANDMARK_BLOCK)
     return np.concatenate([(block @ landmarks.T).argmax(axis=1) for block in blocks])
 
 
-def nearest_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
+def nearest_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
     """(rows, count) indices of each row's nearest other rows, nearest first; approximate among many."""
-    if len(rows) > _EXACT_ROWS:
-        return _indexed_neighbours(rows, count)
+    if len(vectors) > _EXACT_ROWS:
+        return _indexed_neighbours(vectors, count)
     import torch  # Its top-k is faster than NumPy's partial sort, or scikit-learn's search.
 
-    every, count = torch.tensor(rows, dtype=torch.float32), min(count, len(rows) - 1)
+    every, count = torch.tensor(vectors, dtype=torch.float32), min(count, len(vectors) - 1)
     # Preallocated: small results that are kept among freed blocks would fragment the heap.
-    found, block = torch.empty(len(rows), count, dtype=torch.int64), torch.empty(_BLOCK, len(rows))
-    for start in range(0, len(rows), _BLOCK):
+    found, block = torch.empty(len(vectors), count, dtype=torch.int64), torch.empty(_BLOCK, len(vectors))
+    for start in range(0, len(vectors), _BLOCK):
         queries = every[start : start + _BLOCK]
         similarity = torch.mm(queries, every.T, out=block[: len(queries)])
         similarity.diagonal(start).fill_(-torch.inf)
@@ -54,13 +54,13 @@ def nearest_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
     return found.numpy()
 
 
-def _indexed_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
+def _indexed_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
     from usearch.index import Index
 
-    index = Index(ndim=rows.shape[1], metric="cos", dtype="i8", expansion_add=64, expansion_search=48)
-    itself = np.arange(len(rows))
-    index.add(itself, rows, threads=1)  # Several threads would build a different graph each time.
-    matches: Any = index.search(rows, count + 1)
+    index = Index(ndim=vectors.shape[1], metric="cos", dtype="i8", expansion_add=64, expansion_search=48)
+    itself = np.arange(len(vectors))
+    index.add(itself, vectors, threads=1)  # Several threads would build a different graph each time.
+    matches: Any = index.search(vectors, count + 1)
     found = np.where(
         np.arange(count + 1) < matches.counts[:, None], matches.keys.astype(np.int64), itself[:, None]
     )
@@ -68,23 +68,23 @@ def _indexed_neighbours(rows: np.ndarray, count: int) -> np.ndarray:
     return np.take_along_axis(found, itself_last[:, :count], axis=1)
 
 
-def _distances(rows: np.ndarray) -> np.ndarray:
+def _distances(vectors: np.ndarray) -> np.ndarray:
     """The cosine distance of every pair, in SciPy's condensed order. The whole square is never held."""
-    distances, filled = np.empty(len(rows) * (len(rows) - 1) // 2), 0
-    for start in range(0, len(rows), _BLOCK):
-        block = 1 - rows[start : start + _BLOCK] @ rows[start:].T
+    distances, filled = np.empty(len(vectors) * (len(vectors) - 1) // 2), 0
+    for start in range(0, len(vectors), _BLOCK):
+        block = 1 - vectors[start : start + _BLOCK] @ vectors[start:].T
         later = block[~np.tri(*block.shape, dtype=np.bool_)]
         distances[filled : filled + len(later)] = np.maximum(later, 0)
         filled += len(later)
     return distances
 
 
-def average_tree(rows: np.ndarray) -> np.ndarray:
-    return linkage(_distances(rows), "average")
+def average_tree(vectors: np.ndarray) -> np.ndarray:
+    return linkage(_distances(vectors), "average")
 
 
-def ward_tree(rows: np.ndarray) -> np.ndarray:
-    distances = _distances(rows)
+def ward_tree(vectors: np.ndarray) -> np.ndarray:
+    distances = _distances(vectors)
     return linkage(np.sqrt(distances, out=distances), "ward")
 
 
@@ -95,12 +95,12 @@ def links(neighbours: np.ndarray) -> sparse.csr_matrix:
     return sparse.csr_matrix(entries, shape=(size, size))
 
 
-def smooth(rows: np.ndarray, neighbours: np.ndarray, *, rounds: int = 3) -> np.ndarray:
+def smooth(vectors: np.ndarray, neighbours: np.ndarray, *, rounds: int = 3) -> np.ndarray:
     """Replace each row by the mean direction of itself and its neighbours, `rounds` times."""
     graph = links(neighbours)
     for _ in range(rounds):
-        rows = unit(rows + graph @ rows)
-    return rows
+        vectors = unit(vectors + graph @ vectors)
+    return vectors
 
 
 def membership(clusters: np.ndarray, count: int | None = None) -> sparse.csr_matrix:
@@ -119,7 +119,7 @@ def modularity(neighbours: np.ndarray, clusters: np.ndarray) -> float:
     return float((reached == clusters[:, None]).mean() - leaving @ arriving)
 
 
-def silhouette(rows: np.ndarray, clusters: np.ndarray) -> float:
+def silhouette(vectors: np.ndarray, clusters: np.ndarray) -> float:
     """The mean cosine silhouette, from the clusters' sums and so without all pairs.
 
     Each row's width is exact. Among very many rows, the mean is over a fixed sample of them.
@@ -127,9 +127,9 @@ def silhouette(rows: np.ndarray, clusters: np.ndarray) -> float:
     sizes = np.bincount(clusters).astype(np.float32)
     if np.count_nonzero(sizes) < 2:
         return -1.0
-    some = np.random.default_rng(0).permutation(len(rows))[:_SILHOUETTE_ROWS]
+    some = np.random.default_rng(0).permutation(len(vectors))[:_SILHOUETTE_ROWS]
     own, others = (np.arange(len(some)), clusters[some]), sizes[clusters[some]] - 1
-    sums = rows[some] @ (membership(clusters) @ rows).T
+    sums = vectors[some] @ (membership(clusters) @ vectors).T
     inside = 1 - (sums[own] - 1) / np.maximum(others, 1)
     sums /= np.maximum(sizes, 1)
     sums[own] = sums[:, sizes == 0] = -np.inf

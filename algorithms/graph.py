@@ -28,22 +28,22 @@ def shared_neighbours(neighbours: np.ndarray) -> sparse.csr_matrix:
     return graph
 
 
-def diffuse(rows: np.ndarray, graph: sparse.csr_matrix, *, rounds: int) -> np.ndarray:
+def diffuse(vectors: np.ndarray, graph: sparse.csr_matrix, *, rounds: int) -> np.ndarray:
     """Move each row to the weighted mean direction of its neighbours, `rounds` times."""
     totals = np.maximum(np.asarray(graph.sum(axis=1)).ravel(), 1e-9)
     step = (sparse.diags(1 / totals) @ graph).astype(np.float32).tocsr()
     for _ in range(rounds):
-        rows = unit(_OWN_SHARE * rows + step @ rows)
-    return rows
+        vectors = unit(_OWN_SHARE * vectors + step @ vectors)
+    return vectors
 
 
 def rerank_by_words(
-    rows: np.ndarray, words: sparse.csr_matrix, candidates: np.ndarray, *, weight: float
+    vectors: np.ndarray, words: sparse.csr_matrix, candidates: np.ndarray, *, weight: float
 ) -> np.ndarray:
     """Sort each row's `candidates` by the cosine of the rows plus `weight` times that of the words."""
     similarity = np.column_stack(
         [
-            np.einsum("ij,ij->i", rows, rows[others])
+            np.einsum("ij,ij->i", vectors, vectors[others])
             + weight * np.asarray(words.multiply(words[others]).sum(axis=1)).ravel()
             for others in candidates.T
         ]

@@ -36,8 +36,8 @@ class LinearRule:
         return scores
 
 
-def sharpness(scores: np.ndarray, neighbours: np.ndarray) -> float:
-    """The factor on `scores` whose softmax best predicts the clusters of each row's neighbours.
+def inverse_temperature(scores: np.ndarray, neighbours: np.ndarray) -> float:
+    """Temperature scaling: the factor on `scores` that best predicts each row's neighbours' clusters.
 
     So a confidence estimates how often a very similar item lands in the same cluster.
     """
@@ -45,9 +45,9 @@ def sharpness(scores: np.ndarray, neighbours: np.ndarray) -> float:
     reached, some = scores.argmax(axis=1)[neighbours[::step]], scores[::step]
     spread = max(float((some.max(axis=1) - some.mean(axis=1)).mean()), 1e-12)
 
-    def surprise(log_factor: float) -> float:
-        log_chance = log_softmax(some * np.float32(np.exp(log_factor) / spread), axis=1)
-        return -float(np.take_along_axis(log_chance, reached, axis=1).mean())
+    def cross_entropy(log_factor: float) -> float:
+        log_probabilities = log_softmax(some * np.float32(np.exp(log_factor) / spread), axis=1)
+        return -float(np.take_along_axis(log_probabilities, reached, axis=1).mean())
 
-    best = minimize_scalar(surprise, bounds=(0, np.log(200)), method="bounded", options={"xatol": 0.02})
+    best = minimize_scalar(cross_entropy, bounds=(0, np.log(200)), method="bounded", options={"xatol": 0.02})
     return float(np.exp(best.x) / spread)

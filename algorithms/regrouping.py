@@ -1,4 +1,4 @@
-"""Mends k-means' habit of cutting one large group into pieces while it lumps small ones together."""
+"""Split-and-merge moves, for when k-means has split a large cluster and merged small ones."""
 
 import numpy as np
 
@@ -8,19 +8,18 @@ _MOST_MOVES = 8
 _PAIRS_TRIED = 3
 _SPLITS_TRIED = 2
 _SMALLEST_MOVE = 0.002
-# Joining two close topics and halving a third also helps both measures a little. A large group that was
-# in pieces helps them by more than this.
+# The least gains that count. Smaller ones also come from merging two topics that are merely close.
 _SILHOUETTE_GAIN = 0.01
 _LINK_GAIN = 0.016
 
 
-def _halve(rows: np.ndarray) -> np.ndarray:
+def _halve(vectors: np.ndarray) -> np.ndarray:
     """Spherical 2-means from the principal direction, as a mask."""
-    centred = rows - rows.mean(axis=0)
+    centred = vectors - vectors.mean(axis=0)
     side = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1] > 0
     for _ in range(8):
-        first, second = unit(np.stack([rows[side].sum(axis=0), rows[~side].sum(axis=0)]))
-        side = rows @ (first - second) > 0
+        first, second = unit(np.stack([vectors[side].sum(axis=0), vectors[~side].sum(axis=0)]))
+        side = vectors @ (first - second) > 0
     return side
 
 
@@ -29,7 +28,7 @@ def _cut_share(neighbours: np.ndarray, clusters: np.ndarray) -> float:
 
 
 def _moves(
-    rows: np.ndarray, smoothed: np.ndarray, neighbours: np.ndarray, clusters: np.ndarray
+    vectors: np.ndarray, smoothed: np.ndarray, neighbours: np.ndarray, clusters: np.ndarray
 ) -> list[np.ndarray]:
     """Partitions that join two closely linked clusters, and spend the freed id on halving another."""
     count = int(clusters.max()) + 1
@@ -41,10 +40,10 @@ def _moves(
     for cluster in np.unique(clusters):
         members = np.flatnonzero(clusters == cluster)
         half = members[_halve(smoothed[members])]
-        if min(len(half), len(members) - len(half)) >= len(rows) / count / 5:  # Not a few stragglers.
+        if min(len(half), len(members) - len(half)) >= len(vectors) / count / 5:  # Not a few stragglers.
             halved = clusters.copy()
             halved[half] = count
-            splits.append((silhouette(rows, halved), cluster, half))
+            splits.append((silhouette(vectors, halved), cluster, half))
     splits.sort(key=lambda split: -split[0])
     moves = []
     for pair in np.argsort(-closeness, axis=None)[: min(_PAIRS_TRIED, np.count_nonzero(closeness))]:
@@ -56,18 +55,18 @@ def _moves(
 
 
 def regroup(
-    rows: np.ndarray, smoothed: np.ndarray, neighbours: np.ndarray, clusters: np.ndarray
+    vectors: np.ndarray, smoothed: np.ndarray, neighbours: np.ndarray, clusters: np.ndarray
 ) -> np.ndarray | None:
     """As many clusters, but less even, if that is clearly tighter and cuts clearly fewer neighbour links."""
-    first_width = width = silhouette(rows, clusters)
+    first_width = width = silhouette(vectors, clusters)
     first_cut = cut = _cut_share(neighbours, clusters)
     for _ in range(_MOST_MOVES):
         moves = [
             move
-            for move in _moves(rows, smoothed, neighbours, clusters)
+            for move in _moves(vectors, smoothed, neighbours, clusters)
             if _cut_share(neighbours, move) < cut
         ]
-        widths = [silhouette(rows, move) for move in moves]
+        widths = [silhouette(vectors, move) for move in moves]
         if not moves or max(widths) < width + _SMALLEST_MOVE:
             break
         clusters, width = moves[int(np.argmax(widths))], max(widths)

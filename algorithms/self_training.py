@@ -1,4 +1,4 @@
-"""Distils a partition into a linear rule, relabelling each row by a classifier that never saw it."""
+"""Self-training: relabels a partition by leave-one-out ridge regression, and distils it into a rule."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ _MODULARITY_SLACK = 0.007
 _SILHOUETTE_SLACK = 0.05
 
 
-class _Whitened:
+class _LeaveOneOutRidge:
     """Cosines with cluster means after whitening, over centred embeddings and sparse words.
 
     This is ridge regression on cluster indicators with each score divided by its cluster's length.
@@ -33,12 +33,12 @@ class _Whitened:
     """
 
     def __init__(self, embeddings: np.ndarray, words: sparse.csr_matrix) -> None:
-        self.rows, self.words, size = unit(embeddings), words, embeddings.shape[1]
-        self.mean = self.rows.mean(axis=0)
-        self.rows -= self.mean
+        self.vectors, self.words, size = unit(embeddings), words, embeddings.shape[1]
+        self.mean = self.vectors.mean(axis=0)
+        self.vectors -= self.mean
         gram = np.empty((size + words.shape[1],) * 2, np.float32)
-        gram[:size, :size] = self.rows.T @ self.rows
-        gram[size:, :size] = words.T @ self.rows
+        gram[:size, :size] = self.vectors.T @ self.vectors
+        gram[size:, :size] = words.T @ self.vectors
         by_term = words.T.tocsr()
         for start in range(0, words.shape[1], _BLOCK):
             gram[size + start : size + start + _BLOCK, size:] = (
@@ -50,7 +50,7 @@ class _Whitened:
         # A row's leverage is what its own label adds to its own score.
         self.leverage = np.empty((len(embeddings), 1), np.float32)
         for start in range(0, len(embeddings), _BLOCK):
-            dense, terms = self.rows[start : start + _BLOCK], words[start : start + _BLOCK]
+            dense, terms = self.vectors[start : start + _BLOCK], words[start : start + _BLOCK]
             solved = terms @ self.inverse[size:]
             own = ((dense @ self.inverse[:size, :size] + 2 * solved[:, :size]) * dense).sum(axis=1)
             row, term, weight = sparse.find(terms)
@@ -59,18 +59,18 @@ class _Whitened:
 
     def fit(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From (rows, clusters) memberships: (clusters, features) weights, and their squared lengths."""
-        sums = np.hstack([members.T @ self.rows, (self.words.T @ members).T])
+        sums = np.hstack([members.T @ self.vectors, (self.words.T @ members).T])
         weights = sums @ self.inverse
         return weights, np.maximum((weights * sums).sum(axis=1), 1e-9)
 
     def left_out_scores(self, members: np.ndarray) -> np.ndarray:
         """(rows, clusters) scores, each as if its row belonged to no cluster."""
         weights, lengths = self.fit(members)
-        size = self.rows.shape[1]
-        seen = self.rows @ weights[:, :size].T + self.words @ weights[:, size:].T
+        size = self.vectors.shape[1]
+        seen = self.vectors @ weights[:, :size].T + self.words @ weights[:, size:].T
         unseen = seen - self.leverage * members
         scores = unseen / np.sqrt(np.maximum(lengths - members * (seen + unseen), 1e-6))
-        return np.asfortranarray(scores)  # NumPy is slow to reduce short rows that lie together.
+        return np.asfortranarray(scores)  # Column-major makes reducing over few clusters faster.
 
 
 @dataclass
@@ -85,10 +85,10 @@ class _Calibration:
 
     def match_sizes(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """One damped Newton step on the biases. Returns the probabilities from before it."""
-        chances = softmax(self.logits(scores), axis=1)
-        step = (sizes - chances.sum(axis=0)) / (1 + (chances * (1 - chances)).sum(axis=0))
+        probabilities = softmax(self.logits(scores), axis=1)
+        step = (sizes - probabilities.sum(axis=0)) / (1 + (probabilities * (1 - probabilities)).sum(axis=0))
         self.bias = self.bias + np.clip(0.6 * step, -1, 1).astype(np.float32)
-        return chances
+        return probabilities
 
     def match_labels(self, scores: np.ndarray, clusters: np.ndarray) -> None:
         """One Newton step on the scale, then one on the biases."""
@@ -116,11 +116,15 @@ def _votes(neighbours: np.ndarray) -> sparse.csr_matrix:
 
 
 def _relabel(
-    space: _Whitened, votes: sparse.csr_matrix, clusters: np.ndarray, count: int, rounds: int = _ROUNDS
+    ridge: _LeaveOneOutRidge,
+    votes: sparse.csr_matrix,
+    clusters: np.ndarray,
+    count: int,
+    rounds: int = _ROUNDS,
 ) -> tuple[np.ndarray, _Calibration]:
     calibration = _Calibration(0.0, np.zeros(count, np.float32))
     for round_ in range(rounds):
-        scores = space.left_out_scores(_one_hot(clusters, count))
+        scores = ridge.left_out_scores(_one_hot(clusters, count))
         calibration.scale = calibration.scale or 8 / _spread(scores)
         for _ in range(2 if round_ else 5):
             calibration.match_labels(scores, clusters)
@@ -138,24 +142,24 @@ def _relabel(
     return clusters, calibration
 
 
-def _balance(space: _Whitened, clusters: np.ndarray, count: int) -> np.ndarray:
-    """Soft self-training towards equal sizes. It can move a whole lump that relabelling rows cannot."""
+def _balance(ridge: _LeaveOneOutRidge, clusters: np.ndarray, count: int) -> np.ndarray:
+    """Soft self-training towards equal sizes. It can move a whole subcluster, as relabelling cannot."""
     members, sizes = _one_hot(clusters, count), np.full(count, len(clusters) / count)
     calibration = _Calibration(0.0, np.zeros(count, np.float32))
     for _ in range(_BALANCING_ROUNDS):
-        scores = space.left_out_scores(members)
+        scores = ridge.left_out_scores(members)
         calibration.scale = _BALANCING_SHARPNESS / _spread(scores)
         for _ in range(5):
             members = calibration.match_sizes(scores, sizes)
     return members.argmax(axis=1)
 
 
-def _as_good(rows: np.ndarray, neighbours: np.ndarray, other: np.ndarray, clusters: np.ndarray) -> bool:
-    width = silhouette(rows, clusters)
+def _as_good(vectors: np.ndarray, neighbours: np.ndarray, other: np.ndarray, clusters: np.ndarray) -> bool:
+    width = silhouette(vectors, clusters)
     return (
         len(np.unique(other)) == len(np.unique(clusters))
         and modularity(neighbours, other) >= modularity(neighbours, clusters) - _MODULARITY_SLACK
-        and silhouette(rows, other) >= width - _SILHOUETTE_SLACK * abs(width)
+        and silhouette(vectors, other) >= width - _SILHOUETTE_SLACK * abs(width)
     )
 
 
@@ -168,17 +172,19 @@ def self_train(
         try_even: Also try clusters of equal size, and take them if they fit the data as well.
     """
     count, (size, width) = partition.count, embeddings.shape
-    space = _Whitened(embeddings, sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else words)
+    ridge = _LeaveOneOutRidge(
+        embeddings, sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else words
+    )
     votes = _votes(partition.neighbours)
-    # In a long tail, further rounds mostly let the tiny clusters nibble at the large ones.
+    # In a long tail, further rounds mostly move rows from large clusters to tiny ones.
     rounds = 1 if partition.long_tail else _ROUNDS
-    clusters, calibration = _relabel(space, votes, partition.clusters, count, rounds)
+    clusters, calibration = _relabel(ridge, votes, partition.clusters, count, rounds)
     if try_even and not partition.long_tail and count <= _MOST_BALANCED:
-        even, even_calibration = _relabel(space, votes, _balance(space, partition.clusters, count), count)
+        even, even_calibration = _relabel(ridge, votes, _balance(ridge, partition.clusters, count), count)
         if _as_good(unit(embeddings), partition.neighbours, even, clusters):
             clusters, calibration = even, even_calibration
-    weights, lengths = space.fit(_one_hot(clusters, count))
+    weights, lengths = ridge.fit(_one_hot(clusters, count))
     weights /= np.sqrt(lengths)[:, None]
     weight, word_weight = np.hsplit(weights, [width])
-    bias = calibration.bias / np.float32(calibration.scale) - weight @ space.mean
+    bias = calibration.bias / np.float32(calibration.scale) - weight @ ridge.mean
     return LinearRule(weight, bias, None if words is None else word_weight)

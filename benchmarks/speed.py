@@ -17,7 +17,7 @@ from contrasort import SCCLModel, TextClusterer
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.files.tables import read_table
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
-from contrasort.inference.text_embedding import embed_rows
+from contrasort.inference.text_embedding import embed_tokens
 from contrasort.trainers.augmentation import make_views
 
 _READ = """
@@ -67,8 +67,8 @@ def embedding(plan: Plan) -> list[Row]:
     peer, model = SentenceTransformer(DEFAULT_TEXT_ENCODER), load_text_model(SCCLModel, DEFAULT_TEXT_ENCODER)
     runs: dict[str, Callable[[], object]] = {
         "sentence-transformers": lambda: peer.encode(texts),
-        "contrasort": lambda: embed_rows(model, model.tokenize(texts)),
-        "contrasort --quantize": lambda: embed_rows(model, model.tokenize(texts), quantize=True),
+        "contrasort": lambda: embed_tokens(model, model.tokenize(texts)),
+        "contrasort --quantize": lambda: embed_tokens(model, model.tokenize(texts), quantize=True),
     }
     rows = [
         {"method": method, "texts_per_second": len(texts) / seconds}

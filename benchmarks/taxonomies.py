@@ -25,8 +25,8 @@ from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.files.examples import Examples, numbered
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
-from contrasort.inference.taxonomy_answers import answer_rows, embed
-from contrasort.inference.text_embedding import embed_rows
+from contrasort.inference.taxonomy_answers import answer_tokens, embed
+from contrasort.inference.text_embedding import embed_tokens
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.hgclr import evaluation
 from contrasort.trainers.hgclr.recipe import fit_hgclr
@@ -72,7 +72,7 @@ def _hiclass(known: Examples, test: Examples) -> Predicted:
 
 
 def _embed(encoder: TextModel, examples: Examples) -> np.ndarray:
-    return embed_rows(encoder, encoder.tokenize(examples.texts), cache=True)
+    return embed_tokens(encoder, encoder.tokenize(examples.texts), cache=True)
 
 
 def _nearest_mean(encoder: TextModel, known: Examples, test: Examples) -> Predicted:
@@ -88,7 +88,7 @@ def _timed(work: Callable[[], Any]) -> tuple[Any, Row]:
 def _contrasort(train: Examples, validation: Examples, test: Examples, settings: HGCLRSettings) -> Any:
     run = fit_hgclr(train, validation, settings)
     rows = run.model.tokenize(test.texts, max_length=run.model.reach)
-    return run, answer_rows(run.model, rows, embed(run.model, rows, cache=True))
+    return run, answer_tokens(run.model, rows, embed(run.model, rows, cache=True))
 
 
 def _scorer(splits: list[Examples]) -> Callable[[Predicted], Row]:
@@ -109,7 +109,7 @@ def _peers(plan: Plan, name: str) -> Iterator[Row]:
     encoder = load_text_model(TextModel, DEFAULT_TEXT_ENCODER)
     _embed(encoder, everything)
     sample = everything.texts[:: max(1, len(everything) // _TIMED_TEXTS)]
-    _, cost = _timed(lambda: embed_rows(encoder, encoder.tokenize(sample)))
+    _, cost = _timed(lambda: embed_tokens(encoder, encoder.tokenize(sample)))
     yield {"dataset": name, "embedding_cpu_seconds": cost["cpu_seconds"] * len(everything) / len(sample)}
     peers: dict[str, Callable[[Examples, Examples], Predicted]] = {
         "HiClass": _hiclass,

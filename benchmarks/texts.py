@@ -10,7 +10,7 @@ from contrasort import SCCLModel
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
-from contrasort.inference.text_embedding import embed_rows
+from contrasort.inference.text_embedding import embed_tokens
 from contrasort.model_cards import MODEL_ROW
 from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.scoring import score_clustering
@@ -92,7 +92,7 @@ def _bertopic(plan: Plan, name: str, seed: int) -> Iterator[Row]:
 
     texts, truth = _load(plan, name)
     encoder = load_text_model(SCCLModel, DEFAULT_TEXT_ENCODER)
-    embeddings = unit(embed_rows(encoder, encoder.tokenize(texts), cache=True))
+    embeddings = unit(embed_tokens(encoder, encoder.tokenize(texts), cache=True))
     default = BERTopic()
     default.umap_model.random_state = seed
     found = default.fit_transform(texts, embeddings)[0]
@@ -150,7 +150,7 @@ def _encoder(plan: Plan, encoder: str, seeds: list[int]) -> Iterator[Row]:
             yield from scored(fit_sccl(texts, settings), truth, dataset=name, case=encoder)
     model = load_text_model(SCCLModel, encoder)
     rows, began = model.tokenize(texts[:_TIMED_TEXTS]), time.process_time()
-    embed_rows(model, rows)
+    embed_tokens(model, rows)
     yield {"case": encoder, "cpu_seconds": time.process_time() - began}
 
 

@@ -13,6 +13,10 @@ def write_paths(paths: Iterable[Sequence[str]]) -> str:
     return " | ".join(" > ".join(path) for path in paths)
 
 
+def with_ancestors(paths: Iterable[Sequence[str]]) -> set[Path]:
+    return {tuple(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
+
+
 def end_points(paths: Iterable[Path]) -> list[Path]:
     """`paths` in their order, less repeats and those that another one continues."""
     distinct = list(dict.fromkeys(paths))
@@ -68,5 +72,4 @@ class Taxonomy:
 
     def encode(self, paths: Iterable[Path]) -> list[int]:
         """The ids of every node on any of `paths`. The part of a path outside the tree is passed over."""
-        prefixes = {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
-        return sorted(self.index[prefix] for prefix in prefixes if prefix in self.index)
+        return sorted(self.index[node] for node in with_ancestors(paths) if node in self.index)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Path
+from contrasort.configuration.taxonomy import Path, with_ancestors
 from contrasort.files.tables import read_paths
 from contrasort.files.texts import read_texts
 
@@ -46,8 +46,18 @@ class Examples:
 
     def support(self) -> Counter[Path]:
         """How many rows are at or under each node."""
-        nodes = ({path[: depth + 1] for path in row for depth in range(len(path))} for row in self.paths)
-        return Counter(node for row in nodes for node in row)
+        return Counter(node for paths in self.paths for node in with_ancestors(paths))
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A row that is probably mislabelled. `place` tells the reader where to find it."""
+
+    place: str
+    text: str
+    given: Sequence[Path]
+    suggested: Sequence[Path]
+    confidence: float
 
 
 def numbered(texts: Sequence[str], paths: Sequence[list[Path]], name: str) -> Examples:

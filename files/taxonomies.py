@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.configuration.taxonomy import write_paths
 from contrasort.files.tables import Table, clean_text, read_paths, read_table
-from contrasort.files.tables.paths import MAX_DEPTH, LabelPath
+from contrasort.files.tables.paths import MAX_DEPTH
 from contrasort.files.tables.text import fold, quoted
 
 _ROOT = "root"

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from contrasort.configuration.errors import InputError
 from contrasort.files.disk import remove_folder, replace_folder
 from contrasort.files.ownership import SYSTEM_FILES, keep_added_files, require_own
@@ -51,6 +49,8 @@ def _has_content(folder: Path) -> bool:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Create and lock `folder`. If the block leaves a new folder empty, it is removed again."""
+    from filelock import FileLock, Timeout  # It imports asyncio, which `--help` should not wait for.
+
     if folder.exists() and not folder.is_dir():
         raise InputError(f"The output folder {folder} is a file. Choose another name.")
     require_own(folder / _LOCK)

@@ -87,10 +87,10 @@ def _optional_json(name: str, file: str) -> dict[str, Any]:
         return json.load(stream)
 
 
-def text_warnings(model: TextModel, texts: Sequence[str], rows: Sequence[Sequence[int]]) -> list[str]:
-    """Log and return what a user should know about how the encoder reads `texts`, tokenised as `rows`."""
+def text_warnings(model: TextModel, texts: Sequence[str], token_ids: Sequence[Sequence[int]]) -> list[str]:
+    """Log and return what a user should know about how the encoder reads `texts`."""
     limit = model.config.max_length
-    full = [text for text, row in zip(texts, rows, strict=True) if len(row) >= limit]
+    full = [text for text, row in zip(texts, token_ids, strict=True) if len(row) >= limit]
     cut = model.count_truncated(full, limit=limit)
     notes = []
     if cut:

@@ -10,15 +10,14 @@ from torch import Tensor, nn
 
 # Names the method in the embedding cache. Change it whenever the method changes.
 INT8_METHOD = "int8, smoothed"
-# Without VNNI, a CPU sums two products in 16 bits, so one factor must give up a bit. Weights miss it less.
+# Weights use 7 bits, so that sums cannot overflow without VNNI.
 _LARGEST_WEIGHT = 63
 
 
 class Int8Linear(nn.Module):
-    """A linear layer that answers its first batch exactly, learns from it, and from then on uses int8.
+    """A linear layer that calibrates on its first batch, in float32, and from then on uses int8.
 
-    A few input channels are huge, and under one scale they would flatten the rest. So they are shrunk, and
-    their weights grown to match, as in SmoothQuant (Xiao et al., 2023).
+    Outlier input channels are scaled down, and their weights up, as in SmoothQuant (Xiao et al., 2023).
     """
 
     def __init__(self, layer: nn.Linear) -> None:

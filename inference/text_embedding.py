@@ -9,7 +9,7 @@ from contrasort.inference.embedding import embed_distinct
 from contrasort.inference.embedding_cache import content_key
 from contrasort.modeling.modeling_text import TextModel
 
-Rows = Sequence[Sequence[int]]
+TokenIds = Sequence[Sequence[int]]
 
 
 def distinct_texts(model: TextModel, texts: Sequence[str]) -> tuple[list[str], list[list[int]], np.ndarray]:
@@ -18,19 +18,21 @@ def distinct_texts(model: TextModel, texts: Sequence[str]) -> tuple[list[str], l
     item_of_tokens: dict[tuple[int, ...], int] = {}
     item_of_text = {"": -1}
     items: list[str] = []
-    rows: list[list[int]] = []
+    token_ids: list[list[int]] = []
     for text, row in zip(spellings, model.tokenize(spellings), strict=True):
         item_of_text[text] = item_of_tokens.setdefault(tuple(row), len(items))
         if item_of_text[text] == len(items):
             items.append(text)
-            rows.append(row)
-    return items, rows, np.array([item_of_text[text] for text in texts], np.int64)
+            token_ids.append(row)
+    return items, token_ids, np.array([item_of_text[text] for text in texts], np.int64)
 
 
-def embed_rows(model: TextModel, rows: Rows, *, cache: bool = False, quantize: bool = False) -> np.ndarray:
+def embed_tokens(
+    model: TextModel, token_ids: TokenIds, *, cache: bool = False, quantize: bool = False
+) -> np.ndarray:
     """The encoder's (texts, d) embeddings of unpadded token ids. The options are `embed_distinct`'s."""
-    keys = [content_key(array("i", ids).tobytes()) for ids in rows]
-    by_key = dict(zip(keys, rows, strict=True))
+    keys = [content_key(array("i", ids).tobytes()) for ids in token_ids]
+    by_key = dict(zip(keys, token_ids, strict=True))
     distinct = list(by_key.values())
     vectors = embed_distinct(
         model,

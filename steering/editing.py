@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from contrasort.algorithms.geometry import unit
-from contrasort.algorithms.linear_rule import sharpness
+from contrasort.algorithms.linear_rule import inverse_temperature
 from contrasort.algorithms.partition import find_partition
 from contrasort.algorithms.prototypes import Prototypes, small_groups
 from contrasort.algorithms.sampling import SAMPLE_ROWS
@@ -15,7 +15,7 @@ from contrasort.algorithms.self_training import self_train
 from contrasort.configuration.errors import InputError
 from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.steering.layout import Layout
+from contrasort.steering.head_arrays import HeadArrays
 from contrasort.steering.requests import Edits, name_bearer
 from contrasort.trainers.clustering.result import Clustering
 
@@ -61,10 +61,10 @@ class Edited:
 
 def apply_edits(model: ClusteringModel, edits: Edits, items: Clustering | None, *, seed: int) -> Edited:
     """Change `model` in place; after an error it is as it was. Only a split needs `items`."""
-    layout = Layout.of(model)
-    count, halves = len(layout.names), {}
+    head = HeadArrays.of(model)
+    count, halves = len(head.names), {}
     for cluster, name in edits.rename.items():
-        layout.names[cluster] = name
+        head.names[cluster] = name
     if edits.split:
         assert items is not None
         embeddings, words, clusters = items.embeddings, items.words, items.clusters
@@ -78,14 +78,14 @@ def apply_edits(model: ClusteringModel, edits: Edits, items: Clustering | None, 
                 )
             features = adapted(model, embeddings[members])
             gate, upper = _fit_gate(model, features, None if words is None else words[members], seed)
-            halves[cluster] = _split(layout, cluster, gate, unit(features), upper)
-    targets = np.arange(len(layout.names))
+            halves[cluster] = _split(head, cluster, gate, unit(features), upper)
+    targets = np.arange(len(head.names))
     for group in edits.merge:
         targets[group] = group[0]
-        layout.names[group[0]] = layout.names[name_bearer(group, edits)]
+        head.names[group[0]] = head.names[name_bearer(group, edits)]
     new_ids = _close_gaps(targets)
-    layout.renumber(new_ids)
-    layout.write(model)
+    head.renumber(new_ids)
+    head.write(model)
     return Edited(new_ids[:count].tolist(), {old: int(new_ids[half]) for old, half in halves.items()})
 
 
@@ -104,41 +104,41 @@ def _fit_gate(
     partition = find_partition(features, None, 2, seed=seed)
     if model.head.normalize:
         rule = self_train(features, words, partition)
-        rows, scores = unit(features), np.column_stack([rule.weight, rule.bias])
+        vectors, scores = unit(features), np.column_stack([rule.weight, rule.bias])
         if rule.word_weight is not None:
             scores = np.column_stack([rule.weight, rule.word_weight, rule.bias])
     else:  # The paper's head sees embeddings as they are, and takes the nearest centroid.
-        rows = features
-        means = np.stack([rows[partition.clusters == part].mean(axis=0) for part in (0, 1)])
+        vectors = features
+        means = np.stack([vectors[partition.clusters == part].mean(axis=0) for part in (0, 1)])
         scores = np.column_stack([2 * means, -np.square(means).sum(axis=1)])
-    gate, size = scores[0] - scores[1], rows.shape[1]
-    margins = rows @ gate[:size] + gate[-1] + (0 if words is None else words @ gate[size:-1])
+    gate, size = scores[0] - scores[1], vectors.shape[1]
+    margins = vectors @ gate[:size] + gate[-1] + (0 if words is None else words @ gate[size:-1])
     if margins.min() >= 0 or margins.max() <= 0:  # Two parts were asked for, however alike they are.
         middle = (margins.min() + margins.max()) / 2
         gate[-1], margins = gate[-1] - middle, margins - middle
     if (margins > 0).mean() < 0.5:
         gate, margins = -gate, -margins
-    scale = sharpness(np.column_stack([margins, np.zeros_like(margins)]), partition.neighbours)
+    scale = inverse_temperature(np.column_stack([margins, np.zeros_like(margins)]), partition.neighbours)
     return scale * gate, margins >= 0
 
 
-def _split(layout: Layout, cluster: int, gate: np.ndarray, rows: np.ndarray, upper: np.ndarray) -> int:
+def _split(head: HeadArrays, cluster: int, gate: np.ndarray, vectors: np.ndarray, upper: np.ndarray) -> int:
     """Give what lies below `gate` in `cluster` to a new cluster, and return its id."""
     if upper.all():
         raise InputError(f"The model cannot tell the items of cluster {cluster} apart. Leave it whole.")
-    own = layout.owner == cluster
-    half = layout.add_cluster(layout.centres[own], layout.gate_sides[own], source=cluster)
-    layout.gates = np.vstack([layout.gates, gate])
-    sides = (layout.owner == cluster).astype(np.float32) - (layout.owner == half)
-    layout.gate_sides = np.column_stack([layout.gate_sides, sides])
+    own = head.owner == cluster
+    half = head.add_cluster(head.centres[own], head.gate_sides[own], source=cluster)
+    head.gates = np.vstack([head.gates, gate])
+    sides = (head.owner == cluster).astype(np.float32) - (head.owner == half)
+    head.gate_sides = np.column_stack([head.gate_sides, sides])
     parts = np.where(upper, cluster, half)
-    fresh = Prototypes.of(rows, parts, small_groups(rows, parts))
-    old = layout.prototypes.owner == cluster
-    if len(rows) >= layout.prototypes.sizes[old].sum():
-        layout.prototypes = layout.prototypes.take(~old) + fresh
+    fresh = Prototypes.of(vectors, parts, small_groups(vectors, parts))
+    old = head.prototypes.owner == cluster
+    if len(vectors) >= head.prototypes.sizes[old].sum():
+        head.prototypes = head.prototypes.take(~old) + fresh
         return half
     # The old prototypes know of more items than are here, so they stay, each in the nearer part.
-    owners = fresh.owner[fresh.nearest(unit(layout.prototypes.means[old]))[0]]
-    layout.prototypes.owner[old] = owners
-    layout.prototypes += fresh.take(~np.isin(fresh.owner, owners))
+    owners = fresh.owner[fresh.nearest(unit(head.prototypes.means[old]))[0]]
+    head.prototypes.owner[old] = owners
+    head.prototypes += fresh.take(~np.isin(fresh.owner, owners))
     return half

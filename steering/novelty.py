@@ -11,7 +11,7 @@ from contrasort.algorithms.prototypes import Prototypes, small_groups
 SMALLEST_TOPIC = 5
 _NEIGHBOURS = 10
 _DIMENSIONS = 128
-# Strangeness above the first makes a row a candidate. A topic's mean must be above the second.
+# A novelty score above the first makes a row a candidate. A topic's mean must be above the second.
 _CANDIDATE = 0.75
 _NEW = 1.03
 # A topic is new only if, at its share of these rows, the fitted items would have held this many of it.
@@ -21,14 +21,16 @@ _MISSED = 6
 _ALIKE = 0.75
 
 
-def strangeness(rows: np.ndarray, known: Prototypes) -> np.ndarray:
+def novelty_scores(vectors: np.ndarray, known: Prototypes) -> np.ndarray:
     """How far each row's neighbourhood is from every prototype, in units of a fitted item's distance.
 
-    Averaging a row with its neighbours cancels what is odd about it alone, and keeps what they share.
+    Averaging a row with its neighbours cancels its own noise, so that a lone outlier scores low.
     """
-    count = int(np.clip(len(rows) // 8, SMALLEST_TOPIC - 1, _NEIGHBOURS))
-    near = np.column_stack([np.arange(len(rows)), nearest_neighbours(project(rows, _DIMENSIONS), count)])
-    distance = 1 - known.nearest(smooth(rows, near[:, 1:], rounds=1))[1]
+    count = int(np.clip(len(vectors) // 8, SMALLEST_TOPIC - 1, _NEIGHBOURS))
+    near = np.column_stack(
+        [np.arange(len(vectors)), nearest_neighbours(project(vectors, _DIMENSIONS), count)]
+    )
+    distance = 1 - known.nearest(smooth(vectors, near[:, 1:], rounds=1))[1]
     return distance[near].mean(axis=1) / _spread(known)
 
 
@@ -38,28 +40,31 @@ def _spread(known: Prototypes) -> float:
     return max(float(lost / max((known.sizes - 1).clip(0).sum(), 1)), 1e-6)
 
 
-def find_new_topics(rows: np.ndarray, known: Prototypes, *, seed: int) -> np.ndarray:
+def find_new_topics(vectors: np.ndarray, known: Prototypes, *, seed: int) -> np.ndarray:
     """Each row's new topic, counted from 0, or -1 if it is in none."""
-    topics = np.full(len(rows), -1)
-    least = max(SMALLEST_TOPIC, _MISSED * len(rows) / known.sizes.sum())
-    if len(rows) < least:
+    topics = np.full(len(vectors), -1)
+    least = max(SMALLEST_TOPIC, _MISSED * len(vectors) / known.sizes.sum())
+    if len(vectors) < least:
         return topics
-    strange = strangeness(rows, known)
-    candidates = np.flatnonzero(strange > _CANDIDATE)
+    novelty = novelty_scores(vectors, known)
+    candidates = np.flatnonzero(novelty > _CANDIDATE)
     if len(candidates) < least:
         return topics
-    topics[candidates] = find_partition(rows[candidates], None, None, seed=seed).clusters
-    familiarity = known.nearest(rows)[1]
+    topics[candidates] = find_partition(vectors[candidates], None, None, seed=seed).clusters
+    known_similarity = known.nearest(vectors)[1]
 
     def is_new(members: np.ndarray) -> bool:
-        """Strange, the more so if they are few, and more like each other than like anything known."""
-        own = (rows[members] * unit(rows[members].sum(axis=0) - rows[members])).sum(axis=1)
-        return strange[members].mean() > _NEW + 1 / len(members) and own.mean() > familiarity[members].mean()
+        """Novel, by a wider margin if they are few, and closer to each other than to any prototype."""
+        own = (vectors[members] * unit(vectors[members].sum(axis=0) - vectors[members])).sum(axis=1)
+        return (
+            novelty[members].mean() > _NEW + 1 / len(members)
+            and own.mean() > known_similarity[members].mean()
+        )
 
     topics = _keep(topics, lambda members: len(members) > 1 and is_new(members))
     if topics.max() < 0:
         return topics
-    topics = _settle(rows, _join_alike(rows, topics, _likeness(known)), familiarity)
+    topics = _reassign(vectors, _join_alike(vectors, topics, _merge_threshold(known)), known_similarity)
     return _keep(topics, lambda members: len(members) >= least)
 
 
@@ -73,7 +78,7 @@ def _keep(topics: np.ndarray, wanted: Callable[[np.ndarray], bool]) -> np.ndarra
     return kept
 
 
-def _likeness(known: Prototypes) -> float:
+def _merge_threshold(known: Prototypes) -> float:
     """The mean cosine between two groups' rows above which this model would call them one cluster."""
     sizes = np.bincount(known.owner, known.sizes)
     sums = known.cluster_sums(len(sizes))
@@ -85,26 +90,26 @@ def _likeness(known: Prototypes) -> float:
     return float(between + _ALIKE * (inside - between))
 
 
-def _join_alike(rows: np.ndarray, topics: np.ndarray, likeness: float) -> np.ndarray:
-    """Average linkage of the topics, down to `likeness`."""
+def _join_alike(vectors: np.ndarray, topics: np.ndarray, threshold: float) -> np.ndarray:
+    """Average linkage of the topics, down to `threshold`."""
     chosen = np.flatnonzero(topics >= 0)
-    sums, sizes = membership(topics[chosen]) @ rows[chosen], np.bincount(topics[chosen])
+    sums, sizes = membership(topics[chosen]) @ vectors[chosen], np.bincount(topics[chosen])
     while True:
         means = sums / np.maximum(sizes, 1)[:, None]
         similarity = np.triu(means @ means.T, 1)
         first, second = np.unravel_index(similarity.argmax(), similarity.shape)
-        if similarity[first, second] <= max(likeness, 0):
+        if similarity[first, second] <= max(threshold, 0):
             return topics
         for totals in (sums, sizes):
             totals[first], totals[second] = totals[first] + totals[second], 0
         topics = np.where(topics == second, first, topics)
 
 
-def _settle(rows: np.ndarray, topics: np.ndarray, familiarity: np.ndarray) -> np.ndarray:
+def _reassign(vectors: np.ndarray, topics: np.ndarray, known_similarity: np.ndarray) -> np.ndarray:
     """Let every row choose between the old prototypes and those of the new topics."""
     inside = topics >= 0
-    groups = small_groups(rows[inside], topics[inside])
-    new = Prototypes.of(rows[inside], topics[inside], groups)
-    nearest, similarity = new.nearest(rows)
-    nearest[inside], similarity[inside] = new.nearest(rows[inside], groups)
-    return np.where(similarity > familiarity, new.owner[nearest], -1)
+    groups = small_groups(vectors[inside], topics[inside])
+    new = Prototypes.of(vectors[inside], topics[inside], groups)
+    nearest, similarity = new.nearest(vectors)
+    nearest[inside], similarity[inside] = new.nearest(vectors[inside], groups)
+    return np.where(similarity > known_similarity, new.owner[nearest], -1)

@@ -1,7 +1,6 @@
 """Arranges clusters in a tree of named groups."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
@@ -9,18 +8,12 @@ from scipy.cluster.hierarchy import cut_tree, linkage
 from contrasort.algorithms.geometry import silhouette, unit
 from contrasort.algorithms.keywords import describe_clusters
 from contrasort.configuration.errors import InputError
+from contrasort.files.tables.paths import LOOKALIKES
+from contrasort.steering.namer import Namer
 from contrasort.trainers.clustering.names import unique_names
-
-if TYPE_CHECKING:
-    from contrasort.steering.namer import Namer
 
 # More groups than this are too many to survey, and get a level above them.
 _MOST_AT_THE_TOP = 20
-
-
-def check_groups(groups: int | None, clusters: int) -> None:
-    if groups is not None and not 1 <= groups < clusters:
-        raise InputError(f"{clusters} clusters can form 1 to {clusters - 1} groups; got {groups}.")
 
 
 def group_clusters(sums: np.ndarray, *, groups: int | None = None) -> list[np.ndarray]:
@@ -30,18 +23,19 @@ def group_clusters(sums: np.ndarray, *, groups: int | None = None) -> list[np.nd
         sums: (clusters, d); the sum or mean of each cluster's items.
         groups: How many groups the one level has. None finds the levels and their sizes.
     """
-    check_groups(groups, len(sums))
-    rows = unit(unit(sums) - unit(sums).mean(axis=0))
-    tree = linkage(rows, "ward")
-    if groups is not None or len(rows) < 3:
+    if groups is not None and not 1 <= groups < len(sums):
+        raise InputError(f"{len(sums)} clusters can form 1 to {len(sums) - 1} groups; got {groups}.")
+    vectors = unit(unit(sums) - unit(sums).mean(axis=0))
+    tree = linkage(vectors, "ward")
+    if groups is not None or len(vectors) < 3:
         return [cut_tree(tree, groups or 1)[:, 0]]
     levels: list[np.ndarray] = []
-    below = len(rows)
+    below = len(vectors)
     while not levels or below > _MOST_AT_THE_TOP:
         # Near the square root, both the groups and each group's members are few enough to read.
         options = np.unique((np.sqrt(below) * np.linspace(0.7, 1.4, 8)).round().clip(2, below - 1))
         cuts = cut_tree(tree, options.astype(int)).T
-        levels.insert(0, max(cuts, key=lambda cut: silhouette(rows, cut)))
+        levels.insert(0, max(cuts, key=lambda cut: silhouette(vectors, cut)))
         below = levels[0].max() + 1
     return levels
 
@@ -53,7 +47,7 @@ def build_tree(
     clusters: np.ndarray,
     *,
     groups: int | None = None,
-    namer: "Namer | None" = None,
+    namer: Namer | None = None,
 ) -> list[tuple[str, ...]]:
     """Each cluster's path: its groups, named from their `texts`, and then its own name."""
     columns = []
@@ -63,6 +57,4 @@ def build_tree(
         written = {} if namer is None else namer.name_groups(texts, of_text, keywords, range(count))
         titles = unique_names(written.get(group, title) for group, title in enumerate(titles))
         columns.append([titles[group] for group in level])
-    # In a path, these two marks would part levels and labels.
-    lookalikes = str.maketrans({">": "›", "|": "¦"})
-    return [tuple(name.translate(lookalikes) for name in path) for path in zip(*columns, names, strict=True)]
+    return [tuple(name.translate(LOOKALIKES) for name in path) for path in zip(*columns, names, strict=True)]

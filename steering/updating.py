@@ -1,4 +1,4 @@
-"""Opens clusters for new topics. The old clusters' scores stay as they are, so none trades with another."""
+"""Opens clusters for new topics. The old clusters' scores stay as they are, so no row moves between them."""
 
 import numpy as np
 import torch
@@ -10,18 +10,18 @@ from contrasort.algorithms.prototypes import Prototypes, small_groups
 from contrasort.algorithms.sampling import SAMPLE_ROWS
 from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.steering.layout import Layout
+from contrasort.steering.head_arrays import HeadArrays
 from contrasort.steering.novelty import SMALLEST_TOPIC, find_new_topics
 from contrasort.trainers.clustering.counts import MAX_CLUSTERS
 from contrasort.trainers.clustering.head import OUTLIER_SHARE
 
 _BLOCK = 2048
-_STAND_INS = 4000
+_NEGATIVES = 4000
 _ITERATIONS = 60
 _ROUNDING = 1e-5
 # A new centre's weights may vary this many times as much as the old centres' do. It needs far more,
 # as it must beat each of them on its own rows without the help of words.
-_FREEDOM = 20.0
+_PRIOR_SCALE = 20.0
 
 
 def open_clusters(
@@ -30,48 +30,52 @@ def open_clusters(
     """Add to `model` a cluster for each new topic in the encoder's `embeddings`, and return their ids."""
     generator = np.random.default_rng(seed)
     sample = np.sort(generator.permutation(len(embeddings))[:SAMPLE_ROWS])
-    features, layout = adapted(model, embeddings[sample]), Layout.of(model)
-    rows, known = unit(features), layout.prototypes
-    topics = find_new_topics(rows, known, seed=seed)
-    topics[topics >= MAX_CLUSTERS - len(layout.names)] = -1
+    features, head = adapted(model, embeddings[sample]), HeadArrays.of(model)
+    vectors, known = unit(features), head.prototypes
+    topics = find_new_topics(vectors, known, seed=seed)
+    topics[topics >= MAX_CLUSTERS - len(head.names)] = -1
     if topics.max() < 0:
         return []
 
-    stand_ins = _stand_ins(features, topics, known, generator)
+    negatives = _synthetic_negatives(features, topics, known, generator)
     best, hosts = _old_answers(model, features, None if words is None else words[sample])
-    inputs = np.vstack([features, stand_ins])
+    inputs = np.vstack([features, negatives])
     inputs = unit(inputs) if model.head.normalize else inputs
     # Scores matter only relative to each other, so a new centre starts as the mean of the old ones.
-    size, start = rows.shape[1], layout.centres.mean(axis=0)
-    rival = np.append(best, _old_answers(model, stand_ins, None)[0]) - inputs @ start[:size] - start[-1]
+    size, start = vectors.shape[1], head.centres.mean(axis=0)
+    rival = np.append(best, _old_answers(model, negatives, None)[0]) - inputs @ start[:size] - start[-1]
     if words is not None:
-        rival[: len(rows)] -= words[sample] @ start[size:-1]
-    spread = _FREEDOM * float((layout.centres[:, :size] - start[:size]).std())
-    weight, bias = _fit_centres(inputs, rival, np.append(topics, [-1] * len(stand_ins)), spread)
+        rival[: len(vectors)] -= words[sample] @ start[size:-1]
+    spread = _PRIOR_SCALE * float((head.centres[:, :size] - start[:size]).std())
+    weight, bias = _fit_centres(inputs, rival, np.append(topics, [-1] * len(negatives)), spread)
 
-    scores = inputs[: len(rows)] @ weight.T + bias
-    wins = np.bincount(np.column_stack([rival[: len(rows)], scores]).argmax(axis=1), minlength=1 + len(bias))
+    scores = inputs[: len(vectors)] @ weight.T + bias
+    wins = np.bincount(
+        np.column_stack([rival[: len(vectors)], scores]).argmax(axis=1), minlength=1 + len(bias)
+    )
     kept = [topic for topic in np.argsort(-wins[1:], kind="stable") if wins[1 + topic] >= SMALLEST_TOPIC]
-    winners = np.column_stack([rival[: len(rows)], scores[:, kept]]).argmax(axis=1) - 1
+    winners = np.column_stack([rival[: len(vectors)], scores[:, kept]]).argmax(axis=1) - 1
     opened = []
     for place, topic in enumerate(kept):
         centre, members = start.copy(), winners == place
         centre[:size] += weight[topic]
         centre[-1] += bias[topic]
         host = int(np.bincount(hosts[members]).argmax())
-        opened.append(layout.add_cluster(centre[None], np.zeros((1, len(layout.gates))), source=host))
+        opened.append(head.add_cluster(centre[None], np.zeros((1, len(head.gates))), source=host))
         clusters = np.full(members.sum(), opened[-1])
-        layout.prototypes += Prototypes.of(rows[members], clusters, small_groups(rows[members], clusters))
+        head.prototypes += Prototypes.of(vectors[members], clusters, small_groups(vectors[members], clusters))
     if opened:
-        layout.write(model)
-        _admit(model, layout.prototypes, rows[winners >= 0])
+        head.write(model)
+        _lower_outlier_threshold(model, head.prototypes, vectors[winners >= 0])
     return opened
 
 
-def _admit(model: ClusteringModel, prototypes: Prototypes, rows: np.ndarray) -> None:
-    """Lower the outlier threshold if it flags many of the new clusters' `rows`, which no training drew in."""
-    allowed = min(int(OUTLIER_SHARE * prototypes.sizes.sum()), len(rows) // 2)
-    model.head.outlier_similarity.clamp_(max=float(np.sort(prototypes.nearest(rows)[1])[allowed]) - _ROUNDING)
+def _lower_outlier_threshold(model: ClusteringModel, prototypes: Prototypes, vectors: np.ndarray) -> None:
+    """Lower the outlier threshold if it flags many of the new clusters' `vectors`, which were not fitted."""
+    allowed = min(int(OUTLIER_SHARE * prototypes.sizes.sum()), len(vectors) // 2)
+    model.head.outlier_similarity.clamp_(
+        max=float(np.sort(prototypes.nearest(vectors)[1])[allowed]) - _ROUNDING
+    )
 
 
 def describe_update(opened: list[int], before: np.ndarray, after: np.ndarray, names: list[str]) -> list[str]:
@@ -90,18 +94,20 @@ def describe_update(opened: list[int], before: np.ndarray, after: np.ndarray, na
     return [*lines, f"The other {stayed:,} rows are where the old model puts them."]
 
 
-def _stand_ins(
+def _synthetic_negatives(
     features: np.ndarray, topics: np.ndarray, known: Prototypes, generator: np.random.Generator
 ) -> np.ndarray:
-    """Made-up items that defend the old clusters, whose real ones may be absent.
+    """Synthetic members of the old clusters, whose real ones may be absent from these rows.
 
-    Each is an old prototype plus the way in which some real row differs from its own nearest.
+    Each is an old prototype plus a real row's residual from its nearest prototype.
     """
-    rows, inside = unit(features), topics >= 0
-    every = known + Prototypes.of(rows[inside], topics[inside], small_groups(rows[inside], topics[inside]))
-    count = int(min(_STAND_INS, known.sizes.sum()))
-    donors = generator.integers(len(rows), size=count)
-    offsets = rows[donors] - every.means[every.nearest(rows[donors])[0]]
+    vectors, inside = unit(features), topics >= 0
+    every = known + Prototypes.of(
+        vectors[inside], topics[inside], small_groups(vectors[inside], topics[inside])
+    )
+    count = int(min(_NEGATIVES, known.sizes.sum()))
+    donors = generator.integers(len(vectors), size=count)
+    offsets = vectors[donors] - every.means[every.nearest(vectors[donors])[0]]
     shares = known.sizes.astype(np.float64)
     chosen = generator.choice(len(shares), count, p=shares / shares.sum())
     return unit(known.means[chosen] + offsets) * np.linalg.norm(features[donors], axis=1, keepdims=True)

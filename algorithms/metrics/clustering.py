@@ -3,6 +3,9 @@
 from collections.abc import Hashable, Iterable
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix
 
 
 def clustering_scores(truth: Iterable[Hashable], clusters: Iterable[Hashable]) -> dict[str, float]:
@@ -12,10 +15,6 @@ def clustering_scores(truth: Iterable[Hashable], clusters: Iterable[Hashable]) -
         `acc`, the share of rows that agree under the best one-to-one matching of clusters to labels;
         `nmi`, normalised by the arithmetic mean of the entropies; and `ari`. A perfect score is 1.
     """
-    from scipy.optimize import linear_sum_assignment
-    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
-    from sklearn.metrics.cluster import contingency_matrix
-
     expected, found = _number(truth), _number(clusters)
     if len(expected) != len(found) or not len(found):
         raise ValueError(f"Scoring needs one cluster a label, got {len(found)} for {len(expected)} labels.")

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-Node = tuple[str, ...]
+from contrasort.configuration.taxonomy import Path, with_ancestors
+
 Rows = Sequence[Iterable[Sequence[str]]]  # For each row, its paths.
 
 
@@ -12,12 +13,12 @@ Rows = Sequence[Iterable[Sequence[str]]]  # For each row, its paths.
 class _Counts:
     """For each node, the rows where it is true, predicted, and both."""
 
-    true: Counter[Node]
-    predicted: Counter[Node]
-    both: Counter[Node]
+    true: Counter[Path]
+    predicted: Counter[Path]
+    both: Counter[Path]
 
     @classmethod
-    def of(cls, truth: list[set[Node]], predicted: list[set[Node]]) -> "_Counts":
+    def of(cls, truth: list[set[Path]], predicted: list[set[Path]]) -> "_Counts":
         if len(truth) != len(predicted) or not truth:
             raise ValueError(
                 f"Scoring needs one prediction a row, got {len(predicted)} for {len(truth)} rows."
@@ -25,15 +26,15 @@ class _Counts:
         both = [first & second for first, second in zip(truth, predicted, strict=True)]
         return cls(*(Counter(node for row in rows for node in row) for rows in (truth, predicted, both)))
 
-    def seen(self) -> list[Node]:
+    def seen(self) -> list[Path]:
         return sorted(self.true.keys() | self.predicted.keys())
 
-    def pooled(self, nodes: Collection[Node]) -> tuple[float, float, float]:
+    def pooled(self, nodes: Collection[Path]) -> tuple[float, float, float]:
         """Precision, recall and F1 of the summed counts. An undefined ratio is 0."""
         true, predicted, both = (sum(c[n] for n in nodes) for c in (self.true, self.predicted, self.both))
         return both / max(predicted, 1), both / max(true, 1), 2 * both / max(true + predicted, 1)
 
-    def macro_f1(self, nodes: Collection[Node]) -> float:
+    def macro_f1(self, nodes: Collection[Path]) -> float:
         return sum(self.pooled([node])[2] for node in nodes) / max(len(nodes), 1)
 
 
@@ -68,13 +69,13 @@ def hierarchical_scores(
     return scores | {"path_accuracy": exact / len(true_sets)}
 
 
-def node_scores(truth: Rows, predicted: Rows) -> dict[Node, tuple[int, float, float, float]]:
+def node_scores(truth: Rows, predicted: Rows) -> dict[Path, tuple[int, float, float, float]]:
     """Support, precision, recall and F1 of every node that is true or predicted, ancestors included."""
     counts = _Counts.of(_node_sets(truth), _node_sets(predicted))
     return {node: (counts.true[node], *counts.pooled([node])) for node in counts.seen()}
 
 
-def as_paths(row: Iterable[Sequence[str]]) -> list[Node]:
+def as_paths(row: Iterable[Sequence[str]]) -> list[Path]:
     """One row's paths as tuples. A string would silently be scored letter by letter, so it is refused."""
     paths = list(row)
     if any(isinstance(path, str) for path in paths):
@@ -82,7 +83,5 @@ def as_paths(row: Iterable[Sequence[str]]) -> list[Node]:
     return [tuple(path) for path in paths if len(path)]
 
 
-def _node_sets(rows: Rows, add_ancestors: bool = True) -> list[set[Node]]:
-    if not add_ancestors:
-        return [set(as_paths(row)) for row in rows]
-    return [{path[: n + 1] for path in as_paths(row) for n in range(len(path))} for row in rows]
+def _node_sets(rows: Rows, add_ancestors: bool = True) -> list[set[Path]]:
+    return [with_ancestors(as_paths(row)) if add_ancestors else set(as_paths(row)) for row in rows]

@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.files.tables.table import Table
 from contrasort.files.tables.text import clean_text, fold, quoted, warn_of_near_twins
 
 logger = logging.getLogger(__name__)
 
-LabelPath = tuple[str, ...]
-
 MAX_DEPTH = 32
 # Predictions are written as `A > B | C`, so these two marks cannot stay inside a name.
-_LOOKALIKES = str.maketrans({">": "›", "|": "¦"})
+LOOKALIKES = str.maketrans({">": "›", "|": "¦"})
 
 
 def read_paths(table: Table, columns: Sequence[str]) -> list[list[LabelPath]]:
@@ -75,7 +74,7 @@ def _parse(values: Sequence[Any], place: Callable[[int], str]) -> list[list[Labe
                 )
             respelled.update((name, None) for name in names if ">" in name or "|" in name)
             if names:
-                paths.append(tuple(name.translate(_LOOKALIKES) for name in names))
+                paths.append(tuple(name.translate(LOOKALIKES) for name in names))
         if not paths:
             raise InputError(f"The label in {place(index)} is empty. Fill it in, or remove the row.")
         rows.append(paths)

@@ -3,6 +3,7 @@
 import argparse
 import logging
 
+from contrasort.cli.inputs import read_items, read_names
 from contrasort.cli.options import Subparsers, add_fitting_options, estimator_options
 from contrasort.cli.results import add_links_option, add_namer_option, claim_results, summarise, write_results
 from contrasort.trainers.clustering.counts import cluster_count
@@ -45,8 +46,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.cli.inputs import read_items, read_names
-
     items = read_items(arguments)
     names = None if arguments.names is None else read_names(arguments.names)
     with claim_results(arguments, items, inputs=[arguments.input, arguments.encoder]) as workspace:

@@ -5,6 +5,7 @@ import argparse
 from contrasort.cli.options import Subparsers
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
+from contrasort.dataset_scripts.publishing import check_publishable, export_dataset, publish_dataset
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -26,8 +27,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.dataset_scripts.publishing import check_publishable, export_dataset, publish_dataset
-
     name, data_dir = arguments.name, arguments.data_dir
     if arguments.push:
         check_publishable(name, arguments.push)

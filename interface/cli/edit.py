@@ -1,15 +1,15 @@
 """`contrasort edit`: renames, merges and splits the clusters of a saved model."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from contrasort.cli.inputs import Items
 from contrasort.cli.options import Subparsers
 from contrasort.cli.results import add_namer_option, claim_results, summarise, write_results
 from contrasort.cli.saved_clusters import SavedClusters, add_model_options
 from contrasort.configuration.errors import InputError
-
-if TYPE_CHECKING:
-    from contrasort.cli.inputs import Items
+from contrasort.files.assignments import read_assignments
+from contrasort.steering.requests import check_reshapable, read_edits
 
 
 def _id(text: str) -> int:
@@ -54,8 +54,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.steering.requests import check_reshapable, read_edits
-
     saved = SavedClusters.find(arguments.model, out=arguments.out, revision=arguments.revision)
     if len(dict(arguments.rename)) < len(set(arguments.rename)):
         raise InputError("A cluster is renamed twice. Give each one name.")
@@ -78,10 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
         summarise(clusterer, arguments)
 
 
-def _read_rows(arguments: argparse.Namespace, saved: SavedClusters) -> tuple["Items | None", str]:
-    from contrasort.cli.inputs import Items
-    from contrasort.files.assignments import read_assignments
-
+def _read_rows(arguments: argparse.Namespace, saved: SavedClusters) -> tuple[Items | None, str]:
     if arguments.input:
         return saved.read_items(arguments), arguments.input
     if saved.of_images or saved.assignments is None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from contrasort.cli.options import Subparsers, user_path
 from contrasort.configuration.errors import InputError
+from contrasort.inference.saving import load_model, locate_model
 
 _FILE = "model.onnx"
 
@@ -30,8 +31,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.inference.saving import load_model, locate_model
-
     target = _target(arguments, locate_model(arguments.model, revision=arguments.revision).parent)
     if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if find_spec(name) is None]:
         raise InputError(f'Exporting needs {", ".join(missing)}. In your clone, run: pip install ".[onnx]"')

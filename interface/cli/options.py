@@ -4,11 +4,9 @@ import argparse
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-if TYPE_CHECKING:
-    from contrasort.files.workspace import Workspace
-
+from contrasort.files.workspace import Workspace, claim_output_folder, fingerprint
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
 
@@ -74,10 +72,8 @@ def add_fitting_options(parser: argparse.ArgumentParser) -> None:
 
 def claim_output(
     arguments: argparse.Namespace, *, inputs: Sequence[str | None], outputs: Sequence[str]
-) -> AbstractContextManager["Workspace"]:
+) -> AbstractContextManager[Workspace]:
     """Reserve `--out`. What is written to the workspace's `results` appears there only on success."""
-    from contrasort.files.workspace import claim_output_folder, fingerprint
-
     incidental = ("run", "out", "overwrite", "chunk_size")
     settings = {name: value for name, value in vars(arguments).items() if name not in incidental}
     identity = fingerprint(settings, ignore=arguments.out)
@@ -86,7 +82,7 @@ def claim_output(
     )
 
 
-def estimator_options(arguments: argparse.Namespace, workspace: "Workspace") -> dict[str, Any]:
+def estimator_options(arguments: argparse.Namespace, workspace: Workspace) -> dict[str, Any]:
     """The constructor arguments that every estimator takes from these flags."""
     limits = {
         name: getattr(arguments, name) for name in ("max_steps", "chunk_size") if getattr(arguments, name)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from contrasort.cli.options import (
     Subparsers,
@@ -18,11 +18,10 @@ from contrasort.cli.options import (
 )
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS, Method
+from contrasort.files.images import ImageCollection, read_images
+from contrasort.files.tables import RowWriter, Table
+from contrasort.files.texts import iter_texts
 from contrasort.inference.saving import locate_model
-
-if TYPE_CHECKING:
-    from contrasort.files.images import ImageCollection
-    from contrasort.files.tables import Table
 
 logger = logging.getLogger(__name__)
 
@@ -70,8 +69,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.files.tables import RowWriter
-
     config_file = locate_model(arguments.model, revision=arguments.revision)
     config = json.loads(config_file.read_bytes())
     method = METHODS[config["model_type"]]
@@ -128,10 +125,7 @@ def _check_output(arguments: argparse.Namespace, model_folder: Path) -> None:
 
 def _blocks(
     arguments: argparse.Namespace, method: Method, trained_on: list[str] | None
-) -> Iterator[tuple["Table", "list[str] | ImageCollection"]]:
-    from contrasort.files.images import read_images
-    from contrasort.files.texts import iter_texts
-
+) -> Iterator[tuple[Table, list[str] | ImageCollection]]:
     if method.takes_images:
         images = read_images(arguments.input, split=arguments.split)
         yield images.table, images

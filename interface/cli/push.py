@@ -3,6 +3,8 @@
 import argparse
 
 from contrasort.cli.options import Subparsers
+from contrasort.configuration.hub_errors import require_token
+from contrasort.inference.saving import load_model, locate_model
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -21,9 +23,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.configuration.hub_errors import require_token
-    from contrasort.inference.saving import load_model, locate_model
-
     locate_model(arguments.model)
     require_token(arguments.repo_id)
     # Loading proves that the model is whole, and leaves behind whatever else lies in its folder.

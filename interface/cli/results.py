@@ -7,12 +7,14 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from contrasort.cli.inputs import Items
 from contrasort.cli.options import claim_output
+from contrasort.files.links import LINKS, link_outputs, write_links
+from contrasort.files.tables import RowWriter
+from contrasort.files.workspace import Workspace
 
 if TYPE_CHECKING:
-    from contrasort.cli.inputs import Items
     from contrasort.estimators.clustering import Clusterer
-    from contrasort.files.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -36,21 +38,16 @@ def add_namer_option(parser: argparse.ArgumentParser, what: str) -> None:
 
 
 def claim_results(
-    arguments: argparse.Namespace, items: "Items | None", *, inputs: Sequence[str | None]
-) -> AbstractContextManager["Workspace"]:
-    from contrasort.files.links import link_outputs
-
+    arguments: argparse.Namespace, items: Items | None, *, inputs: Sequence[str | None]
+) -> AbstractContextManager[Workspace]:
     links = link_outputs(items and items.values, arguments.out, wanted=arguments.links)
     return claim_output(arguments, inputs=[*inputs, arguments.namer], outputs=(*links, *OUTPUTS))
 
 
 def write_results(
-    clusterer: "Clusterer", items: "Items", folder: Path, *, source: str, links: bool
+    clusterer: "Clusterer", items: Items, folder: Path, *, source: str, links: bool
 ) -> dict[str, dict[str, float]]:
     """Write the rows that `clusterer` last sorted, its report and its model. Returns any scores."""
-    from contrasort.files.links import LINKS, write_links
-    from contrasort.files.tables import RowWriter
-
     clusterer.model_.config.input_columns = items.columns
     with RowWriter(folder / "assignments.csv") as writer:
         writer.write(items.table, clusterer.fitted_columns())
@@ -63,8 +60,6 @@ def write_results(
 
 
 def summarise(clusterer: "Clusterer", arguments: argparse.Namespace) -> None:
-    from contrasort.files.links import LINKS
-
     unassigned = int((clusterer.labels_ < 0).sum())
     if unassigned:
         logger.warning("%s blank or unreadable rows are kept, with cluster -1.", f"{unassigned:,}")

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from contrasort.cli.inputs import Items, read_more_items
 from contrasort.cli.options import add_input_options, add_quantize_option, user_path
 from contrasort.cli.results import add_links_option
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
+from contrasort.inference.saving import locate_model
 
 if TYPE_CHECKING:
-    from contrasort.cli.inputs import Items
     from contrasort.estimators.clustering import Clusterer
 
 logger = logging.getLogger(__name__)
@@ -45,8 +46,6 @@ class SavedClusters:
 
     @classmethod
     def find(cls, source: str, *, out: Path, revision: str | None = None) -> "SavedClusters":
-        from contrasort.inference.saving import locate_model
-
         path = locate_model(source, revision=revision)
         config = json.loads(path.read_bytes())
         if not METHODS[config["model_type"]].clusters:
@@ -73,12 +72,10 @@ class SavedClusters:
         path = self.folder.resolve().parent / "assignments.csv"
         return path if self.folder.resolve().name == "model" and path.is_file() else None
 
-    def read_items(self, arguments: argparse.Namespace) -> "Items":
-        from contrasort.cli.inputs import read_more_items
-
+    def read_items(self, arguments: argparse.Namespace) -> Items:
         return read_more_items(arguments, images=self.of_images, columns=self.config.get("input_columns"))
 
-    def load(self, arguments: argparse.Namespace, items: "Items | None") -> "Clusterer":
+    def load(self, arguments: argparse.Namespace, items: Items | None) -> "Clusterer":
         """The model's estimator, which repeats the fit's own random choices."""
         from contrasort.estimators.base import load_estimator
 

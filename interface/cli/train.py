@@ -7,6 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from contrasort.cli.options import Subparsers, add_fitting_options, claim_output, estimator_options
+from contrasort.configuration.taxonomy import Taxonomy
+from contrasort.files.examples import read_examples
+from contrasort.files.taxonomies import read_taxonomy
+from contrasort.files.trees import read_tree
 
 logger = logging.getLogger(__name__)
 
@@ -40,11 +44,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.configuration.taxonomy import Taxonomy
-    from contrasort.files.examples import read_examples
-    from contrasort.files.taxonomies import read_taxonomy
-    from contrasort.files.trees import read_tree
-
     tree = read_tree(arguments.taxonomy, labels=arguments.labels)
     read: Any = tree.read_examples if tree else partial(read_examples, labels=arguments.labels)
     train, columns = read(arguments.input, text=arguments.text, sheet=arguments.sheet, split=arguments.split)

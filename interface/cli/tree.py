@@ -7,6 +7,9 @@ from contrasort.cli.options import Subparsers, positive_integer, user_path
 from contrasort.cli.results import add_namer_option
 from contrasort.cli.saved_clusters import SavedClusters
 from contrasort.configuration.errors import InputError
+from contrasort.files.assignments import read_assignments
+from contrasort.files.tables import RowWriter, Table
+from contrasort.files.trees import tree_columns
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -29,10 +32,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.files.assignments import read_assignments
-    from contrasort.files.tables import RowWriter, Table
-    from contrasort.files.trees import tree_columns
-
     saved = SavedClusters.find(arguments.folder, out=arguments.out)
     if saved.of_images:
         raise InputError(

@@ -5,6 +5,7 @@ import argparse
 from contrasort.cli.options import Subparsers
 from contrasort.cli.results import add_namer_option, claim_results, summarise, write_results
 from contrasort.cli.saved_clusters import SavedClusters, add_model_options
+from contrasort.steering.requests import check_reshapable
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -21,8 +22,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.steering.requests import check_reshapable
-
     saved = SavedClusters.find(arguments.model, out=arguments.out, revision=arguments.revision)
     check_reshapable(saved.config)
     items = saved.read_items(arguments)

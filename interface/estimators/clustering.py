@@ -17,7 +17,7 @@ from contrasort.files.images import ImageCollection
 from contrasort.inference.cluster_answers import nearest_similarity
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.editing import apply_edits
-from contrasort.steering.layout import record_changes
+from contrasort.steering.head_arrays import record_changes
 from contrasort.steering.namer import Namer
 from contrasort.steering.requests import check_reshapable, read_edits
 from contrasort.steering.updating import describe_update, open_clusters

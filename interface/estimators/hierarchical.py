@@ -18,7 +18,7 @@ from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 from contrasort.inference.taxonomy_answers import answer_texts, batch_logits, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
 from contrasort.modeling.path_scoring import Answer, PathDecoder, check_decoding_options
-from contrasort.report import Suspect, TaxonomyReport, write_taxonomy_report
+from contrasort.report import TaxonomyReport, write_taxonomy_report
 from contrasort.trainers.hgclr.evaluation import is_right
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
@@ -135,9 +135,11 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
         check_is_fitted(self)
         model, texts, decoder = self.model_, as_texts(X), PathDecoder(self.model_.config)
         present = np.flatnonzero([bool(text) for text in texts])
-        rows = model.tokenize([texts[row] for row in present], max_length=model.reach)
+        token_ids = model.tokenize([texts[row] for row in present], max_length=model.reach)
         table = np.zeros((len(texts), len(decoder.ends)))
-        for indices, logits in batch_logits(model, rows, embed(model, rows, quantize=self.quantize)):
+        for indices, logits in batch_logits(
+            model, token_ids, embed(model, token_ids, quantize=self.quantize)
+        ):
             table[present[indices]] = decoder.probabilities(logits)[1][:, decoder.ends].numpy()
         return table
 
@@ -175,7 +177,7 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
             truth=run.validation.paths,
             predicted=[end_points(answer.paths) for answer in run.answers],
             confidence=np.array([answer.confidence for answer in run.answers]),
-            suspects=[Suspect(**vars(doubt)) for doubt in run.doubts],
+            suspects=run.suspects,
             label_vectors=run.label_vectors,
             kept_tokens=run.kept_tokens,
             scores=run.scores,

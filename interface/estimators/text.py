@@ -13,12 +13,12 @@ from contrasort.algorithms.keywords import describe_clusters
 from contrasort.configuration.errors import InputError
 from contrasort.estimators.base import Column, Seed, as_texts
 from contrasort.estimators.clustering import Clusterer, Items
-from contrasort.inference.text_embedding import distinct_texts, embed_rows
+from contrasort.inference.text_embedding import distinct_texts, embed_tokens
 from contrasort.inference.words import word_matrix
 from contrasort.modeling.modeling_sccl import SCCLModel
-from contrasort.steering.layout import read_prototypes
+from contrasort.steering.head_arrays import read_prototypes
 from contrasort.steering.namer import Namer
-from contrasort.steering.tree import build_tree, check_groups
+from contrasort.steering.tree import build_tree
 from contrasort.trainers.clustering.names import set_names
 from contrasort.trainers.clustering.result import Clustering, Inputs
 from contrasort.trainers.sccl.settings import SCCLSettings
@@ -68,7 +68,6 @@ class TextClusterer(Clusterer[SCCLModel]):
             labels: Each text's cluster or -1, which spares predicting them.
         """
         check_is_fitted(self)
-        check_groups(groups, self.n_clusters_)
         namer = self._load_namer()
         texts = self._last("A tree").inputs.names if X is None else as_texts(X)
         if labels is None:
@@ -87,9 +86,9 @@ class TextClusterer(Clusterer[SCCLModel]):
 
     def _assign(self, X: Items, *, cache: bool = False) -> Clustering:
         texts = as_texts(X)
-        _, rows, item_of_row = distinct_texts(self.model_, texts)
-        embeddings = embed_rows(self.model_, rows, cache=cache, quantize=self.quantize)
-        words = word_matrix(self.model_, rows) if rows else None
+        _, token_ids, item_of_row = distinct_texts(self.model_, texts)
+        embeddings = embed_tokens(self.model_, token_ids, cache=cache, quantize=self.quantize)
+        words = word_matrix(self.model_, token_ids) if token_ids else None
         return Clustering.assigned(self.model_, Inputs.of_texts(texts, item_of_row), embeddings, words)
 
     def _load_namer(self) -> Namer | None:

@@ -1,17 +1,13 @@
 """What a report is made from: arrays and texts, never models."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import numpy as np
-    from PIL.Image import Image
+import numpy as np
+from PIL.Image import Image
 
-Path = tuple[str, ...]
-"""A node of a taxonomy, as the names from the top level down to it."""
+from contrasort.configuration.taxonomy import Path
+from contrasort.files.examples import Suspect
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -60,17 +56,6 @@ class ClusterReport(Report):
     truth: Sequence[str] | None = None
     thumbnail: Callable[[int], Image | None] | None = None
     reasons: Mapping[int, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Suspect:
-    """A row that is probably mislabelled. `place` tells the reader where to find it."""
-
-    place: str
-    text: str
-    given: Sequence[Path]
-    suggested: Sequence[Path]
-    confidence: float
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

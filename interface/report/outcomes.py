@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from contrasort.report.data import Path
+from contrasort.configuration.taxonomy import Path, with_ancestors
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,6 @@ class Coverage:
         """The share of rows with at least this confidence, and their accuracy if there are any."""
         reached = int((self.threshold >= threshold).sum())
         return (float(self.share[reached - 1]), float(self.accuracy[reached - 1])) if reached else (0.0, None)
-
-
-def with_ancestors(paths: Iterable[Path]) -> set[Path]:
-    return {tuple(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
 
 
 def end_points(paths: Iterable[Path]) -> list[Path]:

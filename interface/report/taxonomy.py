@@ -2,16 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from contrasort.algorithms.metrics import node_scores
+from contrasort.configuration.taxonomy import Path, with_ancestors, write_paths
 from contrasort.report import selection
 from contrasort.report.charts import MAX_POINTS, Chart, line_chart
-from contrasort.report.data import Path, TaxonomyReport
-from contrasort.report.outcomes import Coverage, confusions, coverage, end_points, with_ancestors
+from contrasort.report.data import TaxonomyReport
+from contrasort.report.outcomes import Coverage, confusions, coverage, end_points
 from contrasort.report.page import counted, map_coordinates, require_length, rounded, shorten, write_page
 from contrasort.report.palette import anchors, colours
 from contrasort.report.projection import project
@@ -51,8 +53,8 @@ def write_taxonomy_report(path: str | os.PathLike[str], report: TaxonomyReport) 
             {
                 "place": suspect.place,
                 "text": shorten(suspect.text, selection.TEXT_LENGTHS[1]),
-                "given": _written(suspect.given),
-                "suggested": _written(suspect.suggested),
+                "given": write_paths(suspect.given),
+                "suggested": write_paths(suspect.suggested),
                 "confidence": rounded(np.array([suspect.confidence]))[0],
             }
             for suspect in suspects
@@ -82,8 +84,6 @@ def _tree(
     report: TaxonomyReport, index: Mapping[Path, int], truth: list[list[Path]], predicted: list[list[Path]]
 ) -> list[dict[str, Any]]:
     """The nodes, parents first. One that no held-out row has or was given has no scores."""
-    from contrasort.algorithms.metrics import node_scores  # A report on clusters never pays for this import.
-
     scores = node_scores(truth, predicted) if truth else {}
     tree = []
     for node in index:
@@ -130,7 +130,3 @@ def _coverage_chart(curve: Coverage, rows: int) -> Chart:
         summary=counted(rows, "held-out row"),
         fractions=True,
     )
-
-
-def _written(paths: Sequence[Path]) -> str:
-    return " | ".join(" > ".join(path) for path in paths)

@@ -10,7 +10,7 @@ from contrasort.algorithms import geometry, graph
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.algorithms.partition import Partition, find_partition
 from contrasort.algorithms.regrouping import regroup
-from contrasort.algorithms.self_training import _PENALTY, _votes, _Whitened, self_train
+from contrasort.algorithms.self_training import _PENALTY, _LeaveOneOutRidge, _votes, self_train
 from contrasort.trainers.clustering.stages import improves
 
 
@@ -95,7 +95,7 @@ def test_left_out_scores_equal_taking_each_row_out_of_its_cluster():
     metric = np.linalg.inv(features.T @ features + _PENALTY * np.eye(9))
     sums = [[features[(truth == k) & (np.arange(15) != i)].sum(axis=0) for k in range(3)] for i in range(15)]
     expected = [[features[i] @ metric @ s / np.sqrt(s @ metric @ s) for s in sums[i]] for i in range(15)]
-    found = _Whitened(rows, words).left_out_scores(np.eye(3, dtype=np.float32)[truth])
+    found = _LeaveOneOutRidge(rows, words).left_out_scores(np.eye(3, dtype=np.float32)[truth])
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -103,9 +103,9 @@ def test_left_out_scores_are_the_same_in_blocks(monkeypatch):
     rows, truth = blobs([9, 14, 8], width=5)
     words = sparse.random(31, 11, 0.3, "csr", np.float32, random_state=0)
     members = np.eye(3, dtype=np.float32)[truth]
-    whole = _Whitened(rows, words).left_out_scores(members)
+    whole = _LeaveOneOutRidge(rows, words).left_out_scores(members)
     monkeypatch.setattr("contrasort.algorithms.self_training._BLOCK", 4)
-    np.testing.assert_allclose(_Whitened(rows, words).left_out_scores(members), whole, atol=1e-5)
+    np.testing.assert_allclose(_LeaveOneOutRidge(rows, words).left_out_scores(members), whole, atol=1e-5)
 
 
 def test_a_row_counts_as_much_as_all_that_are_linked_with_it():

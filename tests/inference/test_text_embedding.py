@@ -8,7 +8,7 @@ from transformers import AutoModel
 
 from contrasort import SCCLModel
 from contrasort.inference.encoders import load_text_model, text_warnings
-from contrasort.inference.text_embedding import embed_rows
+from contrasort.inference.text_embedding import embed_tokens
 from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_text import pad_rows
 from support.tiny import topic_texts
@@ -19,7 +19,7 @@ def test_a_new_model_holds_the_pretrained_weights_and_ignores_padding(text_encod
     rows = model.tokenize(["apple", "saw drill wrench and the clamp"])
     plain = AutoModel.from_pretrained(text_encoder)
     expected = torch.cat([plain(torch.tensor([row])).last_hidden_state.mean(1) for row in rows])
-    np.testing.assert_allclose(embed_rows(model, rows), expected.detach(), atol=1e-5)
+    np.testing.assert_allclose(embed_tokens(model, rows), expected.detach(), atol=1e-5)
 
 
 def test_the_cache_serves_only_the_same_weights(text_encoder, tmp_path, monkeypatch, caplog):
@@ -27,21 +27,21 @@ def test_the_cache_serves_only_the_same_weights(text_encoder, tmp_path, monkeypa
     model = load_text_model(SCCLModel, text_encoder)
     rows, calls = model.tokenize(["apple", "saw", "apple"]), []
     model.encoder.register_forward_hook(lambda _, __, output: calls.append(len(output[0])))
-    first = embed_rows(model, rows, cache=True)
-    assert (embed_rows(model, rows, cache=True) == first).all()
+    first = embed_tokens(model, rows, cache=True)
+    assert (embed_tokens(model, rows, cache=True) == first).all()
     assert calls == [2]
     next(tmp_path.rglob("*.sqlite")).write_bytes(b"damaged" * 100)
-    assert (embed_rows(model, rows, cache=True) == first).all()
+    assert (embed_tokens(model, rows, cache=True) == first).all()
     assert "without the embedding cache" in caplog.text
     model.encoder.embeddings.LayerNorm.bias.data += 1
-    assert not np.allclose(embed_rows(model, rows, cache=True), first)
+    assert not np.allclose(embed_tokens(model, rows, cache=True), first)
 
 
 def test_quantizing_is_close_and_leaves_the_model_as_it_was(fitted):
     model, rows = fitted[0].model_, fitted[0].model_.tokenize(fitted[1])
-    exact, quick = embed_rows(model, rows), embed_rows(model, rows, quantize=True)
+    exact, quick = embed_tokens(model, rows), embed_tokens(model, rows, quantize=True)
     assert 0 < np.abs(exact - quick).max() < 0.05
-    assert (embed_rows(model, rows) == exact).all()
+    assert (embed_tokens(model, rows) == exact).all()
 
 
 def test_word_features_equal_scikit_learns_tf_idf(text_encoder):

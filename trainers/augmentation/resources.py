@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from contrasort.configuration.errors import InputError
+from contrasort.configuration.errors import InputError, first_line
 
 _SYSTEM_WORDNET = "/usr/share/wordnet"
 
@@ -54,7 +54,7 @@ def check_model(name: str, *, translates: bool) -> None:
 
 def unavailable(name: str, error: Exception) -> InputError:
     return InputError(
-        f"The augmenter cannot load {name} ({str(error).strip().splitlines()[0]}) Check the name and run "
+        f"The augmenter cannot load {name} ({first_line(error)}). Check the name and run "
         f"`hf download {name}`, or choose another model or augmenter."
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import kmeans
-from contrasort.algorithms.space import neighbour_graph
+from contrasort.algorithms.smoothing import neighbour_graph
 from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.inference.image_embedding import DistinctImages, embed_again
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
@@ -34,7 +34,7 @@ def refit(state: FitState, *, seed: int) -> FitState:
 
 
 def refit_on_probe(model: ContrastiveClusteringModel, found: DistinctImages, *, seed: int) -> None:
-    """Keep centres abreast of the encoder during training, so that every checkpoint predicts."""
+    """Refit the centres on a sample during training, so that every checkpoint predicts."""
     if model.config.assignment == "cluster_head":
         return
     count = model.config.num_clusters

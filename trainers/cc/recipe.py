@@ -183,5 +183,5 @@ def _paper(model: ContrastiveClusteringModel, embeddings: np.ndarray, training: 
     refit = partial(paper_heads.refit, seed=settings.seed)
     if settings.encoder is not None:
         return stages.keep_better(start, train, refit=refit, always_keep=settings.keep_trained)
-    # Random weights are no result to fall back on, and their neighbours are no judge of trained ones.
+    # No label-free check here: an untrained ResNet's neighbour graph means nothing.
     return refit(stages.after_training(start, model, train(model)))

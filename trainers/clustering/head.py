@@ -5,7 +5,7 @@ import torch
 from scipy import sparse
 
 from contrasort.algorithms.geometry import unit
-from contrasort.algorithms.linear_rule import LinearRule, sharpness
+from contrasort.algorithms.linear_rule import LinearRule, inverse_temperature
 from contrasort.algorithms.prototypes import Prototypes, small_groups
 from contrasort.modeling.modeling_clustering import ClusteringModel
 
@@ -28,7 +28,7 @@ def install_rule(
     scores = rule.scores(embeddings, words)
     bias = rule.bias + _lift_empty_clusters(scores)
     clusters = scores.argmax(axis=1)
-    scale = sharpness(scores, neighbours)
+    scale = inverse_temperature(scores, neighbours)
     count = len(bias)
     config = model.config
     config.num_clusters, config.num_centres, config.cluster_names = count, 0, None
@@ -51,11 +51,11 @@ def install_prototypes(
     Args:
         fine: Keep several prototypes a cluster. Checkpoints keep one, so that their shapes never change.
     """
-    rows = unit(embeddings)
-    groups = small_groups(rows, clusters) if fine else clusters
-    prototypes = Prototypes.of(rows, clusters, groups, 0 if fine else model.config.num_clusters)
+    vectors = unit(embeddings)
+    groups = small_groups(vectors, clusters) if fine else clusters
+    prototypes = Prototypes.of(vectors, clusters, groups, 0 if fine else model.config.num_clusters)
     write_prototypes(model, prototypes)
-    similarity = prototypes.nearest(rows, groups)[1]
+    similarity = prototypes.nearest(vectors, groups)[1]
     model.head.outlier_similarity.fill_(float(np.quantile(similarity, OUTLIER_SHARE)))
 
 

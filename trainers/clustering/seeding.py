@@ -12,7 +12,7 @@ from contrasort.algorithms.geometry import links, membership, smooth, unit
 from contrasort.algorithms.partition import Partition, find_partition
 from contrasort.configuration.errors import InputError
 from contrasort.inference.cluster_answers import adapted, head_answers
-from contrasort.inference.text_embedding import embed_rows
+from contrasort.inference.text_embedding import embed_tokens
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering.names import set_names
 from contrasort.trainers.clustering.pinning import pin_rows
@@ -62,7 +62,7 @@ class Seeding:
                 f"No readable image is labelled {seeds.names[bare[0]]!r} alone. Label another, or drop it."
             )
         texts = [seeds.names[label].replace("_", " ") for label in bare]
-        vectors: Any = embed_rows(model, model.tokenize(texts)) if bare else []
+        vectors: Any = embed_tokens(model, model.tokenize(texts)) if bare else []
         return cls(seeds.names, items, labels, dict(zip(bare, vectors, strict=True)))
 
     def partition(
@@ -79,20 +79,20 @@ class Seeding:
         Three partitions vote, as each errs in its own way: the one found without seeds, seeded k-means,
         and label propagation over the neighbour graph.
         """
-        rows, named = unit(embeddings), len(self.names)
+        vectors, named = unit(embeddings), len(self.names)
         found = find_partition(embeddings, words, count, seed=seed)
-        smoothed = smooth(rows, found.neighbours)
+        smoothed = smooth(vectors, found.neighbours)
         present = np.isin(self.items, sample)
         anchors, labels = np.searchsorted(sample, self.items[present]), self.labels[present]
-        anchors, labels = self._with_names(rows + smoothed, anchors, labels, max(found.count, named))
+        anchors, labels = self._with_names(vectors + smoothed, anchors, labels, max(found.count, named))
         seeds = sample[anchors], labels
         if count is None:
-            count = int(np.clip(named + _count_unseeded(found, anchors, labels, named), 2, len(rows)))
+            count = int(np.clip(named + _count_unseeded(found, anchors, labels, named), 2, len(vectors)))
             found = find_partition(embeddings, words, count, seed=seed)
         clusters = np.argsort(_match(found.clusters[anchors], labels, count))[found.clusters]
         for extra in range(named, count):  # The clusters that no seed claims anchor themselves.
             members = np.setdiff1d(np.flatnonzero(clusters == extra), anchors)
-            central = members[np.argsort(-rows[members] @ rows[members].sum(axis=0))[:_ANCHORS]]
+            central = members[np.argsort(-vectors[members] @ vectors[members].sum(axis=0))[:_ANCHORS]]
             anchors, labels = np.append(anchors, central), np.append(labels, [extra] * len(central))
         labels = labels.astype(np.int64)
         grown = _seeded_kmeans(smoothed, anchors, labels, count)
@@ -104,15 +104,15 @@ class Seeding:
         return replace(found, clusters=clusters, alternatives={}), seeds
 
     def _with_names(
-        self, rows: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int
+        self, vectors: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Let each bare name choose the rows that are most like it, and not more like another name."""
         if not self.name_vectors:
             return anchors, labels
-        similarity = rows @ unit(np.stack(list(self.name_vectors.values()))).T
-        similarity -= similarity.mean(axis=0)  # A vague name is a little like everything.
+        similarity = vectors @ unit(np.stack(list(self.name_vectors.values()))).T
+        similarity -= similarity.mean(axis=0)  # Centred, as a vague name is close to everything.
         similarity -= (similarity.max(axis=1, keepdims=True) - similarity) * 2
-        share = int(np.clip(len(rows) / count / 5, 1, _MOST_NAME_ANCHORS))
+        share = int(np.clip(len(vectors) / count / 5, 1, _MOST_NAME_ANCHORS))
         for column, label in enumerate(self.name_vectors):
             order = np.argsort(-similarity[:, column])
             chosen = order[~np.isin(order, anchors)][:share]
@@ -166,21 +166,21 @@ def _count_unseeded(found: Partition, anchors: np.ndarray, labels: np.ndarray, n
     return int(unseeded.sum() - unseeded[claimed].sum())
 
 
-def _seeded_kmeans(rows: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    centres = membership(labels, count) @ rows[anchors]
+def _seeded_kmeans(vectors: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    centres = membership(labels, count) @ vectors[anchors]
     for _ in range(_KMEANS_ROUNDS):
-        clusters = (rows @ unit(centres).T).argmax(axis=1)
+        clusters = (vectors @ unit(centres).T).argmax(axis=1)
         clusters[anchors] = labels
-        centres = membership(clusters, count) @ rows
+        centres = membership(clusters, count) @ vectors
     return clusters
 
 
 def _spread_labels(
     neighbours: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int, *, fallback: np.ndarray
 ) -> np.ndarray:
-    """Poisson learning: the anchors are sources that flow along the graph.
+    """Poisson label propagation from the anchors.
 
-    Rows that no source reaches keep their `fallback`.
+    Rows that no anchor reaches keep their `fallback`.
     """
     size, graph = len(neighbours), links(neighbours)
     graph = graph + graph.T

@@ -21,7 +21,7 @@ from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import Partition, find_partition, kmeans
 from contrasort.algorithms.sampling import draw_sample
 from contrasort.algorithms.self_training import self_train
-from contrasort.algorithms.space import neighbour_graph
+from contrasort.algorithms.smoothing import neighbour_graph
 from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.runtime.memory import release_freed_memory
@@ -171,8 +171,8 @@ def keep_better(
 def improves(start: Partition, end: Partition) -> bool:
     """Whether `end` is the better partition, judged on the neighbour graphs from before and after.
 
-    Each graph favours its own partition, so both vote. A collapsed encoder agrees perfectly with its own
-    clusters, so the earlier graph also has a veto.
+    Each graph favours its own partition, so the two modularities are summed. A collapsed encoder agrees
+    perfectly with its own clusters, so the loss on the earlier graph is bounded too.
     """
     before, after = (
         np.array([geometry.modularity(graph.neighbours, partition.clusters) for graph in (start, end)])

@@ -1,8 +1,7 @@
-"""What held-out rows say about a model: its scores and calibration, and the doubtful labels."""
+"""What held-out rows say about a model: its scores and calibration, and probable label errors."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize, special
@@ -10,8 +9,8 @@ from sklearn.preprocessing import normalize
 
 from contrasort.algorithms.metrics import calibration_error, hierarchical_scores
 from contrasort.algorithms.ridge import blocks
-from contrasort.configuration.taxonomy import Path, end_points
-from contrasort.files.examples import Examples
+from contrasort.configuration.taxonomy import Path, end_points, with_ancestors
+from contrasort.files.examples import Examples, Suspect
 from contrasort.inference.taxonomy_answers import batch_logits
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer
@@ -30,19 +29,8 @@ _SUSPECT_CONFIDENCE = 0.85
 _CALIBRATION_SPREAD = 0.3  # How far, before any data, the slope and intercept may be from those expected.
 
 
-@dataclass(frozen=True)
-class Doubt:
-    """A row for which a model that had not seen it is sure of another label."""
-
-    place: str
-    text: str
-    given: list[Path]
-    suggested: list[Path]
-    confidence: float
-
-
 def log_loss(model: Model, examples: Examples, embeddings: np.ndarray) -> float:
-    """The binary cross-entropy of the nodes, summed for a row: a steadier judge than F1 on few rows."""
+    """The binary cross-entropy of the nodes, summed for a row: less noisy than F1 on few rows."""
     tree, total = model.config.tree(), 0.0
     for indices, logits in batch_logits(model, examples.tokens, embeddings):
         targets = multi_hot([tree.encode(examples.paths[row]) for row in indices], len(tree)).toarray()
@@ -64,7 +52,7 @@ def score_answers(
     measure: Callable[..., Scores] = hierarchical_scores,
 ) -> Scores:
     """Every metric. The paper's threshold is scored as the paper does: a node brings no ancestors with it."""
-    closed = [list({path[: depth + 1] for path in row for depth in range(len(path))}) for row in truth]
+    closed = [list(with_ancestors(paths)) for paths in truth]
     given = [answer.paths for answer in answers]
     scores = measure(closed, given, nodes=nodes, add_ancestors=model.config.decoding == "paths")
     error = calibration_error([answer.confidence for answer in answers], is_right(truth, answers))
@@ -109,11 +97,11 @@ def nearest_mean(
     return [[labels[position]] for position in np.concatenate(best)]
 
 
-def doubts(examples: Examples, answers: Sequence[Answer], counts: Counter[Path]) -> list[Doubt]:
+def find_suspects(examples: Examples, answers: Sequence[Answer], counts: Counter[Path]) -> list[Suspect]:
     """The rows whose held-out answer is sure and differs, where `counts` has other rows of the label."""
     rows = zip(examples.places, examples.texts, examples.paths, answers, strict=True)
     return [
-        Doubt(place, text, paths, end_points(answer.paths), answer.confidence)
+        Suspect(place, text, paths, end_points(answer.paths), answer.confidence)
         for (place, text, paths, answer), right in zip(rows, is_right(examples.paths, answers), strict=True)
         if not right
         and answer.paths

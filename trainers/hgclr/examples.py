@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+import numpy as np
+
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import end_points, write_paths
 from contrasort.files.examples import Examples
 
 _OPENING_CHARACTERS = 20
-_MAX_KIN = 64
+_LARGEST_GROUP = 64
 _VALIDATION_SHARE = 0.15
 _MAX_VALIDATION_ROWS = 5000
 
@@ -39,7 +41,7 @@ def unseen_labels_note(train: Examples, validation: Examples) -> list[str]:
     ]
 
 
-def kin_groups(examples: Examples) -> list[list[int]]:
+def near_duplicate_groups(examples: Examples) -> list[list[int]]:
     """Rows in groups that must be held out together: those with the same opening and the same paths.
 
     Reviews of one product or replies in one thread give each other's label away, which would make a
@@ -53,16 +55,14 @@ def kin_groups(examples: Examples) -> list[list[int]]:
         found[text[:_OPENING_CHARACTERS].casefold(), labels[row]].append(row)
     groups: list[list[int]] = []
     for (_, label), rows in found.items():
-        is_template = len(rows) > min(_MAX_KIN, max(3, sizes[label] / 2))
+        is_template = len(rows) > min(_LARGEST_GROUP, max(3, sizes[label] / 2))
         groups += [[row] for row in rows] if is_template else [rows]
     return groups
 
 
 def split_off_validation(examples: Examples, *, seed: int) -> tuple[Examples, Examples]:
     """Training and validation rows. Every label keeps a training row, so there may be no validation row."""
-    import numpy as np  # `contrasort train` imports this file before it has checked its input.
-
-    groups, left = kin_groups(examples), examples.end_counts()
+    groups, left = near_duplicate_groups(examples), examples.end_counts()
     wanted = min(_VALIDATION_SHARE * len(examples), _MAX_VALIDATION_ROWS)
     held: set[int] = set()
     for index in np.random.default_rng(seed).permutation(len(groups)):

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.linear_model import Ridge
 from torch import Tensor
 from transformers import EarlyStoppingCallback
 
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.files.examples import Examples
 from contrasort.inference.engine import inference
-from contrasort.inference.taxonomy_answers import answer_rows, cut, embed
+from contrasort.inference.taxonomy_answers import answer_tokens, cut, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.positive_samplers import true_label_share
 from contrasort.trainers.arguments import stage_arguments
@@ -50,15 +51,15 @@ def fine_tune(
     patience: int,
 ) -> ContrastiveTrainer:
     """Train `model`, whose head must be `nodes`, and leave it at its best validated checkpoint."""
-    tree, rows = model.config.tree(), cut(train.tokens, model.config.max_length)
+    tree, token_ids = model.config.tree(), cut(train.tokens, model.config.max_length)
     targets = multi_hot([tree.encode(paths) for paths in train.paths], len(tree))
 
     def collate(indices: list[int]) -> dict[str, Tensor]:
-        batch = model.training_batch([rows[index] for index in indices])
+        batch = model.training_batch([token_ids[index] for index in indices])
         return batch | {"labels": torch.from_numpy(targets[indices].toarray())}
 
     def evaluate() -> dict[str, float]:
-        answers = answer_rows(model, validation.tokens, embed(model, validation.tokens))
+        answers = answer_tokens(model, validation.tokens, embed(model, validation.tokens))
         scores = score_answers(model, validation.paths, answers, nodes=tree.nodes)
         return {name: scores[name] for name in HEADLINE}
 
@@ -67,7 +68,7 @@ def fine_tune(
         trainer = ContrastiveTrainer(
             model,
             arguments,
-            train_dataset=list(range(len(rows))),
+            train_dataset=list(range(len(token_ids))),
             data_collator=collate,
             evaluator=evaluate if validation else None,
             rate_multipliers=rate_multipliers,
@@ -116,8 +117,6 @@ def start_at_base_rates(model: Model, examples: Examples) -> None:
 
 def start_classifier(model: Model, embeddings: np.ndarray, logits: np.ndarray) -> None:
     """Set the node classifier to the least-squares copy of another head's (rows, k) `logits`."""
-    from sklearn.linear_model import Ridge
-
     assert model.classifier is not None
     # Dropout acts as this penalty, so the copy holds up under it.
     penalty = max(model.config.dropout, 0.01) * len(embeddings) * float((embeddings**2).mean())

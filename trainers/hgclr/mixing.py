@@ -13,7 +13,7 @@ from contrasort.modeling.path_scoring import end_log_odds
 from contrasort.trainers.hgclr.evidence import SIGNALS
 
 # For each signal: the weight expected before any data, its standard deviation, and its least value.
-# With a handful of rows these decide; the floors keep one example a label from turning a signal round.
+# With a handful of rows these decide; the floors keep one example a label from flipping a sign.
 _PRIOR = {
     "ridge": (4.5, 2.0, 1.0),
     "ridge_by_count": (0.3, 0.5, -0.1),
@@ -26,29 +26,29 @@ _PRIOR = {
     "constant": (-4.0, 5.0, -np.inf),
     "empty": (0.0, 2.0, -np.inf),
     "empty_prototype": (4.0, 4.0, 0.0),
-    "rivalry": (0.5, 0.3, 0.0),
+    "competition": (0.5, 0.3, 0.0),
 }
-_MEAN, _SPREAD, _FLOOR = np.array([_PRIOR[name] for name in (*SIGNALS, "rivalry")]).T
-_MAX_RIVALRY = 0.9
+_MEAN, _SPREAD, _FLOOR = np.array([_PRIOR[name] for name in (*SIGNALS, "competition")]).T
+_MAX_COMPETITION = 0.9
 EMPTY_SIGNALS = ("empty", "empty_prototype")
 
 
 @dataclass(frozen=True)
 class Mix:
-    """A weight for each of `SIGNALS`, and how far several paths of one text compete."""
+    """A weight for each of `SIGNALS`, and how far a text's paths compete: 0 for independent sigmoids."""
 
     weights: np.ndarray
-    rivalry: float
+    competition: float
 
 
 PRIOR_MIX = Mix(_MEAN[:-1].astype(np.float32), float(_MEAN[-1]))
 
 
-def path_loss(scores: Tensor, targets: Tensor, rivalry: Tensor | None) -> Tensor:
-    """The mean negative log-likelihood of (rows, ends) targets. `rivalry` is None for one path a row."""
-    if rivalry is None:
+def path_loss(scores: Tensor, targets: Tensor, competition: Tensor | None) -> Tensor:
+    """The mean negative log-likelihood of (rows, ends) targets. `competition` is None for one path a row."""
+    if competition is None:
         return F.cross_entropy(scores, targets)
-    return F.binary_cross_entropy_with_logits(end_log_odds(scores, rivalry), targets) * targets.shape[1]
+    return F.binary_cross_entropy_with_logits(end_log_odds(scores, competition), targets) * targets.shape[1]
 
 
 def fit_mix(
@@ -56,9 +56,9 @@ def fit_mix(
 ) -> Mix:
     """The most probable mix, given (rows, ends, signals). Weights not named in `free` stay as in `start`."""
     features, truth = torch.from_numpy(signals), torch.from_numpy(targets)
-    first = (np.append(start.weights, start.rivalry) - _MEAN) / _SPREAD
-    ceiling = np.append(np.full(len(SIGNALS), np.inf), _MAX_RIVALRY)
-    movable = np.isin([*SIGNALS, "rivalry"], free)
+    first = (np.append(start.weights, start.competition) - _MEAN) / _SPREAD
+    ceiling = np.append(np.full(len(SIGNALS), np.inf), _MAX_COMPETITION)
+    movable = np.isin([*SIGNALS, "competition"], free)
     limits = (np.where(movable, (limit - _MEAN) / _SPREAD, first) for limit in (_FLOOR, ceiling))
 
     def cost(standard: np.ndarray) -> tuple[float, np.ndarray]:

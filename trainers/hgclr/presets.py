@@ -13,7 +13,6 @@ import torch
 from contrasort.inference.taxonomy_answers import embed
 from contrasort.runtime.processes import process_count
 from contrasort.trainers.hgclr import validating
-from contrasort.trainers.hgclr.contrast import train_branch
 from contrasort.trainers.hgclr.finetuning import (
     derive_keep_threshold,
     fine_tune,
@@ -21,10 +20,11 @@ from contrasort.trainers.hgclr.finetuning import (
     start_at_base_rates,
     start_classifier,
 )
+from contrasort.trainers.hgclr.label_contrast import train_branch
 from contrasort.trainers.hgclr.mixing import Mix
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.solving import HeadSolver, Solved
-from contrasort.trainers.hgclr.validating import Standing
+from contrasort.trainers.hgclr.validating import ValidationScore
 from contrasort.trainers.record import trainer_settings
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ CONTRAST_ROW = "With the contrastive stage"
 TUNED_ROW = "Fine-tuned"
 _SOLVED_LOSS = "ridge regression and label prototypes, mixed by held-out cross-entropy"
 _CONTRAST_LOSS = "NT-Xent and cross-entropy between texts and the label encoder's vectors"
-_MIN_JUDGES = 10  # Fewer validation rows than this cannot tell two models apart.
+_MIN_VALIDATION_ROWS = 10  # Fewer validation rows than this cannot tell two models apart.
 _BASELINE_ROWS = 20_000
 _COPIED_CELLS = 20_000_000
 _COPIED_LOGIT = 10.0
@@ -83,7 +83,7 @@ def run_solved(run: HGCLRRun, *, fine_tuned: bool) -> HGCLRRun:
     run = validating.review_training_rows(replace(run, losses=[_SOLVED_LOSS]), solved)
     run, score = validating.validate(run, SOLVED_ROW, held)
     mix = solved.mix
-    if len(run.validation) >= _MIN_JUDGES:
+    if len(run.validation) >= _MIN_VALIDATION_ROWS:
         run, score = _contrast(run, solver, solved, train, held, score)
         if fine_tuned:
             run, kept = _tune_from(run, solved, train, score)
@@ -105,8 +105,13 @@ def _solver(run: HGCLRRun, embeddings: np.ndarray) -> HeadSolver:
 
 
 def _contrast(
-    run: HGCLRRun, solver: HeadSolver, solved: Solved, train: np.ndarray, held: np.ndarray, before: Standing
-) -> tuple[HGCLRRun, Standing]:
+    run: HGCLRRun,
+    solver: HeadSolver,
+    solved: Solved,
+    train: np.ndarray,
+    held: np.ndarray,
+    before: ValidationScore,
+) -> tuple[HGCLRRun, ValidationScore]:
     config, head = run.model.config, run.model.path_head
     assert head is not None
     targets = solver.targets(run.train)
@@ -123,7 +128,7 @@ def _contrast(
 
 
 def _tune_from(
-    run: HGCLRRun, solved: Solved, train: np.ndarray, before: Standing
+    run: HGCLRRun, solved: Solved, train: np.ndarray, before: ValidationScore
 ) -> tuple[HGCLRRun, tuple[HeadSolver, Mix, np.ndarray] | None]:
     """Fine-tune a copy of the model, and solve its head. If it is kept, also returns what refitting needs."""
     start, model = run.model, copy.deepcopy(run.model)
@@ -149,12 +154,12 @@ def _tune_from(
     }
     run = _fine_tune(replace(run, model=model), defaults, head_rate_multiplier=100.0, patience=2)
 
-    # The encoder now knows the training rows by heart, so only the others can weigh the signals.
+    # The encoder has overfitted the training rows, so the mix is fitted on the validation rows.
     embeddings = embed(model, (run.train + run.validation).tokens)
     train, held = np.split(embeddings, [len(run.train)])
     solver = _solver(run, train)
-    mix = solver.solve(run.train, train, judges=(run.validation, held)).mix
-    # That mix has seen the validation rows, which flatters its loss, so F1 must not fall either.
+    mix = solver.solve(run.train, train, holdout=(run.validation, held)).mix
+    # That mix has seen the validation rows, which biases its loss down, so F1 must not fall either.
     run, after = validating.validate(run, TUNED_ROW, held)
     if not validating.improves("Fine-tuning", before, after, guard_f1=True):
         run = replace(run, model=start, label_vectors=None, kept_tokens=()).with_facts(fine_tuning="undone")

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from contrasort.files.examples import Examples
+from contrasort.files.examples import Examples, Suspect
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer
-from contrasort.trainers.hgclr.evaluation import Doubt, Scores
+from contrasort.trainers.hgclr.evaluation import Scores
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class HGCLRRun:
     losses: Sequence[str] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
     history: Sequence[dict[str, float]] = ()
-    doubts: Sequence[Doubt] = ()
+    suspects: Sequence[Suspect] = ()
     label_vectors: np.ndarray | None = None
     kept_tokens: Sequence[list[tuple[str, bool]]] = ()
 

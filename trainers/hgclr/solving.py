@@ -9,12 +9,12 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from contrasort.files.examples import Examples
-from contrasort.inference.text_embedding import embed_rows
+from contrasort.inference.text_embedding import embed_tokens
 from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.runtime.processes import on_main_process
 from contrasort.trainers.hgclr.evidence import SIGNALS, Evidence, Names, multi_hot
-from contrasort.trainers.hgclr.examples import kin_groups
+from contrasort.trainers.hgclr.examples import near_duplicate_groups
 from contrasort.trainers.hgclr.mixing import EMPTY_SIGNALS, PRIOR_MIX, Mix, fit_mix
 
 _MAX_TERMS = 50_000
@@ -27,7 +27,7 @@ _MAX_SIDE = 12_000
 _MAX_WEIGHTS = 100_000_000
 _MIX_CELLS = 4_000_000
 _HELD_OUT_CELLS = 50_000_000
-_REHEARSAL_ROWS = 2_500
+_ZERO_SHOT_ROWS = 2_500
 _PRIOR_ADJUSTMENT = 0.3
 
 
@@ -41,7 +41,7 @@ class Solved:
 
 
 def _favouring_rare_ends(mix: Mix, evidence: Evidence) -> np.ndarray:
-    """Take some of each end point's log count off its score: Macro-F1 gains, and Micro-F1 hardly moves."""
+    """Logit adjustment, by a share of each log count: Macro-F1 gains, and Micro-F1 hardly moves."""
     weights = mix.weights.copy()
     weights[SIGNALS.index("count")] -= _PRIOR_ADJUSTMENT
     weights[SIGNALS.index("constant")] += _PRIOR_ADJUSTMENT * evidence.counts[evidence.targets.indices].mean()
@@ -60,7 +60,7 @@ class HeadSolver:
         self.tree, self.ends = model.config.tree(), model.config.ends()
         names = [path[-1] for path in self.tree.nodes]
         whole = [", ".join(reversed(self.tree.nodes[end])) for end in self.ends]
-        vectors = normalize(embed_rows(model, model.tokenize(names + whole), quantize=quantize))
+        vectors = normalize(embed_tokens(model, model.tokenize(names + whole), quantize=quantize))
         self.node_names, self._whole_paths = vectors[: len(names)], vectors[len(names) :]
         tokens = model.preprocessor([names[end] for end in self.ends], add_special_tokens=False)["input_ids"]
         self._name_tokens = [row[:_NAME_TOKENS] for row in tokens]
@@ -74,7 +74,11 @@ class HeadSolver:
         return multi_hot([[column[path] for path in paths] for paths in examples.paths], len(self.ends))
 
     def solve(
-        self, examples: Examples, embeddings: np.ndarray, *, judges: tuple[Examples, np.ndarray] | None = None
+        self,
+        examples: Examples,
+        embeddings: np.ndarray,
+        *,
+        holdout: tuple[Examples, np.ndarray] | None = None,
     ) -> Solved:
         """Fit the head and its mix.
 
@@ -86,25 +90,29 @@ class HeadSolver:
 
         def compute() -> tuple[Solved, dict[str, torch.Tensor]]:
             rng, count = np.random.default_rng(self.seed), len(self.ends)
-            unit, targets, groups = self.unit(embeddings), self.targets(examples), kin_groups(examples)
+            unit, targets, groups = (
+                self.unit(embeddings),
+                self.targets(examples),
+                near_duplicate_groups(examples),
+            )
             evidence = Evidence(unit, words, targets, names, groups)
             order = rng.permutation(len(examples))
-            if judges is None:
+            if holdout is None:
                 rows = order[: _MIX_CELLS // count]
                 signals, truth = evidence.held_out(rows), targets[rows]
             else:
-                rows = rng.permutation(len(judges[0]))[: _MIX_CELLS // count]
-                some = judges[0].take(rows)
+                rows = rng.permutation(len(holdout[0]))[: _MIX_CELLS // count]
+                some = holdout[0].take(rows)
                 signals, truth = (
-                    evidence.of(self.unit(judges[1][rows]), self._words(some.tokens)),
+                    evidence.of(self.unit(holdout[1][rows]), self._words(some.tokens)),
                     self.targets(some),
                 )
-            free = [name for name in (*SIGNALS, "rivalry") if name not in EMPTY_SIGNALS]
+            free = [name for name in (*SIGNALS, "competition") if name not in EMPTY_SIGNALS]
             # End points without examples are never right here, and get their own weights afterwards.
             seen = evidence.counts > 0
             mix = self._fit(signals[:, seen], truth[:, seen], PRIOR_MIX, free)
             if not seen.all():
-                mix = self._rehearse_empty_ends(evidence, examples, mix, rng)
+                mix = self._fit_zero_shot_weights(evidence, examples, mix, rng)
             rows = np.sort(order[: _HELD_OUT_CELLS // count])
             return Solved(mix, rows, evidence.held_out_scores(rows, mix.weights)), self._fill(evidence, mix)
 
@@ -151,7 +159,7 @@ class HeadSolver:
         assert head is not None
         evidence.fill(head, _favouring_rare_ends(mix, evidence))
         head.centre.copy_(torch.from_numpy(self.centre))
-        head.rivalry.fill_(mix.rivalry)
+        head.rivalry.fill_(mix.competition)  # The buffer's name is part of the saved format.
         return {name: tensor.cpu() for name, tensor in head.state_dict().items()}
 
     def _fit(self, signals: np.ndarray, targets: sparse.csr_matrix, start: Mix, free: Sequence[str]) -> Mix:
@@ -160,29 +168,33 @@ class HeadSolver:
             np.ascontiguousarray(signals), targets.toarray(), multi_path=multi_path, start=start, free=free
         )
 
-    def _rehearse_empty_ends(
+    def _fit_zero_shot_weights(
         self, evidence: Evidence, examples: Examples, mix: Mix, rng: np.random.Generator
     ) -> Mix:
-        """Learn how far to trust a name alone, by hiding the examples of some of the rarer end points."""
+        """Fit the weights for labels with only a name, by masking the examples of some rare ones."""
         seen = np.flatnonzero(evidence.counts)
         if len(seen) < 3:
             return mix
         rarer = seen[np.argsort(evidence.counts[seen], kind="stable")[: len(seen) // 2]]
         hidden = rng.choice(rarer, max(1, len(seen) // 5), replace=False)
-        sample = np.sort(rng.permutation(len(examples))[: min(_REHEARSAL_ROWS, _MIX_CELLS // len(self.ends))])
+        sample = np.sort(rng.permutation(len(examples))[: min(_ZERO_SHOT_ROWS, _MIX_CELLS // len(self.ends))])
         is_hidden = evidence.targets[sample][:, hidden].getnnz(axis=1) > 0
         shown = sample[~is_hidden]
         if not (len(shown) and is_hidden.any()):
             return mix
         unit, words, targets = evidence.unit, evidence.words, evidence.targets
-        rehearsal = Evidence(
-            unit[shown], words[shown], targets[shown], evidence.names, kin_groups(examples.take(shown))
+        masked = Evidence(
+            unit[shown],
+            words[shown],
+            targets[shown],
+            evidence.names,
+            near_duplicate_groups(examples.take(shown)),
         )
         new = sample[is_hidden]
-        signals = np.vstack([rehearsal.held_out(np.arange(len(shown))), rehearsal.of(unit[new], words[new])])
+        signals = np.vstack([masked.held_out(np.arange(len(shown))), masked.of(unit[new], words[new])])
         mix = self._fit(signals[:, seen], targets[np.append(shown, new)][:, seen], mix, EMPTY_SIGNALS)
         # However many end points are empty, together they get no more than the hidden ones had.
         crowding = max(1.0, (len(self.ends) - len(seen)) / len(hidden))
         return Mix(
-            mix.weights - np.log(crowding, dtype=np.float32) * (np.array(SIGNALS) == "empty"), mix.rivalry
+            mix.weights - np.log(crowding, dtype=np.float32) * (np.array(SIGNALS) == "empty"), mix.competition
         )

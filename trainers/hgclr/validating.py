@@ -11,7 +11,7 @@ import torch
 from contrasort.algorithms.metrics import hierarchical_scores
 from contrasort.algorithms.ridge import blocks
 from contrasort.files.examples import Examples
-from contrasort.inference.taxonomy_answers import answer_rows
+from contrasort.inference.taxonomy_answers import answer_tokens
 from contrasort.model_cards import MODEL_ROW
 from contrasort.modeling.path_scoring import PathDecoder
 from contrasort.trainers.hgclr import evaluation
@@ -22,22 +22,22 @@ from contrasort.trainers.hgclr.solving import Solved
 logger = logging.getLogger(__name__)
 
 
-class Standing(NamedTuple):
+class ValidationScore(NamedTuple):
     loss: float
     micro_f1: float
 
 
-def validate(run: HGCLRRun, row: str, held: np.ndarray) -> tuple[HGCLRRun, Standing]:
+def validate(run: HGCLRRun, row: str, held: np.ndarray) -> tuple[HGCLRRun, ValidationScore]:
     """Score the model under the label `row`, given the validation rows' embeddings."""
     if not run.validation:
-        return run, Standing(math.inf, 0.0)
-    answers = answer_rows(run.model, run.validation.tokens, held)
+        return run, ValidationScore(math.inf, 0.0)
+    answers = answer_tokens(run.model, run.validation.tokens, held)
     scores = headline(score_answers(run.model, run.validation.paths, answers))
     loss = evaluation.log_loss(run.model, run.validation, held)
-    return run.with_scores(row, scores), Standing(loss, scores["micro_f1"])
+    return run.with_scores(row, scores), ValidationScore(loss, scores["micro_f1"])
 
 
-def improves(stage: str, start: Standing, end: Standing, *, guard_f1: bool = False) -> bool:
+def improves(stage: str, start: ValidationScore, end: ValidationScore, *, guard_f1: bool = False) -> bool:
     """Whether to keep a stage. It must lower the validation loss."""
     kept = end.loss < start.loss and not (guard_f1 and end.micro_f1 < start.micro_f1)
     message = "%s takes the validation loss from %.3f to %.3f, and Micro-F1 from %.1f to %.1f: %s."
@@ -62,20 +62,20 @@ def calibrate(run: HGCLRRun, held: np.ndarray) -> HGCLRRun:
             "not calibrated. Add more examples."
         )
     expected, model.config.calibration = model.config.calibration, None
-    raw = answer_rows(model, validation.tokens, held)
+    raw = answer_tokens(model, validation.tokens, held)
     right = evaluation.is_right(validation.paths, raw)
     model.config.calibration = evaluation.fit_calibration(
         [answer.confidence for answer in raw], right, expected=expected
     )
-    answers = answer_rows(model, validation.tokens, held)
+    answers = answer_tokens(model, validation.tokens, held)
     if not any(answer.paths for answer in answers):
         run = run.with_warning(
             "Every prediction on the validation rows is empty: no category passes the threshold. "
             "Train for longer or at a higher rate, or use the fast preset."
         )
     scores = {MODEL_ROW: headline(score_answers(model, validation.paths, answers)), **run.scores}
-    found = evaluation.doubts(validation, answers, run.train.end_counts() + validation.end_counts())
-    return replace(run, answers=answers, scores=scores, doubts=[*run.doubts, *found])
+    found = evaluation.find_suspects(validation, answers, run.train.end_counts() + validation.end_counts())
+    return replace(run, answers=answers, scores=scores, suspects=[*run.suspects, *found])
 
 
 def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:
@@ -93,4 +93,4 @@ def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:
             [answer.confidence for answer in answers], right
         )
     answers = [replace(answer, confidence=decoder.calibrated(answer.confidence)) for answer in answers]
-    return replace(run, doubts=evaluation.doubts(rows, answers, run.train.end_counts()))
+    return replace(run, suspects=evaluation.find_suspects(rows, answers, run.train.end_counts()))

@@ -14,7 +14,7 @@ from transformers import TrainerCallback
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.partition import Partition, kmeans
 from contrasort.inference.cluster_answers import adapted
-from contrasort.inference.text_embedding import Rows, embed_rows
+from contrasort.inference.text_embedding import TokenIds, embed_tokens
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.runtime.processes import on_main_process, process_count
 from contrasort.trainers.arguments import ContrastiveArguments, stage_arguments
@@ -41,8 +41,8 @@ class Views:
             neighbour from its own cluster.
     """
 
-    originals: Rows
-    augmented: Sequence[Rows]
+    originals: TokenIds
+    augmented: Sequence[TokenIds]
     partition: Partition | None = None
     sample: np.ndarray | None = None
 
@@ -63,8 +63,8 @@ class Views:
             columns = columns[-2:]
         elif objective == "clustering" and not model.config.consistency_weight:
             columns = columns[:1]
-        rows = [view[chosen[place]] for place in range(len(indices)) for view, chosen in columns]
-        batch = model.training_batch(rows)
+        token_ids = [view[chosen[place]] for place in range(len(indices)) for view, chosen in columns]
+        batch = model.training_batch(token_ids)
         return {name: tensor.view(len(indices), len(columns), -1) for name, tensor in batch.items()} | {
             "objective": objective
         }
@@ -130,7 +130,7 @@ def fine_tune(
     model.requires_grad_(True)
     losses = describe_losses(history, "fine-tuning the encoder")
     return Trained(
-        embed_rows(model, views.originals), TrainingLog(history=history, losses=losses, settings=settings)
+        embed_tokens(model, views.originals), TrainingLog(history=history, losses=losses, settings=settings)
     )
 
 
@@ -141,7 +141,7 @@ def _enter_phase(model: SCCLModel, views: Views, objective: str, arguments: Cont
         model.centroids.requires_grad_(False)
         return
     model.projector.requires_grad_(False)
-    embeddings = embed_rows(model, views.originals)
+    embeddings = embed_tokens(model, views.originals)
     clusters = on_main_process(
         lambda: kmeans(embeddings, model.config.num_clusters, seed=arguments.seed).labels_
     )
@@ -158,7 +158,7 @@ def _callbacks(model: SCCLModel, views: Views, objective: str, stable_share: flo
         probe = views.originals[:: max(1, len(views.originals) // _PROBE_ROWS)]
 
         def assign() -> np.ndarray:
-            embeddings = torch.from_numpy(adapted(model, embed_rows(model, probe)))
+            embeddings = torch.from_numpy(adapted(model, embed_tokens(model, probe)))
             return torch.cdist(embeddings, model.centroids.detach().cpu()).argmin(1).numpy()  # type: ignore[union-attr]
 
         callbacks.append(StopWhenStable(assign, share=stable_share))
@@ -169,6 +169,6 @@ def _view_similarity(model: SCCLModel, views: Views) -> float:
     """The paper's diagnosis of an augmenter: views that drift far from their text hurt clustering."""
     step = max(1, len(views.originals) // _SIMILARITY_ROWS)
     original, *others = (
-        unit(embed_rows(model, rows[::step])) for rows in (views.originals, *views.augmented)
+        unit(embed_tokens(model, token_ids[::step])) for token_ids in (views.originals, *views.augmented)
     )
     return round(float(np.mean([(original * other).sum(axis=1) for other in others])), 3)

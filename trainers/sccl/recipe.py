@@ -14,7 +14,7 @@ from contrasort.configuration.configuration_sccl import SCCLConfig
 from contrasort.configuration.errors import InputError
 from contrasort.inference.cluster_answers import head_answers
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
-from contrasort.inference.text_embedding import distinct_texts, embed_rows
+from contrasort.inference.text_embedding import distinct_texts, embed_tokens
 from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.runtime.processes import on_main_process
@@ -49,24 +49,24 @@ def fit_sccl(texts: Sequence[str], settings: SCCLSettings) -> Clustering:
     check_count(settings.num_clusters, len(set(texts) - {""}))
     set_seed(settings.seed)
     model = load_text_model(SCCLModel, str(settings.encoder), **settings.config)
-    items, rows, item_of_row = distinct_texts(model, texts)
+    items, token_ids, item_of_row = distinct_texts(model, texts)
     filled = item_of_row[item_of_row >= 0]
-    notes = text_warnings(model, [items[item] for item in filled], [rows[item] for item in filled])
+    notes = text_warnings(model, [items[item] for item in filled], [token_ids[item] for item in filled])
     if len(items) < (settings.num_clusters or 2):
         raise InputError(
             f"This encoder reads the texts as only {len(items)} distinct item{'s' * (len(items) > 1)}, too "
             f"few for {settings.num_clusters or 2} clusters. Ask for fewer, or choose another --encoder."
         )
     seeding = Seeding.of(settings.seeds, model, item_of_row) if settings.seeds else None
-    views = None if settings.preset == "fast" else _views(model, items, rows, settings)
+    views = None if settings.preset == "fast" else _views(model, items, token_ids, settings)
 
     logger.info("Embedding %s distinct texts with %s.", f"{len(items):,}", model.config.encoder_name)
-    embeddings = embed_rows(model, rows, cache=True, quantize=settings.quantize)
+    embeddings = embed_tokens(model, token_ids, cache=True, quantize=settings.quantize)
     if settings.preset == "paper":
         state = stages.start_from_kmeans(model, embeddings, settings)
     else:
-        fit_words(model, rows, max_terms=_MAX_TERMS, ignore=_function_tokens(model))
-        state = stages.cluster_frozen(model, embeddings, word_matrix(model, rows), settings, seeding)
+        fit_words(model, token_ids, max_terms=_MAX_TERMS, ignore=_function_tokens(model))
+        state = stages.cluster_frozen(model, embeddings, word_matrix(model, token_ids), settings, seeding)
     state = state.with_log(TrainingLog(notes=tuple(notes)))
     if views is not None:
         state = _fine_tuned(state, views, settings)
@@ -107,9 +107,9 @@ def _function_tokens(model: SCCLModel) -> list[int]:
     ]
 
 
-def _views(model: SCCLModel, items: list[str], rows: list[list[int]], settings: SCCLSettings) -> Views:
+def _views(model: SCCLModel, items: list[str], token_ids: list[list[int]], settings: SCCLSettings) -> Views:
     if settings.augmentation == "dropout":
-        return Views(rows, [rows])
+        return Views(token_ids, [token_ids])
     first, second = on_main_process(
         lambda: make_views(
             items,
@@ -119,7 +119,7 @@ def _views(model: SCCLModel, items: list[str], rows: list[list[int]], settings: 
             models=settings.augmentation_models,
         )
     )
-    return Views(rows, [model.tokenize(first), model.tokenize(second)])
+    return Views(token_ids, [model.tokenize(first), model.tokenize(second)])
 
 
 def _fine_tuned(start: FitState, views: Views, settings: SCCLSettings) -> FitState:

@@ -103,7 +103,7 @@ def test_a_mislabelled_row_is_doubted_and_a_blank_one_is_counted(make, caplog):
     texts, labels = labelled_texts()
     classifier = make().fit([*texts, "apple plum melon peach mango pear", None], [*labels, "sport", "sport"])
 
-    assert [doubt.place for doubt in classifier._run.doubts] == ["item 120 of the training rows"]
+    assert [suspect.place for suspect in classifier._run.suspects] == ["item 120 of the training rows"]
     assert "Left out 1 training rows that have no text; the first is item 121" in caplog.text
 
 

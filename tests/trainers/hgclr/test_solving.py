@@ -8,10 +8,10 @@ from scipy import sparse, special
 from contrasort import HGCLRConfig, HGCLRForHierarchicalClassification
 from contrasort.files.examples import numbered
 from contrasort.inference.taxonomy_answers import batch_logits, embed
-from contrasort.trainers.hgclr.contrast import LabelContrast, train_branch
 from contrasort.trainers.hgclr.evaluation import fit_calibration
 from contrasort.trainers.hgclr.evidence import Evidence
-from contrasort.trainers.hgclr.examples import kin_groups, split_off_validation
+from contrasort.trainers.hgclr.examples import near_duplicate_groups, split_off_validation
+from contrasort.trainers.hgclr.label_contrast import LabelContrast, train_branch
 from contrasort.trainers.hgclr.mixing import PRIOR_MIX, Mix
 from contrasort.trainers.hgclr.solving import HeadSolver, Solved
 from support.tiny_taxonomy import PATHS, labelled_texts
@@ -96,4 +96,4 @@ def test_a_labels_template_does_not_make_its_rows_one_group():
         [f"Automatic alert from server {row}" for row in range(10)], [[("a",)]] * 10, "the rows"
     )
 
-    assert len(kin_groups(examples)) == 10
+    assert len(near_duplicate_groups(examples)) == 10

@@ -25,7 +25,7 @@ def read_prototypes(model: ClusteringModel) -> Prototypes:
 
 
 @dataclass
-class Layout:
+class HeadArrays:
     """The contents of a `ClusterHead`, and what else a model holds for each cluster.
 
     Attributes:
@@ -43,7 +43,7 @@ class Layout:
     sources: list[int]
 
     @classmethod
-    def of(cls, model: ClusteringModel) -> "Layout":
+    def of(cls, model: ClusteringModel) -> "HeadArrays":
         head = model.head
         parts = (head.weight, head.word_weight, head.bias[:, None])
         scores = np.hstack([_array(part) for part in parts if part is not None])

@@ -44,9 +44,9 @@ class LabelContrast(nn.Module):
 
     names: Tensor
     ends: Tensor
-    rivalry: Tensor | None
+    competition: Tensor | None
 
-    def __init__(self, config: HGCLRConfig, names: Tensor, rivalry: float) -> None:
+    def __init__(self, config: HGCLRConfig, names: Tensor, competition: float) -> None:
         super().__init__()
         self.config = copy.copy(config)
         self.config.graph_heads = _HEADS
@@ -54,7 +54,7 @@ class LabelContrast(nn.Module):
         self.scale = math.sqrt(width)  # Gives unit vectors entries of about 1.
         self.register_buffer("names", (names - names.mean(0)) * self.scale)
         self.register_buffer("ends", torch.tensor(config.ends()))
-        self.register_buffer("rivalry", torch.tensor(rivalry) if config.multi_path else None)
+        self.register_buffer("competition", torch.tensor(competition) if config.multi_path else None)
         self.name_projection = None if config.name_embedding == "none" else nn.Linear(width, _LABEL_WIDTH)
         self.label_encoder = LabelEncoder(self.config, _LABEL_WIDTH)
         if self.label_encoder.ids is not None:
@@ -74,7 +74,7 @@ class LabelContrast(nn.Module):
         columns = (start.softmax(1) + targets).amax(0).topk(min(_CANDIDATES, len(self.ends))).indices
         labels, start, targets = self.label_vectors(columns), start[:, columns], targets[:, columns]
         terms = {
-            "classification": path_loss(start + (texts * self.gain) @ labels.T, targets, self.rivalry),
+            "classification": path_loss(start + (texts * self.gain) @ labels.T, targets, self.competition),
             "contrastive": nt_xent(texts, targets @ labels, temperature=_TEMPERATURE),
         }
         return {
@@ -86,7 +86,7 @@ class LabelContrast(nn.Module):
     def as_branch(self, seen: Tensor) -> nn.Sequential:
         """The same correction as two plain layers, with the label vectors folded into the second.
 
-        End points that are not `seen` in training get the mean correction, which favours nobody.
+        End points that are not `seen` in training get the mean correction.
         """
         first, second = (
             copy.deepcopy(self.hidden),
@@ -118,12 +118,14 @@ def train_branch(
 
     def collate(positions: list[int]) -> dict[str, Tensor]:
         rows = solved.rows[positions]
-        start = np.where(seen, solved.scores[positions], _RULED_OUT)  # Or it would learn to shun them.
+        start = np.where(
+            seen, solved.scores[positions], _RULED_OUT
+        )  # Or unseen labels would be trained down.
         batch = {"unit": unit[rows], "start": start, "targets": targets[rows].toarray()}
         return {name: torch.from_numpy(values) for name, values in batch.items()}
 
     torch.manual_seed(seed)
-    stage = LabelContrast(config, torch.from_numpy(names), solved.mix.rivalry)
+    stage = LabelContrast(config, torch.from_numpy(names), solved.mix.competition)
     steps = min(_MAX_STEPS, max(_MIN_STEPS, _EPOCHS * len(solved.rows) // _BATCH))
     settings = {
         "seed": seed,
