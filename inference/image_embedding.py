@@ -5,9 +5,10 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from torch.utils.data import Subset
 
 from contrasort.configuration.errors import InputError
 from contrasort.inference.embedding import embed_distinct
@@ -27,18 +28,9 @@ CHANGED_MEANWHILE = (
 )
 
 
-class Selection(Sequence[Any]):
+def select(images: Sequence[Any], indices: Sequence[int]) -> Sequence[Any]:
     """Some of `images`, none of which is fetched until it is asked for."""
-
-    def __init__(self, images: Sequence[Any], indices: Sequence[int]) -> None:
-        self.images = images
-        self.indices = indices
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __getitem__(self, position: Any) -> Any:
-        return self.images[int(self.indices[position])]
+    return cast(Sequence[Any], Subset(cast(Any, images), indices))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +55,7 @@ class DistinctImages:
     def only(self, indices: Sequence[int]) -> "DistinctImages":
         """Some of `images`, as items of their own."""
         keys = [self.keys[index] for index in indices]
-        return DistinctImages(Selection(self.images, indices), keys, np.arange(len(keys)), {})
+        return DistinctImages(select(self.images, indices), keys, np.arange(len(keys)), {})
 
     def without(self, failures: dict[int, str]) -> "DistinctImages":
         """The same, less the images that failed to decode, given by their index in `images`."""
@@ -77,7 +69,7 @@ class DistinctImages:
         }
         reasons = dict(sorted((self.reasons | found).items()))
         keys = [self.keys[index] for index in kept]
-        return DistinctImages(Selection(self.images, kept), keys, renumbered[self.inverse], reasons)
+        return DistinctImages(select(self.images, kept), keys, renumbered[self.inverse], reasons)
 
 
 def distinct_images(images: Sequence[Any]) -> DistinctImages:
@@ -94,7 +86,7 @@ def distinct_images(images: Sequence[Any]) -> DistinctImages:
                 inverse[index] = positions.setdefault(key, len(positions))
                 firsts += [index] * (len(firsts) < len(positions))
             bar.update()
-    return DistinctImages(Selection(images, firsts), list(positions), inverse, reasons)
+    return DistinctImages(select(images, firsts), list(positions), inverse, reasons)
 
 
 def _key_or_reason(item: Any) -> bytes | str:
@@ -123,7 +115,7 @@ def readable_images(images: Sequence[Any]) -> Sequence[Any]:
     kept = [index for index, good in enumerate(read_ahead(decodes, images, window=_WINDOW)) if good]
     if len(kept) < len(images):
         logger.warning("Left out %s unreadable images of %s.", len(images) - len(kept), len(images))
-    return Selection(images, kept)
+    return select(images, kept)
 
 
 def embed_images(
@@ -135,7 +127,7 @@ def embed_images(
 
     def batches(items: list[int]) -> Iterator[Batch]:
         wanted.extend(items)
-        return model.batches(Selection(distinct.images, items), reasons=reasons)
+        return model.batches(select(distinct.images, items), reasons=reasons)
 
     settings = {"pixels": model.preprocessor.to_dict()} if cache else None
     vectors = embed_distinct(model, distinct.keys, batches, unit="image", cache=settings, quantize=quantize)

@@ -5,11 +5,11 @@ import os
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contrasort.configuration.errors import InputError, first_line
 from contrasort.configuration.hub_errors import hub_errors
-from contrasort.configuration.methods import METHODS
+from contrasort.configuration.methods import METHODS, Method
 from contrasort.files.tables.reading import is_hub_id
 
 if TYPE_CHECKING:
@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 
 _FIRST_FORMAT = 1
 _REMEDY = "Give the `model` folder that `cluster` or `train` wrote, or a Hub id."
+
+
+class SavedModel(NamedTuple):
+    """Where a model's `config.json` is, and what it says."""
+
+    folder: Path
+    config: dict[str, Any]
+    method: Method
 
 
 def check_format(values: Mapping[str, Any]) -> None:
@@ -34,8 +42,8 @@ def check_format(values: Mapping[str, Any]) -> None:
     ContrasortConfig(format_version=version)
 
 
-def locate_model(source: str | os.PathLike[str], *, revision: str | None = None) -> Path:
-    """The checked `config.json` of a model folder, a command's output folder, or a Hub id. Needs no torch."""
+def locate_model(source: str | os.PathLike[str], *, revision: str | None = None) -> SavedModel:
+    """Find and check a model folder, a command's output folder, or a Hub id. Needs no torch."""
     folder = Path(source).expanduser()
     if folder.is_dir():
         if revision is not None:
@@ -55,7 +63,7 @@ def locate_model(source: str | os.PathLike[str], *, revision: str | None = None)
         check_format(values)
     if not known:
         raise InputError(f"{source} is not a contrasort model, or its config.json is damaged. {_REMEDY}")
-    return path
+    return SavedModel(path.parent, values, METHODS[values["model_type"]])
 
 
 def _download_config(repo_id: str, revision: str | None) -> Path:
@@ -88,8 +96,7 @@ def _download_weights(repo_id: str, revision: str | None) -> None:
 
 def load_model(source: str | os.PathLike[str], *, revision: str | None = None) -> "ContrasortModel":
     """Open a model with the installed code, on the default device. The code saved with it is never run."""
-    config_file = locate_model(source, revision=revision)
-    method = METHODS[json.loads(config_file.read_bytes())["model_type"]]
+    folder, _, method = locate_model(source, revision=revision)
     cls = getattr(import_module(method.model_module), method.model)
 
     from safetensors import SafetensorError
@@ -98,7 +105,7 @@ def load_model(source: str | os.PathLike[str], *, revision: str | None = None) -
 
     try:
         if Path(source).expanduser().is_dir():
-            model = cls.from_pretrained(config_file.parent)
+            model = cls.from_pretrained(folder)
         else:
             with hub_errors(os.fspath(source)):
                 _download_weights(os.fspath(source), revision)

@@ -33,6 +33,15 @@ def score_table(scores: Scores) -> list[list[str]]:
     return [["", *(_METRICS[name] for name in metrics)], *body] if body else []
 
 
+def format_scores(scores: Scores) -> list[str]:
+    """The same for a terminal: a line for each of `scores`, in their own order."""
+    return [
+        f"{row}: "
+        + ", ".join(f"{_METRICS[name]} {100 * value:.1f}" for name, value in _known(values).items())
+        for row, values in scores.items()
+    ]
+
+
 def _place(row: str) -> tuple[bool, bool, str]:
     return row != MODEL_ROW, "untrained" in row, row
 

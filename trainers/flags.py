@@ -4,7 +4,7 @@ import argparse
 import inspect
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from types import UnionType
@@ -16,7 +16,10 @@ from transformers.hf_argparser import string_to_bool
 
 from contrasort.configuration.configuration_base import ContrasortConfig
 from contrasort.configuration.errors import InputError
+from contrasort.dataset_scripts import BENCHMARKS
 from contrasort.trainers.arguments import PRESETS, ContrastiveArguments
+from contrasort.trainers.clustering.counts import cluster_count
+from contrasort.trainers.clustering.settings import ClusteringSettings
 from contrasort.trainers.settings import Settings
 
 _COMMON_FLAGS = {
@@ -44,13 +47,15 @@ class Script:
     """What a `train_*.py` script takes.
 
     Attributes:
-        add_options: Adds the flags that name its data.
+        kind: That of the benchmarks which `--dataset` takes.
+        data_flags: The help of `--data`, and of each other flag that says what to read.
         config_flags: The config's fields that are flags, separated by white space.
         output_dir: The default output folder.
     """
 
     description: str
-    add_options: Callable[[argparse.ArgumentParser], None]
+    kind: str
+    data_flags: Mapping[str, str]
     settings: type[Settings]
     config: type[ContrasortConfig]
     config_flags: str
@@ -71,7 +76,15 @@ class Script:
             formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=34),
             allow_abbrev=False,
         )
-        self.add_options(parser)
+        names = [name for name, benchmark in BENCHMARKS.items() if benchmark.kind == self.kind]
+        source = parser.add_mutually_exclusive_group()
+        source.add_argument("--dataset", choices=names, metavar="NAME", help=f"one of {', '.join(names)}")
+        parser.add_argument("--data_dir", help="a local copy of --dataset, in place of downloading it")
+        for name, text in self.data_flags.items():
+            (source if name == "data" else parser).add_argument(f"--{name}", help=text)
+        if issubclass(self.settings, ClusteringSettings):
+            text = "a number, or auto (default: a data set's own, else auto)"
+            parser.add_argument("--clusters", type=cluster_count, default=argparse.SUPPRESS, help=text)
         parser.add_argument("--preset", choices=PRESETS, default="paper", help="the recipe (default: paper)")
         parser.add_argument("--encoder", help="a Hub id or folder, in place of the preset's encoder")
         parser.add_argument(
@@ -85,7 +98,7 @@ class Script:
             if options["type"] is string_to_bool:
                 options = {"action": "store_true", "help": options["help"]}
             parser.add_argument(f"--{name}", default=getattr(self.settings, name), **options)
-        group = parser.add_argument_group("config values (ablations); the preset sets their defaults")
+        group = parser.add_argument_group("config values (ablations); a preset may change their defaults")
         for name in self.config_flags.split():
             group.add_argument(f"--{name}", default=argparse.SUPPRESS, **_flag_options(self.config, name))
         group = parser.add_argument_group("Trainer flags; the preset sets their defaults")
@@ -108,7 +121,7 @@ def _flag_options(cls: Any, name: str) -> dict[str, Any]:
     )
     text = next((text for names, text in entries if name in names.split(", ")), "")
     if field.default is not None:
-        text += f" Unless a preset sets it: {str(field.default).lower()}."
+        text += f" ({str(field.default).lower()})"
     options = {"help": " ".join(text.split()).replace("%", "%%")}
     if get_origin(kind) is Sequence:
         return options | {"type": str, "nargs": "+", "metavar": "NAME"}

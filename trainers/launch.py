@@ -80,6 +80,8 @@ def _train_and_save(script: Script, train: Train, given: dict[str, Any]) -> None
             on_main_process(lambda: open_repository(**destination))
         set_seed(given["seed"])
         model = train(argparse.Namespace(**given), settings)
+        if given["dataset"]:
+            model.config.training_run["dataset"] = given["dataset"]
         on_main_process(lambda: model.save_pretrained(folder.expanduser()))
     logger.info("Saved the model in %s.", folder)
     if destination:

@@ -10,15 +10,15 @@ import numpy as np
 
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
-from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
+from contrasort.dataset_scripts import load_benchmark
 from contrasort.files.images import ImageCollection, read_images
 from contrasort.files.tables import canonical_labels
+from contrasort.model_cards import format_scores
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.console import logger
 from contrasort.trainers.cc.recipe import fit_cc
 from contrasort.trainers.cc.settings import CONFIG_FLAGS, CCSettings
-from contrasort.trainers.clustering.counts import cluster_count
-from contrasort.trainers.clustering.scoring import format_scores, score_clustering
+from contrasort.trainers.clustering.scoring import score_clustering
 from contrasort.trainers.flags import Script
 from contrasort.trainers.launch import example, launch
 
@@ -28,6 +28,20 @@ With no data given, a short run on the sample shapes shows that everything works
   accelerate launch trainers/train_cc.py --dataset cifar10 --output_dir out/cifar10
   accelerate launch trainers/train_cc.py --data photos --clusters 20 --preset full --output_dir out/photos
 """
+SCRIPT = Script(
+    description=DESCRIPTION,
+    kind="images",
+    data_flags={
+        "data": "a folder of images, or a Parquet file or Hub data set with some",
+        "split": "the split of a Hub data set given as --data",
+        "truth": "`folder`, or a column of --data; used only to score the result",
+        "unlabelled": "more images, for the instance loss alone; `none` drops a data set's own",
+    },
+    settings=CCSettings,
+    config=ContrastiveClusteringConfig,
+    config_flags=CONFIG_FLAGS,
+    output_dir="out/cc",
+)
 # Where the paper's views of a benchmark differ from those of CIFAR-10.
 _PAPER_VIEWS = {
     "stl10": {"jitter_strength": 1.0},
@@ -35,29 +49,6 @@ _PAPER_VIEWS = {
     "imagenet-dogs": {"jitter_strength": 1.0, "blur_probability": 0.5},
 }
 _SAMPLE_RESNET = {"resnet_depth": 10, "resnet_width": 16, "image_size": 32}
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    names = [name for name, benchmark in BENCHMARKS.items() if benchmark.kind == "images"]
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("--data", help="a folder of images, or a Parquet file or Hub data set with some")
-    source.add_argument("--dataset", choices=names, metavar="NAME", help=f"one of {', '.join(names)}")
-    parser.add_argument(
-        "--data_dir", help="a local copy of --dataset, or a Hub id, in place of downloading it"
-    )
-    parser.add_argument("--split", help="the split of a Hub data set given as --data")
-    parser.add_argument("--truth", help="`folder`, or a column of --data; used only to score the result")
-    parser.add_argument(
-        "--unlabelled",
-        metavar="DATA",
-        help="more images for a pass of the instance loss in each epoch; `none` drops a data set's own",
-    )
-    parser.add_argument(
-        "--clusters",
-        type=cluster_count,
-        default=argparse.SUPPRESS,
-        help="a number, or auto (default: a data set's own, else auto)",
-    )
 
 
 def _read(
@@ -103,21 +94,9 @@ def train(options: argparse.Namespace, settings: CCSettings) -> ContrasortModel:
     if reasons := result.inputs.reasons:
         row, reason = next(iter(reasons.items()))
         logger.warning("Left out %s unreadable images. Image %s: %s.", len(reasons), row + 1, reason)
-    if options.dataset:
-        result.model.config.training_run["dataset"] = options.dataset
     for line in format_scores(score_clustering(result, truth or ())):
         logger.info(line)
     return result.model
-
-
-SCRIPT = Script(
-    description=DESCRIPTION,
-    add_options=add_options,
-    settings=CCSettings,
-    config=ContrastiveClusteringConfig,
-    config_flags=CONFIG_FLAGS,
-    output_dir="out/cc",
-)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -7,17 +7,18 @@ from dataclasses import replace
 from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
+from contrasort.dataset_scripts import load_benchmark
 from contrasort.files.examples import Examples, numbered, read_examples
 from contrasort.files.tables import clean_text, parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
 from contrasort.inference.taxonomy_answers import answer_texts
+from contrasort.model_cards import format_scores
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
 from contrasort.runtime.console import logger
 from contrasort.trainers.flags import Script
-from contrasort.trainers.hgclr.evaluation import format_scores, headline, score_answers
+from contrasort.trainers.hgclr.evaluation import headline, score_answers
 from contrasort.trainers.hgclr.recipe import fit_hgclr
 from contrasort.trainers.hgclr.settings import CONFIG_FLAGS, HGCLRSettings
 from contrasort.trainers.launch import example, launch
@@ -28,6 +29,22 @@ With no data given, a short run on the sample products shows that everything wor
   accelerate launch trainers/train_hgclr.py --data products.csv --labels category --output_dir out/products
   accelerate launch trainers/train_hgclr.py --dataset wos --data_dir data/wos --output_dir out/wos
 """
+SCRIPT = Script(
+    description=DESCRIPTION,
+    kind="hierarchical",
+    data_flags={
+        "data": "a table or a Hub data set",
+        "labels": "in --data: one column of paths such as `A > B`, or a column a level",
+        "text": "the text columns of --data, separated by commas",
+        "validation": "a table like --data (default: 15%% of it is split off)",
+        "test": "a table like --data, which is scored once at the end",
+        "taxonomy": "a file of every category (default: those in the labels)",
+    },
+    settings=HGCLRSettings,
+    config=HGCLRConfig,
+    config_flags=CONFIG_FLAGS,
+    output_dir="out/hgclr",
+)
 # The release's lambda and gamma, which produced the published scores.
 PAPER_SETTINGS = {
     "wos": {"contrastive_weight": 0.05, "keep_threshold": 0.02},
@@ -35,21 +52,6 @@ PAPER_SETTINGS = {
     "rcv1": {"contrastive_weight": 0.3, "keep_threshold": 0.001},
 }
 _SAMPLE_TRAINING = {"learning_rate": 1e-4, "lr_scheduler_type": "linear", "num_train_epochs": 4}
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    names = [name for name, benchmark in BENCHMARKS.items() if benchmark.kind == "hierarchical"]
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("--data", help="a table or a Hub data set")
-    source.add_argument("--dataset", choices=names, metavar="NAME", help=f"one of {', '.join(names)}")
-    parser.add_argument("--data_dir", help="the folder that holds --dataset")
-    parser.add_argument(
-        "--labels", help="in --data: one column of paths such as `A > B`, or a column a level"
-    )
-    parser.add_argument("--text", help="the text columns of --data, separated by commas")
-    parser.add_argument("--validation", help="a table like --data (default: 15%% of it is split off)")
-    parser.add_argument("--test", help="a table like --data, which is scored once at the end")
-    parser.add_argument("--taxonomy", help="a file of every category (default: those in the labels)")
 
 
 def _read(options: argparse.Namespace) -> tuple[dict[str, Examples], list[str]]:
@@ -104,21 +106,9 @@ def train(options: argparse.Namespace, settings: HGCLRSettings) -> ContrasortMod
     )
     for line in format_scores(result.scores):
         logger.info("Validation. %s", line)
-    if options.dataset:
-        result.model.config.training_run["dataset"] = options.dataset
     if "test" in splits:
         _test(result.model, splits["test"], strict=bool(taxonomy))
     return result.model
-
-
-SCRIPT = Script(
-    description=DESCRIPTION,
-    add_options=add_options,
-    settings=HGCLRSettings,
-    config=HGCLRConfig,
-    config_flags=CONFIG_FLAGS,
-    output_dir="out/hgclr",
-)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.configuration_sccl import SCCLConfig
 from contrasort.configuration.errors import InputError
-from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
+from contrasort.dataset_scripts import load_benchmark
 from contrasort.files.tables import canonical_labels, clean_text
 from contrasort.files.texts import read_texts
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
+from contrasort.model_cards import format_scores
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.console import logger
-from contrasort.trainers.clustering.counts import cluster_count
-from contrasort.trainers.clustering.scoring import format_scores, score_clustering
+from contrasort.trainers.clustering.scoring import score_clustering
 from contrasort.trainers.flags import Script
 from contrasort.trainers.launch import example, launch
 from contrasort.trainers.sccl.recipe import fit_sccl
@@ -26,25 +26,20 @@ With no data given, a short run on the sample tickets shows that everything work
   accelerate launch trainers/train_sccl.py --data tickets.csv --clusters 20 --output_dir out/tickets
   accelerate launch trainers/train_sccl.py --dataset stackoverflow --alpha 10 --output_dir out/stackoverflow
 """
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    short_texts = [name for name, benchmark in BENCHMARKS.items() if benchmark.kind == "short_text"]
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("--data", help="a table or text file, or a Hub data set")
-    source.add_argument(
-        "--dataset", choices=short_texts, metavar="NAME", help=f"one of {', '.join(short_texts)}"
-    )
-    parser.add_argument("--data_dir", help="a local copy of --dataset, in place of downloading it")
-    parser.add_argument("--split", help="the split of a data set (default: train)")
-    parser.add_argument("--text", help="the text columns of --data, separated by commas")
-    parser.add_argument("--truth", help="a column of --data that is used only to score the result")
-    parser.add_argument(
-        "--clusters",
-        type=cluster_count,
-        default=argparse.SUPPRESS,
-        help="a number, or auto (default: a data set's own, else auto)",
-    )
+SCRIPT = Script(
+    description=DESCRIPTION,
+    kind="short_text",
+    data_flags={
+        "data": "a table or text file, or a Hub data set",
+        "split": "the split of a data set (default: train)",
+        "text": "the text columns of --data, separated by commas",
+        "truth": "a column of --data that is used only to score the result",
+    },
+    settings=SCCLSettings,
+    config=SCCLConfig,
+    config_flags=CONFIG_FLAGS,
+    output_dir="out/sccl",
+)
 
 
 def _read(options: argparse.Namespace) -> tuple[list[str], list[str] | None, list[str]]:
@@ -78,8 +73,6 @@ def train(options: argparse.Namespace, settings: SCCLSettings) -> ContrasortMode
     result = fit_sccl(
         texts, replace(settings, num_clusters=count, config={**settings.config, "input_columns": columns})
     )
-    if options.dataset:
-        result.model.config.training_run["dataset"] = options.dataset
     if truth:
         metric = load_metric("clustering")
         scores = score_clustering(
@@ -90,16 +83,6 @@ def train(options: argparse.Namespace, settings: SCCLSettings) -> ContrasortMode
         for line in format_scores(scores):
             logger.info(line)
     return result.model
-
-
-SCRIPT = Script(
-    description=DESCRIPTION,
-    add_options=add_options,
-    settings=SCCLSettings,
-    config=SCCLConfig,
-    config_flags=CONFIG_FLAGS,
-    output_dir="out/sccl",
-)
 
 
 def main(argv: list[str] | None = None) -> int:

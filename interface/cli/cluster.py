@@ -6,6 +6,8 @@ import logging
 from contrasort.cli.inputs import read_items, read_names
 from contrasort.cli.options import Subparsers, add_fitting_options, estimator_options
 from contrasort.cli.results import add_links_option, add_namer_option, claim_results, summarise, write_results
+from contrasort.files.images import holds_images
+from contrasort.model_cards import format_scores
 from contrasort.trainers.clustering.counts import cluster_count
 
 logger = logging.getLogger(__name__)
@@ -46,16 +48,16 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    items = read_items(arguments)
+    images = not arguments.text and holds_images(arguments.input, split=arguments.split)
+    items = read_items(arguments, images=images)
     names = None if arguments.names is None else read_names(arguments.names)
     with claim_results(arguments, items, inputs=[arguments.input, arguments.encoder]) as workspace:
         from contrasort import ImageClusterer, TextClusterer
-        from contrasort.trainers.clustering.scoring import format_scores
 
         count, options = arguments.clusters or "auto", estimator_options(arguments, workspace)
         clusterer = (
             ImageClusterer(count, **options)
-            if items.are_images
+            if images
             else TextClusterer(count, namer=arguments.namer, **options)
         )
         clusterer.fit(items.values, known=items.known, names=names)

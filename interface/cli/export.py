@@ -31,7 +31,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    target = _target(arguments, locate_model(arguments.model, revision=arguments.revision).parent)
+    target = _target(arguments, locate_model(arguments.model, revision=arguments.revision).folder)
     if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if find_spec(name) is None]:
         raise InputError(f'Exporting needs {", ".join(missing)}. In your clone, run: pip install ".[onnx]"')
 

@@ -33,6 +33,11 @@ def add_input_options(parser: argparse.ArgumentParser, *, text_default: str = "t
     parser.add_argument("--split", metavar="NAME", help="the split of a Hub data set")
 
 
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", required=True, type=user_path, metavar="DIR", help="the results' folder")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
+
+
 def add_quantize_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--quantize",
@@ -43,9 +48,7 @@ def add_quantize_option(parser: argparse.ArgumentParser) -> None:
 
 def add_fitting_options(parser: argparse.ArgumentParser) -> None:
     """`--out` and everything else that `cluster` and `train` both take."""
-    parser.add_argument(
-        "--out", required=True, type=user_path, metavar="DIR", help="the folder for the results"
-    )
+    add_output_options(parser)
     add_input_options(parser)
     parser.add_argument(
         "--preset",
@@ -66,7 +69,6 @@ def add_fitting_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--chunk-size", type=positive_integer, metavar="N", help="fine-tune N items at a time, to save memory"
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
     add_quantize_option(parser)
 
 

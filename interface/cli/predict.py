@@ -1,7 +1,6 @@
 """`contrasort predict`: sorts new rows with a saved model, a block at a time."""
 
 import argparse
-import json
 import logging
 import os
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from contrasort.cli.options import (
     user_path,
 )
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.methods import METHODS, Method
+from contrasort.configuration.methods import Method
 from contrasort.files.images import ImageCollection, read_images
 from contrasort.files.tables import RowWriter, Table
 from contrasort.files.texts import iter_texts
@@ -69,11 +68,9 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    config_file = locate_model(arguments.model, revision=arguments.revision)
-    config = json.loads(config_file.read_bytes())
-    method = METHODS[config["model_type"]]
+    folder, config, method = locate_model(arguments.model, revision=arguments.revision)
     options = _options(arguments, method)
-    _check_output(arguments, config_file.parent)
+    _check_output(arguments, folder)
     blocks = _blocks(arguments, method, config.get("input_columns"))
     first = next(blocks)  # Faults in the input show before the model loads.
 

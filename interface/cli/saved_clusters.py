@@ -1,17 +1,15 @@
 """The saved clustering model that `update`, `edit` and `tree` start from."""
 
 import argparse
-import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from contrasort.cli.inputs import Items, read_more_items
-from contrasort.cli.options import add_input_options, add_quantize_option, user_path
+from contrasort.cli.inputs import Items, read_items
+from contrasort.cli.options import add_input_options, add_output_options, add_quantize_option
 from contrasort.cli.results import add_links_option
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.methods import METHODS
 from contrasort.inference.saving import locate_model
 
 if TYPE_CHECKING:
@@ -25,12 +23,9 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model", metavar="MODEL", help="a folder that `cluster` wrote, a model folder or a Hub id"
     )
-    parser.add_argument(
-        "--out", required=True, type=user_path, metavar="DIR", help="the folder for the results"
-    )
+    add_output_options(parser)
     add_input_options(parser, text_default="those used in training")
     parser.add_argument("--revision", metavar="NAME", help="a branch, tag or commit of a Hub model")
-    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
     add_links_option(parser)
     add_quantize_option(parser)
 
@@ -43,22 +38,18 @@ class SavedClusters:
     revision: str | None
     folder: Path
     config: dict[str, Any]
+    of_images: bool
 
     @classmethod
     def find(cls, source: str, *, out: Path, revision: str | None = None) -> "SavedClusters":
-        path = locate_model(source, revision=revision)
-        config = json.loads(path.read_bytes())
-        if not METHODS[config["model_type"]].clusters:
+        folder, config, method = locate_model(source, revision=revision)
+        if not method.clusters:
             raise InputError(f"{source} is a taxonomy model. Give one that `contrasort cluster` wrote.")
-        if out.resolve().is_relative_to(path.parent.resolve()):
+        if out.resolve().is_relative_to(folder.resolve()):
             raise InputError(
                 f"--out {out} is inside the model, which is never changed. Choose another place."
             )
-        return cls(source, revision, path.parent, config)
-
-    @property
-    def of_images(self) -> bool:
-        return METHODS[self.config["model_type"]].takes_images
+        return cls(source, revision, folder, config, method.takes_images)
 
     @property
     def names(self) -> list[str]:
@@ -73,7 +64,7 @@ class SavedClusters:
         return path if self.folder.resolve().name == "model" and path.is_file() else None
 
     def read_items(self, arguments: argparse.Namespace) -> Items:
-        return read_more_items(arguments, images=self.of_images, columns=self.config.get("input_columns"))
+        return read_items(arguments, images=self.of_images, trained_on=self.config.get("input_columns"))
 
     def load(self, arguments: argparse.Namespace, items: Items | None) -> "Clusterer":
         """The model's estimator, which repeats the fit's own random choices."""

@@ -11,6 +11,7 @@ from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.examples import read_examples
 from contrasort.files.taxonomies import read_taxonomy
 from contrasort.files.trees import read_tree
+from contrasort.model_cards import format_scores
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,6 @@ def run(arguments: argparse.Namespace) -> None:
     inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder]
     with claim_output(arguments, inputs=inputs, outputs=OUTPUTS) as workspace:
         from contrasort import HierarchicalClassifier
-        from contrasort.trainers.hgclr.evaluation import format_scores
 
         classifier = HierarchicalClassifier(taxonomy, **estimator_options(arguments, workspace))
         config = classifier.fit(train, validation=validation).model_.config

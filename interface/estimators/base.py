@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from importlib import import_module
 from numbers import Integral
 from pathlib import Path
@@ -25,19 +26,27 @@ from contrasort.trainers import checkpoints
 Model = TypeVar("Model", bound=ContrasortModel)
 Column = Iterable[object]
 """A list, an array, or a pandas or `datasets` column."""
-Seed = int | np.random.RandomState | None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ContrasortEstimator(BaseEstimator, Generic[Model]):
-    """A scikit-learn estimator around a Hugging Face model, which is `model_` once fitted."""
+    """A scikit-learn estimator around a Hugging Face model, which is `model_` once fitted.
+
+    Args:
+        preset: "fast", "full", "paper", or "auto" for "full" on a GPU and "fast" elsewhere.
+        encoder: A Hub id or folder, in place of the preset's encoder.
+        random_state: Fixes every random choice.
+        quantize: Embed with int8 on a CPU: faster, but a few answers differ from the saved model's.
+        training_args: `ContrastiveArguments` values for fine-tuning, such as `{"max_steps": 500}`.
+    """
 
     _model_type: ClassVar[str]
-    model_: Model
-    preset: str
-    encoder: str | os.PathLike[str] | None
-    random_state: Seed
-    quantize: bool
-    training_args: Mapping[str, Any] | None
+    preset: str = "auto"
+    encoder: str | os.PathLike[str] | None = None
+    random_state: int | np.random.RandomState | None = 0
+    quantize: bool = False
+    training_args: Mapping[str, Any] | None = None
+    model_: Model = field(init=False)
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `AutoModel.from_pretrained(folder, trust_remote_code=True)` opens."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Self, TypeVar, cast
 
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
-from contrasort.estimators.base import Column, ContrasortEstimator, Seed
+from contrasort.estimators.base import Column, ContrasortEstimator
 from contrasort.estimators.cluster_report import write_report
 from contrasort.files.images import ImageCollection
 from contrasort.inference.cluster_answers import nearest_similarity
@@ -28,44 +29,23 @@ Model = TypeVar("Model", bound=ClusteringModel)
 Items = Column | ImageCollection | os.PathLike[str]
 
 
+@dataclass(eq=False, repr=False)
 class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
-    """Sorts items into clusters, and keeps a model that sorts new ones.
+    """Sorts items into clusters, and keeps a model that sorts new ones. `labels_` is what it predicts.
 
     Args:
-        n_clusters: A number, or "auto" to find one.
-        preset: "fast", "full", "paper", or "auto" for "full" on a GPU and "fast" elsewhere.
-        encoder: A Hub id or folder, in place of the preset's encoder.
-        random_state: Fixes every random choice.
-        quantize: Embed with int8 on a CPU: faster, but a few answers differ from the saved model's.
-        training_args: `ContrastiveArguments` values for fine-tuning, such as `{"max_steps": 500}`.
+        n_clusters: A number, or "auto" to find one. The others are those of `ContrasortEstimator`.
 
     Attributes:
         labels_: Each item's cluster; -1 marks a blank or unreadable item. After `fit`, 0 is the largest.
         confidence_: For each item, the estimated chance that a very similar one shares its cluster.
-        model_: The Hugging Face model. `labels_` is what it predicts.
         changes_: What the last `update` or `edit` did, one sentence a change.
     """
 
-    labels_: np.ndarray
-    confidence_: np.ndarray
-    changes_: list[str]
-
-    def __init__(
-        self,
-        n_clusters: int | str = "auto",
-        *,
-        preset: str = "auto",
-        encoder: str | os.PathLike[str] | None = None,
-        random_state: Seed = 0,
-        quantize: bool = False,
-        training_args: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.preset = preset
-        self.encoder = encoder
-        self.random_state = random_state
-        self.quantize = quantize
-        self.training_args = training_args
+    n_clusters: int | str = "auto"
+    labels_: np.ndarray = field(init=False)
+    confidence_: np.ndarray = field(init=False)
+    changes_: list[str] = field(init=False)
 
     def _fit(self, X: Items, **settings: Any) -> Clustering:
         """Run the recipe with these of its settings."""

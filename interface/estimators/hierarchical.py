@@ -1,7 +1,7 @@
 """Classifies texts into a taxonomy."""
 
 import os
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
-from contrasort.estimators.base import Column, ContrasortEstimator, Seed, as_texts
+from contrasort.estimators.base import Column, ContrasortEstimator, as_texts
 from contrasort.files.examples import Examples, numbered
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
@@ -23,6 +23,7 @@ from contrasort.trainers.hgclr.evaluation import is_right
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
 
+@dataclass(eq=False, repr=False)
 class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalClassification]):
     """Gives each text a path through a taxonomy, or several if the training texts had several.
 
@@ -31,35 +32,11 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
 
     Args:
         taxonomy: Every category, with or without examples: a file, or a list of paths. By default, the
-            categories in the labels.
-        preset: "fast", "full", "paper", or "auto" for "full" on a GPU and "fast" elsewhere.
-        encoder: A Hub id or folder, in place of the preset's encoder.
-        random_state: Fixes every random choice.
-        quantize: Embed with int8 on a CPU: faster, but a few answers differ from the saved model's.
-        training_args: `ContrastiveArguments` values for fine-tuning, such as `{"max_steps": 500}`.
-
-    Attributes:
-        model_: The Hugging Face model.
+            categories in the labels. The other arguments are those of `ContrasortEstimator`.
     """
 
     _model_type = "hgclr"
-
-    def __init__(
-        self,
-        taxonomy: str | os.PathLike[str] | Column | Taxonomy | None = None,
-        *,
-        preset: str = "auto",
-        encoder: str | os.PathLike[str] | None = None,
-        random_state: Seed = 0,
-        quantize: bool = False,
-        training_args: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.taxonomy = taxonomy
-        self.preset = preset
-        self.encoder = encoder
-        self.random_state = random_state
-        self.quantize = quantize
-        self.training_args = training_args
+    taxonomy: str | os.PathLike[str] | Column | Taxonomy | None = None
 
     def fit(
         self,

@@ -1,8 +1,8 @@
 """Clusters short texts."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.algorithms.keywords import describe_clusters
 from contrasort.configuration.errors import InputError
-from contrasort.estimators.base import Column, Seed, as_texts
+from contrasort.estimators.base import Column, as_texts
 from contrasort.estimators.clustering import Clusterer, Items
 from contrasort.inference.text_embedding import distinct_texts, embed_tokens
 from contrasort.inference.words import word_matrix
@@ -24,6 +24,7 @@ from contrasort.trainers.clustering.result import Clustering, Inputs
 from contrasort.trainers.sccl.settings import SCCLSettings
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TextClusterer(Clusterer[SCCLModel]):
     """Clusters short texts with SCCL. `X` is a list, array, pandas or `datasets` column of texts.
 
@@ -35,27 +36,7 @@ class TextClusterer(Clusterer[SCCLModel]):
     """
 
     _model_type = "sccl"
-
-    def __init__(
-        self,
-        n_clusters: int | str = "auto",
-        *,
-        preset: str = "auto",
-        encoder: str | os.PathLike[str] | None = None,
-        namer: str | None = None,
-        random_state: Seed = 0,
-        quantize: bool = False,
-        training_args: Mapping[str, Any] | None = None,
-    ) -> None:
-        super().__init__(
-            n_clusters,
-            preset=preset,
-            encoder=encoder,
-            random_state=random_state,
-            quantize=quantize,
-            training_args=training_args,
-        )
-        self.namer = namer
+    namer: str | os.PathLike[str] | None = None
 
     def tree(
         self, X: Column | None = None, *, groups: int | None = None, labels: ArrayLike | None = None

@@ -7,7 +7,8 @@ from itertools import product
 
 import numpy as np
 
-from contrasort.configuration.taxonomy import Path, with_ancestors
+from contrasort.configuration import taxonomy
+from contrasort.configuration.taxonomy import Path
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ class Coverage:
 
 def end_points(paths: Iterable[Path]) -> list[Path]:
     """The paths that no other one extends, sorted, so that equal answers compare equal."""
-    nodes = with_ancestors(paths)
-    return sorted(nodes - {node[:-1] for node in nodes})
+    return sorted(taxonomy.end_points(map(tuple, paths)))
 
 
 def confusions(truth: Sequence[Sequence[Path]], predicted: Sequence[Sequence[Path]]) -> list[Confusion]:

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.linalg import orthogonal_procrustes
 from sklearn.manifold import TSNE
+from sklearn.preprocessing import normalize
 
-from contrasort.algorithms.geometry import nearest_landmark
+from contrasort.algorithms.geometry import membership, nearest_landmark
 
 LANDMARKS = 700
 ROWS_FITTED = 8_000
@@ -62,22 +63,16 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=np.isfinite(lengths) & (lengths > 0))
 
 
-def averaging_matrix(groups: np.ndarray, count: int) -> sparse.csr_array:
-    """(count, rows); multiplying by it gives each group's mean."""
-    weights = 1 / np.bincount(groups, minlength=count)[groups].astype(np.float32)
-    return sparse.csr_array((weights, (groups, np.arange(len(groups)))), shape=(count, len(groups)))
-
-
-def _landmarks(vectors: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, sparse.csr_array]:
+def _landmarks(vectors: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, sparse.csr_matrix]:
     """A few rounds of spherical k-means from distinct rows; also the matrix that averages their members."""
     signatures = np.einsum("ij,j->i", vectors, rng.normal(size=vectors.shape[1]))
     _, distinct, groups = np.unique(signatures, return_index=True, return_inverse=True)
     if len(distinct) <= LANDMARKS:
-        return vectors[distinct], averaging_matrix(groups, len(distinct))
+        return vectors[distinct], normalize(membership(groups), "l1")
     landmarks = vectors[rng.choice(distinct, LANDMARKS, replace=False)]
     for _ in range(3):
-        used, groups = np.unique(nearest_landmark(vectors, landmarks), return_inverse=True)
-        members = averaging_matrix(groups, len(used))
+        groups = np.unique(nearest_landmark(vectors, landmarks), return_inverse=True)[1]
+        members = normalize(membership(groups), "l1")
         landmarks = unit(members @ vectors)
     return landmarks, members
 

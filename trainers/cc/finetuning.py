@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.distributed as dist
+from torch.utils.data import ConcatDataset
 from transformers import TrainerCallback
 
 from contrasort.algorithms.partition import Partition
@@ -62,7 +63,8 @@ def fine_tune(
             batch_size,
             model.config.num_clusters,
         )
-    squares = Squares(model, _Joined(images, unlabelled))
+    both: Any = [images, unlabelled]
+    squares = Squares(model, cast(Sequence[Any], ConcatDataset(both)))
     epochs = Epochs(
         squares,
         unlabelled=len(unlabelled),
@@ -121,14 +123,3 @@ def _share_statistics(model: ContrastiveClusteringModel) -> None:
     if process_count() > 1:
         for buffer in model.encoder.buffers():
             dist.broadcast(buffer, src=0)
-
-
-class _Joined(Sequence[Any]):
-    def __init__(self, first: Sequence[Any], second: Sequence[Any]) -> None:
-        self.first, self.second = first, second
-
-    def __len__(self) -> int:
-        return len(self.first) + len(self.second)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.first[index] if index < len(self.first) else self.second[index - len(self.first)]

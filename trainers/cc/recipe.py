@@ -17,11 +17,11 @@ from contrasort.inference.backbones import DEFAULT_IMAGE_ENCODER, load_image_mod
 from contrasort.inference.cluster_answers import head_answers
 from contrasort.inference.image_embedding import (
     DistinctImages,
-    Selection,
     distinct_images,
     embed_again,
     embed_images,
     readable_images,
+    select,
 )
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
 from contrasort.runtime.processes import default_device, process_count
@@ -153,7 +153,7 @@ def _full(start: FitState, training: _Training) -> FitState:
     steps = _FULL_EPOCHS * len(start.sample) // _FULL_TRAINING["per_device_train_batch_size"]
     train = partial(
         training.run,
-        images=Selection(training.found.images, start.sample.tolist()),
+        images=select(training.found.images, start.sample.tolist()),
         defaults=_FULL_TRAINING | {"max_steps": int(np.clip(steps, *_FULL_STEP_RANGE)), "save_steps": 50},
         partition=start.partition,
         rate_multipliers=_FULL_HEAD_RATES,

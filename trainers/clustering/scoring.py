@@ -39,10 +39,3 @@ def score_clustering(
         name: score(labels, clusters[item_of_row[scored]].tolist()) for name, clusters in answers.items()
     }
     return run["scores"]
-
-
-def format_scores(scores: Scores) -> list[str]:
-    return [
-        f"{name}: " + ", ".join(f"{metric.upper()} {100 * value:.1f}" for metric, value in row.items())
-        for name, row in scores.items()
-    ]

@@ -1,7 +1,7 @@
 """What held-out rows say about a model: its scores and calibration, and probable label errors."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import optimize, special
@@ -19,12 +19,6 @@ from contrasort.trainers.hgclr.evidence import multi_hot
 Scores = dict[str, float]
 BASELINE_ROW = "Nearest mean on the untrained encoder"
 HEADLINE = ("micro_f1", "macro_f1", "path_accuracy")
-_TITLES = {
-    "micro_f1": "Micro-F1",
-    "macro_f1": "Macro-F1",
-    "path_accuracy": "whole paths right",
-    "calibration_error": "calibration error",
-}
 _SUSPECT_CONFIDENCE = 0.85
 _CALIBRATION_SPREAD = 0.3  # How far, before any data, the slope and intercept may be from those expected.
 
@@ -60,14 +54,7 @@ def score_answers(
 
 
 def headline(scores: Scores) -> Scores:
-    return {name: scores[name] for name in _TITLES if name in scores}
-
-
-def format_scores(scores: Mapping[str, Scores]) -> list[str]:
-    return [
-        f"{row}: " + ", ".join(f"{_TITLES[name]} {100 * value:.1f}" for name, value in values.items())
-        for row, values in scores.items()
-    ]
+    return {name: scores[name] for name in (*HEADLINE, "calibration_error") if name in scores}
 
 
 def fit_calibration(

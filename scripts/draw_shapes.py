@@ -1,4 +1,4 @@
-"""Draws the sample in `shapes/`. Run it again to get the same files."""
+"""Draws the sample in `examples/shapes/`. Run it again to get the same files."""
 
 import math
 import random
@@ -41,4 +41,4 @@ def write_shapes(folder: Path, *, per_shape: int = 12, seed: int = 0) -> None:
 
 
 if __name__ == "__main__":
-    write_shapes(Path(__file__).with_name("shapes"))
+    write_shapes(Path(__file__).parents[1] / "examples" / "shapes")
