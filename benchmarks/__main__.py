@@ -18,6 +18,8 @@ from contrasort.runtime.console import logger, run_command
 
 # A part is a function of a plan. Each is listed with the optional packages that it needs.
 PARTS: dict[str, tuple[str, ...]] = {
+    "everyday.fast": (),
+    "everyday.bertopic": ("bertopic",),
     "texts.count_given": (),
     "texts.count_found": (),
     "texts.bertopic": ("bertopic",),
@@ -26,6 +28,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "texts.full": (),
     "taxonomies.fast": ("hiclass",),
     "taxonomies.full": (),
+    "taxonomies.zero_shot": (),
     "taxonomies.scale": (),
     "images.quality": (),
     "images.uneven": (),
@@ -41,6 +44,8 @@ PARTS: dict[str, tuple[str, ...]] = {
     "speed.beside_bertopic": ("bertopic",),
     "scale.cluster": (),
     "scale.predict": (),
+    "scale.reading": (),
+    "report.cost": (),
     "throughput.sccl": (),
     "throughput.hgclr": (),
     "throughput.cc": (),

@@ -11,6 +11,19 @@ from contrasort.files.images import read_images
 from contrasort.files.tables import clean_text, parse_paths, read_table
 
 IMAGE_SETS = {"flowers": ("images/flowers", "folder"), "cifar10": ("images/cifar10.parquet", "label")}
+# Sets like users' own, each a file `everyday/NAME.csv` of `text` and `label`. None helped to choose a recipe.
+EVERYDAY = {
+    "hwu64": "HWU64",
+    "massive_en": "MASSIVE",
+    "mtop_en": "MTOP",
+    "snips": "SNIPS",
+    "dstc11_insurance": "Insurance calls",
+    "survey_effects": "Survey answers",
+    "review_aspects": "Review clauses",
+    "flipkart": "Flipkart products",
+    "arxiv_titles": "arXiv titles",
+    "cfpb": "CFPB complaints",
+}
 _SPLITS = ("train", "validation", "test")
 
 
@@ -20,6 +33,11 @@ def sample(size: int, limit: int | None) -> list[int]:
 
 def load_texts(data: Path, name: str, limit: int | None = None) -> tuple[list[str], list[str]]:
     """Short texts and their classes. Of CLINC150, the test split."""
+    if name in EVERYDAY:
+        table = read_table(data / "everyday" / f"{name}.csv", expect=["text", "label"])
+        pairs = list(zip(table.texts(["text"]), table.column("label"), strict=True))
+        chosen = [pairs[row] for row in sample(len(pairs), limit)]
+        return [text for text, _ in chosen], [label for _, label in chosen]
     rows = load_benchmark(name, data_dir=data)["test" if name == "clinc150" else "train"]
     rows = rows[sample(len(rows), limit)]
     return [clean_text(text) for text in rows["text"]], rows["label"]

@@ -32,7 +32,7 @@ _LARGEST_SHARE = 0.4
 _QUICK_IMAGES = 60
 _SPEED_IMAGES = 48
 _PLAIN_BATCH_SIZES = (8, 32)
-_UNTUNED = (("digits", 600), ("flowers", 200), ("cifar10", 200), ("cifar10", 1000))
+_DIGITS = 600
 _ENCODERS = (DEFAULT_IMAGE_ENCODER, "microsoft/resnet-50", "google/vit-base-patch16-224")
 _ENCODER_IMAGES = 200
 
@@ -66,9 +66,9 @@ def quality(plan: Plan) -> Iterator[Row]:
 
 
 def untuned(plan: Plan) -> Iterator[Row]:
-    """Images that played no part in choosing the recipe, and small samples of those that did."""
-    for (name, limit), seed in product(_UNTUNED, plan.seeds):
-        yield from plan.step(_fast, name, limit, True, seed)
+    """Images that played no part in choosing the recipe: scikit-learn's digits."""
+    for seed in plan.seeds:
+        yield from plan.step(_fast, "digits", _DIGITS, True, seed)
 
 
 def _uneven(plan: Plan, name: str, seed: int) -> Iterator[Row]:

@@ -17,6 +17,15 @@ from benchmarks.timing import CONTRASORT, timed_python, with_ratios, write_texts
 from contrasort import TextClusterer
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
 
+_COPY = """
+import sys
+from contrasort.files.tables import RowWriter
+from contrasort.files.texts import iter_texts
+with RowWriter(sys.argv[2]) as writer:
+    for block in iter_texts(sys.argv[1], text=None, chunk_rows=4096):
+        writer.write(block.table, {"clean": block.texts})
+"""
+
 
 def _save_encoder(folder: Path) -> Path:
     AutoModel.from_pretrained(DEFAULT_TEXT_ENCODER, num_hidden_layers=0).save_pretrained(folder / "encoder")
@@ -53,4 +62,16 @@ def predict(plan: Plan) -> list[Row]:
             source = write_texts(folder / "texts.csv", _distinct(plan.data, count))
             cost = timed_python(*CONTRASORT, "predict", folder / "model", source, "--out", folder / "out.csv")
             rows.append({"case": f"{count:,} rows", **cost})
+    return with_ratios(rows, "peak_MiB")
+
+
+def reading(plan: Plan) -> list[Row]:
+    """Reading, normalising and writing rows, with no model; whole processes."""
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        for count in (100,) if plan.quick else (100_000, 1_000_000):
+            source = write_texts(Path(name) / "texts.csv", _distinct(plan.data, count))
+            rows.append(
+                {"case": f"{count:,} rows", **timed_python("-c", _COPY, source, Path(name) / "out.csv")}
+            )
     return with_ratios(rows, "peak_MiB")

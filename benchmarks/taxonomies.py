@@ -18,14 +18,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from benchmarks.data import load_splits
+from benchmarks.data import load_intent_splits, load_splits
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.files.examples import Examples, numbered
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
-from contrasort.inference.taxonomy_answers import answer_tokens, embed
+from contrasort.inference.taxonomy_answers import answer_texts, answer_tokens, embed
 from contrasort.inference.text_embedding import embed_tokens
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.hgclr import evaluation
@@ -33,6 +33,7 @@ from contrasort.trainers.hgclr.recipe import fit_hgclr
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
 Predicted = list[list[LabelPath]]
+SVM_ROW = "TF-IDF with an SVM"
 SETS = ("wos", "amazon", "reuters21578")
 _QUICK_ROWS = 60
 _TIMED_TEXTS = 40
@@ -113,7 +114,7 @@ def _peers(plan: Plan, name: str) -> Iterator[Row]:
     yield {"dataset": name, "embedding_cpu_seconds": cost["cpu_seconds"] * len(everything) / len(sample)}
     peers: dict[str, Callable[[Examples, Examples], Predicted]] = {
         "HiClass": _hiclass,
-        "TF-IDF with an SVM": _svm,
+        SVM_ROW: _svm,
         evaluation.BASELINE_ROW: partial(_nearest_mean, encoder),
     }
     for method, peer in peers.items():
@@ -152,6 +153,34 @@ def full(plan: Plan) -> Iterator[Row]:
         for seed in plan.seeds:
             for preset in ("fast", "full"):
                 yield from plan.step(_ours, name, preset, seed, options)
+
+
+def _zero_shot(plan: Plan, seed: int) -> Iterator[Row]:
+    train, _, test = load_intent_splits(plan.data, domains=2 if plan.quick else 10, each=10)
+    labels = sorted(train.end_counts())
+    hidden = set(labels[seed % 10 :: 10])
+    shown = train.take(row for row, paths in enumerate(train.paths) if paths[0] not in hidden)
+    model = fit_hgclr(shown, None, HGCLRSettings(preset="fast", seed=seed, taxonomy=labels)).model
+    encoder = load_text_model(TextModel, DEFAULT_TEXT_ENCODER)
+    names = numbered(
+        [path[-1].replace("_", " ") for path in labels], [[path] for path in labels], "the names"
+    )
+    answers = {
+        "contrasort fast": [answer.paths for answer in answer_texts(model, test.texts)],
+        "Cosine with the names": _nearest_mean(encoder, names, test),
+    }
+    unseen = np.array([paths[0] in hidden for paths in test.paths])
+    for method, given in answers.items():
+        right = np.array(
+            [max(paths, key=len) == true[0] for paths, true in zip(given, test.paths, strict=True)]
+        )
+        for case, rows in (("without examples", unseen), ("with examples", ~unseen)):
+            yield {"case": case, "method": method, "seed": seed, "path_accuracy": float(right[rows].mean())}
+
+
+def zero_shot(plan: Plan) -> list[Row]:
+    """CLINC150 with ten rows an intent, of which every tenth intent has only its name."""
+    return [row for seed in plan.seeds for row in plan.step(_zero_shot, seed)]
 
 
 def scale(plan: Plan) -> list[Row]:

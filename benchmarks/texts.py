@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator
 
+import numpy as np
+
 from benchmarks.data import load_level, load_texts
 from benchmarks.plan import Plan
 from benchmarks.results import Row
@@ -59,40 +61,46 @@ def scored(result: Clustering, truth: list[str], **facts: object) -> Iterator[Ro
         yield {**facts, "method": method, "seed": run["seed"], "clusters": count, **values}
 
 
-def _load(plan: Plan, name: str) -> tuple[list[str], list[str]]:
+def load(plan: Plan, name: str) -> tuple[list[str], list[str]]:
     return load_texts(plan.data, name, QUICK_ROWS if plan.quick else None)
+
+
+def unit_embeddings(texts: list[str]) -> np.ndarray:
+    encoder = load_text_model(SCCLModel, DEFAULT_TEXT_ENCODER)
+    return unit(embed_tokens(encoder, encoder.tokenize(texts), cache=True))
 
 
 def _names(plan: Plan) -> list[str]:
     return ["tweet"] if plan.quick else [*EIGHT, "clinc150"]
 
 
-def _fast(plan: Plan, name: str, given: bool, seed: int) -> Iterator[Row]:
-    texts, truth = _load(plan, name)
+def run_fast(plan: Plan, name: str, given: bool, seed: int) -> Iterator[Row]:
+    texts, truth = load(plan, name)
     settings = SCCLSettings(preset="fast", num_clusters=len(set(truth)) if given else None, seed=seed)
     return scored(fit_sccl(texts, settings), truth, dataset=name)
 
 
 def count_given(plan: Plan) -> list[Row]:
     """Short texts, `fast`, with the true number of clusters."""
-    return [row for name in _names(plan) for seed in plan.seeds for row in plan.step(_fast, name, True, seed)]
+    return [
+        row for name in _names(plan) for seed in plan.seeds for row in plan.step(run_fast, name, True, seed)
+    ]
 
 
 def count_found(plan: Plan) -> list[Row]:
     """Short texts, `fast`, finding the number of clusters."""
     return [
-        row for name in _names(plan) for seed in plan.seeds for row in plan.step(_fast, name, False, seed)
+        row for name in _names(plan) for seed in plan.seeds for row in plan.step(run_fast, name, False, seed)
     ]
 
 
-def _bertopic(plan: Plan, name: str, seed: int) -> Iterator[Row]:
+def run_bertopic(plan: Plan, name: str, seed: int) -> Iterator[Row]:
     from bertopic import BERTopic
     from bertopic.dimensionality import BaseDimensionalityReduction
     from sklearn.cluster import KMeans
 
-    texts, truth = _load(plan, name)
-    encoder = load_text_model(SCCLModel, DEFAULT_TEXT_ENCODER)
-    embeddings = unit(embed_tokens(encoder, encoder.tokenize(texts), cache=True))
+    texts, truth = load(plan, name)
+    embeddings = unit_embeddings(texts)
     default = BERTopic()
     default.umap_model.random_state = seed
     found = default.fit_transform(texts, embeddings)[0]
@@ -110,7 +118,9 @@ def _bertopic(plan: Plan, name: str, seed: int) -> Iterator[Row]:
 
 def bertopic(plan: Plan) -> list[Row]:
     """BERTopic on the same embeddings: with its defaults, and with k-means for the true count."""
-    return [row for seed in plan.seeds for name in _names(plan) for row in plan.step(_bertopic, name, seed)]
+    return [
+        row for seed in plan.seeds for name in _names(plan) for row in plan.step(run_bertopic, name, seed)
+    ]
 
 
 def _untuned(plan: Plan, name: str, level: int, size: int, seed: int) -> Iterator[Row]:
@@ -126,7 +136,7 @@ def untuned(plan: Plan) -> list[Row]:
 
 
 def _full(plan: Plan, name: str, seed: int) -> Iterator[Row]:
-    texts, truth = _load(plan, name)
+    texts, truth = load(plan, name)
     training = plan.by_size(
         quick={"max_steps": 1, "per_device_train_batch_size": 8},
         reduced={"max_steps": 60} if len(texts) > 3000 else {},

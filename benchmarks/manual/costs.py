@@ -1,6 +1,6 @@
 """The tables of time and memory. Each function takes the rows of its parts."""
 
-from benchmarks.manual.rows import Lines, Rows
+from benchmarks.manual.rows import Lines, Rows, title
 
 
 def _by_method(rows: Rows, label: str, *measures: str) -> Lines:
@@ -53,9 +53,25 @@ def throughput(*methods: Rows) -> Lines:
     ]
 
 
-def scale(cluster: Rows, predict: Rows) -> Lines:
-    return [["Command", "Input", "Seconds", "Peak MiB"]] + [
-        [command, case, *map(rows.where(case=case).cell, ("seconds", "peak_MiB"))]
-        for command, rows in (("`cluster`, count not given", cluster), ("`predict`", predict))
+def scale(cluster: Rows, predict: Rows, reading: Rows, tree: Rows) -> Lines:
+    tasks = {"`cluster`, count found": cluster, "`predict`": predict, "Reading and writing alone": reading}
+    lines = [
+        [task, case, *map(rows.where(case=case).cell, ("seconds", "peak_MiB"))]
+        for task, rows in tasks.items()
         for case in rows.distinct("case")
     ]
+    size, peak = f"{tree.cell('nodes')} nodes, {tree.cell('rows')} rows", 1024 * tree.mean("peak_gib")
+    return [
+        ["Task", "Input", "Seconds", "Peak MiB"],
+        *lines,
+        ["`train`", size, tree.cell("seconds"), f"{peak:,.0f}"],
+    ]
+
+
+def report(rows: Rows) -> Lines:
+    lines = [["Set", "Rows", "Seconds", "MB", "Agreement on the map", "In the embedding"]]
+    for name in rows.distinct("dataset"):
+        own = rows.where(dataset=name)
+        agreement = (own.where(method=method).cell("agreement") for method in ("map", "embedding"))
+        lines.append([title(name), *map(own.cell, ("rows", "seconds", "file_mb")), *agreement])
+    return lines

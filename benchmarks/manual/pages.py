@@ -14,13 +14,14 @@ from contrasort.files.disk import atomic_file
 Records = Mapping[str, dict[str, Any]]
 BLOCK = re.compile(r"<!-- table (?P<name>[\w-]+) -->\n.*?<!-- end -->", re.DOTALL)
 _TEXTS = ("texts.count_given", "texts.count_found", "texts.bertopic")
+_EVERYDAY = ("everyday.fast", "everyday.bertopic")
 _THROUGHPUT = ("throughput.sccl", "throughput.hgclr", "throughput.cc")
 # A table's function, and the parts whose rows it takes.
 TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
-    "headline": (quality.headline, (*_TEXTS, "speed.beside_bertopic")),
+    "headline": (quality.headline, (*_EVERYDAY, *_TEXTS, "speed.beside_bertopic")),
     "other-headlines": (quality.other_headlines, ("taxonomies.fast", "images.quality")),
-    "count-given": (quality.count_given, ("texts.count_given", "texts.bertopic")),
-    "count-found": (quality.count_found, ("texts.count_found", "texts.bertopic")),
+    "everyday": (quality.everyday, _EVERYDAY),
+    "tuning-sets": (quality.tuning_sets, _TEXTS),
     "untuned": (quality.untuned, ("texts.untuned", "images.untuned")),
     "text-encoders": (quality.encoders, ("texts.encoders",)),
     "image-encoders": (quality.encoders, ("images.encoders",)),
@@ -28,6 +29,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "full-taxonomies": (quality.full_taxonomies, ("taxonomies.full",)),
     "taxonomies": (quality.taxonomies, ("taxonomies.fast",)),
     "taxonomy-stages": (quality.taxonomy_stages, ("taxonomies.fast",)),
+    "zero-shot": (quality.zero_shot, ("taxonomies.zero_shot",)),
     "images": (quality.images, ("images.quality",)),
     "uneven": (quality.uneven, ("images.uneven",)),
     "outliers": (quality.outliers, ("steering.run",)),
@@ -38,37 +40,42 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "start-up": (costs.start_up, ("speed.start_up",)),
     "augmenter-costs": (costs.augmenters, ("speed.augmenters",)),
     "throughput": (costs.throughput, _THROUGHPUT),
-    "scale": (costs.scale, ("scale.cluster", "scale.predict")),
+    "scale": (costs.scale, ("scale.cluster", "scale.predict", "scale.reading", "taxonomies.scale")),
+    "report": (costs.report, ("report.cost",)),
     "sccl-ablations": (papers.sccl, ("papers.sccl.ablations",)),
     "sccl-augmenters": (papers.sccl, ("papers.sccl.augmenters",)),
     "hgclr-ablations": (papers.hgclr, ("papers.hgclr.ablations",)),
     "cc-ablations": (papers.cc, ("papers.cc.ablations",)),
     "cc-scratch": (papers.scratch, ("papers.cc.scratch",)),
 }
-# The README repeats these, and leaves their method to the manual.
-_UNCAPTIONED = ("headline", "other-headlines")
-VERSIONS = "versions"
+RUNS = "runs"
+_RUN = re.compile(r"^- `([^`]+)`: (.*)$", re.MULTILINE)
 
 
-def _caption(parts: tuple[str, ...], records: Records) -> str:
-    runs: dict[str, list[str]] = {}
-    for part in parts:
-        record = records[part]
-        flags = f"--seeds {' '.join(map(str, record['seeds']))} --size {record['size']}"
-        runs.setdefault(f"{flags}` on {record['hardware']}", []).append(part)
-    return "From " + ", and ".join(f"`--parts {' '.join(names)} {how}" for how, names in runs.items()) + ".\n"
+def _runs(earlier: str, records: Records) -> str:
+    """How each part was run. Those that are not among `records` keep their line in the `earlier` text."""
+    runs = {part: how for parts, how in _RUN.findall(earlier) for part in parts.split()}
+    for part, record in records.items():
+        seeds = ", ".join(map(str, record["seeds"]))
+        versions = ", ".join(map(" ".join, record["versions"].items()))
+        runs[part] = f"seeds {seeds}; size {record['size']}; {record['hardware']}; {versions}."
+    lines = (
+        f"- `{' '.join(sorted(part for part in runs if runs[part] == how))}`: {how}\n"
+        for how in sorted(set(runs.values()))
+    )
+    return "".join(lines)
 
 
-def _content(name: str, records: Records) -> str | None:
-    """A block's text, or None if a part that it needs was not run."""
-    if name == VERSIONS:
-        used = dict.fromkeys(pair for record in records.values() for pair in record["versions"].items())
-        return ", ".join(map(" ".join, used)) + ".\n" if used else None
-    build, parts = TABLES[name]
-    if not set(parts) <= set(records):
-        return None
-    table = markdown(build(*(Rows(records[part]["rows"]) for part in parts)))
-    return table if name in _UNCAPTIONED else f"{table}\n{_caption(parts, records)}"
+def _content(block: re.Match[str], records: Records) -> str | None:
+    """A block's new text, or None if a part that it needs was not run."""
+    if block["name"] == RUNS:
+        return _runs(block[0], records)
+    build, parts = TABLES[block["name"]]
+    return (
+        markdown(build(*(Rows(records[part]["rows"]) for part in parts)))
+        if set(parts) <= set(records)
+        else None
+    )
 
 
 def update_pages(clone: Path, records: Records, figures: Path) -> Iterator[Path]:
@@ -76,7 +83,7 @@ def update_pages(clone: Path, records: Records, figures: Path) -> Iterator[Path]
     records = {name: record for name, record in records.items() if record["size"] != "quick"}
 
     def rewrite(block: re.Match[str]) -> str:
-        content = _content(block["name"], records)
+        content = _content(block, records)
         return f"<!-- table {block['name']} -->\n{content}\n<!-- end -->" if content else block[0]
 
     for page in (clone / "README.md", *sorted(clone.glob("docs/*.md"))):

@@ -1,6 +1,9 @@
 """The tables of how well the presets sort things. Each function takes the rows of its parts."""
 
+from benchmarks.data import EVERYDAY
+from benchmarks.everyday import WARD_ROW
 from benchmarks.manual.rows import FAST, Lines, Rows, title
+from benchmarks.taxonomies import SVM_ROW
 from benchmarks.texts import EIGHT
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
 from contrasort.trainers.hgclr.evaluation import BASELINE_ROW
@@ -14,6 +17,7 @@ _PAPER = Rows(
 _SETS = {**{title(name): name for name in EIGHT}, "**Mean of the eight**": EIGHT, "CLINC150": "clinc150"}
 _KMEANS = (UNTRAINED_ROW, "k-means")
 _BEFORE = "Before contrastive training"
+_CASES = ("count given", "count found")
 _F1 = ("micro_f1", "macro_f1")
 
 
@@ -21,21 +25,27 @@ def _acc(rows: Rows, *methods: object) -> list[str]:
     return [rows.where(method=method).cell("acc") for method in methods]
 
 
-def headline(given: Rows, found: Rows, bertopic: Rows, speed: Rows) -> Lines:
-    lines = [["", "contrasort", "BERTopic", "k-means, untrained encoder", "SCCL, the paper's figure"]]
-    for case, ours in (("count given", given), ("count found", found)):
-        for label, sets in (("SCCL's eight sets", EIGHT), ("CLINC150", "clinc150")):
-            fast, kmeans = _acc(ours.where(dataset=sets), FAST, _KMEANS)
-            peer, paper = bertopic.where(dataset=sets, case=case), _PAPER.where(dataset=sets)
-            known = [kmeans, paper.cell("acc")] if ours is given else ["", ""]
-            lines.append([f"ACC on {label}, {case}", fast, peer.cell("acc"), *known])
-    peer = speed.where(method="BERTopic")
-    for label, method, measure in (
-        ("Seconds for 20,000 titles", "contrasort", "seconds"),
-        ("The same with `--quantize`", "contrasort --quantize", "seconds"),
-        ("Peak memory, MiB", "contrasort", "peak_MiB"),
-    ):
-        lines.append([label, speed.where(method=method).cell(measure), peer.cell(measure), "", ""])
+def headline(everyday: Rows, everyday_peer: Rows, given: Rows, found: Rows, peer: Rows, speed: Rows) -> Lines:
+    lines = [["Short texts", "contrasort", "BERTopic", "k-means", WARD_ROW]]
+    for case in _CASES:
+        own = everyday.where(case=case)
+        simple = _acc(own, _KMEANS, WARD_ROW) if case == "count given" else ["", ""]
+        lines.append(
+            [
+                f"ACC on ten everyday sets, {case}",
+                *_acc(own, FAST),
+                everyday_peer.where(case=case).cell("acc"),
+                *simple,
+            ]
+        )
+    for case, own in zip(_CASES, (given.where(dataset=EIGHT), found.where(dataset=EIGHT)), strict=True):
+        simple = _acc(own, _KMEANS) if case == "count given" else [""]
+        theirs = peer.where(dataset=EIGHT, case=case).cell("acc")
+        lines.append([f"ACC on eight tuning sets, {case}", *_acc(own, FAST), theirs, *simple, ""])
+    for label, measure in (("Seconds for 20,000 titles", "seconds"), ("Peak memory, MiB", "peak_MiB")):
+        lines.append(
+            [label, *(speed.where(method=name).cell(measure) for name in ("contrasort", "BERTopic")), "", ""]
+        )
     return lines
 
 
@@ -44,43 +54,43 @@ def other_headlines(trees: Rows, photos: Rows) -> Lines:
         trees.where(dataset="amazon", case=None),
         photos.where(dataset="cifar10", case="count given"),
     )
+    scores = [amazon.where(method=name).cell("micro_f1") for name in (FAST, SVM_ROW, "HiClass", BASELINE_ROW)]
     return [
-        ["", "contrasort", "The same encoder, untrained", "HiClass"],
-        [
-            "Micro-F1 on Amazon reviews, 522 categories",
-            *(amazon.where(method=method).cell("micro_f1") for method in (FAST, BASELINE_ROW, "HiClass")),
-        ],
-        ["ACC on 5,000 CIFAR-10 images", *_acc(cifar, FAST, _KMEANS), ""],
+        ["Taxonomies and images", "contrasort", SVM_ROW, "HiClass", "Untrained encoder"],
+        ["Micro-F1 on Amazon reviews, 522 categories", *scores],
+        ["ACC on 5,000 CIFAR-10 images", *_acc(cifar, FAST), "", "", *_acc(cifar, _KMEANS)],
     ]
 
 
-def count_given(ours: Rows, bertopic: Rows) -> Lines:
-    lines = [["Set", "Classes", "k-means", "BERTopic", "SCCL, the paper's figure"]]
-    lines[0] += ["contrasort, before its contrastive stage", "contrasort", "Its range over seeds"]
-    for label, sets in _SETS.items():
-        rows, peer = ours.where(dataset=sets), bertopic.where(dataset=sets, case="count given")
-        lines.append(
-            [label, "" if sets is EIGHT else rows.cell("clusters"), *_acc(rows, _KMEANS), peer.cell("acc")]
-        )
-        lines[-1] += [_PAPER.where(dataset=sets).cell("acc"), *_acc(rows, _BEFORE, FAST)]
-        lines[-1].append(rows.where(method=FAST).spread("acc"))
+def everyday(ours: Rows, bertopic: Rows) -> Lines:
+    lines = [["Set", "Classes", "k-means", "BERTopic", WARD_ROW, "contrasort"]]
+    lines[0] += ["Count found: BERTopic", "contrasort", "Its clusters"]
+    for label, sets in {**{title(name): name for name in EVERYDAY}, "**Mean**": tuple(EVERYDAY)}.items():
+        given, found = (ours.where(dataset=sets, case=case) for case in _CASES)
+        peer_given, peer_found = (bertopic.where(dataset=sets, case=case).cell("acc") for case in _CASES)
+        counts = [f"{rows.mean('clusters'):.0f}" * (sets in EVERYDAY) for rows in (given, found)]
+        lines.append([label, counts[0], *_acc(given, _KMEANS), peer_given, *_acc(given, WARD_ROW, FAST)])
+        lines[-1] += [peer_found, *_acc(found, FAST), counts[1]]
     return lines
 
 
-def count_found(ours: Rows, bertopic: Rows) -> Lines:
-    lines = [["Set", "BERTopic", "Its clusters", "Rows it leaves out, %", "contrasort", "Its clusters"]]
+def tuning_sets(given: Rows, found: Rows, bertopic: Rows) -> Lines:
+    lines = [["Set", "Classes", "k-means", "BERTopic", "The SCCL paper's", "Before the contrastive stage"]]
+    lines[0] += ["contrasort", "Count found: BERTopic", "contrasort", "Its clusters"]
     for label, sets in _SETS.items():
-        rows, peer = ours.where(dataset=sets, method=FAST), bertopic.where(dataset=sets, case="count found")
-        theirs, own = ("" if sets is EIGHT else f"{one.mean('clusters'):.0f}" for one in (peer, rows))
-        lines.append([label, peer.cell("acc"), theirs, peer.cell("unassigned"), rows.cell("acc"), own])
+        own, auto = given.where(dataset=sets), found.where(dataset=sets)
+        peer_given, peer_found = (bertopic.where(dataset=sets, case=case).cell("acc") for case in _CASES)
+        counts = [f"{rows.mean('clusters'):.0f}" * (sets is not EIGHT) for rows in (own, auto)]
+        lines.append(
+            [label, counts[0], *_acc(own, _KMEANS), peer_given, _PAPER.where(dataset=sets).cell("acc")]
+        )
+        lines[-1] += [*_acc(own, _BEFORE, FAST), peer_found, *_acc(auto, FAST), counts[1]]
     return lines
 
 
 def untuned(texts: Rows, photos: Rows) -> Lines:
     sets = {title(name): texts.where(dataset=name) for name in texts.distinct("dataset")}
-    for row in photos.rows:
-        label = f"{title(row['dataset'])}, {row['images']:,} images"
-        sets[label] = photos.where(dataset=row["dataset"], images=row["images"])
+    sets[f"Digits, {photos.cell('images')} images"] = photos
     lines, leads = [["Set", "Classes", "k-means", "contrasort", "Lead"]], []
     for label, rows in sets.items():
         leads.append(100 * (rows.where(method=FAST).mean("acc") - rows.where(method=_KMEANS).mean("acc")))
@@ -144,7 +154,15 @@ def taxonomy_stages(rows: Rows) -> Lines:
     sets = [*names, tuple(names)]
     return [["Micro/Macro-F1", *map(title, names), "Mean"]] + [
         [stage, *(rows.where(dataset=one, case="validation, fast", method=stage).cell(*_F1) for one in sets)]
-        for stage in (BASELINE_ROW, SOLVED_ROW, CONTRAST_ROW)
+        for stage in (SOLVED_ROW, CONTRAST_ROW)
+    ]
+
+
+def zero_shot(rows: Rows) -> Lines:
+    cases = rows.distinct("case")
+    return [["Whole paths right", *(f"Intents {case}" for case in cases)]] + [
+        [method, *(rows.where(method=method, case=case).cell("path_accuracy") for case in cases)]
+        for method in rows.distinct("method")
     ]
 
 

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
+from benchmarks.data import EVERYDAY
 from benchmarks.results import Row, cell
 
 Lines = list[list[str]]
 FAST = "contrasort fast"
 _TITLES = {
+    **EVERYDAY,
     "agnews": "AgNews",
     "searchsnippets": "SearchSnippets",
     "stackoverflow": "StackOverflow",
@@ -42,11 +44,6 @@ class Rows:
     def cell(self, *names: str) -> str:
         """The mean of each measure, joined by slashes; empty if it was not measured."""
         return "/".join(filter(None, (cell(name, self.values(name)) for name in names)))
-
-    def spread(self, name: str) -> str:
-        """The lowest and highest of the seeds' means."""
-        means = [self.where(seed=seed).mean(name) for seed in self.distinct("seed")]
-        return f"{cell(name, [min(means)])} to {cell(name, [max(means)])}"
 
 
 def title(dataset: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.__main__ import PARTS, main
-from benchmarks.manual.pages import BLOCK, TABLES, VERSIONS, update_pages
+from benchmarks.manual.pages import BLOCK, RUNS, TABLES, update_pages
 from benchmarks.plan import Plan
 from benchmarks.results import table
 
@@ -63,23 +63,44 @@ def test_the_manual_gets_the_tables_that_were_measured_and_keeps_the_others(tmp_
     assert not list(update_pages(tmp_path, {"speed.start_up": record}, tmp_path))
     assert list(update_pages(tmp_path, {"speed.start_up": record | {"size": "reduced"}}, tmp_path))
     assert (tmp_path / "README.md").read_text() == page.replace(
-        "old\n",
-        "| Command | Seconds | Ratio |\n|---|--:|--:|\n| a\\1 | 0.5 | 1 |\n\n"
-        "From `--parts speed.start_up --seeds 0 1 --size reduced` on an abacus.\n\n",
+        "old\n", "| Command | Seconds | Ratio |\n|---|--:|--:|\n| a\\1 | 0.5 | 1 |\n\n"
     )
+
+
+def test_the_note_on_method_follows_each_part_to_its_latest_run(tmp_path):
+    (tmp_path / "README.md").write_text("<!-- table runs -->\n- `a.b c.d`: seeds 0; a slate.\n\n<!-- end -->")
+    record = {"seeds": [0, 1], "size": "whole", "hardware": "an abacus", "versions": {"torch": "9"}}
+    assert list(update_pages(tmp_path, {"c.d": record, "e.f": record}, tmp_path))
+    assert (tmp_path / "README.md").read_text().splitlines()[1:3] == [
+        "- `c.d e.f`: seeds 0, 1; size whole; an abacus; torch 9.",
+        "- `a.b`: seeds 0; a slate.",
+    ]
 
 
 def test_every_table_of_results_in_the_manual_is_written_by_the_command():
     manual = "\n".join(page.read_text("utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
-    assert {block["name"] for block in BLOCK.finditer(manual)} == {*TABLES, VERSIONS}
-    assert {part for _, parts in TABLES.values() for part in parts} <= set(PARTS)
+    assert {block["name"] for block in BLOCK.finditer(manual)} == {*TABLES, RUNS}
+    assert {part for _, parts in TABLES.values() for part in parts} == set(PARTS)
     assert not re.findall(r"^\|.*\| \**\d\d\.\d\** \|.*", BLOCK.sub("", manual), re.M)
+
+
+def test_results_stand_on_one_page_and_none_of_its_tables_is_typed():
+    pages = {page.name: page.read_text("utf-8") for page in ROOT.glob("docs/*.md")}
+    assert [name for name, text in pages.items() if BLOCK.search(text)] == ["benchmarks.md"]
+    assert not re.findall(r"^\|.*", BLOCK.sub("", pages["benchmarks.md"]), re.M)
 
 
 @pytest.mark.download
 def test_quick_mode_writes_its_tables_and_resumes(data_folder, tmp_path, capsys):
     parts = ["texts.count_given", "texts.count_found", "texts.untuned", "taxonomies.scale", "speed.start_up"]
-    parts += ["throughput.sccl", "papers.hgclr.ablations"]
+    parts += [
+        "everyday.fast",
+        "taxonomies.zero_shot",
+        "report.cost",
+        "scale.reading",
+        "throughput.sccl",
+        "papers.hgclr.ablations",
+    ]
     command = ["--data", str(data_folder), "--out", str(tmp_path), "--quick", "--parts", *parts]
     assert main(command) == 0
     rows = json.loads((tmp_path / "texts.count_given.json").read_text())["rows"]
