@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from support.tiny import save_text_encoder
 
-pytest_plugins = ["support.fitted", "support.hub", "support.trained"]
+pytest_plugins = ["support.fitted", "support.hub", "support.manual", "support.trained"]
 
 # Tiny models gain nothing from threads, and parallel workers would fight over the cores. Runs that must
 # agree to the last bit also need the same count in every process.

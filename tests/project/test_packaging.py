@@ -1,3 +1,5 @@
+import ast
+import re
 import tomllib
 from pathlib import Path
 
@@ -36,3 +38,29 @@ def test_every_public_name_resolves_and_is_in_the_reference():
     for name in contrasort.__all__:
         assert getattr(contrasort, name).__name__ == name
         assert f"`{name}" in reference
+
+
+def test_an_editor_sees_the_same_public_names_as_a_program():
+    tree = ast.parse((ROOT / "interface" / "__init__.py").read_text())
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    homes = {alias.name: node.module for node in imports for alias in node.names}
+    assert all(homes[name] == getattr(contrasort, name).__module__ for name in contrasort.__all__)
+
+
+def test_the_command_line_uses_nothing_private_of_another_object():
+    for path in (ROOT / "interface" / "cli").glob("*.py"):
+        attributes = [
+            node.attr for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Attribute)
+        ]
+        assert not [name for name in attributes if name.startswith("_") and not name.endswith("__")], (
+            path.name
+        )
+
+
+def test_nothing_advises_installing_by_name_what_is_not_on_pypi():
+    folders = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"][
+        "package-dir"
+    ].values()
+    paths = [path for folder in (*folders, "docs") for path in (ROOT / folder).rglob("*")]
+    for path in (ROOT / "README.md", *(path for path in paths if path.suffix in (".py", ".md", ".jinja"))):
+        assert not re.search(r"pip install\W+contrasort", path.read_text("utf-8")), path

@@ -1,32 +1,9 @@
 import numpy as np
 import pytest
-import torch
-from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, T5Config, T5ForConditionalGeneration
 
 from contrasort import InputError, TextClusterer
 from contrasort.steering.namer import Namer, tidy_name
-from support.tiny import topic_texts
-
-
-def save_writer(folder, text_encoder, kind):
-    """A tiny model whose generation settings allow it only to write "mango" and stop."""
-    tokenizer = AutoTokenizer.from_pretrained(text_encoder)
-    ids = {"vocab_size": len(tokenizer), "eos_token_id": tokenizer.sep_token_id, "pad_token_id": 0}
-    torch.manual_seed(0)
-    if kind == "seq2seq":
-        sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
-        model = T5ForConditionalGeneration(T5Config(decoder_start_token_id=0, **sizes, **ids))
-    else:
-        model = GPT2LMHeadModel(
-            GPT2Config(n_embd=8, n_layer=1, n_head=2, n_positions=64, bos_token_id=2, **ids)
-        )
-    if kind == "chat":
-        tokenizer.chat_template = "{{ messages[0].content }} answer "
-    mango = tokenizer.convert_tokens_to_ids("mango")
-    model.generation_config.sequence_bias = [[[mango], 50.0], [[mango, tokenizer.sep_token_id], 100.0]]
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
+from support.tiny import save_writer, topic_texts
 
 
 @pytest.mark.parametrize("kind", ["causal", "chat", "seq2seq"])

@@ -1,3 +1,5 @@
+import copy
+import dataclasses
 import random
 
 import numpy as np
@@ -105,3 +107,42 @@ def test_arrays_and_tables_of_several_text_columns_are_taken(fitted):
     halves = pd.DataFrame([text.split(" ", 1) for text in texts], columns=["title", "body"])
     for column in (np.array(texts), halves):
         assert list(clusterer.predict(column)) == list(clusterer.labels_)
+
+
+def test_the_fitted_columns_are_those_of_predicting_the_same_texts(fitted):
+    clusterer, texts, _ = fitted
+    assert clusterer.fitted_columns() == clusterer.predict_columns(texts)
+    assert clusterer.other_counts_ == {}
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        clusterer._result.clusters = None
+
+
+def test_other_counts_come_with_a_count_that_was_found_and_go_with_a_merge(text_encoder):
+    clusterer = TextClusterer(encoder=text_encoder).fit(topic_texts()[0])
+    assert clusterer.other_counts_["finer"] > clusterer.n_clusters_
+    assert clusterer.edit(merge=[0, 1]).other_counts_ == {}
+
+
+def test_known_rows_are_left_out_of_the_scores(text_encoder, tmp_path):
+    texts, topics = topic_texts()
+    known = [topic if topics.index(topic) == row else None for row, topic in enumerate(topics)]
+    clusterer = TextClusterer(4, encoder=text_encoder).fit(texts, known=known)
+    wrong_where_known = ["other" if label else topic for label, topic in zip(known, topics, strict=True)]
+    scores = [
+        clusterer.write_report(tmp_path / "r.html", truth=truth) for truth in (topics, wrong_where_known)
+    ]
+    assert scores[0] == scores[1]
+
+
+def test_a_tree_takes_labels_in_place_of_predicting_them(fitted):
+    clusterer, texts, _ = fitted
+    assert clusterer.tree(texts, labels=clusterer.labels_) == clusterer.tree(texts)
+    for labels in ([0], [4] * len(texts)):
+        with pytest.raises(InputError, match="from -1 to 3"):
+            clusterer.tree(texts, labels=labels)
+
+
+def test_fewer_rows_than_clusters_are_scored_after_an_update(fitted, tmp_path):
+    clusterer, texts, topics = copy.deepcopy(fitted)
+    scores = clusterer.update(texts[:2]).write_report(tmp_path / "report.html", truth=topics[:2])
+    assert list(scores) == ["This model"]

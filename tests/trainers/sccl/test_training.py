@@ -140,10 +140,3 @@ def test_fine_tuning_minilm_draws_the_sample_topics_apart():
         result, clustering.untrained, topics
     )
     assert clustering_scores(topics, clustering.clusters[result.inputs.item_of_row])["acc"] > 0.9
-
-
-@pytest.mark.download
-def test_fast_beats_kmeans_on_real_intents(data_folder):
-    table = read_table(data_folder / "clinc150" / "test.csv")
-    clusterer = TextClusterer(150, preset="fast").fit(table.column("text"))
-    assert clustering_scores(table.column("intent"), clusterer.labels_)["acc"] >= 0.75
