@@ -34,6 +34,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "uneven": (quality.uneven, ("images.uneven",)),
     "outliers": (quality.outliers, ("steering.run",)),
     "updating": (quality.updating, ("steering.run",)),
+    "tree": (quality.tree, ("steering.run",)),
     "seeding": (quality.seeding, ("steering.run",)),
     "processes": (costs.processes, ("speed.beside_bertopic", "speed.beside_embedding")),
     "embedding": (costs.embedding, ("speed.embedding", "images.speed")),

@@ -197,6 +197,11 @@ def outliers(rows: Rows) -> Lines:
     ]
 
 
+def tree(rows: Rows) -> Lines:
+    own = rows.where(case="the tree's groups against the domains")
+    return [["Groups", "NMI with the ten domains"], [own.cell("clusters"), own.cell("nmi")]]
+
+
 def updating(rows: Rows) -> Lines:
     measures = ("old_rows_kept", "clusters_opened", "new_intents_found")
     return [["Case", "Old rows that keep their id, %", "Clusters opened", "New intents found, of 30"]] + [
