@@ -61,9 +61,8 @@ class Landmarks:
     """A sample of smoothed rows, small enough for all its pairs. Every row follows its nearest one."""
 
     def __init__(self, smoothed: np.ndarray, count: int | None, seed: int) -> None:
-        self.vectors = smoothed[
-            np.random.default_rng(seed).permutation(len(smoothed))[: max(_LANDMARKS, count or 0)]
-        ]
+        order = np.random.default_rng(seed).permutation(len(smoothed))
+        self.vectors = smoothed[order[: max(_LANDMARKS, count or 0)]]
         self.nearest = nearest_landmark(smoothed, self.vectors)
 
     @cached_property

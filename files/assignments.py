@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ class Assignments:
     columns: list[str]
     clusters: list[int]
 
-    @property
+    @cached_property
     def texts(self) -> list[str]:
         return self.table.texts(self.columns)
 

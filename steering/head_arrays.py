@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from contrasort.algorithms.prototypes import Prototypes
+from contrasort.configuration.configuration_clustering import ClusteringConfig
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering.head import write_prototypes
 from contrasort.trainers.clustering.result import OTHER_COUNTS
@@ -90,7 +90,7 @@ class HeadArrays:
         model.inherit_clusters(torch.tensor(self.sources, device=model.device))
 
 
-def record_changes(config: Any, counts: Mapping[str, int]) -> None:
+def record_changes(config: ClusteringConfig, counts: Mapping[str, int]) -> None:
     """Note for the card how many changes of each kind were made. The old scores then no longer hold."""
     run = config.training_run = {"preset": "unknown", "seed": 0, "losses": [], **(config.training_run or {})}
     for kind, count in counts.items():

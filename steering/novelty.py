@@ -27,11 +27,9 @@ def novelty_scores(vectors: np.ndarray, known: Prototypes) -> np.ndarray:
     Averaging a row with its neighbours cancels its own noise, so that a lone outlier scores low.
     """
     count = int(np.clip(len(vectors) // 8, SMALLEST_TOPIC - 1, _NEIGHBOURS))
-    near = np.column_stack(
-        [np.arange(len(vectors)), nearest_neighbours(project(vectors, _DIMENSIONS), count)]
-    )
-    distance = 1 - known.nearest(smooth(vectors, near[:, 1:], rounds=1))[1]
-    return distance[near].mean(axis=1) / _spread(known)
+    neighbours = nearest_neighbours(project(vectors, _DIMENSIONS), count)
+    distance = 1 - known.nearest(smooth(vectors, neighbours, rounds=1))[1]
+    return np.column_stack([distance, distance[neighbours]]).mean(axis=1) / _spread(known)
 
 
 def _spread(known: Prototypes) -> float:

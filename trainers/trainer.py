@@ -36,7 +36,7 @@ class ContrastiveTrainer(ResumableTrainer):
 
     def __init__(
         self,
-        model: Any,
+        model: torch.nn.Module,
         args: ContrastiveArguments,
         *,
         rate_multipliers: Mapping[str, float] | None = None,

@@ -4,7 +4,7 @@ import argparse
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from contrasort.cli.inputs import Items, read_items
 from contrasort.cli.options import add_input_options, add_output_options, add_quantize_option
@@ -70,7 +70,7 @@ class SavedClusters:
         """The model's estimator, which repeats the fit's own random choices."""
         from contrasort.estimators.base import load_estimator
 
-        clusterer = load_estimator(self.source, revision=self.revision)
+        clusterer = cast("Clusterer", load_estimator(self.source, revision=self.revision))
         seed = (self.config.get("training_run") or {}).get("seed", 0)
         clusterer.set_params(quantize=arguments.quantize, random_state=seed)
         if not self.of_images:

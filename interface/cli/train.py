@@ -2,13 +2,13 @@
 
 import argparse
 import logging
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from contrasort.cli.options import Subparsers, add_fitting_options, claim_output, estimator_options
 from contrasort.configuration.taxonomy import Taxonomy
-from contrasort.files.examples import read_examples
+from contrasort.files.examples import Examples, read_examples
 from contrasort.files.taxonomies import read_taxonomy
 from contrasort.files.trees import read_tree
 from contrasort.model_cards import format_scores
@@ -46,7 +46,8 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     tree = read_tree(arguments.taxonomy, labels=arguments.labels)
-    read: Any = tree.read_examples if tree else partial(read_examples, labels=arguments.labels)
+    read: Callable[..., tuple[Examples, list[str]]]
+    read = tree.read_examples if tree else partial(read_examples, labels=arguments.labels)
     train, columns = read(arguments.input, text=arguments.text, sheet=arguments.sheet, split=arguments.split)
     validation = None
     if arguments.validation:

@@ -49,12 +49,9 @@ def run(arguments: argparse.Namespace) -> None:
     with RowWriter(arguments.out) as writer:
         from contrasort import TextClusterer
 
-        clusterer, texts = (
-            TextClusterer.from_pretrained(saved.source).set_params(namer=arguments.namer),
-            found.texts,
-        )
-        paths = clusterer.tree(texts, groups=arguments.groups, labels=found.clusters)
-        writer.write(Table([], [[]] * len(paths)), tree_columns(paths, texts, found.clusters))
+        clusterer = TextClusterer.from_pretrained(saved.source).set_params(namer=arguments.namer)
+        paths = clusterer.tree(found.texts, groups=arguments.groups, labels=found.clusters)
+        writer.write(Table([], [[]] * len(paths)), tree_columns(paths, found.texts, found.clusters))
     print(f"Arranged {len(paths):,} clusters in {len({path[0] for path in paths})} groups: {arguments.out}")
     command = ["contrasort", "train", saved.assignments, "--labels", "cluster", "--taxonomy", arguments.out]
     print(f"Correct it, then run: {shlex.join(map(str, command))} --out DIR")

@@ -114,7 +114,9 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
         return tags
 
 
-def load_estimator(source: str | os.PathLike[str], *, revision: str | None = None) -> Any:
+def load_estimator(
+    source: str | os.PathLike[str], *, revision: str | None = None
+) -> ContrasortEstimator[Any]:
     """A fitted estimator of whichever kind suits the model at `source`."""
     model = load_model(source, revision=revision)
     return getattr(import_module("contrasort"), METHODS[model.config.model_type].estimator)._from_model(model)

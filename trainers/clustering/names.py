@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import chain, count
-from typing import Any
 
+from contrasort.configuration.configuration_clustering import ClusteringConfig
 from contrasort.files.tables.text import fold
 
 
@@ -17,7 +17,7 @@ def unique_names(names: Iterable[str], *, taken: Iterable[str] = ()) -> list[str
     return result
 
 
-def set_names(config: Any, names: Mapping[int, str], *, firm: bool = False) -> None:
+def set_names(config: ClusteringConfig, names: Mapping[int, str], *, firm: bool = False) -> None:
     """Name some of a config's clusters. In a clash the new name is numbered, or, if `firm`, the old."""
     others = {key: name for key, name in enumerate(config.names) if key not in names}
     fixed, yielding = (names, others) if firm else (others, names)
