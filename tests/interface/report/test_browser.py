@@ -222,7 +222,7 @@ def test_the_tree_and_the_confusions_lead_to_their_rows(open_report):
 
     page.click("#confusions button:text-is('1 row')")
     assert listed(page) == ["kite"]
-    page.press("[aria-label='Beneath Home']", "SmoothedEmbeddings")
+    page.press("[aria-label='Beneath Home']", "Space")
     assert page.locator("#tree .link").all_inner_texts() == ["Home", "Toys", "Other"]
     assert downloaded(page, "#download-suspects")[0]["text"] == "'=wok"
     assert len(downloaded(page, "#download-tree")) == 7
