@@ -32,7 +32,7 @@ def users_folder(text_encoder, image_encoder, trained, hub, tmp_path, monkeypatc
     (tmp_path / "data").mkdir()
     images, labels = coloured_images(4)
     datasets.Dataset.from_dict({"image": images, "label": labels}).to_parquet(tmp_path / "cifar10.parquet")
-    TextClusterer.from_pretrained(trained["sccl"].model).push_to_hub("my-org/tickets")
+    TextClusterer.from_pretrained(trained["sccl"].model).push_to_hub("my-org/tickets", private=True)
     repository = hub.repos["model", "my-org/tickets"]
     repository.refs["v1"] = repository.refs["main"]
     monkeypatch.chdir(tmp_path)
