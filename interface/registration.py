@@ -16,6 +16,7 @@ from typing import Any
 from contrasort.configuration.methods import METHODS
 
 TASK = "contrasort"
+_AUTO_MODELS = "transformers.models.auto.modeling_auto"
 Hook = Callable[[ModuleType], None]
 
 
@@ -55,11 +56,14 @@ def _register_configs(auto: ModuleType) -> None:
         auto.CONFIG_MAPPING.register(model_type, proxy, exist_ok=True)
 
 
-def _register_models(auto: ModuleType) -> None:
+def _register_models(loaded: ModuleType) -> None:
+    """`AutoModel` looks a config up by identity, so a model is registered by whichever loads last."""
+    auto_model = getattr(sys.modules.get(_AUTO_MODELS), "AutoModel", None)
     for method in METHODS.values():
-        config = getattr(import_module(method.config_module), method.config)  # Looked up by identity.
-        proxy = _Proxy(method.model, (), {"__module__": method.model_module, "config_class": config})
-        auto.AutoModel.register(config, proxy, exist_ok=True)
+        config = getattr(sys.modules.get(method.config_module), method.config, None)
+        if auto_model and config and loaded.__name__ in (_AUTO_MODELS, method.config_module):
+            proxy = _Proxy(method.model, (), {"__module__": method.model_module, "config_class": config})
+            auto_model.register(config, proxy, exist_ok=True)
 
 
 def _register_pipeline(pipelines: ModuleType) -> None:
@@ -78,7 +82,8 @@ def _register_card_writer(base: ModuleType) -> None:
 
 _HOOKS: dict[str, Hook] = {
     "transformers.models.auto.configuration_auto": _register_configs,
-    "transformers.models.auto.modeling_auto": _register_models,
+    _AUTO_MODELS: _register_models,
+    **{method.config_module: _register_models for method in METHODS.values()},
     "transformers.pipelines": _register_pipeline,
     "contrasort.modeling.modeling_base": _register_card_writer,
 }

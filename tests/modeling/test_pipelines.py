@@ -108,8 +108,7 @@ print(json.dumps([name for name in sys.modules if name.startswith(("contrasort",
     command = [sys.executable, "-c", code, trained["sccl"].model]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
-    unwanted = ("modeling_hgclr", "modeling_cc", "_modules")
-    assert not [name for name in json.loads(result.stdout) if name.endswith(unwanted)]
+    assert not [name for name in json.loads(result.stdout) if name.endswith(("_hgclr", "_cc", "_modules"))]
 
 
 ONLINE = """
