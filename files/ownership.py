@@ -11,15 +11,17 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
 from contrasort.files.images import SKIP_MARKER
 
+LOCK, IDENTITY, UNFINISHED = ".lock", ".run-identity", ".unfinished"
+RESULTS, CHECKPOINTS, MOVING = "results", "checkpoints", "moving"  # Inside `UNFINISHED`.
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 _SIGNATURES = {
     "report.html": re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL),
     # A spreadsheet may have changed the separator, quoted the cells or added columns.
     "assignments.csv": re.compile(rb"cluster\W+cluster_name\W+confidence"),
-    ".lock": re.compile(rb"\A\d*\s*\Z"),
+    LOCK: re.compile(rb"\A\d*\s*\Z"),
 }
 _SIGNATURE_BYTES = 1 << 20
-_WORK_NAMES = {"results", "checkpoints", "moving", ".run-identity", *SYSTEM_FILES}
+_WORK_NAMES = {RESULTS, CHECKPOINTS, MOVING, IDENTITY, *SYSTEM_FILES}
 
 
 def require_own(result: Path) -> None:
@@ -36,7 +38,7 @@ def _first_foreign(result: Path) -> Path | None:
         if result.name in _SIGNATURES:
             with result.open("rb") as file:
                 return None if _SIGNATURES[result.name].search(file.read(_SIGNATURE_BYTES)) else result
-        if result.name == ".unfinished":
+        if result.name == UNFINISHED:
             return next((path for path in result.iterdir() if path.name not in _WORK_NAMES), None)
         if (result / SKIP_MARKER).is_file():
             return next(filter(_is_only_copy, result.rglob("*")), None)

@@ -11,13 +11,20 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.disk import remove_folder, replace_folder
-from contrasort.files.ownership import SYSTEM_FILES, keep_added_files, require_own
+from contrasort.files.ownership import (
+    CHECKPOINTS,
+    IDENTITY,
+    LOCK,
+    MOVING,
+    RESULTS,
+    SYSTEM_FILES,
+    UNFINISHED,
+    keep_added_files,
+    require_own,
+)
 
-_UNFINISHED = ".unfinished"
-_IDENTITY = ".run-identity"
-_LOCK = ".lock"
 _PATH_SETTINGS = ("input", "data", "data_dir", "train_file", "validation", "taxonomy", "encoder")
-_CLUTTER = (_LOCK, _IDENTITY, _UNFINISHED, *SYSTEM_FILES)
+_CLUTTER = (LOCK, IDENTITY, UNFINISHED, *SYSTEM_FILES)
 
 
 def fingerprint(settings: Mapping[str, Any], *, ignore: Path) -> str:
@@ -53,11 +60,11 @@ def _locked(folder: Path) -> Iterator[None]:
 
     if folder.exists() and not folder.is_dir():
         raise InputError(f"The output folder {folder} is a file. Choose another name.")
-    require_own(folder / _LOCK)
+    require_own(folder / LOCK)
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / _LOCK)
+        lock = FileLock(folder / LOCK)
         lock.acquire(blocking=False)
     except Timeout as error:
         raise InputError(
@@ -70,13 +77,13 @@ def _locked(folder: Path) -> Iterator[None]:
     finally:
         lock.release()
         with suppress(OSError):
-            (folder / _LOCK).unlink(missing_ok=True)
+            (folder / LOCK).unlink(missing_ok=True)
             for path in created:
                 path.rmdir()
 
 
 def _same_run(folder: Path, identity: str | None) -> bool:
-    return (folder / _IDENTITY).is_file() and (folder / _IDENTITY).read_text() == identity
+    return (folder / IDENTITY).is_file() and (folder / IDENTITY).read_text() == identity
 
 
 @dataclass
@@ -104,16 +111,16 @@ def claim_output_folder(
                     f"The results would replace the input {source}. Choose another --out folder."
                 )
     with _locked(folder):
-        work = folder / _UNFINISHED
-        for name in (*outputs, _UNFINISHED):
+        work = folder / UNFINISHED
+        for name in (*outputs, UNFINISHED):
             require_own(folder / name)
         resuming = _same_run(work, identity)
-        if _has_content(folder) and not (overwrite or (resuming and (work / "moving").exists())):
+        if _has_content(folder) and not (overwrite or (resuming and (work / MOVING).exists())):
             raise _in_use(folder)
-        space = Workspace(work / "results", work / "checkpoints")
+        space = Workspace(work / RESULTS, work / CHECKPOINTS)
         shutil.rmtree(space.results if resuming else work, ignore_errors=True)
         space.results.mkdir(parents=True)
-        (work / _IDENTITY).write_text(identity)
+        (work / IDENTITY).write_text(identity)
         try:
             yield space
             for name in outputs:  # The folder may have changed during a long run.
@@ -123,7 +130,7 @@ def claim_output_folder(
         except BaseException:
             shutil.rmtree(space.results if any(work.rglob("checkpoint-*")) else work, ignore_errors=True)
             raise
-        (work / "moving").touch()
+        (work / MOVING).touch()
         for name in outputs:
             new, old = space.results / name, folder / name
             if new.is_dir():
@@ -159,13 +166,13 @@ def claim_training_folder(folder: Path, identity: str | None, *, overwrite: bool
             *folder.glob("*/checkpoint-*/trainer_state.json"),
         ]:
             remove_folder(state.parent)
-        (folder / _IDENTITY).write_text(identity)
+        (folder / IDENTITY).write_text(identity)
 
     def forget_if_empty() -> None:
         if not _has_content(folder):
-            (folder / _IDENTITY).unlink(missing_ok=True)
+            (folder / IDENTITY).unlink(missing_ok=True)
 
     with ExitStack() as stack:
         on_main_process(claim)
         yield
-        on_main_process(lambda: (folder / _IDENTITY).unlink(missing_ok=True))
+        on_main_process(lambda: (folder / IDENTITY).unlink(missing_ok=True))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from contrasort.algorithms.geometry import unit
-from contrasort.algorithms.linear_rule import inverse_temperature
+from contrasort.algorithms.linear_rule import LinearRule, inverse_temperature
 from contrasort.algorithms.partition import find_partition
 from contrasort.algorithms.prototypes import Prototypes, small_groups
 from contrasort.algorithms.sampling import SAMPLE_ROWS
@@ -103,14 +103,13 @@ def _fit_gate(
     """A linear score that is positive on the larger of two parts, and which rows are in that part."""
     partition = find_partition(features, None, 2, seed=seed)
     if model.head.normalize:
-        rule = self_train(features, words, partition)
-        vectors, scores = unit(features), np.column_stack([rule.weight, rule.bias])
-        if rule.word_weight is not None:
-            scores = np.column_stack([rule.weight, rule.word_weight, rule.bias])
+        vectors, rule = unit(features), self_train(features, words, partition)
     else:  # The paper's head sees embeddings as they are, and takes the nearest centroid.
-        vectors = features
-        means = np.stack([vectors[partition.clusters == part].mean(axis=0) for part in (0, 1)])
-        scores = np.column_stack([2 * means, -np.square(means).sum(axis=1)])
+        means = np.stack([features[partition.clusters == part].mean(axis=0) for part in (0, 1)])
+        vectors, rule = features, LinearRule.nearest_centroid(means)
+    scores = np.column_stack(
+        [part for part in (rule.weight, rule.word_weight, rule.bias) if part is not None]
+    )
     gate, size = scores[0] - scores[1], vectors.shape[1]
     margins = vectors @ gate[:size] + gate[-1] + (0 if words is None else words @ gate[size:-1])
     if margins.min() >= 0 or margins.max() <= 0:  # Two parts were asked for, however alike they are.

@@ -13,7 +13,7 @@ from contrasort.files.tables import canonical_labels
 from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image
 from contrasort.report import ClusterReport, write_cluster_report
-from contrasort.trainers.clustering.result import OTHER_COUNTS, Clustering
+from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.scoring import Scores, score_clustering
 
 logger = logging.getLogger(__name__)
@@ -39,9 +39,6 @@ def write_report(
         labels = ["" if row in inputs.known else label for row, label in enumerate(labels)]
     scores = {} if labels is None else score_clustering(result, labels)
     run = config.training_run
-    others = "".join(
-        f"; {name}: {count}" for name, count in run.get("settings", {}).get(OTHER_COUNTS, {}).items()
-    )
     undone = "None: training did not improve the clusters, and was undone"
     report = ClusterReport(
         title=title,
@@ -62,7 +59,7 @@ def write_report(
         facts={
             "Encoder": config.encoder_name or "trained from scratch",
             "Preset": run["preset"],
-            "Clusters": f"{config.num_clusters}, {origin}{others}",
+            "Clusters": f"{config.num_clusters}, {origin}",
             "Losses that shaped the model": "; ".join(run["losses"]) or undone,
             "Seed": str(run["seed"]),
         },

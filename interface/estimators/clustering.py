@@ -207,6 +207,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         result = self._last("A report")
         origin = "found from the data" if self.n_clusters == "auto" else "as asked"
         origin = "as changed after fitting" if result.untrained is None else origin
+        origin += "".join(f"; {name}: {count}" for name, count in self.other_counts_.items())
         return write_report(result, path, truth=truth, title=title, origin=origin)
 
 
