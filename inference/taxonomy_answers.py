@@ -34,7 +34,7 @@ def batch_logits(
 def answer_tokens(
     model: Model, token_ids: TokenIds, embeddings: np.ndarray, *, top_k: int = 1, min_confidence: float = 0.0
 ) -> list[Answer]:
-    """The model's answers for token `token_ids` that are already embedded."""
+    """The model's answers for `token_ids` that are already embedded."""
     decoder = PathDecoder(model.config)
     found: dict[int, Answer] = {}
     for indices, logits in batch_logits(model, token_ids, embeddings):

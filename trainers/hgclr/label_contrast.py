@@ -118,9 +118,8 @@ def train_branch(
 
     def collate(positions: list[int]) -> dict[str, Tensor]:
         rows = solved.rows[positions]
-        start = np.where(
-            seen, solved.scores[positions], _RULED_OUT
-        )  # Or unseen labels would be trained down.
+        # Unseen labels are ruled out, or they would be trained down.
+        start = np.where(seen, solved.scores[positions], _RULED_OUT)
         batch = {"unit": unit[rows], "start": start, "targets": targets[rows].toarray()}
         return {name: torch.from_numpy(values) for name, values in batch.items()}
 

@@ -33,13 +33,10 @@ def test_training_draws_a_random_encoders_topics_apart(text_encoder):
         run(text_encoder, training={"max_steps": 60, "learning_rate": 2e-3}, keep_trained=True),
         topic_texts()[1],
     )
-    clustering = result
-    assert clustering.log.history[-1]["instance_loss"] < clustering.log.history[0]["instance_loss"] - 0.5
-    assert separation(result, clustering.embeddings, topics) > 1.5 * separation(
-        result, clustering.untrained, topics
-    )
-    assert [answer["cluster"] for answer in clustering.model.predict(topic_texts()[0])] == list(
-        clustering.clusters[result.inputs.item_of_row]
+    assert result.log.history[-1]["instance_loss"] < result.log.history[0]["instance_loss"] - 0.5
+    assert separation(result, result.embeddings, topics) > 1.5 * separation(result, result.untrained, topics)
+    assert [answer["cluster"] for answer in result.model.predict(topic_texts()[0])] == list(
+        result.clusters[result.inputs.item_of_row]
     )
 
 
@@ -134,9 +131,7 @@ def test_fine_tuning_minilm_draws_the_sample_topics_apart():
         config={"alpha": 10.0},
         training={"max_steps": 20, "learning_rate": 5e-5, "per_device_train_batch_size": 24},
     )
-    clustering, topics = result, table.column("topic")
-    assert clustering.model.config.training_run["losses"]
-    assert separation(result, clustering.embeddings, topics) > 1.2 * separation(
-        result, clustering.untrained, topics
-    )
-    assert clustering_scores(topics, clustering.clusters[result.inputs.item_of_row])["acc"] > 0.9
+    topics = table.column("topic")
+    assert result.model.config.training_run["losses"]
+    assert separation(result, result.embeddings, topics) > 1.2 * separation(result, result.untrained, topics)
+    assert clustering_scores(topics, result.clusters[result.inputs.item_of_row])["acc"] > 0.9
