@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from .errors import InputError
 
@@ -38,6 +39,17 @@ def require_token(repo_id: str, token: str | bool | None = None) -> None:
         raise InputError(f"{repo_id!r} is not a repository name of the form ORG/NAME. {error}") from error
     if token is False or not ((isinstance(token, str) and token) or get_token()):
         raise InputError(f"Pushing to {repo_id} needs a Hugging Face token with write access. {_LOG_IN}.")
+
+
+def require_write_access(api: Any, repo_id: str) -> None:
+    """Raise the Hub's refusal now, not after training. `create_repo` hides it if the repository exists."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        api.auth_check(repo_id, write=True)
+    except HfHubHTTPError as error:
+        if error.response.status_code in (401, 403):  # A mirror may not know the question.
+            raise
 
 
 def _explain(error: BaseException, *, pushing: bool) -> str | None:

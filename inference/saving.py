@@ -84,7 +84,7 @@ def _download_config(repo_id: str, revision: str | None) -> Path:
 
 
 def _download_weights(repo_id: str, revision: str | None) -> None:
-    """Transformers would take a lost connection for missing weights, and ask the Hub to convert some."""
+    """Transformers would take a lost connection for missing weights."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 

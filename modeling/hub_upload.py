@@ -10,7 +10,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Mo
 from huggingface_hub.errors import RepositoryNotFoundError
 
 from ..configuration.errors import InputError
-from ..configuration.hub_errors import hub_errors, require_token
+from ..configuration.hub_errors import hub_errors, require_token, require_write_access
 from .saved_files import CARD_FILE, is_replaced
 
 logger = logging.getLogger(__name__)
@@ -18,8 +18,10 @@ logger = logging.getLogger(__name__)
 _SNIPPET_SOURCE = re.compile(r'^model_id = "[^"\n]*".*$', re.MULTILINE)
 
 
-def open_repository(repo_id: str, *, private: bool | None = None, token: str | bool | None = None) -> str:
-    """Create the repository if it is new, which also proves that the token may write. Returns its full id."""
+def open_repository(
+    repo_id: str, *, private: bool | None = None, token: str | bool | None = None, create_pr: bool = False
+) -> str:
+    """Create the repository if it is new, and check that the token may write to it. Returns its full id."""
     require_token(repo_id, token)
     api = HfApi(token=token)
     with hub_errors(repo_id, action="push"):
@@ -27,7 +29,10 @@ def open_repository(repo_id: str, *, private: bool | None = None, token: str | b
             raise InputError(
                 f"{repo_id} exists and is public. Make it private first, or choose another name."
             )
-        return api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+        full_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+        if not create_pr:  # Anyone may propose a change.
+            require_write_access(api, full_id)
+        return full_id
 
 
 def _is_public(api: HfApi, repo_id: str) -> bool:

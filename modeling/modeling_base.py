@@ -15,6 +15,7 @@ from transformers import initialization as init
 from ..configuration.configuration_base import ContrasortConfig
 from ..configuration.errors import InputError
 from .hub_upload import open_repository, upload_model
+from .pretrained import PLAIN_LOADING, load_weights, no_conversion_request, weight_faults
 from .remote_code import class_reference, custom_pipelines, write_sources
 from .saved_files import CARD_FILE, move_into, read_card
 
@@ -79,7 +80,7 @@ class ContrasortModel(PreTrainedModel):
 
     @classmethod
     def load_encoder(cls, name: str) -> PreTrainedModel:
-        return AutoModel.from_pretrained(name, use_safetensors=True, dtype=torch.float32)
+        return load_weights(AutoModel, name, dtype=torch.float32)
 
     @classmethod
     def _fit_backbone(cls, encoder: Any, preprocessor: Any, values: dict[str, Any]) -> dict[str, Any]:
@@ -107,12 +108,13 @@ class ContrasortModel(PreTrainedModel):
         """Load the weights, from safetensors only, and the preprocessor and card beside them."""
         source = pretrained_model_name_or_path
         wants_details = kwargs.pop("output_loading_info", False)
-        kwargs["use_safetensors"] = True
-        model, details = super().from_pretrained(source, *args, output_loading_info=True, **kwargs)
-        if missing := sorted(details["missing_keys"]):
+        kwargs = {**PLAIN_LOADING, **kwargs, "use_safetensors": True}
+        with no_conversion_request():
+            model, details = super().from_pretrained(source, *args, output_loading_info=True, **kwargs)
+        if faults := weight_faults(model, {**details, "mismatched_keys": ()}):  # Allowed only on request.
             raise InputError(
-                f"The weights in {source} lack {len(missing)} tensors, such as {missing[0]}. Use a whole "
-                "saved model, or `from_backbone` to start from a plain encoder."
+                f"The weights in {source} do not match its config: {faults}. Use a whole saved model, or "
+                "`from_backbone` to start from a plain encoder."
             )
         options = {key: kwargs[key] for key in _HUB_OPTIONS if kwargs.get(key) is not None}
         if getattr(model.config, "has_preprocessor", False):
@@ -184,7 +186,7 @@ class ContrasortModel(PreTrainedModel):
             private: Create a private repository, and refuse one that is already public.
             revision: A branch, which is created if it is new.
         """
-        repo_id = open_repository(repo_id, private=private, token=token)
+        repo_id = open_repository(repo_id, private=private, token=token, create_pr=create_pr)
         with tempfile.TemporaryDirectory(prefix="contrasort-") as folder:
             self.save_pretrained(folder, max_shard_size=max_shard_size)
             return upload_model(

@@ -6,17 +6,20 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoTokenizer, PreTrainedModel
+from transformers import PreTrainedModel
 
 from ..configuration.configuration_base import TextConfig
 from ..configuration.errors import InputError
 from .modeling_base import ContrasortModel, encoder_config_in
+from .pretrained import load_tokenizer
 from .word_features import WordFeatures
 
 # On a CPU, a batch whose activations stay in cache is fastest. A GPU wants far more at once.
 _CPU_BATCH_TOKENS = 512
 _CPU_TRAINING_TOKENS = 1024
 _GPU_BATCH_TOKENS = 65536
+# Word features are dense, a row for each text. This many cells are 128 MiB, and a head holds several copies.
+_BATCH_CELLS = 2**25
 _WIDTH_STEP = 8
 _TAKE_READY_MASKS = ("bert", "distilbert", "roberta", "xlm-roberta")
 # Far more characters than any token has. The rest of a very long text need not be tokenised.
@@ -61,8 +64,7 @@ class TextModel(ContrasortModel):
 
     @classmethod
     def load_preprocessor(cls, source: str | os.PathLike[str], **hub_options: Any) -> Any:
-        config = encoder_config_in(source, **hub_options)
-        return AutoTokenizer.from_pretrained(source, config=config, trust_remote_code=False, **hub_options)
+        return load_tokenizer(source, encoder_config_in(source, **hub_options), **hub_options)
 
     @property
     def pad_id(self) -> int:
@@ -99,7 +101,8 @@ class TextModel(ContrasortModel):
     def batches(self, rows: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         """Padded batches of similar length on the model's device, each with its rows' indices."""
         tokens = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
-        for indices in batches_by_length([len(row) for row in rows], tokens=tokens):
+        least = tokens * self.config.num_terms // _BATCH_CELLS  # Shorter rows count as this long.
+        for indices in batches_by_length([max(len(row), least) for row in rows], tokens=tokens):
             batch = pad_rows([rows[index] for index in indices], pad_id=self.pad_id)
             yield indices, {name: tensor.to(self.device) for name, tensor in batch.items()}
 

@@ -10,8 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 from contrasort.configuration.errors import InputError
+from contrasort.runtime.memory import is_out_of_memory
 
 logger = logging.getLogger("contrasort")
+
+_OUT_OF_MEMORY = (
+    "Memory ran out. Earlier results are unchanged. Close other programs, or use --preset fast, a smaller "
+    "--encoder or fewer rows. If it was the GPU's memory, ACCELERATE_USE_CPU=true runs on the CPU."
+)
 
 
 def _is_first_process() -> bool:
@@ -69,6 +75,8 @@ def run_command(command: Callable[[], None]) -> int:
         # safetensors and SQLite report a full disk in error types of their own.
         if any(sign in str(error) for sign in (os.strerror(errno.ENOSPC), "disk is full")):
             return _fail("The disk is full. Earlier results are unchanged; free some space and retry.", 1)
+        if is_out_of_memory(error):
+            return _fail(_OUT_OF_MEMORY, 1)
         if isinstance(error, OSError) and error.strerror:
             place = f": {error.filename}" if error.filename else ""
             return _fail(f"{error.strerror}{place}. Check the path, its permissions and the free space.", 2)

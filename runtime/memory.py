@@ -1,7 +1,25 @@
-"""Hands freed memory back to the system."""
+"""Running out of memory, and handing freed memory back to the system."""
 
 import ctypes
+import gc
 import sys
+
+# torch has an error class only for CUDA's allocator. cuBLAS, cuDNN, Apple's GPU and the CPU say it in words.
+_EXHAUSTED = ("out of memory", "_alloc_failed", "allocation_failed", "can't allocate memory")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in _EXHAUSTED)
+
+
+def release_device_memory() -> None:
+    """Free what a failed step held. Call it after the `except` block, whose error keeps all that alive."""
+    from accelerate.utils.memory import clear_device_cache
+
+    gc.collect()
+    clear_device_cache()
 
 
 def release_freed_memory() -> None:

@@ -1,11 +1,17 @@
 """Sharing work between the processes that `accelerate launch` or `torchrun` started."""
 
+import logging
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 import torch.distributed as dist
+
+from contrasort.configuration.errors import first_line
+
+logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,12 +25,27 @@ def is_main_process() -> bool:
     return process_count() == 1 or dist.get_rank() == 0
 
 
+@cache
+def _cuda_works(index: int) -> bool:
+    """torch counts a card as available even if this build has no kernels for it, or its memory is taken."""
+    try:
+        torch.ones(1, device=torch.device("cuda", index)).add(1).item()
+    except RuntimeError as error:
+        logger.warning(
+            "The GPU cannot be used (%s), so this runs on the CPU. If the card is older than the GTX 16 "
+            "series, install a torch that was built for it: https://pytorch.org/get-started/locally/",
+            first_line(error),
+        )
+        return False
+    return True
+
+
 def default_device() -> torch.device:
     """This process's accelerator, or the CPU. `ACCELERATE_USE_CPU=true` forces the CPU."""
     from accelerate.utils import parse_flag_from_env
 
     if not parse_flag_from_env("ACCELERATE_USE_CPU"):
-        if torch.cuda.is_available():
+        if torch.cuda.is_available() and _cuda_works(torch.cuda.current_device()):
             return torch.device("cuda", torch.cuda.current_device())
         if torch.backends.mps.is_available():
             return torch.device("mps")

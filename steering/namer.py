@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from contrasort.configuration.errors import InputError, first_line
 from contrasort.files.tables import clean_text
+from contrasort.modeling.pretrained import load_tokenizer, load_weights
 from contrasort.runtime.console import progress_bar
 from contrasort.runtime.processes import default_device
 
@@ -34,11 +35,11 @@ class Namer:
             if self.causal and not any(map(_generates, config.architectures or ["ForCausalLM"])):
                 raise ValueError(f"it is a {config.architectures[0]}, which does not write text")
             kind = AutoModelForCausalLM if self.causal else AutoModelForSeq2SeqLM
-            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            self.tokenizer = load_tokenizer(name, config)
             dtype = "auto" if default_device().type == "cuda" else torch.float32
-            self.model = kind.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False, dtype=dtype
-            )
+            self.model = load_weights(kind, name, dtype=dtype)
+        except InputError:
+            raise
         except (OSError, ValueError, KeyError, TypeError, ImportError, SafetensorError) as error:
             raise InputError(
                 f"Cannot load the namer {name!r} ({first_line(error)}). Give the Hub id or folder of an "

@@ -21,7 +21,7 @@ settings.load_profile("quick")
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONTRASORT_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("ACCELERATE_USE_CPU", "true")
+        patch.setenv("ACCELERATE_USE_CPU", os.environ.get("ACCELERATE_USE_CPU", "true"))
         yield
 
 

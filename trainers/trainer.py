@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -11,13 +11,31 @@ from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 
 from contrasort.configuration.errors import InputError
 from contrasort.runtime.console import progress_bar
+from contrasort.runtime.memory import is_out_of_memory, release_device_memory
+from contrasort.runtime.processes import process_count
 from contrasort.trainers.arguments import ContrastiveArguments
 from contrasort.trainers.resumable import ResumableTrainer
 
 logger = logging.getLogger(__name__)
 
 Batch = dict[str, Any]
+Result = TypeVar("Result")
 _BOOKKEEPING = ("epoch", "grad_norm", "learning_rate")
+OUT_OF_MEMORY = (
+    "Memory ran out during fine-tuning, so this is the result of --preset fast. To fine-tune, close other "
+    "programs that use the GPU, or choose a smaller --encoder."
+)
+
+
+def unless_out_of_memory(stage: Callable[[], Result]) -> Result | None:
+    """What an optional stage gives, or None if memory ran out. Several processes cannot give up together."""
+    try:
+        return stage()
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error) or process_count() > 1:
+            raise
+    release_device_memory()
+    return None
 
 
 class ContrastiveTrainer(ResumableTrainer):
@@ -77,6 +95,23 @@ class ContrastiveTrainer(ResumableTrainer):
         finally:
             self.model.chunk_size = None
             self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False).eval()
+
+    def training_step(self, model: Any, inputs: Batch, *args: Any, **kwargs: Any) -> Tensor:
+        """One step. If memory runs out, it is taken again in smaller chunks, as are all later ones."""
+        logged = len(self._terms)
+        while True:
+            try:
+                return super().training_step(model, inputs, *args, **kwargs)
+            except RuntimeError as error:
+                chunk = (self.model.chunk_size or self.args.per_device_train_batch_size) // 2
+                # Other processes would be left waiting in the middle of the step.
+                if not is_out_of_memory(error) or not chunk or self.args.world_size > 1:
+                    raise
+            del self._terms[logged:]
+            self.model.zero_grad()
+            self.model.chunk_size = chunk
+            release_device_memory()
+            logger.info("The batch does not fit in memory, so it is encoded %s items at a time.", chunk)
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         if self.optimizer is None:  # type: ignore[has-type]

@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import shutil
+import tarfile
 import urllib.request
 from collections.abc import Sequence
 from pathlib import Path
@@ -55,10 +56,8 @@ def _fetch(file: Download, folder: Path) -> Path:
 
 
 def _unpack(path: Path) -> None:
-    if path.name.endswith(".tar.gz"):
-        shutil.unpack_archive(path, path.parent, filter="data")
-    elif path.suffix == ".zip":
-        shutil.unpack_archive(path, path.parent)
-    else:
-        return
-    path.unlink()
+    if path.name.endswith((".tar.gz", ".zip")):
+        # Python has tar filters from 3.11.4. Before that, the archive's checksum is the only guard.
+        filters = path.suffix == ".gz" and hasattr(tarfile, "data_filter")
+        shutil.unpack_archive(path, path.parent, **({"filter": "data"} if filters else {}))  # type: ignore[arg-type]
+        path.unlink()

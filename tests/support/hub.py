@@ -233,6 +233,11 @@ class _Handler(BaseHTTPRequestHandler):
             "siblings": [{"rfilename": name} for name in files],
         }
 
+    def _auth_check(self, repo, access, path):
+        if access == "write":
+            self._require_writer()
+        return {}
+
     def _tree(self, repo, revision, path):
         prefix = path + "/" if path else ""
         entries = [entry for entry in _entries(repo.at(revision)[1]) if entry["path"].startswith(prefix)]

@@ -11,9 +11,11 @@ from typing import Any
 
 import torch
 from nlpaug.augmenter.word import WordAugmenter
-from transformers import AutoModelForMaskedLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForMaskedLM, AutoModelForSeq2SeqLM
 
 from contrasort.configuration.errors import InputError
+from contrasort.modeling.pretrained import IncompleteWeights, load_tokenizer, load_weights
+from contrasort.runtime.processes import default_device
 from contrasort.trainers.augmentation.resources import unavailable
 from contrasort.trainers.augmentation.words import Step, split_punctuation
 
@@ -24,16 +26,10 @@ _MAX_TOKENS = 512
 _BATCH_CHARACTERS = {"cpu": 6_000, "mps": 24_000, "cuda": 48_000}
 
 
-def _device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-
-
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
     """Seed torch inside the block only. Loading and generation take no generator of their own."""
-    device = _device()
+    device = default_device()
     on_cpu = device.type == "cpu"
     with torch.random.fork_rng([] if on_cpu else [device], device_type="cuda" if on_cpu else device.type):
         torch.default_generator.manual_seed(seed)
@@ -44,32 +40,26 @@ def _seeded(seed: int) -> Iterator[None]:
 
 def _load(auto_class: Any, name: str) -> tuple[Any, Any]:
     try:
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         with _seeded(0):
-            model, loading = auto_class.from_pretrained(
-                name,
-                use_safetensors=True,
-                trust_remote_code=False,
-                dtype=torch.float32,
-                output_loading_info=True,
-            )
+            model = load_weights(auto_class, name, dtype=torch.float32)
+        tokenizer = load_tokenizer(name, model.config)
+    except IncompleteWeights as error:
+        raise InputError(
+            f"{name} has no trained head for predicting words, or is damaged, so its views would be noise. "
+            "Choose a model such as google-bert/bert-base-uncased."
+        ) from error
     except ImportError as error:
         raise InputError(
             f"The tokenizer of {name} needs a package. Run: pip install sentencepiece"
         ) from error
     except (OSError, ValueError) as error:
         raise unavailable(name, error) from error
-    if loading["missing_keys"]:
-        raise InputError(
-            f"{name} has no trained head for predicting words, so its views would be noise. "
-            "Choose a model such as google-bert/bert-base-uncased."
-        )
-    return tokenizer, model.to(_device()).eval()
+    return tokenizer, model.to(default_device()).eval()
 
 
 class _ModelStep(Step, WordAugmenter):
     def batch_size(self, characters: int) -> int:
-        return max(1, _BATCH_CHARACTERS[_device().type] // max(characters, 24))
+        return max(1, _BATCH_CHARACTERS[default_device().type] // max(characters, 24))
 
 
 class Contextual(_ModelStep):

@@ -85,7 +85,7 @@ def fit_cc(
         state = stages.cluster_frozen(model, embeddings, None, settings, seeding)
     state = state.with_log(TrainingLog(notes=tuple(given.notes)))
     if settings.preset == "full":
-        state = _full(state, training)
+        state = stages.or_fast(state, partial(_full, state, training))
     inputs = Inputs(given.names, found.inverse, found.reasons, given.images)
     return stages.finish(state, inputs, settings, untrained=embeddings, seeding=seeding)
 

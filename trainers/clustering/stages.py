@@ -33,6 +33,7 @@ from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.clustering.settings import ClusteringSettings
 from contrasort.trainers.clustering.state import FitState
 from contrasort.trainers.record import describe_losses, record_run, trainer_settings
+from contrasort.trainers.trainer import OUT_OF_MEMORY, unless_out_of_memory
 
 logger = logging.getLogger(__name__)
 
@@ -166,6 +167,11 @@ def keep_better(
         )
     logger.info("Contrastive training did not improve the clusters, so the model is saved without it.")
     return undone
+
+
+def or_fast(start: FitState, fine_tune: Callable[[], FitState]) -> FitState:
+    """The `full` preset's result, or its `fast` start if memory runs out."""
+    return unless_out_of_memory(fine_tune) or start.with_warning(OUT_OF_MEMORY)
 
 
 def improves(start: Partition, end: Partition) -> bool:

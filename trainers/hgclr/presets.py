@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.solving import HeadSolver, Solved
 from contrasort.trainers.hgclr.validating import ValidationScore
 from contrasort.trainers.record import trainer_settings
+from contrasort.trainers.trainer import OUT_OF_MEMORY, unless_out_of_memory
 
 logger = logging.getLogger(__name__)
 
@@ -86,7 +88,8 @@ def run_solved(run: HGCLRRun, *, fine_tuned: bool) -> HGCLRRun:
     if len(run.validation) >= _MIN_VALIDATION_ROWS:
         run, score = _contrast(run, solver, solved, train, held, score)
         if fine_tuned:
-            run, kept = _tune_from(run, solved, train, score)
+            tuned = unless_out_of_memory(partial(_tune_from, run, solved, train, score))
+            run, kept = tuned or (run.with_warning(OUT_OF_MEMORY), None)
             solver, mix, embeddings = kept or (solver, mix, embeddings)
     elif fine_tuned:
         run = run.with_warning(

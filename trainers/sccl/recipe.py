@@ -69,7 +69,8 @@ def fit_sccl(texts: Sequence[str], settings: SCCLSettings) -> Clustering:
         state = stages.cluster_frozen(model, embeddings, word_matrix(model, token_ids), settings, seeding)
     state = state.with_log(TrainingLog(notes=tuple(notes)))
     if views is not None:
-        state = _fine_tuned(state, views, settings)
+        fine_tuned = partial(_fine_tuned, state, views, settings)
+        state = fine_tuned() if settings.preset == "paper" else stages.or_fast(state, fine_tuned)
     inputs = Inputs.of_texts(texts, item_of_row)
     return stages.finish(state, inputs, settings, untrained=embeddings, seeding=seeding, texts=items)
 
