@@ -19,6 +19,8 @@ class HGCLRConfig(TextConfig):
         taxonomy: Paths, each a list of names. It is stored as every node's path, in the order of the logits.
         inner_ends: The ids of nodes with children at which a path may also end.
         multi_path: Whether a text may have several paths.
+        codes: The user's own ids of categories, each with its node's position.
+        label_type: `int`, `float` or `bool`, if the labels were given so in Python.
         head: What gives the logits: the paper's linear layer over `nodes`, or the solved head over `paths`.
         decoding: The best valid `paths`, or the paper's `threshold` on each node alone.
         threshold: The probability above which a node, or with `paths` a further path, is given.
@@ -54,6 +56,8 @@ class HGCLRConfig(TextConfig):
     taxonomy: list[list[str]] | None = None
     inner_ends: list[int] | None = None
     multi_path: bool = False
+    codes: dict[str, int] | None = None
+    label_type: str | None = None
 
     head: str = "nodes"
     decoding: str = "threshold"
@@ -111,7 +115,8 @@ class HGCLRConfig(TextConfig):
             raise InputError(f"inner_ends must be ids of the taxonomy's nodes; got {self.inner_ends}.")
 
     def tree(self) -> Taxonomy:
-        return Taxonomy(self.taxonomy or ())
+        nodes = self.taxonomy or []
+        return Taxonomy(nodes, {code: tuple(nodes[node]) for code, node in (self.codes or {}).items()})
 
     def ends(self) -> list[int]:
         """The ids of the nodes at which a path may end."""

@@ -1,6 +1,6 @@
 """A tree of categories, in which a node is known by its whole path."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from .errors import InputError
 
@@ -34,9 +34,10 @@ class Taxonomy:
         index: A path's id.
         parents: Each node's parent, or -1 at the top level.
         depth: The length of the longest path.
+        codes: The paths that the user's own ids stand for, if any.
     """
 
-    def __init__(self, paths: Iterable[Sequence[str]]) -> None:
+    def __init__(self, paths: Iterable[Sequence[str]], codes: Mapping[str, Path] | None = None) -> None:
         found: set[Path] = set()
         for path in paths:
             if isinstance(path, str) or not path or not all(isinstance(name, str) and name for name in path):
@@ -53,6 +54,7 @@ class Taxonomy:
         self.index = {path: position for position, path in enumerate(self.nodes)}
         self.parents = [self.index.get(path[:-1], -1) for path in self.nodes]
         self.depth = max(map(len, self.nodes))
+        self.codes = dict(codes or {})
 
     def __len__(self) -> int:
         return len(self.nodes)

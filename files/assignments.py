@@ -11,14 +11,10 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables import Table, read_table
-from contrasort.files.tables.writing import guard_formula
+from contrasort.files.tables.text import unguarded
 
 ADDED_COLUMNS = ("cluster", "cluster_name", "confidence")
 _ID = re.compile(r"(-?\d{1,9})(\.0*)?")
-
-
-def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and guard_formula(cell[1:]) == cell else cell
 
 
 def unguarded_part(table: Table, columns: Sequence[str], rows: Sequence[int] | None = None) -> Table:
@@ -26,8 +22,8 @@ def unguarded_part(table: Table, columns: Sequence[str], rows: Sequence[int] | N
     positions = [table.columns.index(column) for column in columns]
     rows = range(len(table)) if rows is None else rows
     return Table(
-        [_unguarded(table.header[position]) for position in positions],
-        [[_unguarded(table.rows[row][position]) for position in positions] for row in rows],
+        [unguarded(table.header[position]) for position in positions],
+        [[unguarded(table.rows[row][position]) for position in positions] for row in rows],
         name=table.name,
         unit=table._unit,
         numbers=[table._numbers[row] for row in rows],
@@ -67,7 +63,9 @@ def read_assignments(source: str | os.PathLike[str], *, text: Any = None, **wher
     if text is None and (fitted := _fitted_columns(Path(source).expanduser().parent)):
         fitted = [f"input_{column}" if column in ADDED_COLUMNS else column for column in fitted]
         text = fitted if set(fitted) <= set(table.columns) else None
-    return Assignments(table, table.text_columns(text), clusters)
+    columns = table.text_columns(text)
+    whole.announce(columns)
+    return Assignments(table, columns, clusters)
 
 
 def _fitted_columns(folder: Path) -> list[str] | None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path, with_ancestors
@@ -68,17 +69,24 @@ def numbered(texts: Sequence[str], paths: Sequence[list[Path]], name: str) -> Ex
 
 
 def read_examples(
-    source: str, *, labels: str, text: str | Sequence[str] | None, **where: str | None
+    source: str,
+    *,
+    labels: str,
+    text: str | Sequence[str] | None,
+    label_separator: str | None = None,
+    level_separator: str | None = None,
+    **layout: Any,
 ) -> tuple[Examples, list[str]]:
     """The rows of a file or Hub data set, and the columns that their texts came from.
 
     Args:
         labels, text: Column names, as `--labels` and `--text` take them.
-        **where: `sheet` and `split`.
+        **layout: Those of `iter_texts`.
     """
-    found = read_texts(source, text=text, labels={"--labels": labels}, **where)
+    found = read_texts(source, text=text, labels={"--labels": labels}, **layout)
     table, label_columns = found.table, found.label_columns["--labels"]
     if shared := [column for column in found.columns if column in label_columns]:
         raise InputError(f"The column {shared[0]!r} is in both --text and --labels. Take it out of one.")
     places = [table.place(row) for row in range(len(table))]
-    return Examples(found.texts, read_paths(table, label_columns), places), found.columns
+    paths = read_paths(table, label_columns, label_separator=label_separator, level_separator=level_separator)
+    return Examples(found.texts, paths, places), found.columns

@@ -1,22 +1,30 @@
 """Tells contrasort's results from a user's files of the same name, by their content."""
 
+import csv
+import gzip
+import io
 import json
 import os
 import re
 import shutil
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.methods import METHODS
-from contrasort.files.images import SKIP_MARKER
+from contrasort.files.walking import SKIP_MARKER
+from contrasort.modeling import saved_files
 
 LOCK, IDENTITY, UNFINISHED = ".lock", ".run-identity", ".unfinished"
 RESULTS, CHECKPOINTS, MOVING = "results", "checkpoints", "moving"  # Inside `UNFINISHED`.
+STATE_FILE = "training_state.safetensors"
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
+REPORT = re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL)
+# A table is known by the columns that were added to it. A spreadsheet may have changed the separator,
+# quoted the cells or added columns.
+PREDICTIONS = re.compile(rb"\A[^\0]*?\b(cluster\W+cluster_name|label)\W+confidence\b")
+TREE = re.compile(rb"\A\W*cluster\W+level[ _]?1\b")
 _SIGNATURES = {
-    "report.html": re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL),
-    # A spreadsheet may have changed the separator, quoted the cells or added columns.
+    "report.html": REPORT,
     "assignments.csv": re.compile(rb"cluster\W+cluster_name\W+confidence"),
     LOCK: re.compile(rb"\A\d*\s*\Z"),
 }
@@ -33,23 +41,60 @@ def require_own(result: Path) -> None:
         )
 
 
+def require_replaceable(path: Path, signature: re.Pattern[bytes]) -> None:
+    """Refuse to write the file `path` if it holds anything but a result of the same kind."""
+    if path.is_file() and path.stat().st_size and not signature.search(_start(path, signature is not REPORT)):
+        raise InputError(f"contrasort did not write {path}, and will not replace it. Name another file.")
+
+
+def _start(path: Path, is_table: bool) -> bytes:
+    """The start of a file or, of a table in any format that contrasort writes, its columns' names."""
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            start = file.read(_SIGNATURE_BYTES)
+        if not is_table:
+            return start
+        if start.startswith(b"PAR1"):
+            import pyarrow.parquet
+
+            names = pyarrow.parquet.read_schema(path).names
+        elif start.startswith(b"PK"):
+            import openpyxl
+
+            with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+                names = next(book.active.values) if len(book.sheetnames) == 1 else ()
+        elif start.lstrip(b"[\r\n").startswith(b'{"'):
+            names = json.JSONDecoder().raw_decode(start.decode(errors="replace").lstrip("[\r\n"))[0]
+        else:
+            names = next(csv.reader(io.StringIO(start.decode(errors="replace"), newline="")))
+        return ",".join(map(str, names)).encode()
+    except Exception:  # Whatever cannot be read is not known to be ours.
+        return b""
+
+
 def _first_foreign(result: Path) -> Path | None:
     try:
         if result.name in _SIGNATURES:
             with result.open("rb") as file:
                 return None if _SIGNATURES[result.name].search(file.read(_SIGNATURE_BYTES)) else result
         if result.name == UNFINISHED:
-            return next((path for path in result.iterdir() if path.name not in _WORK_NAMES), None)
+            return next((p for p in result.iterdir() if p.name.split("+")[0] not in _WORK_NAMES), None)
         if (result / SKIP_MARKER).is_file():
             return next(filter(_is_only_copy, result.rglob("*")), None)
-        if result.name != "model":
+        if result.name != "model" or (any(result.iterdir()) and not saved_files.saved_config(result)):
             return result
-        if not any(result.iterdir()):
-            return None
-        config = json.loads((result / "config.json").read_bytes())
-        return None if {"format_version", "encoder_name", "training_run"} <= set(config) else result
-    except (OSError, ValueError, TypeError):
+        return next(iter(saved_files.foreign_files(result, [saved_files.CARD_FILE])), None)
+    except OSError:
         return result
+
+
+def own_checkpoints(folder: Path) -> list[Path]:
+    """The checkpoints in `folder`, oldest first. Another program's, which might be replaced, are refused."""
+    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
+    for path in found:
+        if not ((path / STATE_FILE).is_file() or saved_files.saved_config(path)):
+            raise saved_files.refusal(path)
+    return sorted(found, key=lambda path: int(path.name.partition("-")[2]))
 
 
 def _is_only_copy(path: Path) -> bool:
@@ -59,19 +104,14 @@ def _is_only_copy(path: Path) -> bool:
 
 def keep_added_files(old: Path, new: Path) -> None:
     """Copy into the model folder `new` whatever a user has put in the one that it replaces."""
-    from transformers.dynamic_module_utils import get_relative_import_files
-
-    from contrasort.modeling.saved_files import is_replaced
-
-    own = {path.name for path in new.iterdir()}
-    for source in (old / f"modeling_{method.name}.py" for method in METHODS.values()):
-        with suppress(OSError):
-            own |= {source.name, *(Path(file).name for file in get_relative_import_files(source))}
+    names = {path.name for path in new.iterdir()}
+    if foreign := saved_files.foreign_files(old, names):
+        raise saved_files.refusal(foreign[0])
+    own = {*(old / name for name in names | saved_files.source_names(old)), *saved_files.export_files(old)}
+    own |= {path for path in old.iterdir() if saved_files.is_replaced(path.name)}
 
     def written_by_us(folder: str, names: list[str]) -> list[str]:
-        if Path(folder) == old:
-            return [name for name in names if name in own or is_replaced(name)]
-        return ["model.onnx", "model.onnx.data"] if Path(folder) == old / "onnx" else []
+        return [name for name in names if Path(folder) / name in own]
 
     shutil.copytree(old, new, symlinks=True, ignore=written_by_us, dirs_exist_ok=True)
     if (new / "onnx").is_dir() and not any((new / "onnx").iterdir()):

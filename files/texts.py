@@ -32,24 +32,26 @@ def iter_texts(
     trained_on: Sequence[str] | None = None,
     labels: Mapping[str, str] | None = None,
     chunk_rows: int = sys.maxsize,
-    sheet: str | None = None,
-    split: str | None = None,
+    **layout: Any,
 ) -> Iterator[TextTable]:
     """Read a file or a Hub data set, at most `chunk_rows` rows at a time.
 
     Args:
         text: The text columns. Without it, those that a model was `trained_on`, or else the evident one.
         labels: An option's name, and the columns that the user gave it. None of them is taken for the text.
+        **layout: The `sheet`, `split`, `header` and `encoding` of `iter_tables`.
     """
     labels, wanted = labels or {}, [text] if text and isinstance(text, str) else text or trained_on or []
     columns = None
-    for table in iter_tables(
-        source, chunk_rows=chunk_rows, sheet=sheet, split=split, expect=[*wanted, *labels.values()]
-    ):
+    for table in iter_tables(source, chunk_rows=chunk_rows, expect=[*wanted, *labels.values()], **layout):
         named = {option: table.resolve(spec, option=option) for option, spec in labels.items()}
         # A file of one column, such as plain text, leaves no doubt whatever that column is called.
         chosen = text or (trained_on if len(table.columns) > 1 else None)
-        columns = columns or table.text_columns(chosen, exclude=[*chain(*named.values())])
+        if columns is None:
+            if not text and table.path and table.path.is_dir():
+                chosen = "text"
+            columns = table.text_columns(chosen, exclude=[*chain(*named.values())])
+            table.announce(columns)
         yield TextTable(table, table.texts(columns), columns, named)
 
 

@@ -2,14 +2,20 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.assignments import ADDED_COLUMNS, cluster_id, read_assignments, unguarded_part
+from contrasort.files.assignments import (
+    ADDED_COLUMNS,
+    Assignments,
+    cluster_id,
+    read_assignments,
+    unguarded_part,
+)
 from contrasort.files.examples import Examples
 from contrasort.files.tables import read_paths, read_table
 from contrasort.files.tables.text import fold
@@ -54,14 +60,21 @@ class ClusterTree:
     Attributes:
         paths: Every category in it. A row without a cluster adds one that has no examples.
         paths_of_cluster: A cluster whose levels are blank, or whose row is gone, is not here.
+        described: Each cluster's `rows` and `examples` cells, as far as the file has them.
     """
 
     paths: list[tuple[str, ...]]
     paths_of_cluster: dict[int, list[tuple[str, ...]]]
+    described: dict[int, tuple[str, str]]
 
     def read_examples(self, source: str, *, text: Any, **where: Any) -> tuple[Examples, list[str]]:
         """The rows of an assignments file, labelled with their clusters' paths; and its text columns."""
         found = read_assignments(source, text=text, **where)
+        if sign := self._sign_of_change(found):
+            raise InputError(
+                f"The tree is from other clusters than {found.table.name}: {sign}. Merging or splitting "
+                "changes the ids. Run `contrasort tree` on the newer folder, or train on the older one."
+            )
         kept = [row for row, cluster in enumerate(found.clusters) if cluster in self.paths_of_cluster]
         if not kept:
             raise InputError(
@@ -76,12 +89,29 @@ class ClusterTree:
             [texts[row] for row in kept], paths, list(map(found.table.place, kept))
         ), found.columns
 
+    def _sign_of_change(self, found: Assignments) -> str | None:
+        """A few rows may have been moved by hand, and some of the tree's rows deleted."""
+        homes = defaultdict(set)
+        for text, cluster in zip(found.texts, found.clusters, strict=True):
+            homes[text[:_EXAMPLE_LENGTH].strip()].add(cluster)
+        for cluster, (_, examples) in self.described.items():
+            seen = [homes[text] for text in map(str.strip, examples.split(" · ")) if text in homes]
+            if len(seen) > 1 and not any(cluster in own for own in seen):
+                return f"the examples of its cluster {cluster} are now in cluster {min(seen[0])}"
+        sizes = Counter(cluster for cluster in found.clusters if cluster >= 0)
+        counts = {cluster: int(rows) for cluster, (rows, _) in self.described.items() if rows.isdecimal()}
+        lost = sum(count - sizes[cluster] for cluster, count in counts.items())
+        new = {cluster: size for cluster, size in sizes.items() if cluster not in self.described}
+        if lost > 0 and (lost in new.values() or lost == sum(new.values())):
+            return f"{lost:,} of its rows are now in a cluster that it lacks"
+        return None
+
 
 def read_tree(source: str | None, *, labels: str) -> ClusterTree | None:
     """The tree in `source`, if `labels` is the cluster and the file has the columns that `tree` writes."""
     if not source or fold(labels) not in ADDED_COLUMNS[:2] or not Path(source).expanduser().is_file():
         return None
-    table = read_table(source)
+    table = read_table(source, expect=["cluster"])
     levels = [column for column in table.columns if _LEVEL.fullmatch(fold(column))]
     if not levels or "cluster" not in map(fold, table.columns):
         return None
@@ -90,7 +120,14 @@ def read_tree(source: str | None, *, labels: str) -> ClusterTree | None:
     if not filled:
         raise InputError(f"Every level in {table.name} is blank. Give at least one cluster a category.")
     ids, paths = table.column("cluster"), read_paths(unguarded_part(table, levels, filled), levels)
-    tree = ClusterTree(list(dict.fromkeys(path for own in paths for path in own)), {})
+    tree = ClusterTree(list(dict.fromkeys(path for own in paths for path in own)), {}, {})
+    whole = unguarded_part(table, table.columns)
+    facts = [
+        whole.texts([name]) if name in whole.columns else [""] * len(ids) for name in ("rows", "examples")
+    ]
+    for row, (rows, examples) in enumerate(zip(*facts, strict=True)):
+        if ids[row].strip():
+            tree.described[cluster_id(ids[row], table, row)] = rows, examples
     for row, own in zip(filled, paths, strict=True):
         if ids[row].strip():
             cluster = cluster_id(ids[row], table, row)

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,27 +21,51 @@ from contrasort.files.ownership import (
     SYSTEM_FILES,
     UNFINISHED,
     keep_added_files,
+    own_checkpoints,
     require_own,
 )
+from contrasort.modeling import saved_files
 
-_PATH_SETTINGS = ("input", "data", "data_dir", "train_file", "validation", "taxonomy", "encoder")
+_INPUTS = ("input", "data", "data_dir", "train_file", "validation", "taxonomy", "encoder")
+_MORE_INPUTS = ("test", "unlabelled", "names", "namer", "model")
+_UNKNOWN_TO_FORMAT_1 = ("header", "encoding", "label_separator", "level_separator")
+FIRST_PHASE = "instance-phase"  # The subfolder for the checkpoints of a run of two phases.
+_SET_ASIDE = ".earlier-run"
 _CLUTTER = (LOCK, IDENTITY, UNFINISHED, *SYSTEM_FILES)
 
 
+def input_paths(settings: Mapping[str, Any]) -> dict[str, Path]:
+    """The files and folders that `settings` name as inputs."""
+    return {
+        name: Path(value).expanduser().resolve()
+        for name, value in settings.items()
+        if name in _INPUTS + _MORE_INPUTS and value and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
+    }
+
+
 def fingerprint(settings: Mapping[str, Any], *, ignore: Path) -> str:
-    """Identify a run by its settings, and by the size and date of any input that they name.
+    """Identify a run by its settings, and by the place, size and date of any input that they name.
+
+    Two hashes come back, and either identifies it. The second is format 1's, of the paths as they were typed.
 
     Args:
         ignore: The output folder, which may lie inside a folder of inputs.
     """
-    stamps = []
-    for name, value in settings.items():
-        if name in _PATH_SETTINGS and value and Path(value).expanduser().exists():
-            root, output = Path(value).expanduser().resolve(), ignore.resolve()
-            for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
-                if path.is_file() and (path == root or not path.is_relative_to(output)):
-                    stamps.append((str(path), path.stat().st_size, path.stat().st_mtime_ns))
-    return hashlib.sha256(json.dumps([settings, stamps], sort_keys=True, default=str).encode()).hexdigest()
+    paths, output = input_paths(settings), ignore.resolve()
+    stamps = {
+        name: [
+            (str(path), path.stat().st_size, path.stat().st_mtime_ns)
+            for path in (sorted(root.rglob("*")) if root.is_dir() else [root])
+            if path.is_file() and (path == root or not path.is_relative_to(output))
+        ]
+        for name, root in paths.items()
+    }
+    typed = {k: value for k, value in settings.items() if value is not None or k not in _UNKNOWN_TO_FORMAT_1}
+    typed_stamps = [stamp for name, own in stamps.items() if name in _INPUTS for stamp in own]
+    return " ".join(
+        hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
+        for facts in ([{**typed, **paths}, stamps], [typed, typed_stamps])
+    )
 
 
 def _in_use(folder: Path) -> InputError:
@@ -82,8 +107,8 @@ def _locked(folder: Path) -> Iterator[None]:
                 path.rmdir()
 
 
-def _same_run(folder: Path, identity: str | None) -> bool:
-    return (folder / IDENTITY).is_file() and (folder / IDENTITY).read_text() == identity
+def _same_run(record: Path, identity: str) -> bool:
+    return record.is_file() and not set(record.read_text().split()).isdisjoint(identity.split())
 
 
 @dataclass
@@ -105,8 +130,8 @@ def claim_output_folder(
 ) -> Iterator[Workspace]:
     """Reserve a command's output folder. With `overwrite`, earlier `outputs` are replaced."""
     for source in filter(None, inputs):
-        for name in outputs:
-            if Path(source).resolve().is_relative_to((folder / name).resolve()):
+        for name in (*outputs, UNFINISHED):
+            if Path(source).expanduser().resolve().is_relative_to((folder / name).resolve()):
                 raise InputError(
                     f"The results would replace the input {source}. Choose another --out folder."
                 )
@@ -114,13 +139,17 @@ def claim_output_folder(
         work = folder / UNFINISHED
         for name in (*outputs, UNFINISHED):
             require_own(folder / name)
-        resuming = _same_run(work, identity)
-        if _has_content(folder) and not (overwrite or (resuming and (work / MOVING).exists())):
+        resuming = _same_run(work / IDENTITY, identity)
+        was_moving = _same_run(work / MOVING, identity) or (resuming and (work / MOVING).exists())
+        if _has_content(folder) and not (overwrite or was_moving):
             raise _in_use(folder)
-        space = Workspace(work / RESULTS, work / CHECKPOINTS)
-        shutil.rmtree(space.results if resuming else work, ignore_errors=True)
+        # Another run's checkpoints stay until this one has succeeded: it may only be a mistyped command.
+        beside = not resuming and any(work.rglob("checkpoint-*"))
+        space = Workspace(work / RESULTS, work / (CHECKPOINTS + f"+{identity[:16]}" * beside))
+        shutil.rmtree(space.results if resuming or beside else work, ignore_errors=True)
         space.results.mkdir(parents=True)
-        (work / IDENTITY).write_text(identity)
+        if not beside:
+            (work / IDENTITY).write_text(identity)
         try:
             yield space
             for name in outputs:  # The folder may have changed during a long run.
@@ -130,7 +159,7 @@ def claim_output_folder(
         except BaseException:
             shutil.rmtree(space.results if any(work.rglob("checkpoint-*")) else work, ignore_errors=True)
             raise
-        (work / MOVING).touch()
+        (work / MOVING).write_text(identity)
         for name in outputs:
             new, old = space.results / name, folder / name
             if new.is_dir():
@@ -144,35 +173,66 @@ def claim_output_folder(
         shutil.rmtree(work, ignore_errors=True)
 
 
+def _checkpoints(folder: Path) -> list[Path]:
+    return [*own_checkpoints(folder), *own_checkpoints(folder / FIRST_PHASE)]
+
+
+def _move_run(source: Path, target: Path) -> None:
+    for path in (*_checkpoints(source), *source.glob(IDENTITY)):
+        (moved := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        path.replace(moved)
+
+
 @contextmanager
-def claim_training_folder(folder: Path, identity: str | None, *, overwrite: bool) -> Iterator[None]:
+def claim_training_folder(
+    folder: Path, identity: str | None, *, overwrite: bool, inputs: Iterable[Path], outputs: Iterable[str]
+) -> Iterator[None]:
     """Reserve a training script's `output_dir`. Every process calls this; the main one acts.
 
     Args:
         identity: The run's fingerprint. An unfinished run may go on in its own folder. None takes the folder
             as it is, for a checkpoint that the user named.
+        outputs: The names of the model's files.
     """
     from contrasort.runtime.processes import on_main_process
 
+    aside = folder / _SET_ASIDE
+
     def claim() -> None:
         stack.enter_context(_locked(folder))
-        stack.callback(forget_if_empty)
-        if identity is None or _same_run(folder, identity):
+        if foreign := saved_files.foreign_files(folder, outputs):
+            raise saved_files.refusal(foreign[0])
+        settle()
+        checkpoints = [path.resolve() for path in _checkpoints(folder)]
+        for source in inputs:
+            is_model = source == folder.resolve() and saved_files.saved_config(folder)
+            if is_model or any(map(source.is_relative_to, checkpoints)):
+                raise InputError(
+                    f"The results would replace the input {source}. Choose another --output_dir."
+                )
+        stack.callback(settle)
+        if identity is None or _same_run(folder / IDENTITY, identity):
             return
         if _has_content(folder) and not overwrite:
             raise _in_use(folder)
-        for state in [
-            *folder.glob("checkpoint-*/trainer_state.json"),
-            *folder.glob("*/checkpoint-*/trainer_state.json"),
-        ]:
-            remove_folder(state.parent)
+        aside.mkdir()
+        _move_run(folder, aside)
         (folder / IDENTITY).write_text(identity)
 
-    def forget_if_empty() -> None:
+    def settle() -> None:
+        """An earlier run's checkpoints come back, unless a later one has finished or has made its own."""
+        if aside.is_dir() and not _checkpoints(folder):
+            (folder / IDENTITY).unlink(missing_ok=True)
+            _move_run(aside, folder)
+        remove_folder(aside)
         if not _has_content(folder):
             (folder / IDENTITY).unlink(missing_ok=True)
+
+    def finish() -> None:
+        remove_folder(aside)
+        (folder / IDENTITY).unlink(missing_ok=True)
 
     with ExitStack() as stack:
         on_main_process(claim)
         yield
-        on_main_process(lambda: (folder / IDENTITY).unlink(missing_ok=True))
+        on_main_process(finish)

@@ -17,7 +17,8 @@ class Adapter(nn.Module):
 
     def forward(self, embeddings: Tensor) -> Tensor:
         scale = embeddings.square().mean(-1, keepdim=True).sqrt().clamp(min=1e-12)
-        return embeddings + scale * F.linear(F.gelu(self.hidden(embeddings / scale)), self.output_weight)
+        hidden = self.hidden((embeddings / scale).to(self.output_weight.dtype))
+        return embeddings + scale * F.linear(F.gelu(hidden), self.output_weight)
 
 
 class ClusterHead(nn.Module):

@@ -16,7 +16,7 @@ from ..configuration.configuration_base import ContrasortConfig
 from ..configuration.errors import InputError
 from .hub_upload import open_repository, upload_model
 from .pretrained import PLAIN_LOADING, load_weights, no_conversion_request, weight_faults
-from .remote_code import class_reference, custom_pipelines, write_sources
+from .remote_code import class_reference, custom_pipelines, sources_of
 from .saved_files import CARD_FILE, move_into, read_card
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
@@ -138,6 +138,8 @@ class ContrasortModel(PreTrainedModel):
     ) -> None:
         """Write a self-contained folder: weights, config, preprocessor, card and source code.
 
+        An earlier model there is replaced. A file that contrasort did not write never is.
+
         Args:
             push_to_hub: Then push the model to `repo_id`, by default the folder's name. The options of
                 `push_to_hub` may be given too.
@@ -158,7 +160,8 @@ class ContrasortModel(PreTrainedModel):
         with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as temporary:
             staged = Path(temporary)
             super().save_pretrained(staged, **kwargs)
-            write_sources([self._shipped_class()], staged)
+            for name, source in sources_of(self._shipped_class()).items():
+                (staged / name).write_text(source, encoding="utf-8")
             if self.preprocessor is not None:
                 self.preprocessor.save_pretrained(staged)
             if card is not None:

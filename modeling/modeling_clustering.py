@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from transformers.utils import ModelOutput
 
+from ..configuration.text_cleaning import require_column
 from .cluster_head import Adapter, ClusterHead
 from .modeling_base import ContrasortModel
 
@@ -96,6 +97,7 @@ class ClusteringModel(ContrasortModel):
     @torch.inference_mode()
     def predict(self, items: Sequence[Any]) -> list[dict[str, Any]]:
         """Each raw item's `cluster`, `cluster_name` and `confidence`. A blank item gets cluster -1."""
+        require_column(items)
         items = [items] if isinstance(items, str) else list(items)
         answers = [{"cluster": -1, "cluster_name": "", "confidence": 0.0} for _ in items]
         was_training = self.training

@@ -12,7 +12,7 @@ from transformers.utils import ModelOutput
 
 from ..configuration.configuration_hgclr import HGCLRConfig
 from ..configuration.errors import InputError
-from ..configuration.text_cleaning import clean_text
+from ..configuration.text_cleaning import clean_texts
 from .label_encoders import Dense, LabelEncoder
 from .losses import gather_rows, nt_xent
 from .modeling_text import TextModel, pad_rows
@@ -145,7 +145,7 @@ class HGCLRForHierarchicalClassification(TextModel):
                 enough. If none is, the label is empty, as it is for a blank text.
         """
         check_decoding_options(top_k, min_confidence)
-        texts = [clean_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
+        texts = clean_texts([texts] if isinstance(texts, str) else texts)
         present = [index for index, text in enumerate(texts) if text]
         rows = self.tokenize([texts[index] for index in present], max_length=self.reach)
         answers, decoder, was_training = (

@@ -208,7 +208,7 @@ def _running_statistics_kept(encoder: nn.Module) -> Iterator[None]:
     layers = [layer for layer in encoder.modules() if isinstance(layer, kinds) and layer.track_running_stats]
     earlier = [(layer.momentum, layer.num_batches_tracked) for layer in layers]
     for layer in layers:
-        layer.momentum, layer.num_batches_tracked = 0.0, None
+        layer.momentum, layer.num_batches_tracked = 0.0, torch.zeros((), dtype=torch.long)
     try:
         yield
     finally:

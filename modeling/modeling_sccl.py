@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ..configuration.configuration_sccl import SCCLConfig
-from ..configuration.text_cleaning import clean_text
+from ..configuration.text_cleaning import clean_texts
 from .losses import gather_rows, nt_xent
 from .modeling_clustering import ClusteringModel, ClusteringOutput
 from .modeling_text import TextModel
@@ -75,7 +75,7 @@ class SCCLModel(ClusteringModel, TextModel):
             self.centroids = nn.Parameter(self.centroids.detach()[sources])
 
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
-        texts = [clean_text(item) for item in items]
+        texts = clean_texts(items)
         filled = [index for index, text in enumerate(texts) if text]
         for indices, batch in self.batches(self.tokenize([texts[index] for index in filled])):
             yield [filled[index] for index in indices], batch

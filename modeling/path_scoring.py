@@ -195,7 +195,7 @@ class PathDecoder:
         if not self.config.multi_path:
             return [best], ending[best].item()
         likely = (ending > self.config.threshold).nonzero()[:, 0].tolist() or [best]
-        nodes = self._deepest(sorted(likely, key=lambda node: -ending[node].item()))
+        nodes = self._deepest(likely)
         absent = (1 - ending).index_fill(0, torch.tensor(self._with_ancestors(nodes)), 1)
         some = 1 - (1 - ending).prod()  # Every text has a path, so the empty answer is ruled out.
         return nodes, min(1.0, (ending[nodes].prod() * absent.prod() / some.clamp(min=_NEARLY_ZERO)).item())
@@ -212,7 +212,8 @@ class PathDecoder:
         return nodes, confidence
 
     def _deepest(self, nodes: Sequence[int]) -> list[int]:
-        paths = end_points(self.tree.nodes[node] for node in nodes if node >= 0)
+        """In the taxonomy's order, so that one set of paths is always written the same way."""
+        paths = end_points(self.tree.nodes[node] for node in sorted(nodes) if node >= 0)
         return [self.tree.index[path] for path in paths]
 
     def _with_ancestors(self, nodes: Sequence[int]) -> list[int]:

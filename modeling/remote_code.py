@@ -24,21 +24,20 @@ def custom_pipelines(main_input_name: str) -> dict[str, Any]:
     return {task: {"impl": "pipelines.ContrasortPipeline", "pt": ["AutoModel"]}}
 
 
-def write_sources(classes: list[type], folder: Path) -> None:
-    """Write the files that define `classes`, and all that they import, flat into `folder`.
+def sources_of(cls: type) -> dict[str, str]:
+    """The files that define `cls`, and all that they import, by name and rewritten for one flat folder.
 
     Transformers resolves only imports from the same folder. The files are already flat when the model
     was itself loaded as remote code.
     """
-    waiting = [Path(inspect.getfile(cls)) for cls in classes]
-    written = set()
+    waiting, sources = [Path(inspect.getfile(cls))], {}
     while waiting:
         path = waiting.pop()
-        if path.name in written:
+        if path.name in sources:
             continue
-        written.add(path.name)
         source = path.read_text(encoding="utf-8")
         for elsewhere, name in _RELATIVE_IMPORT.findall(source):
             home = path.parent.parent / "configuration" if elsewhere else path.parent
             waiting.append(home / f"{name}.py")
-        (folder / path.name).write_text(_ACROSS_FOLDERS.sub(r"\1.", source), encoding="utf-8")
+        sources[path.name] = _ACROSS_FOLDERS.sub(r"\1.", source)
+    return sources

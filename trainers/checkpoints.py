@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-STATE_FILE = "training_state.safetensors"
-
-
-def list_checkpoints(folder: str | Path) -> list[Path]:
-    """The checkpoints in `folder`, oldest first. Each got its name only once it was whole."""
-    found = [path for path in Path(folder).glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
-    return sorted(found, key=lambda path: int(path.name.partition("-")[2]))
+from contrasort.files.ownership import STATE_FILE
 
 
 def save_state(state: Any, folder: Path) -> None:

@@ -17,6 +17,7 @@ from transformers.hf_argparser import string_to_bool
 from contrasort.configuration.configuration_base import ContrasortConfig
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS
+from contrasort.files.layout_flags import add_layout_flags
 from contrasort.trainers.arguments import PRESETS, ContrastiveArguments
 from contrasort.trainers.clustering.counts import cluster_count
 from contrasort.trainers.clustering.settings import ClusteringSettings
@@ -38,7 +39,7 @@ _COMMON_FLAGS = {
     "hub_token": "a token with write access (default: HF_TOKEN, or `hf auth login`)",
 }
 # These settings need reading or checking first, so a script fills them from flags of its own.
-_FILLED_BY_SCRIPTS = ("num_clusters", "seeds", "taxonomy")
+_FILLED_BY_SCRIPTS = ("num_clusters", "seeds", "taxonomy", "codes")
 _DOCUMENTED = re.compile(r"^    (\w+(?:, \w+)*): (.*(?:\n        .*)*)", re.MULTILINE)
 
 
@@ -82,6 +83,8 @@ class Script:
         parser.add_argument("--data_dir", help="a local copy of --dataset, in place of downloading it")
         for name, text in self.data_flags.items():
             (source if name == "data" else parser).add_argument(f"--{name}", help=text)
+        if "text" in self.data_flags:
+            add_layout_flags(parser)
         if issubclass(self.settings, ClusteringSettings):
             text = "a number, or auto (default: a data set's own, else auto)"
             parser.add_argument("--clusters", type=cluster_count, default=argparse.SUPPRESS, help=text)

@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,12 @@ from transformers import set_seed
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.hub_errors import require_token
-from contrasort.files.workspace import claim_training_folder, fingerprint
+from contrasort.configuration.methods import METHODS
+from contrasort.files.workspace import claim_training_folder, fingerprint, input_paths
 from contrasort.modeling.hub_upload import open_repository
 from contrasort.modeling.modeling_base import ContrasortModel
+from contrasort.modeling.remote_code import sources_of
+from contrasort.modeling.saved_files import CARD_FILE
 from contrasort.runtime.console import logger, run_command
 from contrasort.runtime.processes import default_device, on_main_process
 from contrasort.trainers.arguments import ContrastiveArguments, resolve_preset, stage_arguments
@@ -75,7 +79,14 @@ def _train_and_save(script: Script, train: Train, given: dict[str, Any]) -> None
     }
     folder = Path(given["output_dir"])
     claim = None if given.get("resume_from_checkpoint") else fingerprint(identity, ignore=folder)
-    with claim_training_folder(folder, claim, overwrite=given["overwrite"]):
+    method = METHODS[script.config.model_type]
+    outputs = [
+        CARD_FILE,
+        "config.json",
+        *sources_of(getattr(import_module(method.model_module), method.model)),
+    ]
+    inputs = input_paths(given).values()
+    with claim_training_folder(folder, claim, overwrite=given["overwrite"], inputs=inputs, outputs=outputs):
         if destination:
             on_main_process(lambda: open_repository(**destination))
         set_seed(given["seed"])

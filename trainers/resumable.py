@@ -9,6 +9,7 @@ from transformers.trainer_callback import ExportableState
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.disk import atomic_folder, remove_folder
+from contrasort.files.ownership import STATE_FILE, own_checkpoints
 from contrasort.runtime.processes import from_every_process
 from contrasort.trainers import checkpoints
 
@@ -21,7 +22,7 @@ class ResumableTrainer(Trainer):
     """Replaces the Trainer's checkpoint files, which are pickles written in place."""
 
     def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
-        found = checkpoints.list_checkpoints(self.args.output_dir)
+        found = own_checkpoints(Path(self.args.output_dir))
         resume = resume_from_checkpoint or self.args.resume_from_checkpoint
         if resume is True or (not resume and self.args.auto_resume):
             resume = str(found[-1]) if found else None
@@ -32,7 +33,7 @@ class ResumableTrainer(Trainer):
             )
         if not resume:
             return super().train(**kwargs)
-        if not (Path(resume) / checkpoints.STATE_FILE).is_file():
+        if not (Path(resume) / STATE_FILE).is_file():
             raise InputError(f"{resume} holds no training state. Resume from a whole checkpoint folder.")
         logger.info("Resuming from %s.", resume)
         if self.args.auto_resume and checkpoints.load_state(resume, "finished"):
@@ -71,7 +72,7 @@ class ResumableTrainer(Trainer):
                 self.state.save_to_json(str(folder / _TRAINER_STATE))
                 if not self.args.save_only_model:
                     checkpoints.save_state(state, folder)
-            for old in checkpoints.list_checkpoints(target.parent)[: -(self.args.save_total_limit or 0)]:
+            for old in own_checkpoints(target.parent)[: -(self.args.save_total_limit or 0)]:
                 if old != target and str(old) != self.state.best_model_checkpoint:
                     remove_folder(old)
         self.accelerator.wait_for_everyone()

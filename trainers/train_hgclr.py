@@ -3,12 +3,15 @@
 import argparse
 import sys
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from contrasort.algorithms.metrics import load_metric
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import load_benchmark
 from contrasort.files.examples import Examples, numbered, read_examples
+from contrasort.files.layout_flags import layout
 from contrasort.files.tables import clean_text, parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
@@ -35,6 +38,8 @@ SCRIPT = Script(
     data_flags={
         "data": "a table or a Hub data set",
         "labels": "in --data: one column of paths such as `A > B`, or a column a level",
+        "label_separator": "what stands between several labels (|)",
+        "level_separator": "what stands between a path's levels (>)",
         "text": "the text columns of --data, separated by commas",
         "validation": "a table like --data (default: 15%% of it is split off)",
         "test": "a table like --data, which is scored once at the end",
@@ -66,18 +71,18 @@ def _read(options: argparse.Namespace) -> tuple[dict[str, Examples], list[str]]:
         return splits, ["text"]
     if not options.labels:
         raise InputError("Name the column of labels in --data with --labels.")
-    train, columns = read_examples(options.data, labels=options.labels, text=options.text)
+    given = {name: getattr(options, name) for name in ("labels", "label_separator", "level_separator")}
+    read: Any = partial(read_examples, **given, **layout(options))
+    train, columns = read(options.data, text=options.text)
     others = {name: getattr(options, name) for name in ("validation", "test") if getattr(options, name)}
-    splits = {
-        name: read_examples(file, labels=options.labels, text=columns)[0] for name, file in others.items()
-    }
+    splits = {name: read(file, text=columns)[0] for name, file in others.items()}
     return {"train": train, **splits}, columns
 
 
 def _test(model: HGCLRForHierarchicalClassification, test: Examples, *, strict: bool) -> None:
     """Score over all the model's nodes, as the paper does, and note that in the model's record."""
     nodes, metric = model.config.tree().nodes, load_metric("hierarchical")
-    truth = place_in_taxonomy(test.paths, nodes, test.places if strict else None)
+    truth = place_in_taxonomy(test.paths, nodes, test.places if strict else None, model.config.tree().codes)
     scores = score_answers(
         model,
         truth,
@@ -98,16 +103,16 @@ def train(options: argparse.Namespace, settings: HGCLRSettings) -> ContrasortMod
     published = dict(PAPER_SETTINGS.get(options.dataset, {}) if settings.preset == "paper" else {})
     if settings.keep_share is not None:
         published.pop("keep_threshold", None)
-    taxonomy = read_taxonomy(options.taxonomy) if options.taxonomy else None
+    if options.taxonomy:
+        tree = read_taxonomy(options.taxonomy, level_separator=options.level_separator)
+        settings = replace(settings, taxonomy=tree.nodes, codes=tree.codes)
     splits, columns = _read(options)
     config = {**published, **settings.config, "input_columns": columns}
-    result = fit_hgclr(
-        splits["train"], splits.get("validation"), replace(settings, taxonomy=taxonomy, config=config)
-    )
+    result = fit_hgclr(splits["train"], splits.get("validation"), replace(settings, config=config))
     for line in format_scores(result.scores):
         logger.info("Validation. %s", line)
     if "test" in splits:
-        _test(result.model, splits["test"], strict=bool(taxonomy))
+        _test(result.model, splits["test"], strict=bool(options.taxonomy))
     return result.model
 
 

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 Batch = dict[str, Any]
 Result = TypeVar("Result")
 _BOOKKEEPING = ("epoch", "grad_norm", "learning_rate")
+_CHECKPOINTING = ("activation_checkpointing", "gradient_checkpointing")  # Its name, and its older one.
 OUT_OF_MEMORY = (
     "Memory ran out during fine-tuning, so this is the result of --preset fast. To fine-tune, close other "
     "programs that use the GPU, or choose a smaller --encoder."
@@ -70,6 +72,11 @@ class ContrastiveTrainer(ResumableTrainer):
             # DataParallel would give each GPU a small batch of negatives of its own.
             logger.warning("Using one GPU of %s. Start with `accelerate launch` to use them all.", args.n_gpu)
             args._n_gpu = 1
+        # A worker would keep the first epoch's order. Mere indices leave it nothing to load, and a new
+        # process could not be sent their collator.
+        args.dataloader_persistent_workers = False
+        if isinstance(kwargs.get("train_dataset"), range):
+            args.dataloader_num_workers, args.dataloader_prefetch_factor = 0, None
         super().__init__(model=model, args=args, **kwargs)
         self.model_accepts_loss_kwargs = False
         self.rate_multipliers = dict(rate_multipliers or {})
@@ -91,10 +98,26 @@ class ContrastiveTrainer(ResumableTrainer):
         torch.manual_seed(self.args.seed + self.args.process_index)  # Each process draws its own noise.
         self.model.chunk_size = self.args.chunk_size
         try:
-            return super().train(*args, **kwargs)
+            with self._checkpointing_in_encoder():
+                return super().train(*args, **kwargs)
         finally:
             self.model.chunk_size = None
             self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False).eval()
+
+    @contextmanager
+    def _checkpointing_in_encoder(self) -> Iterator[None]:
+        """Gradient checkpointing concerns the encoder's layers. The Trainer would ask the whole model."""
+        flags = [name for name in _CHECKPOINTING if getattr(self.args, name, False)]
+        with ExitStack() as stack:
+            for name in flags:
+                setattr(self.args, name, False)
+                stack.callback(setattr, self.args, name, True)
+            if flags and self.model.encoder.supports_gradient_checkpointing:
+                getattr(self.model.encoder, f"{flags[0]}_enable")({"use_reentrant": False})
+                stack.callback(getattr(self.model.encoder, f"{flags[0]}_disable"))
+            elif flags:
+                logger.warning("This encoder has no gradient checkpointing. --chunk_size saves memory too.")
+            yield
 
     def training_step(self, model: Any, inputs: Batch, *args: Any, **kwargs: Any) -> Tensor:
         """One step. If memory runs out, it is taken again in smaller chunks, as are all later ones."""

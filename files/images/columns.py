@@ -13,7 +13,8 @@ from contrasort.configuration.errors import InputError
 from contrasort.files.images.collection import ImageCollection
 from contrasort.files.images.folders import named_like_image, starts_like_image
 from contrasort.files.tables import Table
-from contrasort.files.tables.records import show_value
+from contrasort.files.tables.arrow import column_values
+from contrasort.files.tables.text import show_value
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +88,7 @@ def read_image_column(batches: Iterator[Any], *, name: str, path: Path | None) -
     position = first.column_names.index(column)
     images, rows, names = StoredImages(), [], []
     for batch in chain([first], batches):
-        for record in zip(*(cells.to_pylist() for cells in batch.columns), strict=True):
+        for record in zip(*column_values(batch), strict=True):
             content, file_name = _parts(record[position])
             beside = (path.parent if path else Path()) / file_name if file_name else None
             images.append(beside if content is None else content)

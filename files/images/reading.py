@@ -1,5 +1,6 @@
 """Chooses a reader for a source of images: a folder, one file, a Parquet file or a Hub data set."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,17 +13,23 @@ from contrasort.files.images.collection import ImageCollection
 from contrasort.files.images.columns import image_columns, read_image_column
 from contrasort.files.images.folders import is_image_file, read_folder
 from contrasort.files.tables import Table
+from contrasort.files.tables.arrow import hub_batches, parquet_batches
+from contrasort.files.tables.folder import is_text_file
 from contrasort.files.tables.reading import is_hub_id
-from contrasort.files.tables.records import hub_batches
+from contrasort.files.walking import walk
+
+logger = logging.getLogger(__name__)
 
 Source = str | os.PathLike[str]
 _BATCH_ROWS = 64
 
 
 def holds_images(source: Source, *, split: str | None = None) -> bool:
-    """Whether `source` is a folder, an image file, or a table with a column of images."""
+    """Whether `source` is a folder with images, an image file, or a table with a column of images."""
     path = Path(source).expanduser()
-    if path.is_dir() or (path.is_file() and is_image_file(path)):
+    if path.is_dir():
+        return any(map(is_image_file, walk(path, {}))) or not any(map(is_text_file, walk(path, {})))
+    if path.is_file() and is_image_file(path):
         return True
     if not (is_hub_id(source) or _is_parquet(path)):
         return False
@@ -37,6 +44,12 @@ def read_images(source: Source, *, split: str | None = None) -> ImageCollection:
             set with a column of images.
         split: The split of a Hub data set.
     """
+    found = _read(source, split)
+    logger.info("Read %s images of %s.", f"{len(found.images):,}", source)
+    return found
+
+
+def _read(source: Source, split: str | None) -> ImageCollection:
     path = Path(source).expanduser()
     if path.is_dir():
         return read_folder(path)
@@ -61,16 +74,8 @@ def _is_parquet(path: Path) -> bool:
 
 def _batches(source: Source, split: str | None) -> Iterator[Any]:
     if is_hub_id(source):
-        for table in hub_batches(str(source), split=split)[1]:
-            yield from table.to_batches(_BATCH_ROWS)
+        yield from hub_batches(str(source), split, _BATCH_ROWS)[1]
         return
-    import pyarrow
-    import pyarrow.parquet
-
     path = Path(source).expanduser()
-    try:
-        with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-            columns = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-            yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
-    except pyarrow.ArrowException as error:
-        raise InputError(f"{path.name} is a damaged Parquet file ({error}). Export it again.") from error
+    with path.open("rb") as file, parquet_batches(file, path.name, _BATCH_ROWS) as (_, batches):
+        yield from batches

@@ -1,6 +1,5 @@
 """Telling from names and cells what a column holds."""
 
-import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
@@ -11,22 +10,6 @@ _TEXT_NAMES = frozenset(
     | {"description", "review", "feedback", "utterance", "query", "question", "abstract", "summary"}
     | {"title", "subject", "headline", "answer", "response", "request", "tweet", "document", "notes"}
 )
-_OTHER_NAMES = frozenset(
-    {"id", "label", "labels", "category", "class", "topic", "intent", "name", "date", "path", "status"}
-    | {"cluster", "level", "ticket", "type", "url", "author", "created", "priority"}
-)
-_VALUE = re.compile(r"[-+$€£]?\d[\d\s.,:/TZ+%-]*")
-
-
-def is_column_name(cell: str) -> bool:
-    """Whether `cell` is one of the names that people commonly give a column."""
-    name = fold(cell)
-    return name in _TEXT_NAMES or name in _OTHER_NAMES or bool(re.fullmatch(r"\w+[ _](id|text)", name))
-
-
-def is_value(cell: str) -> bool:
-    """Whether `cell` is a number, a date or a time."""
-    return bool(_VALUE.fullmatch(cell.strip()))
 
 
 def count_words(cell: str) -> float:
@@ -39,6 +22,13 @@ def count_words(cell: str) -> float:
         unicodedata.east_asian_width(letter) == "W" or "\u0e00" <= letter <= "\u0eff" for letter in cell
     )
     return max(words, unspaced / 2)
+
+
+def holds_texts(name: str, cells: Sequence[str]) -> bool:
+    """Whether a column is named as texts are, or is prose and not ids, numbers or categories."""
+    used = [cell for cell in cells[:1000] if cell]
+    is_prose = _mean_words(used) >= 2 and 2 * len(set(used)) > len(used)
+    return is_prose or not used or not _TEXT_NAMES.isdisjoint(fold(name).replace("_", " ").split()[-1:])
 
 
 def evident_text_column(columns: Mapping[str, Sequence[str]]) -> str | None:

@@ -1,157 +1,75 @@
-"""Turning the raw rows of a file into a header and rows of one width."""
+"""Turning the raw rows of a sheet or a delimited file into a header and the rows under it."""
 
-import json
-import logging
-import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, dropwhile, islice
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.tables.header import SAMPLE_ROWS, extent, find_header
-
-logger = logging.getLogger(__name__)
-
-Row = tuple[int, list[str]]  # The line or row number that the user sees, and the cells.
-
-MAX_CELL_CHARACTERS = 1_000_000
-MAX_COLUMNS = 16_384
+from contrasort.files.tables.columns import count_words
+from contrasort.files.tables.header import find_header, likeness
+from contrasort.files.tables.rows import LEFT_OUT, SAMPLE_ROWS, Grid, Hints, Row, extent, filled
 
 
-@dataclass
-class Grid:
-    """What every format is read into. Rows may be shorter than the header."""
-
-    header: list[str]
-    rows: Iterator[Row]
-    unit: str
+def first_rows(rows: Iterator[Row], hints: Hints) -> list[Row]:
+    return list(islice(dropwhile(lambda row: not extent(row[1]), rows), SAMPLE_ROWS + (hints.header or 0)))
 
 
-class Tally:
-    """Counts rows that were treated specially, to report them in one warning."""
+def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
+    """Fill `grid` with the table among `rows`, and note whatever is no part of it."""
+    if not (sample := first_rows(rows, hints)):
+        raise InputError(f"{grid.name} is empty.")
+    start, headed = find_header(sample, hints)
+    (line, top), body = sample[start], sample[start + headed :]
+    names, width, margin = top[: extent(top)], extent(top), len(top) - extent(top[::-1])
+    if hints.header and (line != hints.header or not names):
+        raise InputError(f"No row of {grid.name} starts in {grid.unit} {hints.header}. Correct --header.")
+    grid.heading = f"header in {grid.unit} {line}" if headed else "no header"
+    grid.note("a title (see --header)" + LEFT_OUT, *(n for n, row in sample[:start] if extent(row)))
+    grid.note(
+        "looks like data, so there is no header (see --header)",
+        *[line] * (not headed and hints.header is None),
+    )
+    guessing = hints.header is None and width > 1
+    while guessing and headed and body and likeness(body[0][1], body[1:]) < -1:
+        grid.note("a further header row (--header keeps it)" + LEFT_OUT, body.pop(0)[0])
 
-    def __init__(self, what: str) -> None:
-        self.what = what
-        self.count = 0
-        self.first = 0
-
-    def add(self, number: int) -> None:
-        self.count += 1
-        self.first = self.first or number
-
-    def report(self, name: str, unit: str) -> None:
-        if self.count:
-            others = f" and {self.count - 1:,} more" if self.count > 1 else ""
-            logger.warning("%s, %s %d%s: %s.", name, unit, self.first, others, self.what)
-
-
-def spool(rows: Iterable[Row], name: str, unit: str) -> Iterator[Row]:
-    """Read all rows now, and yield them later from a temporary file.
-
-    So every column is known, and every fault is found, before work on the first chunk begins.
-    """
-
-    def replay() -> Iterator[Row]:
-        with tempfile.SpooledTemporaryFile(max_size=1 << 22) as file:
-            source = iter(rows)
-            while batch := list(islice(source, 256)):
-                data = json.dumps(batch).encode()
-                if len(data) > MAX_CELL_CHARACTERS:
-                    for row in batch:
-                        check_cells(row, name, unit)
-                file.write(data + b"\n")
-            file.seek(0)
-            yield 0, []
-            for line in file:
-                yield from json.loads(line)
-
-    replayed = replay()
-    next(replayed)
-    return replayed
-
-
-def check_cells(row: Row, name: str, unit: str) -> None:
-    if max(map(len, row[1]), default=0) > MAX_CELL_CHARACTERS:
-        raise InputError(
-            f"A cell in {unit} {row[0]} of {name} is over the limit of {MAX_CELL_CHARACTERS:,} characters. "
-            "Shorten it, or split it into several rows."
-        )
-
-
-def build_grid(
-    rows: Iterator[Row], *, name: str, unit: str, expected: frozenset[str], separator: str | None = None
-) -> Grid:
-    """Find the header among `rows`, and set aside titles, empty rows and repeats of the header."""
-    sample = list(islice(_from_first_filled(rows), SAMPLE_ROWS))
-    if not sample:
-        raise InputError(f"{name} is empty.")
-    start, has_header = find_header([cells for _, cells in sample], expected)
-    number, first = sample[start]
-    if start:
-        logger.warning("%s: the table starts at %s %d; the title above it is left out.", name, unit, number)
-    if not has_header:
-        logger.warning("%s seems to have no header, so %s %d is read as data.", name, unit, number)
-    named = extent(first)
-    header = first[:named] if has_header else ["text"] if named == 1 else []
-    width = named
-    margin = _margin(first)  # Columns that are empty all the way down, to the left of the table.
-    empty = Tally("empty, so left out")
-    repeated = Tally("repeats the header, so left out")
-    rejoined = Tally(f"a text holds {separator!r} without quotes, and was put together again")
-    surplus = Tally("more cells than the header has names; they are kept in extra columns")
-
-    def body() -> Iterator[Row]:
+    def kept() -> Iterator[Row]:
         nonlocal width, margin
         gap: list[int] = []
-        for number, cells in chain(sample[start + has_header :], rows):
-            size = extent(cells)
-            if not size and not (named == 1 and len(cells) == 1):
+        for number, row in _before_footer(grid, body, rows) if guessing else chain(body, rows):
+            if not (size := extent(row)) and not len(names) == len(row) == 1:
                 gap.append(number)
                 continue
-            # In a single column, an empty row between two others is a blank text.
-            for blank in gap:
-                if named == 1:
-                    yield blank, []
-                else:
-                    empty.add(blank)
+            if gap and len(names) > 1:
+                grid.note("empty" + LEFT_OUT, *gap)
+            elif gap:  # In a single column, an empty row between others is a blank text.
+                yield from ((blank, []) for blank in gap)
             gap.clear()
-            if has_header and named > 1 and cells[:size] == header:
-                repeated.add(number)
+            if headed and size > 1 and row[:size] == names:
+                grid.note("repeats the header" + LEFT_OUT, number)
                 continue
-            if separator and len(cells) > len(first) and (whole := _rejoin(cells, len(first), separator)):
-                rejoined.add(number)
-                cells, size = whole, extent(whole)
-            if has_header and size > len(first):
-                surplus.add(number)
-            width = max(width, size)
-            if margin and size:
-                margin = min(margin, _margin(cells))
-            yield number, cells[: max(size, named)]
+            if headed and size > len(top):
+                grid.note("more cells than the header has names; they are kept in extra columns", number)
+            width, margin = max(width, size), margin and margin - extent(row[:margin][::-1])
+            yield number, row[: max(size, len(names))]
 
-    spooled = spool(body(), name, unit)
-    if width > MAX_COLUMNS:
-        raise InputError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Put one item a row.")
-    for tally in (empty, repeated, rejoined, surplus):
-        tally.report(name, unit)
-    header = header[margin:]
-    header += [f"column_{n + 1}" for n in range(len(header), width - margin)]
-    return Grid(header, ((number, cells[margin:]) for number, cells in spooled), unit)
+    grid.rows = ((number, row[margin:]) for number, row in grid.fill(kept()).rows)
+    grid.header = names[margin:] if headed else ["text"] * (width - margin == 1)
+    grid.header += [f"column_{at + 1}" for at in range(len(grid.header), width - margin)]
+    return grid
 
 
-def _margin(cells: list[str]) -> int:
-    return len(cells) - extent(cells[::-1])
-
-
-def _from_first_filled(rows: Iterator[Row]) -> Iterator[Row]:
-    return chain(islice((row for row in rows if extent(row[1])), 1), rows)
-
-
-def _rejoin(cells: list[str], width: int, separator: str) -> list[str] | None:
-    """Undo splits at prose punctuation (followed by a space), if that explains the whole surplus."""
-    joined = cells[:1]
-    for cell in cells[1:]:
-        if cell.startswith(" ") and separator != "\t":
-            joined[-1] += separator + cell
-        else:
-            joined.append(cell)
-    return joined if len(joined) == width else None
+def _before_footer(grid: Grid, sample: list[Row], rest: Iterator[Row]) -> Iterator[Row]:
+    """A footer is a few last rows after a gap. Half are unlike the table, and none holds one of its texts."""
+    tail = deque(islice(rows := chain(sample, rest), 12))
+    for row in rows:
+        tail.append(row)
+        yield tail.popleft()
+    while tail:
+        last = {} if extent(tail[0][1]) else {number: cells for number, cells in tail if extent(cells)}
+        short = all(filled(cells) == 1 or max(map(count_words, cells)) < 4 for cells in last.values())
+        lone = all(filled(cells) != 1 or number in last for number, cells in sample)
+        odd = sum(lone if filled(cells) == 1 else likeness(cells, sample) < 0 for cells in last.values())
+        if last and short and 2 * odd >= len(last):
+            return grid.note("a footer (--header keeps it)" + LEFT_OUT, *last)
+        yield tail.popleft()

@@ -1,93 +1,59 @@
-"""Finding the header in the first rows of a sheet or a delimited file."""
+"""Finding the header by the shape of a table's first rows. Only a word that the user gave counts."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from statistics import median, multimode
 
-from contrasort.files.tables.columns import count_words, is_column_name, is_value
-from contrasort.files.tables.text import fold
-
-Cells = Sequence[str]
-
-SAMPLE_ROWS = 200
-_MAX_TITLE_ROWS = 30
+from contrasort.files.tables.columns import count_words
+from contrasort.files.tables.rows import Hints, Row, extent, filled
 
 
-def expected_names(expect: Sequence[str]) -> frozenset[str]:
-    """Every column name that the user's `COL[,COL...]` specs could mean, folded."""
-    names = set()
-    for spec in [expect] if isinstance(expect, str) else expect:
-        pieces = spec.split(",")
-        for start in range(len(pieces)):
-            names |= {fold(",".join(pieces[start:end])) for end in range(start + 1, len(pieces) + 1)}
-    return frozenset(names - {""})
+def _form(cell: str) -> str:
+    """`T-12` and `T-7` have one form. A year has its own, as it often names a column."""
+    return re.sub(r"[-+]?\d[\d.,]*", "9", re.sub(r"^(19|20)\d\d$", "year 9", cell.strip()))
 
 
-def extent(cells: Cells) -> int:
-    """The number of cells up to the last one that is not blank."""
-    count = len(cells)
-    while count and not cells[count - 1].strip():
-        count -= 1
-    return count
+def likeness(row: list[str], body: list[Row]) -> int:
+    """Above 0 for a row like those in `body`; below for names; below -1 if several typed columns say so."""
+    typed, votes, prose = [], [], False
+    for at, cell in enumerate(row[:50]):
+        if cell.strip() and (below := [r[at] for _, r in body if at < len(r) and r[at].strip() and r != row]):
+            form, count = Counter(map(_form, below)).most_common(1)[0]
+            if "9" in form and count >= 0.8 * len(below):  # Numbers, dates or ids.
+                typed.append(_form(cell) == form or cell in below)
+            prose |= (long := median(map(count_words, below)) >= 3)
+            asks = cell.rstrip()[-1] in "?:" and 5 * sum("?" in other for other in below) < len(below)
+            votes.append(long if count_words(cell) >= 4 and not asks else -(cell not in below))
+    if typed:
+        return 1 if all(typed) else 0 if any(typed) else -len(typed)
+    return 1 if sum(votes) > 0 else -(prose and max(votes) < 0)
 
 
-def count_expected(cells: Cells, expected: frozenset[str]) -> int:
-    return len(expected.intersection(map(fold, cells)))
-
-
-def find_header(rows: Sequence[Cells], expected: frozenset[str]) -> tuple[int, bool]:
-    """Return the index of the table's first row, and whether that row is a header rather than data."""
-    filled = {index: count for index, row in enumerate(rows) if (count := sum(bool(c.strip()) for c in row))}
-    if not filled:
-        return 0, False
-    early = list(filled)[:_MAX_TITLE_ROWS]
-    usual = _commonest(list(filled.values()))
-    width = _commonest([extent(rows[index]) for index in filled])
-
-    def is_wide(index: int) -> bool:
-        return extent(rows[index]) >= width and 2 * filled[index] >= usual
-
-    def known(index: int) -> int:
-        return sum(map(is_column_name, rows[index]))
-
-    # A title may be the very word that names the text column, so a full row wins a tie.
-    asked = max(early, key=lambda index: (count_expected(rows[index], expected), is_wide(index)))
-    # A cell further down may merely equal the name, as "text" does in a column of channels.
-    above = [index for index in early if index < asked and filled[index] > 1 and is_wide(index)]
-    is_cell = any(known(index) > 1 for index in above) or (
-        asked - 1 in above and (len(above) > 1 or any(map(is_value, rows[asked])))
+def find_header(sample: list[Row], hints: Hints) -> tuple[int, bool]:
+    """The index of the table's first row, and whether it is a header. The sample starts with a filled row."""
+    if hints.header is not None:
+        return sum(number < hints.header for number, _ in sample[:-1]), hints.header > 0
+    rows = {at: row for at, (_, row) in enumerate(sample) if extent(row)}
+    start = next((at for at in rows if not rows[at][0].startswith("# ")), 0)
+    if start and likeness(rows[start], sample[start + 1 :]) < 1:  # Unless "# of calls" is the header.
+        rows = {at: row for at, row in rows.items() if at >= start}
+    width, usual = (max(multimode(map(size, rows.values()))) for size in (extent, filled))
+    early = list(rows)[:31]
+    first = next(
+        (at for at in early if extent(rows[at]) >= width and 2 * filled(rows[at]) >= usual), early[0]
     )
-    if count_expected(rows[asked], expected) and not is_cell:
+
+    def like(at: int, after: int = 0) -> int:
+        return likeness(rows[at], sample[max(at, after) + 1 :])
+
+    # A title as wide as the table stands above the only gap, and names come next.
+    later, *others = [at for at in rows if at > first and at - 1 not in rows] or [0]
+    if later in early[1 : min(10, len(rows) // 2 + 1)] and not others and like(later) < 0:
+        title = [like(at, later) < 1 for at in range(first, later) if at in rows]
+        first = later if (all(title) if width > 1 else " " in rows[first][0].strip()) else first
+    asked = max([first, *early], key=lambda at: hints.count(rows[at]))
+    if hints.count(rows[asked]) and (asked <= first or like(asked) < 1):
         return asked, True
-
-    first = next((i for i in early if is_wide(i) or 2 * known(i) > filled[i] > 1), early[0])
-    if known(first) < filled[first]:
-        # Rows such as "Exported,2024-05-01" can be as wide as the table below them.
-        for index in (i for i in early if i > first and known(i) > known(first) and is_wide(i)):
-            set_apart = index - 1 not in filled and index - first <= 10
-            if (set_apart or known(index) > 1) and not any(map(is_value, rows[index])):
-                return index, True
-    body = [rows[index] for index in filled if index > first and rows[index] != rows[first]]
-    if known(first) or not _is_data(rows[first], body):
-        return first, True
-    # Above rows with surplus cells, the header is narrower than the table.
-    return (first - 1, True) if filled.get(first - 1, 0) > 1 else (first, False)
-
-
-def _commonest(counts: list[int]) -> int:
-    return max(Counter(counts).items(), key=lambda item: (item[1], item[0]))[0]
-
-
-def _is_data(row: Cells, body: Sequence[Cells]) -> bool:
-    """Whether `row` resembles the rows below it too closely to be their header."""
-    cells = [cell for cell in row if cell.strip()]
-    if len(cells) == 1 and all(extent(other) <= extent(row) for other in body) and row[0].strip():
-        is_question = cells[0].rstrip().endswith("?") and not any("?" in other[0] for other in body)
-        return count_words(cells[0]) >= 4 and not is_question
-    alike = False
-    for position, cell in enumerate(row):
-        below = [other[position] for other in body if position < len(other) and other[position].strip()]
-        if below and cell.strip():
-            if all(map(is_value, below)) and not is_value(cell):
-                return False
-            alike = alike or cell in below or (is_value(cell) and all(map(is_value, below)))
-    return alike and (any(count_words(cell) >= 3 for cell in cells) or is_value(row[0]))
+    if like(first) > 0 and first - 1 in early and filled(rows[first - 1]) > 1:
+        return first - 1, True  # Above rows with surplus cells, the header is narrower than the table.
+    return first, like(first) < 1

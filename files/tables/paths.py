@@ -3,46 +3,80 @@
 import ast
 import json
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path as LabelPath
+from contrasort.files.tables.label_forms import from_indicators, refuse_vectors, warn_of_other_separators
 from contrasort.files.tables.table import Table
-from contrasort.files.tables.text import clean_text, fold, quoted, warn_of_near_twins
+from contrasort.files.tables.text import (
+    SHEET_ERRORS,
+    clean_text,
+    label_key,
+    quoted,
+    unguarded,
+    warn_of_near_twins,
+)
 
 logger = logging.getLogger(__name__)
 
 MAX_DEPTH = 32
+_ARROW = re.compile("(?:-{1,2}|={1,2})?>{1,3}|→")
 # Predictions are written as `A > B | C`, so these two marks cannot stay inside a name.
 LOOKALIKES = str.maketrans({">": "›", "|": "¦"})
 
 
-def read_paths(table: Table, columns: Sequence[str]) -> list[list[LabelPath]]:
-    """Each row's paths, from one column a level or from one column of paths.
+def read_paths(
+    table: Table,
+    columns: Sequence[str],
+    *,
+    label_separator: str | None = None,
+    level_separator: str | None = None,
+) -> list[list[LabelPath]]:
+    """Each row's paths, from one column of paths, one column a level, or one column of flags a label.
 
     A cell of paths is `A > B | C`, or a list of such strings, or a list of lists of names. In a level
     column or a list of names, `>` and `|` are part of the name and get lookalikes.
+
+    Args:
+        label_separator, level_separator: What stands for `|`, and for `>`, in a column of paths.
     """
-    cells = [table.column(name) for name in ([columns] if isinstance(columns, str) else columns)]
-    values: list[Any] = cells[0] if len(cells) == 1 else [[levels] for levels in zip(*cells, strict=True)]
-    return _parse(values, table.place)
+    cells = {name: table.column(name) for name in ([columns] if isinstance(columns, str) else columns)}
+    if len(cells) > 1:
+        if label_separator or level_separator:
+            raise InputError("A separator divides one column of labels, not several. Leave it out.")
+        levels = [[names] for names in zip(*cells.values(), strict=True)]
+        return _parse(from_indicators(cells, table.place) or levels, table.place)
+    [values] = cells.values()
+    refuse_vectors(map(str, values), table.place)
+    rows = _parse(values, table.place, label_separator, level_separator)
+    warn_of_other_separators({*chain(*rows)}, labels=not label_separator, levels=not level_separator)
+    return rows
 
 
-def parse_paths(values: Iterable[object]) -> list[list[LabelPath]]:
+def parse_paths(values: Any) -> list[list[LabelPath]]:
     """Each item's paths, from labels given in Python.
 
     An item is `"A > B | C"`, a list of such strings, or a list of lists of names. A tuple of plain
     names is one path, and so is a row of a two-dimensional array or a DataFrame with a column a level.
+    A DataFrame of zeros and ones gives the names of the columns that are set.
     """
     if isinstance(values, str):
         raise InputError("The labels are a single string. Give one label for each text, in a list.")
+    place = "item {} of the labels".format
     if getattr(values, "ndim", 1) == 2:
-        array: Any = getattr(values, "values", values)
+        named = hasattr(values, "columns") and all(isinstance(name, str) for name in values.columns)
+        if named and (labels := from_indicators({name: values[name] for name in values.columns}, place)):
+            return _parse(labels, place)
+        array = values.toarray() if hasattr(values, "toarray") else values.__array__()
         values = [tuple(row) for row in array]
-    items = [[value] if _is_names(value) else value for value in values]
-    return _parse(items, lambda index: f"item {index} of the labels")
+    values = list(values)
+    refuse_vectors((" ".join(map(str, v)) if _is_list(v) else str(v) for v in values), place)
+    return _parse([[value] if _is_names(value) else value for value in values], place)
 
 
 def _is_list(value: object) -> bool:
@@ -54,12 +88,19 @@ def _is_names(value: object) -> bool:
     return isinstance(value, tuple) and not any(_is_list(name) or " > " in str(name) for name in value)
 
 
-def _parse(values: Sequence[Any], place: Callable[[int], str]) -> list[list[LabelPath]]:
+def _parse(
+    values: Sequence[Any], place: Callable[[int], str], between: str | None = None, level: str | None = None
+) -> list[list[LabelPath]]:
     rows = []
     respelled: dict[str, None] = {}
     for index, value in enumerate(values):
         paths = []
-        for names in _name_lists(value):
+        for names in _name_lists(value, between, level):
+            if errors := SHEET_ERRORS.intersection(names):
+                raise InputError(
+                    f"The label in {place(index)} is {min(errors)}, a spreadsheet's error. Correct it, or "
+                    "remove the row."
+                )
             while names and not names[-1]:
                 names.pop()
             if not all(names):
@@ -86,15 +127,17 @@ def _parse(values: Sequence[Any], place: Callable[[int], str]) -> list[list[Labe
     return _merge_spellings(rows)
 
 
-def _name_lists(value: Any) -> list[list[str]]:
+def _name_lists(value: Any, between: str | None, level: str | None) -> list[list[str]]:
     if isinstance(value, str):
         value = _as_list(value.strip())
     lists = []
     for item in value if _is_list(value) else [value]:
         if _is_list(item):
-            lists.append([clean_text(name) for name in item])
-        else:
-            lists += [[name.strip() for name in path.split(">")] for path in clean_text(item).split("|")]
+            lists.append([unguarded(clean_text(name)) for name in item])
+            continue
+        for path in item.split(between or "|") if isinstance(item, str) else [clean_text(item)]:
+            names = path.strip().removeprefix(level).split(level) if level else _ARROW.split(path)
+            lists.append([unguarded(clean_text(name)) for name in names])
     return lists
 
 
@@ -116,7 +159,7 @@ def _as_list(cell: str) -> object:
 def _merge_spellings(rows: list[list[LabelPath]]) -> list[list[LabelPath]]:
     """Give each node its commonest spelling. Namesakes under other parents are other nodes."""
     counts = Counter(path for paths in rows for path in paths)
-    keys = {path: tuple(map(fold, path)) for path in counts}
+    keys = {path: tuple(map(label_key, path)) for path in counts}
     spellings: Counter[tuple[LabelPath, str]] = Counter()
     for path, count in counts.items():
         for depth, name in enumerate(path, 1):

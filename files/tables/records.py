@@ -1,18 +1,14 @@
-"""Formats whose rows are records with typed values: JSON, Parquet and Hub data sets."""
+"""JSON and JSON Lines."""
 
 import json
-import logging
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import IO, Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.hub_datasets import load_hub_dataset
 from contrasort.files.tables.decoding import read_lines
-from contrasort.files.tables.grid import MAX_COLUMNS, Grid, Row, check_cells, spool
-from contrasort.files.tables.text import fold, is_missing, quoted
-
-logger = logging.getLogger(__name__)
+from contrasort.files.tables.rows import MAX_COLUMNS, Grid, Row
+from contrasort.files.tables.text import fold, quoted, show_value
 
 
 class _TypedFloat(float):
@@ -28,47 +24,67 @@ class _TypedFloat(float):
 _DECODER = json.JSONDecoder(parse_float=_TypedFloat, strict=False)
 
 
-def show_value(value: object) -> str:
-    """A typed value as a cell. Lists and objects become JSON."""
-    if isinstance(value, str):
-        return value
-    if is_missing(value):
-        return ""
-    if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=show_value)
-    if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            return f"({len(value)} bytes)"
-    return str(value)
-
-
-def read_json(text: IO[str], *, name: str) -> Grid:
-    """Read JSON Lines, or one JSON document that holds a list of records."""
+def read_json(text: IO[str], *, name: str, split: str | None) -> Grid:
+    """Read JSON Lines, or one JSON document that holds a table."""
     start = text.read(1 << 16).lstrip()
     text.seek(0)
-    first_line = start.partition("\n")[0].strip()
-    if start.startswith("[") or first_line == "{" or first_line == start.strip():
+    first_line, _, rest = start.partition("\n")
+    try:  # A whole value on the first line, and more below it, is JSON Lines.
+        is_lines = bool(rest.strip()) and _DECODER.decode(first_line.strip().removesuffix(",")) is not None
+    except (ValueError, RecursionError):
+        is_lines = False
+    if not is_lines:
         try:
-            document = _DECODER.decode(text.read())
+            document = _DECODER.decode(text.read().lstrip("\ufeff"))
         except (ValueError, RecursionError) as error:
-            if first_line in ("[", "{"):
+            if first_line.strip() in ("[", "{"):
                 raise InputError(f"{name} is not valid JSON: {error}. Correct it there.") from error
             text.seek(0)
         else:
-            return _from_records(enumerate(_listed(document), 1), name, "record")
+            return _from_records(enumerate(_records(document, name, split), 1), name, "record")
     return _from_records(_json_lines(read_lines(text, name), name), name, "line")
 
 
-def _listed(document: Any) -> list[Any]:
+def _records(document: Any, name: str, split: str | None) -> list[Any]:
+    """The rows of a list, a wrapped list, or any of the layouts that pandas writes."""
     if isinstance(document, list):
+        if document and all(isinstance(row, list) for row in document):
+            return [{f"column_{at}": cell for at, cell in enumerate(row, 1)} for row in document]
         return document
-    if isinstance(document, dict) and "text" not in document:
-        lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        if len(lists) == 1:
-            return lists[0]
-    return [document]
+    if not isinstance(document, dict) or not document or isinstance(document.get("text"), str):
+        return [document]
+    if isinstance(names := document.get("columns"), list) and _holds(document.get("data"), list):
+        return [dict(zip_longest(map(show_value, names), row, fillvalue="")) for row in document["data"]]
+    lists = dict(_lists(document))
+    if len(lists) > 1 and split not in lists and "data" not in lists:
+        raise InputError(f"{name} holds several lists: {quoted(lists)}. Choose one with --split.")
+    if lists:
+        return lists.get(split or "data") or next(iter(lists.values()))
+    parts = list(document.values())
+    if _holds(parts, list):
+        if len(set(map(len, parts))) > 1:
+            raise InputError(f"The lists in {name} differ in length, so are no table. Write an object a row.")
+        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
+    if not _holds(parts, dict):
+        return [document]
+    keys = dict.fromkeys(chain(*parts))
+    # Rows are known by their numbers, or else there are more of them than of columns.
+    if (all(map(str.isdecimal, keys)), len(keys)) > (all(map(str.isdecimal, document)), len(parts)):
+        return [{column: cells.get(key) for column, cells in document.items()} for key in keys]
+    return [{"key": key, **record} for key, record in document.items()]
+
+
+def _holds(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
+
+
+def _lists(wrapper: dict[str, Any], above: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """The lists of objects in a wrapper, by dotted key. An object with numbers for keys is no wrapper."""
+    for key, value in wrapper.items():
+        if _holds(value, dict):
+            yield above + key, value
+        elif isinstance(value, dict) and not any(map(str.isdecimal, [key, *value])):
+            yield from _lists(value, f"{above}{key}.")
 
 
 def _json_lines(lines: Iterable[str], name: str) -> Iterator[tuple[int, Any]]:
@@ -113,63 +129,7 @@ def _from_records(records: Iterable[tuple[int, Any]], name: str, unit: str) -> G
                 cells[positions[key]] = show_value(value)
             yield number, cells
 
-    spooled = spool(rows(), name, unit)
+    grid = Grid(name, unit, header).fill(rows())
     if not header:
         raise InputError(f"{name} is empty.")
-    return Grid(header, spooled, unit)
-
-
-def _from_batches(header: list[str], batches: Iterable[Any], name: str) -> Grid:
-    """Read Arrow batches, whose columns are known in advance."""
-
-    def rows() -> Iterator[Row]:
-        values = (zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in batches)
-        for number, record in enumerate(chain.from_iterable(values), 1):
-            row = number, [show_value(value) for value in record]
-            check_cells(row, name, "row")
-            yield row
-
-    return Grid(header, rows(), "row")
-
-
-def read_parquet(file: IO[bytes], *, name: str) -> Grid:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        header = [column for column in parquet.schema_arrow.names if not column.startswith("__index_level_")]
-        grid = _from_batches(header, parquet.iter_batches(1024, columns=header, use_threads=False), name)
-        return Grid(header, spool(grid.rows, name, grid.unit), grid.unit)
-    except pyarrow.ArrowException as error:
-        raise InputError(f"{name} is a damaged Parquet file ({error}). Export it again.") from error
-
-
-def hub_batches(repo_id: str, *, split: str | None) -> tuple[list[str], Iterator[Any]]:
-    """The columns and Arrow batches of one split of a Hub data set, with class numbers as their names."""
-    import datasets
-    import pyarrow
-
-    splits = load_hub_dataset(repo_id)
-    if split is None and (len(splits) == 1 or "train" in splits):
-        split = "train" if "train" in splits else next(iter(splits))
-        if len(splits) > 1:
-            logger.warning("%s: reading the split 'train'. Choose another with --split.", repo_id)
-    if split not in splits:
-        raise InputError(f"{repo_id} has the splits {quoted(splits)}. Choose one with --split.")
-    data = splits[split]
-
-    def batches() -> Iterator[Any]:
-        for batch in data.with_format("arrow").iter(1024):
-            for position, (column, feature) in enumerate(data.features.items()):
-                if isinstance(feature, datasets.ClassLabel):
-                    names = dict(enumerate(feature.names))
-                    cells = pyarrow.array([names.get(number) for number in batch[column].to_pylist()])
-                    batch = batch.set_column(position, column, cells)
-            yield batch
-
-    return data.column_names, batches()
-
-
-def read_hub_dataset(repo_id: str, *, split: str | None) -> Grid:
-    return _from_batches(*hub_batches(repo_id, split=split), repo_id)
+    return grid

@@ -1,12 +1,15 @@
 """A table of cells, kept as they were typed."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.columns import evident_text_column
-from contrasort.files.tables.text import clean_text, fold, quoted
+from contrasort.files.tables.text import clean_text, fold, quoted, without_errors
+
+logger = logging.getLogger(__name__)
 
 
 class Table:
@@ -17,6 +20,7 @@ class Table:
         columns: The same names, stripped and made unique.
         name: What messages call the source.
         path: The file that was read, if any.
+        account: How many rows the whole source had, where its header was, and what was left out.
     """
 
     def __init__(
@@ -34,6 +38,7 @@ class Table:
         self.rows = rows
         self.name = name
         self.path = path
+        self.account = f"Read {len(rows):,} rows of {name}"
         self._unit = unit
         self._numbers = range(1, len(rows) + 1) if numbers is None else numbers
 
@@ -56,6 +61,13 @@ class Table:
             raise InputError(self._absent(name))
         position = self.columns.index(found)
         return [row[position] for row in self.rows]
+
+    def values(self, name: str) -> list[str]:
+        """The cells of one column, with a spreadsheet's errors blank."""
+        return without_errors(self.column(name), self.place)
+
+    def announce(self, text_columns: Sequence[str]) -> None:
+        logger.info("%s; text from %s.", self.account, quoted(text_columns))
 
     def resolve(self, spec: str | Sequence[str], *, option: str) -> list[str]:
         """Turn `COL[,COL...]`, or a list of names, into real column names."""
@@ -82,14 +94,14 @@ class Table:
         if found is None:
             raise InputError(
                 f"It is not evident which column of {self.name} holds the texts. "
-                f"Found: {quoted(self.columns)}. Choose one or more with --text."
+                f"Found: {quoted(self.columns)}. Choose one or more with --text, or the header with --header."
             )
         return [found]
 
     def texts(self, columns: Sequence[str]) -> list[str]:
         """Each row's cells in `columns`, joined by one space and normalised. A blank row gives ""."""
         names = [columns] if isinstance(columns, str) else columns
-        return [clean_text(" ".join(cells)) for cells in zip(*map(self.column, names), strict=True)]
+        return [clean_text(" ".join(cells)) for cells in zip(*map(self.values, names), strict=True)]
 
     def _find(self, name: str) -> str | None:
         if clean_text(name) in self.columns:

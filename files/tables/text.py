@@ -1,14 +1,21 @@
 """Normalising texts and names, so that the same content saved differently compares equal."""
 
+import json
 import logging
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from contrasort.configuration.text_cleaning import clean_text as clean_text
 from contrasort.configuration.text_cleaning import is_missing as is_missing
 
 logger = logging.getLogger(__name__)
+
+_NUMBER = re.compile(r"[+-](\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?%? *")
+SHEET_ERRORS = frozenset(
+    {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#CALC!", "#ERROR!"}
+)
 
 
 def fold(name: str) -> str:
@@ -16,11 +23,18 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", clean_text(name)).casefold()
 
 
+def label_key(name: str) -> str:
+    """`fold`, under which `1.0` is also `1`: a blank cell makes pandas write a whole column so."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", fold(name))
+
+
 def canonical_labels(values: Iterable[object]) -> list[str]:
     """Give labels that differ only in case or spacing their commonest spelling (the first, in a tie)."""
-    labels = [clean_text(value) for value in values]
+    labels = [unguarded(clean_text(value)) for value in values]
     chosen: dict[str, str] = {}
-    spelling = {label: chosen.setdefault(fold(label), label) for label, _ in Counter(labels).most_common()}
+    spelling = {
+        label: chosen.setdefault(label_key(label), label) for label, _ in Counter(labels).most_common()
+    }
     warn_of_near_twins(chosen.values())
     return [spelling[label] for label in labels]
 
@@ -41,3 +55,36 @@ def quoted(names: Iterable[str], *, limit: int = 40) -> str:
     """List names in a message, shortening long names and long lists."""
     shown = [repr(name if len(name) <= 80 else name[:77] + "...") for name in names]
     return ", ".join(shown[:limit]) + (f" and {len(shown) - limit:,} more" if len(shown) > limit else "")
+
+
+def show_value(value: object) -> str:
+    """A typed value as a cell. Lists and objects become JSON."""
+    if isinstance(value, str):
+        return value
+    if is_missing(value):
+        return ""
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=show_value)
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return f"({len(value)} bytes)"
+    return str(value)
+
+
+def without_errors(cells: Sequence[str], place: Callable[[int], str]) -> list[str]:
+    """`cells` with a spreadsheet's errors, such as `#N/A`, blank."""
+    if wrong := [row for row, cell in enumerate(cells) if cell in SHEET_ERRORS]:
+        others = f" So are {len(wrong) - 1:,} more." if len(wrong) > 1 else ""
+        logger.warning("The error %s in %s is read as blank.%s", cells[wrong[0]], place(wrong[0]), others)
+    return ["" if cell in SHEET_ERRORS else cell for cell in cells]
+
+
+def guard_formula(cell: str) -> str:
+    """Put `'` before a cell that a spreadsheet would run as a formula."""
+    return "'" + cell if cell.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and guard_formula(cell[1:]) == cell else cell

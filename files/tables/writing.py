@@ -1,36 +1,22 @@
 """Writing the input's rows again, with results beside them."""
 
-import csv
 import math
 import numbers
 import os
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.disk import atomic_file
+from contrasort.files.tables.outputs import Cell, opener_for
 from contrasort.files.tables.table import Table
 from contrasort.files.tables.text import clean_text, is_missing
 
-Cell = str | int | float
-WriteRow = Callable[[Sequence[Cell]], object]
-
-_NUMBER = re.compile(r"[+-](\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?%? *")
-_NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
-_SHEET_ROWS = 1_048_576
-_SHEET_CELL_CHARACTERS = 32_767
-
-
-def guard_formula(cell: str) -> str:
-    """Put `'` before a cell that a spreadsheet would run as a formula."""
-    return "'" + cell if cell.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell) else cell
-
 
 class RowWriter:
-    """Writes UTF-8 CSV, or xlsx if `path` ends so. The file appears only if the `with` block succeeds."""
+    """Writes the format that the suffix names. The file appears only if the `with` block succeeds."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -39,7 +25,7 @@ class RowWriter:
     def __enter__(self) -> Self:
         if self.path.is_dir():
             raise InputError(f"{self.path} is a folder. Name a file to write, such as results.csv.")
-        opener = _open_workbook if self.path.suffix.lower() == ".xlsx" else _open_csv
+        opener = opener_for(self.path)
         with ExitStack() as stack:
             try:
                 self._write_row = stack.enter_context(opener(stack.enter_context(atomic_file(self.path))))
@@ -60,7 +46,7 @@ class RowWriter:
         header = _output_header(table.header, list(added))
         if self._header is None:
             self._header = header
-            self._write_row([guard_formula(name) for name in header])
+            self._write_row(header)
         elif header != self._header:
             raise ValueError(f"Every chunk needs the columns {self._header}, got {header}.")
         for cells, *values in zip(table.rows, *added.values(), strict=True):
@@ -82,52 +68,11 @@ def _output_header(typed: Sequence[str], added: list[str]) -> list[str]:
 
 def _cell(value: object) -> Cell:
     if isinstance(value, str):
-        return guard_formula(value)
+        return value
     if is_missing(value):
-        return ""
+        return None
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
         return int(value)
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value):
         return float(str(value))  # Through its text, so that a float32 gains no spurious digits.
-    return guard_formula(str(value))
-
-
-@contextmanager
-def _open_csv(path: Path) -> Iterator[WriteRow]:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        yield csv.writer(file).writerow
-
-
-@contextmanager
-def _open_workbook(path: Path) -> Iterator[WriteRow]:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("Results")
-    count = 0
-
-    def as_text(text: str) -> Any:
-        text = _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
-        if len(text) > _SHEET_CELL_CHARACTERS:
-            raise InputError(
-                f"Row {count} has a cell over xlsx's {_SHEET_CELL_CHARACTERS:,} characters. Write a CSV."
-            )
-        cell = WriteOnlyCell(sheet, text)
-        cell.data_type = "s"  # Otherwise "#N/A" would be stored as an error.
-        return cell
-
-    def write_row(cells: Sequence[Cell]) -> None:
-        nonlocal count
-        count += 1
-        if count > _SHEET_ROWS:
-            raise InputError(f"An xlsx sheet holds at most {_SHEET_ROWS:,} rows. Write a .csv file.")
-        sheet.append([as_text(cell) if isinstance(cell, str) else cell for cell in cells])
-
-    with path.open("wb") as file:
-        try:
-            yield write_row
-        except BaseException:
-            sheet.close()
-            raise
-        book.save(file)
+    return str(value)

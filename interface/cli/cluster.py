@@ -3,7 +3,7 @@
 import argparse
 import logging
 
-from contrasort.cli.inputs import read_items, read_names
+from contrasort.cli.inputs import names_file, read_items, read_names
 from contrasort.cli.options import Subparsers, add_fitting_options, estimator_options
 from contrasort.cli.results import add_links_option, add_namer_option, claim_results, summarise, write_results
 from contrasort.files.images import holds_images
@@ -21,7 +21,7 @@ def add_parser(subparsers: Subparsers) -> None:
         "DIR/model.",
     )
     parser.add_argument(
-        "input", metavar="INPUT", help="a table, a text file, a folder of images or a Hub data set"
+        "input", metavar="INPUT", help="a table, a text file, a folder of texts or images, or a Hub data set"
     )
     parser.add_argument(
         "--clusters", type=cluster_count, metavar="N|auto", help="how many clusters to make (default: auto)"
@@ -51,7 +51,8 @@ def run(arguments: argparse.Namespace) -> None:
     images = not arguments.text and holds_images(arguments.input, split=arguments.split)
     items = read_items(arguments, images=images)
     names = None if arguments.names is None else read_names(arguments.names)
-    with claim_results(arguments, items, inputs=[arguments.input, arguments.encoder]) as workspace:
+    inputs = [arguments.input, arguments.encoder, names_file(arguments.names)]
+    with claim_results(arguments, items, inputs=inputs) as workspace:
         from contrasort import ImageClusterer, TextClusterer
 
         count, options = arguments.clusters or "auto", estimator_options(arguments, workspace)

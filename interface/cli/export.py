@@ -7,6 +7,7 @@ from pathlib import Path
 from contrasort.cli.options import Subparsers, user_path
 from contrasort.configuration.errors import InputError
 from contrasort.inference.saving import load_model, locate_model
+from contrasort.modeling.saved_files import is_export
 
 _FILE = "model.onnx"
 
@@ -48,6 +49,11 @@ def _target(arguments: argparse.Namespace, model_folder: Path) -> Path:
     target = place if place.suffix.lower() == ".onnx" and not place.is_dir() else place / _FILE
     if not next(folder for folder in target.absolute().parents if folder.exists()).is_dir():
         raise InputError(f"--out {place} is, or lies under, a file. Name a folder or a new .onnx file.")
+    for path in (target, Path(f"{target}.data")):
+        if path.exists() and path.stat().st_size and not is_export(target):
+            raise InputError(
+                f"contrasort did not write {path}, and will not replace it. Choose another --out."
+            )
     if target.exists() and not arguments.overwrite:
         raise InputError(f"{target} exists. Choose another --out, or replace it with --overwrite.")
     return target

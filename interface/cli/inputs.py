@@ -9,11 +9,12 @@ from pathlib import Path
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.images import ImageCollection, read_images
+from contrasort.files.layout_flags import layout
 from contrasort.files.tables import Table, read_table
 from contrasort.files.tables.text import fold
 from contrasort.files.texts import read_texts
 
-_NAME_FILES = (".txt", ".csv", ".tsv", ".xlsx")
+_NAME_FILES = (".txt", ".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _NAME_COLUMNS = ("name", "names", "cluster_name", "label", "category", "topic", "text")
 
 
@@ -35,7 +36,7 @@ class Items:
 
 
 def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[str] | None = None) -> Items:
-    """Read `input`, with `--text`, `--sheet` and `--split`, and any `--truth` and `--known`."""
+    """Read `input`, with `--text` and the flags of its layout, and any `--truth` and `--known`."""
     specs = {f"--{name}": spec for name in ("truth", "known") if (spec := vars(arguments).get(name))}
     if images and arguments.namer:
         raise InputError("--namer reads texts, not images. Leave it out, and use `contrasort edit --rename`.")
@@ -44,9 +45,9 @@ def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[
         labels = {option: photos.truth(spec, option=option) for option, spec in specs.items()}
         items = Items(photos.table, photos)
     else:
-        where = {"sheet": arguments.sheet, "split": arguments.split}
+        where = layout(arguments)
         found = read_texts(arguments.input, text=arguments.text, trained_on=trained_on, labels=specs, **where)
-        labels = {option: found.table.column(names[0]) for option, names in found.label_columns.items()}
+        labels = {option: found.table.values(names[0]) for option, names in found.label_columns.items()}
         items = Items(found.table, found.texts, columns=found.columns)
     for option, column in labels.items():
         if not any(label.strip() for label in column):
@@ -56,17 +57,23 @@ def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[
     return replace(items, truth=labels.get("--truth"), known=labels.get("--known"))
 
 
+def names_file(value: str | None) -> str | None:
+    """`value`, if it is a file. A list of names need not even be a possible path."""
+    with suppress(OSError, RuntimeError):
+        return value if value and Path(value).expanduser().is_file() else None
+    return None
+
+
 def read_names(value: str) -> list[str]:
     """The names in a file of one a line or in a table's column of names, or else in `a,b,"c, d"`."""
-    path = None
-    with suppress(OSError, RuntimeError):  # A list of names need not be a possible path.
-        path = Path(value).expanduser() if Path(value).expanduser().is_file() else None
-    if path is None:
+    if not names_file(value):
         if "," not in value and value.lower().endswith(_NAME_FILES):
             raise InputError(f"There is no file {value}. Check the path given to --names.")
         return next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
-    table = read_table(path)
+    table = read_table(value, header=0)
+    if len(table.columns) == 1:  # A bare list has no header to lose its first name to.
+        names = table.column("text")
+        return names[fold(names[0]) in _NAME_COLUMNS :]
+    table = read_table(value)
     named = [column for column in table.columns if fold(column) in _NAME_COLUMNS]
-    # A bare list that was read as a table has lost its first name to the header.
-    first = table.header[:1] if len(table.columns) == 1 and not named else []
-    return [*first, *table.column((named or table.columns)[0])]
+    return table.column((named or table.columns)[0])

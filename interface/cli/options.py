@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from contrasort.files.layout_flags import add_layout_flags
 from contrasort.files.workspace import Workspace, claim_output_folder, fingerprint
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
@@ -30,7 +31,10 @@ def user_path(text: str) -> Path:
 def add_input_options(parser: argparse.ArgumentParser, *, text_default: str = "the evident one") -> None:
     parser.add_argument("--text", metavar="COL[,COL…]", help=f"the text columns (default: {text_default})")
     parser.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
-    parser.add_argument("--split", metavar="NAME", help="the split of a Hub data set")
+    parser.add_argument(
+        "--split", metavar="NAME", help="the split of a Hub data set, or a list in a JSON file"
+    )
+    add_layout_flags(parser)
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from contrasort.cli.options import (
@@ -18,7 +17,10 @@ from contrasort.cli.options import (
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import Method
 from contrasort.files.images import ImageCollection, read_images
+from contrasort.files.layout_flags import layout
+from contrasort.files.ownership import PREDICTIONS, require_replaceable
 from contrasort.files.tables import RowWriter, Table
+from contrasort.files.tables.outputs import opener_for
 from contrasort.files.texts import iter_texts
 from contrasort.inference.saving import locate_model
 
@@ -44,10 +46,14 @@ def add_parser(subparsers: Subparsers) -> None:
     )
     parser.add_argument("model", metavar="MODEL", help="a model folder or a Hub id")
     parser.add_argument(
-        "input", metavar="INPUT", help="a table, a text file, a folder of images or a Hub data set"
+        "input", metavar="INPUT", help="a table, a text file, a folder of texts or images, or a Hub data set"
     )
     parser.add_argument(
-        "--out", required=True, type=user_path, metavar="FILE.csv", help="the CSV or xlsx to write"
+        "--out",
+        required=True,
+        type=user_path,
+        metavar="FILE.csv",
+        help="the table to write; its suffix sets the format",
     )
     add_input_options(parser, text_default="those used in training")
     parser.add_argument("--revision", metavar="NAME", help="a branch, tag or commit of a Hub model")
@@ -68,9 +74,9 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder, config, method = locate_model(arguments.model, revision=arguments.revision)
+    _, config, method = locate_model(arguments.model, revision=arguments.revision)
     options = _options(arguments, method)
-    _check_output(arguments, folder)
+    _check_output(arguments)
     blocks = _blocks(arguments, method, config.get("input_columns"))
     first = next(blocks)  # Faults in the input show before the model loads.
 
@@ -104,17 +110,16 @@ def _options(arguments: argparse.Namespace, method: Method) -> dict[str, Any]:
     return given
 
 
-def _check_output(arguments: argparse.Namespace, model_folder: Path) -> None:
+def _check_output(arguments: argparse.Namespace) -> None:
     target, source = arguments.out.resolve(), user_path(arguments.input)
     if target.is_dir():
         raise InputError(
             f"--out {arguments.out} is a folder. Name a file, such as {arguments.out / 'sorted.csv'}."
         )
-    if target.exists() and source.exists():
-        is_table = target.suffix.lower() in (".csv", ".xlsx")
-        inside = any(target.is_relative_to(folder.resolve()) for folder in (source, model_folder))
-        if target.samefile(source) or (inside and not is_table):
-            raise InputError(f"--out {arguments.out} would replace an input. Name another file.")
+    if target.exists() and source.exists() and target.samefile(source):
+        raise InputError(f"--out {arguments.out} would replace an input. Name another file.")
+    opener_for(arguments.out)
+    require_replaceable(arguments.out, PREDICTIONS)
     existing = next(folder for folder in target.parents if folder.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {existing}. Choose another place for --out.")
@@ -127,6 +132,6 @@ def _blocks(
         images = read_images(arguments.input, split=arguments.split)
         yield images.table, images
         return
-    where = {"sheet": arguments.sheet, "split": arguments.split, "chunk_rows": _BLOCK_ROWS}
+    where = {**layout(arguments), "chunk_rows": _BLOCK_ROWS}
     for block in iter_texts(arguments.input, text=arguments.text, trained_on=trained_on, **where):
         yield block.table, block.texts

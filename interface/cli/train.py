@@ -2,13 +2,14 @@
 
 import argparse
 import logging
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from contrasort.cli.options import Subparsers, add_fitting_options, claim_output, estimator_options
 from contrasort.configuration.taxonomy import Taxonomy
-from contrasort.files.examples import Examples, read_examples
+from contrasort.files.examples import read_examples
+from contrasort.files.layout_flags import layout
 from contrasort.files.taxonomies import read_taxonomy
 from contrasort.files.trees import read_tree
 from contrasort.model_cards import format_scores
@@ -29,8 +30,11 @@ def add_parser(subparsers: Subparsers) -> None:
         "--labels",
         required=True,
         metavar="COL[,COL…]",
-        help="one column a level, or one column of paths such as `A > B > C`, with `|` between several",
+        help="one column a level, or one column of paths such as `A > B > C`, with `|` between several; or "
+        "one column of 0 and 1 a category",
     )
+    parser.add_argument("--label-separator", metavar="MARK", help="what stands between several labels (|)")
+    parser.add_argument("--level-separator", metavar="MARK", help="what stands between a path's levels (>)")
     parser.add_argument(
         "--validation", metavar="FILE", help="rows to check and calibrate on (default: 15%% of INPUT)"
     )
@@ -46,15 +50,16 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     tree = read_tree(arguments.taxonomy, labels=arguments.labels)
-    read: Callable[..., tuple[Examples, list[str]]]
-    read = tree.read_examples if tree else partial(read_examples, labels=arguments.labels)
-    train, columns = read(arguments.input, text=arguments.text, sheet=arguments.sheet, split=arguments.split)
-    validation = None
+    marks = {"label_separator": arguments.label_separator, "level_separator": arguments.level_separator}
+    read: Any = tree.read_examples if tree else partial(read_examples, labels=arguments.labels, **marks)
+    train, columns = read(arguments.input, text=arguments.text, **layout(arguments))
+    validation = taxonomy = None
     if arguments.validation:
-        validation, _ = read(arguments.validation, text=columns)
-    taxonomy = (
-        Taxonomy(tree.paths if tree else read_taxonomy(arguments.taxonomy)) if arguments.taxonomy else None
-    )
+        validation, _ = read(arguments.validation, text=columns, **layout(arguments, elsewhere=True))
+    if tree:
+        taxonomy = Taxonomy(tree.paths)
+    elif arguments.taxonomy:
+        taxonomy = read_taxonomy(arguments.taxonomy, level_separator=arguments.level_separator)
     inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder]
     with claim_output(arguments, inputs=inputs, outputs=OUTPUTS) as workspace:
         from contrasort import HierarchicalClassifier

@@ -8,6 +8,7 @@ from contrasort.cli.results import add_namer_option
 from contrasort.cli.saved_clusters import SavedClusters
 from contrasort.configuration.errors import InputError
 from contrasort.files.assignments import read_assignments
+from contrasort.files.ownership import TREE, require_replaceable
 from contrasort.files.tables import RowWriter, Table
 from contrasort.files.trees import tree_columns
 
@@ -21,7 +22,7 @@ def add_parser(subparsers: Subparsers) -> None:
     )
     parser.add_argument("folder", metavar="DIR", help="a folder that `cluster`, `update` or `edit` wrote")
     parser.add_argument(
-        "--out", required=True, type=user_path, metavar="FILE", help="the CSV or xlsx to write"
+        "--out", required=True, type=user_path, metavar="FILE", help="the table to write, such as tree.csv"
     )
     parser.add_argument(
         "--groups", type=positive_integer, metavar="N", help="make one level of N groups (default: found)"
@@ -41,6 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.folder} has no assignments.csv. Give a folder that `cluster` wrote.")
     if arguments.out.resolve() == saved.assignments:
         raise InputError(f"--out {arguments.out} would replace an input. Name another file.")
+    require_replaceable(arguments.out, TREE)
     if arguments.out.is_file() and not arguments.overwrite:
         raise InputError(f"{arguments.out} exists. Name another file, or replace it with --overwrite.")
     found = read_assignments(saved.assignments)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+import torch
 from huggingface_hub import CommitInfo
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
@@ -17,7 +18,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
-from contrasort.files.tables import clean_text
+from contrasort.configuration.text_cleaning import clean_texts
+from contrasort.files.tables.columns import holds_texts
+from contrasort.files.tables.text import quoted
 from contrasort.inference.saving import load_model
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.processes import default_device
@@ -100,7 +103,8 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
             raise InputError(f"The seed must be from 0 to {2**32 - 1}; got {seed}.")
         state = checkpoints.random_state(default_device())
         try:
-            yield int(seed)
+            with torch.inference_mode(False), torch.enable_grad():  # The caller may have switched it off.
+                yield int(seed)
         finally:
             checkpoints.set_random_state(state, default_device())
 
@@ -123,13 +127,25 @@ def load_estimator(
 
 
 def as_texts(X: Any) -> list[str]:
-    """Clean texts from a list, array, Series or `datasets` column. Several columns are joined.
+    """Clean texts from a list, array, Series or `datasets` column. Several columns of texts are joined.
 
     A missing value gives "", the blank row.
     """
     if isinstance(X, str | bytes | Mapping) or not hasattr(X, "__iter__") or hasattr(X, "column_names"):
         raise InputError(f"Expected a list or a column of texts, got one {type(X).__name__}.")
-    if getattr(X, "ndim", 1) == 2:
-        rows = X.to_numpy() if hasattr(X, "to_numpy") else X
-        return [" ".join(filter(None, map(clean_text, row))) for row in rows]
-    return [clean_text(value) for value in (X.to_pylist() if hasattr(X, "to_pylist") else X)]
+    if len(getattr(X, "shape", ())) != 2:
+        return clean_texts(X)
+    rows = X.to_numpy() if hasattr(X, "to_numpy") else X
+    if not isinstance(rows, np.ndarray) or (rows.dtype.kind not in "OUS" and rows.shape[1] > 1):
+        raise InputError(
+            f"Expected texts, got a matrix of shape {tuple(X.shape)}. Give the texts themselves."
+        )
+    names = list(map(str, getattr(X, "columns", range(rows.shape[1]))))
+    columns = [clean_texts(column) for column in rows.T]
+    others = [name for name, cells in zip(names, columns, strict=True) if not holds_texts(name, cells)]
+    if others and len(columns) > 1:
+        raise InputError(
+            f"Every column would be joined into the text, also {quoted(others)}. Pass the column of texts "
+            'alone, or join several, as in rows["a"] + " " + rows["b"].'
+        )
+    return [" ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]

@@ -1,7 +1,10 @@
 """Classifies texts into a taxonomy."""
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +13,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
+from contrasort.configuration.taxonomy import Taxonomy, end_points
 from contrasort.estimators.base import Column, ContrasortEstimator, as_texts
 from contrasort.files.examples import Examples, numbered
 from contrasort.files.tables import parse_paths
@@ -22,13 +25,28 @@ from contrasort.report import TaxonomyReport, write_taxonomy_report
 from contrasort.trainers.hgclr.evaluation import is_right
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
+_FROM_NAME: dict[str, Callable[[str], object]] = {
+    "bool": {"True": True, "False": False}.__getitem__,
+    "int": int,
+    "float": float,
+}
+
+
+def _label_type(y: Any) -> str | None:
+    if getattr(y, "ndim", 1) == 1:
+        for name, kinds in (("bool", (bool, np.bool_)), ("int", Integral), ("float", Real)):
+            if all(isinstance(label, kinds) for label in y):
+                return name
+    return None
+
 
 @dataclass(eq=False, repr=False)
 class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalClassification]):
     """Gives each text a path through a taxonomy, or several if the training texts had several.
 
     `X` is a list, array, pandas or `datasets` column of texts. A label in `y` is `"A > B | C"`, or a list
-    of paths, or a row of a table with one column a level.
+    of paths, or a row of a table with one column a level or one column of 0 and 1 a category. Numbers
+    and booleans come back in their own type.
 
     Args:
         taxonomy: Every category, with or without examples: a file, or a list of paths. By default, the
@@ -53,31 +71,57 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
         """
         from contrasort.trainers.hgclr.recipe import fit_hgclr  # Predicting need not import the Trainer.
 
+        label_type = None
         if not isinstance(X, Examples):
             if y is None:
                 raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
-            X = numbered(as_texts(X), parse_paths(y), "the training rows")
+            y = y if hasattr(y, "__len__") else list(y)
+            X, label_type = numbered(as_texts(X), parse_paths(y), "the training rows"), _label_type(y)
         if validation is not None and not isinstance(validation, Examples):
             validation = numbered(as_texts(validation[0]), parse_paths(validation[1]), "the validation rows")
+        tree = self._tree()
+        given: dict[str, Any] = {"taxonomy": tree.nodes, "codes": tree.codes} if tree else {}
         with self._seeded() as seed:
-            self._run = fit_hgclr(
-                X, validation, HGCLRSettings(taxonomy=self._paths(), **self._settings(seed))
-            )
+            settings = HGCLRSettings(config={"label_type": label_type}, **given, **self._settings(seed))
+            self._run = fit_hgclr(X, validation, settings)
         self.model_ = self._run.model
         return self
 
-    def _paths(self) -> list[Path] | None:
+    def _tree(self) -> Taxonomy | None:
         if isinstance(self.taxonomy, str | os.PathLike):
             return read_taxonomy(self.taxonomy)
-        if isinstance(self.taxonomy, Taxonomy):
-            return self.taxonomy.nodes
-        return None if self.taxonomy is None else [path for row in parse_paths(self.taxonomy) for path in row]
+        if self.taxonomy is None or isinstance(self.taxonomy, Taxonomy):
+            return self.taxonomy
+        return Taxonomy(path for row in parse_paths(self.taxonomy) for path in row)
+
+    def _codes(self) -> dict[str, str]:
+        """The user's id for each label that has one."""
+        config = self.model_.config
+        return {config.id2label[node]: code for code, node in (config.codes or {}).items()}
+
+    def _typed(self, labels: list[str]) -> np.ndarray:
+        """`labels` in the type that `fit` was given. One that has no such value, as a blank, is None."""
+        if (kind := self.model_.config.label_type) is None:
+            return np.array(labels, dtype=object)
+        codes, values = self._codes(), {}
+        for label in set(labels):
+            name = codes.get(label) or label.rpartition(" > ")[2]
+            with suppress(ValueError, KeyError):
+                values[label] = _FROM_NAME[kind](name)
+        typed = list(map(values.get, labels))
+        return np.array(typed, dtype=object if None in typed else kind)
+
+    def _classes(self) -> tuple[np.ndarray, list[int]]:
+        """The end points' labels, and their order: scikit-learn's metrics expect numbers to be sorted."""
+        config = self.model_.config
+        labels = self._typed([config.id2label[end] for end in config.ends()])
+        order = list(range(len(labels))) if labels.dtype == object else np.argsort(labels).tolist()
+        return labels[order], order
 
     @property
     def classes_(self) -> np.ndarray:
         """The labels at which a path may end, in the order of `predict_proba`."""
-        config = self.model_.config
-        return np.array([config.id2label[end] for end in config.ends()], dtype=object)
+        return self._classes()[0]
 
     @property
     def scores_(self) -> dict[str, dict[str, float]]:
@@ -90,14 +134,20 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
         Args:
             min_confidence: Back off to the deepest ancestor that is this sure, or to "" if none is.
         """
-        return np.array(self.predict_columns(X, min_confidence=min_confidence)["label"], dtype=object)
+        return self._typed(self.predict_columns(X, min_confidence=min_confidence)["label"])
 
     def predict_columns(
         self, X: Column, *, top_k: int = 1, min_confidence: float = 0.0
     ) -> dict[str, list[Any]]:
-        """`label` and `confidence`, and with `top_k` the next best as `label_2`, `confidence_2` and so on."""
+        """`label` and `confidence`, and with `top_k` the next best as `label_2`, `confidence_2` and so on.
+
+        If the taxonomy has ids, `label_id` holds the label's.
+        """
         rows = [answer.as_dict() for answer in self._answers(X, top_k=top_k, min_confidence=min_confidence)]
         columns = {name: [row[name] for row in rows] for name in ("label", "confidence")}
+        if codes := self._codes():
+            labels = (row["label"].split(" | ") for row in rows)
+            columns["label_id"] = [" | ".join(codes.get(path, path) for path in own) for own in labels]
         for rank in range(min(top_k, len(self.model_.config.ends())) - 1):
             for name, absent in (("label", ""), ("confidence", 0.0)):
                 others = (row["alternatives"] for row in rows)
@@ -118,13 +168,14 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
             model, token_ids, embed(model, token_ids, quantize=self.quantize)
         ):
             table[present[indices]] = decoder.probabilities(logits)[1][:, decoder.ends].numpy()
-        return table
+        return table[:, self._classes()[1]]
 
     def score(self, X: Column, y: Column, sample_weight: ArrayLike | None = None) -> float:
         """The share of texts whose paths are all exactly right."""
         answers = self._answers(X)
         examples = numbered(as_texts(X), parse_paths(y), "the rows")
-        truth = place_in_taxonomy(examples.paths, self.model_.config.tree().nodes, None)
+        tree = self.model_.config.tree()
+        truth = place_in_taxonomy(examples.paths, tree.nodes, None, tree.codes)
         return float(
             np.average(
                 is_right(truth, answers), weights=None if sample_weight is None else np.asarray(sample_weight)

@@ -13,6 +13,7 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from contrasort.files.disk import atomic_file
+from contrasort.files.ownership import REPORT, require_replaceable
 from contrasort.report.charts import training_charts
 from contrasort.report.data import Report
 
@@ -59,6 +60,7 @@ def write_page(
         training_charts=training_charts(report.history),
         **context,
     )
+    require_replaceable(Path(path), REPORT)
     with atomic_file(path) as temporary:
         # A file name that is not valid Unicode must not cost the whole report.
         temporary.write_bytes(page.encode(errors="replace"))

@@ -5,10 +5,12 @@ import functools
 import hashlib
 import io
 import json
+import shutil
 import tarfile
 import threading
 import zipfile
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -17,7 +19,7 @@ from PIL import Image
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
-from contrasort.dataset_scripts.builders import newswire
+from contrasort.dataset_scripts.builders import downloading, newswire
 from contrasort.dataset_scripts.builders.images import ImageNetDogs
 from contrasort.dataset_scripts.registry import Download
 
@@ -315,3 +317,15 @@ def test_rcv1s_codes_give_its_real_taxonomy(data_folder):
     parents = {child: line.split()[0] for line in lines for child in line.split()[1:]}
 
     assert {code: ["Root", *newswire._lineage(code, set(parents))][-2] for code in parents} == parents
+
+
+def test_an_archive_unpacks_on_a_python_without_tar_filters(tmp_path, monkeypatch):
+    (tmp_path / "rows").mkdir()
+    (tmp_path / "rows" / "a.txt").write_text("a")
+    archive, unpack = shutil.make_archive(tmp_path / "set", "gztar", tmp_path / "rows"), shutil.unpack_archive
+    monkeypatch.delattr("tarfile.data_filter", raising=False)
+    monkeypatch.setattr(shutil, "unpack_archive", lambda path, folder: unpack(path, folder))
+
+    downloading._unpack(Path(archive))
+
+    assert (tmp_path / "a.txt").read_text() == "a"

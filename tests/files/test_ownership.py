@@ -1,12 +1,20 @@
-"""`--overwrite` replaces what contrasort wrote, and nothing else."""
+"""Only what contrasort wrote is replaced or deleted, and never an input."""
 
+import hashlib
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
 from contrasort.cli import main
-from contrasort.files.workspace import claim_output_folder
+from contrasort.configuration.errors import InputError
+from contrasort.files.workspace import claim_output_folder, fingerprint
+from contrasort.inference.saving import load_model
+from contrasort.trainers import train_sccl
+from contrasort.trainers.resumable import ResumableTrainer
+from support.formats import EXPORT
+from support.tables import save
 from support.tiny import topic_texts
 from support.tiny_images import save_image_encoder, save_image_folder
 
@@ -72,7 +80,7 @@ def test_photos_in_a_folder_called_model_survive_sorting_in_place(tmp_path, caps
 def test_a_released_model_is_replaced_and_what_was_added_to_it_stays(run, tmp_path):
     model = Path(shutil.copytree(RELEASED / "cc", tmp_path / "model"))
     added = [put(model / name) for name in ("notes.txt", "methods.py", "tests/config.json", "onnx/bench.py")]
-    put(model / "onnx" / "model.onnx")
+    put(model / "onnx" / "model.onnx", EXPORT)
     assert run("cluster", tmp_path, "--overwrite") == 0
     assert [path.read_text() for path in added] == ["mine"] * 4
     assert '"sccl"' in (model / "config.json").read_text()
@@ -105,3 +113,133 @@ def test_a_file_that_appears_during_the_run_is_not_replaced(tmp_path):
         put(workspace.results / "report.html", "new")
         put(tmp_path / "report.html")
     assert snapshot(tmp_path) == {tmp_path / "report.html": b"mine"}
+
+
+@pytest.mark.parametrize(
+    "name", ["README.md", "losses.py", "errors.py", "config.json", "special_tokens_map.json"]
+)
+def test_a_model_is_not_saved_over_a_projects_files(fitted, tmp_path, name):
+    path = put(tmp_path / name)
+    with pytest.raises(InputError, match=f"did not write .*{name}"):
+        fitted[0].save_pretrained(tmp_path)
+    assert snapshot(tmp_path) == {path: b"mine"} and len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_model_is_saved_beside_other_files_and_over_a_released_one(fitted, tmp_path):
+    folder = Path(shutil.copytree(RELEASED / "cc", tmp_path / "model"))
+    notes = put(folder / "train.py")
+
+    fitted[0].save_pretrained(folder)
+
+    assert notes.read_text() == "mine" and not (folder / "modeling_cc.py").exists()
+    assert load_model(folder).config.model_type == "sccl"
+
+
+def test_a_killed_save_can_be_repeated(fitted, tmp_path):
+    fitted[0].save_pretrained(tmp_path)
+    put(tmp_path / "model.safetensors", "other weights")
+    (tmp_path / ".partial-x").mkdir()
+    (tmp_path / "config.json").rename(tmp_path / ".partial-x" / "config.json")
+
+    fitted[0].save_pretrained(tmp_path)
+
+    assert load_model(tmp_path).config.num_clusters == 4
+
+
+def test_a_card_of_the_users_own_is_not_overwritten(run, tmp_path, capsys):
+    assert run("cluster", tmp_path) == 0
+    card = put(tmp_path / "model" / "README.md")
+
+    assert run("cluster", tmp_path, "--overwrite") == 2
+    assert str(card) in capsys.readouterr().err and card.read_text() == "mine"
+
+
+def test_an_export_goes_when_its_model_changes(without_sky, tmp_path):
+    clusterer = without_sky[0]
+    clusterer.save_pretrained(tmp_path)
+    ours, theirs = put(tmp_path / "onnx" / "model.onnx", EXPORT), put(tmp_path / "onnx" / "small.onnx")
+    clusterer.save_pretrained(tmp_path)
+    assert ours.exists()
+
+    clusterer.edit(merge=[[0, 1]]).save_pretrained(tmp_path)
+
+    assert not ours.exists() and theirs.exists()
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "jsonl", "json"])
+def test_predict_replaces_only_predictions(trained, tmp_path, capsys, kind):
+    theirs = save(tmp_path / f"budget.{kind}", [["item", "cost"], ["label confidence", "3"]])
+    before = snapshot(tmp_path)
+    command = ["predict", str(trained["sccl"].out), str(trained["sccl"].source), "--out"]
+
+    assert main([*command, str(theirs)]) == 2
+    assert "did not write" in capsys.readouterr().err and snapshot(tmp_path) == before
+    for method in ("sccl", "hgclr", "sccl"):
+        assert main(["predict", str(trained[method].out), *command[2:], str(tmp_path / f"p.{kind}")]) == 0
+
+
+def test_a_tree_an_export_and_a_report_replace_only_their_own_kind(clustered, fitted, tmp_path, capsys):
+    table, graph, page = (put(tmp_path / name) for name in ("a.csv", "a.onnx", "a.html"))
+
+    assert main(["tree", str(clustered), "--out", str(table), "--overwrite"]) == 2
+    assert main(["export", str(clustered), "--onnx", "--out", str(graph), "--overwrite"]) == 2
+    with pytest.raises(InputError, match="did not write"):
+        fitted[0].write_report(page)
+
+    assert capsys.readouterr().err.count("did not write") == 2 and {*snapshot(tmp_path).values()} == {b"mine"}
+    for _ in range(2):
+        assert main(["tree", str(clustered), "--out", str(tmp_path / "tree.xlsx"), "--overwrite"]) == 0
+        fitted[0].write_report(tmp_path / "report.html")
+
+
+@pytest.fixture(params=["command", "script"])
+def interrupted(request, text_encoder, tmp_path, monkeypatch):
+    """Runs a fine-tuning again, which was stopped after its first checkpoint; and that checkpoint."""
+    monkeypatch.chdir(tmp_path)
+    put(tmp_path / "rows.csv", "text\n" + "\n".join(topic_texts(8)[0]))
+    save_checkpoint = ResumableTrainer._save_checkpoint
+
+    def again(data="rows.csv", encoder=text_encoder, *flags):
+        common = ["--encoder", encoder, "--preset", "full", "--clusters", "4", *flags]
+        if request.param == "command":
+            return main(["cluster", data, "--out", "out", "--max-steps", "2", *common])
+        return train_sccl.main(["--data", data, "--output_dir", "out", "--max_steps", "2", *common])
+
+    def save_then_stop(*arguments):
+        save_checkpoint(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ResumableTrainer, "_save_checkpoint", save_then_stop)
+        assert again() == 130
+    [checkpoint] = tmp_path.rglob("checkpoint-*")
+    return again, checkpoint
+
+
+def test_checkpoints_outlive_a_mistyped_run_and_serve_another_spelling(interrupted, text_encoder, capsys):
+    again, checkpoint = interrupted
+    before = snapshot(checkpoint)
+
+    assert again("rows.csv", text_encoder + "-typo", "--overwrite") == 2
+    assert again("rows.csv", str(checkpoint), "--overwrite") == 2
+    assert snapshot(checkpoint) == before and "would replace the input" in capsys.readouterr().err
+    assert again("./rows.csv") == 0
+    assert "Resuming from" in capsys.readouterr().err
+
+
+def test_a_run_that_the_release_began_is_known_again(tmp_path):
+    rows = put(tmp_path / "rows.csv")
+    settings, stamp = {"input": str(rows), "seed": 0}, (str(rows), 4, rows.stat().st_mtime_ns)
+    released = hashlib.sha256(json.dumps([settings, [stamp]], sort_keys=True).encode()).hexdigest()
+
+    assert released in fingerprint(settings | {"header": None}, ignore=tmp_path / "out").split()
+    assert released not in fingerprint(settings | {"header": 2}, ignore=tmp_path / "out").split()
+
+
+@pytest.mark.parametrize("name", ["checkpoint-500/trainer_state.json", "losses.py", "README.md"])
+def test_a_script_refuses_another_programs_files_before_training(tmp_path, monkeypatch, capsys, name):
+    path = put(tmp_path / name)
+    monkeypatch.setattr(train_sccl, "train", lambda *_: pytest.fail("Training began."))
+
+    assert train_sccl.main(["--output_dir", str(tmp_path), "--overwrite"]) == 2
+    assert "did not write" in capsys.readouterr().err and snapshot(tmp_path) == {path: b"mine"}

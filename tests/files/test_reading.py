@@ -8,6 +8,7 @@ import sys
 import tracemalloc
 
 import openpyxl
+import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -42,6 +43,7 @@ def read(tmp_path):
 
 PLAIN = delimited([HEADER, *ROWS])
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+FRAME = pandas.DataFrame(RECORDS)
 SAVED = {
     "semicolons.csv": delimited([HEADER, *ROWS], ";", "\r\n"),
     "pipes.csv": delimited([HEADER, *ROWS], "|"),
@@ -62,6 +64,14 @@ SAVED = {
     "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
     "array.json": json.dumps(RECORDS, indent=2),
     "wrapped.json": json.dumps({"count": 3, "data": RECORDS}),
+    "nested.json": json.dumps({"meta": {"page": 1}, "result": {"items": RECORDS}}),
+    "lists.json": json.dumps(FRAME.to_dict("list")),
+    **{f"{orient}.json": FRAME.to_json(orient=orient) for orient in ("columns", "split", "records")},
+    "table.json": FRAME.to_json(orient="table", index=False),
+    "commented.csv": "# Exported by a tool, version 2, in May\n# Filter: none\n" + PLAIN,
+    "wide-title.csv": "Exported,2024-05-01,by Ann\nFilter,none,all teams\n\n" + PLAIN,
+    "totalled.csv": PLAIN + "\nTotal,3\nInternal use only\n",
+    "dos.csv": PLAIN + "\x1a",
     "misnamed.csv": "\n".join(map(json.dumps, RECORDS)),
 }
 
@@ -202,7 +212,7 @@ def test_a_workbook_gives_its_data_sheet_as_typed(tmp_path, caplog):
     sheet.append([])
     sheet.append(["id", "text", "day", "share"])
     sheet.append([7, "late_x000D_\ncard", datetime.date(2024, 3, 1), 0.07])
-    sheet.append([8.0, "=A1", datetime.datetime(2024, 3, 1, 9, 30), True])
+    sheet.append([8.0, "=> fine", datetime.datetime(2024, 3, 1, 9, 30), True])
     sheet["A4"].number_format, sheet["D4"].number_format = "000", "0%"
     book.save(tmp_path / "t.xlsx")
 
@@ -210,7 +220,7 @@ def test_a_workbook_gives_its_data_sheet_as_typed(tmp_path, caplog):
 
     assert table.rows == [
         ["007", "late\r\ncard", "2024-03-01", "7%"],
-        ["8", "=A1", "2024-03-01 09:30:00", "TRUE"],
+        ["8", "=> fine", "2024-03-01 09:30:00", "TRUE"],
     ]
     assert table.place(1) == "row 5 of t.xlsx" and "reading sheet 'Tickets'" in caplog.text
     assert read_table(tmp_path / "t.xlsx", sheet="sheet").columns == ["Read me first"]
@@ -222,12 +232,17 @@ UNUSABLE = {
     "empty.csv": (b"\n\n", "is empty"),
     "empty.txt": (b"", "is empty"),
     "empty.json": (b"[]", "is empty"),
-    "old.xls": (b"\xd0\xcf\x11\xe0\xa1\xb1", "old .* workbook"),
+    "old.xls": (b"\xd0\xcf\x11\xe0\xa1\xb1", "damaged, has a password"),
     "cut.xlsx": (b"PK\x03\x04abc", "damaged"),
     "cut.parquet": (b"PAR1\x15abc", "damaged"),
     "cut.csv.gz": (gzip.compress(PLAIN.encode())[:-12], "damaged"),
     "noise.csv": (bytes(range(256)) * 4 + bytes(64), "not a text file"),
-    "mixed.csv": ("text\nété déjà\n".encode() + "café\n".encode("cp1252"), "Line 3 .* another encoding"),
+    "mixed.csv": (("text\n" + ("é" * 999 + "\n") * 1100).encode() + b"caf\xe9\n", "Line 1102 .* --encoding"),
+    "late.csv": (b"text\n" + (b"e" * 999 + b"\n") * 2200 + b"caf\xe9\n", "Line 2202 .* --encoding"),
+    "page.xls": (b"\xef\xbb\xbf<html><table><tr><td>text</td></tr></table></html>", "HTML or XML"),
+    "page.csv": (b'<?xml version="1.0"?>\n<Workbook/>', "HTML or XML"),
+    "lists.json": (b'{"train": [{"text": "a"}], "test": [{"text": "b"}]}', "'train', 'test'.*--split"),
+    "uneven.json": (b'{"a": ["x", "y"], "b": ["z"]}', "differ in length"),
     "broken.jsonl": (b'{"text": "a"}\n{"text": \n', "Line 2 .* not valid JSON"),
     "numbers.jsonl": (b"1\n2\n", "Line 1 .* not an object"),
     "long.csv": (b"id,text\n1,a\n2," + b"x" * 1_000_001, "line 3 .* limit"),

@@ -150,9 +150,10 @@ def test_cells_come_back_as_typed_but_never_as_formulas(tmp_path, name):
         writer.write(table, added)
 
     written = read_table(tmp_path / name)
-    assert written.header == ["'=x", "input_input_cluster", "input_cluster", "cluster", "name", "confidence"]
-    assert written.column("'=x") == 2 * [*cells[:6], "'=1+1", "'-2+3", "'@me", "'+44 20"]
-    assert written.rows[0][3:] == ["-1", "'=A1", "0.1"] and written.rows[-1][-1] == ""
+    guard = "'" * name.endswith("csv")  # A workbook's cell is typed as text, and needs none.
+    assert written.header[1:] == ["input_input_cluster", "input_cluster", "cluster", "name", "confidence"]
+    assert written.column(f"{guard}=x") == 2 * [*cells[:6], *(guard + cell for cell in cells[6:])]
+    assert written.rows[0][3:] == ["-1", f"{guard}=A1", "0.1"] and written.rows[-1][-1] == ""
     if name.endswith("xlsx"):
         sheet = openpyxl.load_workbook(tmp_path / name).active
         assert {cell.data_type for cell in sheet["A"]} == {"s"}
@@ -161,7 +162,35 @@ def test_cells_come_back_as_typed_but_never_as_formulas(tmp_path, name):
             assert list(csv.reader(file)) == [written.header, *written.rows]
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("p.tsv", lambda path: pd.read_csv(path, sep="\t", dtype={"id": str})),
+        ("p.csv.gz", lambda path: pd.read_csv(path, dtype={"id": str})),
+        ("p.jsonl", lambda path: pd.read_json(path, lines=True, dtype={"id": str})),
+        ("p.json", lambda path: pd.read_json(path, dtype={"id": str})),
+        ("p.PARQUET", pd.read_parquet),
+    ],
+)
+def test_the_output_has_the_format_that_its_suffix_names(tmp_path, name, load):
+    table = Table(["id", "text"], [["007", "a,\tb\n“c”"]])
+    with RowWriter(tmp_path / name) as writer:
+        writer.write(table, {"cluster": [0], "confidence": [None]})
+        writer.write(table, {"cluster": [2], "confidence": [0.5]})
+
+    frame = load(tmp_path / name)
+    assert frame.iloc[1].to_dict() == {"id": "007", "text": "a,\tb\n“c”", "cluster": 2, "confidence": 0.5}
+    assert len(frame) == 2 and pd.isna(frame["confidence"][0])
+
+
+@pytest.mark.parametrize("name", ["p.xls", "p.ods", "p.parquet.gz"])
+def test_a_format_that_cannot_be_written_is_refused(tmp_path, name):
+    with pytest.raises(InputError, match="End the name in"), RowWriter(tmp_path / name):
+        pass
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet", "out.json"])
 def test_an_interrupted_write_leaves_the_earlier_file(tmp_path, name):
     (tmp_path / name).write_text("earlier")
 

@@ -12,7 +12,7 @@ TREE = [("Food",), ("Food", "Fruit"), ("Food", "Fruit", "Apples"), ("Tools",)]
 
 def read(tmp_path, name, content, encoding="utf-8"):
     (tmp_path / name).write_text(content, encoding=encoding)
-    return Taxonomy(read_taxonomy(tmp_path / name)).nodes
+    return read_taxonomy(tmp_path / name).nodes
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_faulty_taxonomy_file_gets_an_error_naming_the_place(tmp_path, name, c
     [("taxonomies/nyt.taxonomy", 166, 8), ("taxonomies/rcv1.taxonomy", 103, 4), ("wos/wos.taxonomy", 141, 2)],
 )
 def test_the_published_taxonomies_have_their_published_shapes(data_folder, file, count, depth):
-    tree = Taxonomy(read_taxonomy(data_folder / "hierarchical" / file))
+    tree = read_taxonomy(data_folder / "hierarchical" / file)
 
     assert (len(tree), tree.depth) == (count, depth)
 

@@ -9,6 +9,8 @@ import torch
 
 from contrasort.cli import main
 from contrasort.inference.saving import load_model
+from contrasort.modeling.saved_files import export_files
+from support.formats import EXPORT
 from support.tiny import topic_texts
 from support.tiny_images import coloured_images
 
@@ -26,6 +28,7 @@ def test_the_export_answers_real_items_as_the_model_does(method, tmp_path):
     assert main(["export", str(folder), "--onnx"]) == 0
 
     (file,) = (folder / "onnx").iterdir()
+    assert export_files(folder) == [file]
     model, session = load_model(folder), onnxruntime.InferenceSession(file)
     facts = session.get_modelmeta().custom_metadata_map
     if "image_size" in facts:
@@ -56,11 +59,11 @@ def test_an_export_that_differs_on_other_shapes_is_not_written(tmp_path, monkeyp
 
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", right_only_as_traced)
     earlier = tmp_path / "earlier.onnx"
-    earlier.write_text("earlier")
+    earlier.write_text(EXPORT)
 
     assert main(["export", str(COMMITTED / "cc"), "--onnx", "--out", str(earlier), "--overwrite"]) == 2
     assert "differs from torch" in capsys.readouterr().err
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == [EXPORT]
 
 
 def test_export_refuses_before_any_long_work(hub, trained, tmp_path, monkeypatch, capsys):

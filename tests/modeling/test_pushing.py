@@ -8,6 +8,7 @@ from transformers import AutoModel, pipeline
 from contrasort import InputError, TextClusterer
 from contrasort.cli import main
 from contrasort.inference.saving import load_model
+from contrasort.modeling.hub_upload import open_repository
 from contrasort.trainers import train_cc, train_hgclr, train_sccl
 from support.hub import READ_TOKEN, TOKEN
 
@@ -189,6 +190,13 @@ def test_a_script_pushes_its_finished_model_once(hub, script, text_encoder, tmp_
     assert json.loads(files["config.json"])["training_run"]["scores"]
     assert b"| This model |" in files["README.md"]
     assert not any(TOKEN.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_a_token_that_may_only_read_an_existing_repository_is_refused(hub):
+    open_repository("org/name")
+
+    with pytest.raises(InputError, match="write access"):
+        open_repository("org/name", token=READ_TOKEN)
 
 
 @pytest.mark.parametrize(("token", "message"), [("", "needs a Hugging Face token"), (READ_TOKEN, "refused")])

@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+EXPORT = "r\x12\n\nmodel_type\x12\x04sccl"  # An ONNX file of nothing but our metadata.
+
 
 def answers_of(model, items, folder):
     """What `predict` gives, and the first items' logits, which show changes that a sure answer hides."""

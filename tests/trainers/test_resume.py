@@ -8,7 +8,8 @@ from safetensors.torch import load_file
 
 from contrasort import SCCLModel
 from contrasort.cli import main
-from contrasort.trainers import checkpoints, train_sccl
+from contrasort.files.ownership import own_checkpoints
+from contrasort.trainers import train_sccl
 from contrasort.trainers.launch import example
 
 
@@ -28,13 +29,13 @@ def flags(encoder, folder, *more):
 def test_a_killed_run_resumes_to_the_weights_of_an_uninterrupted_one(text_encoder, tmp_path, capsys):
     killed = tmp_path / "killed"
     process = subprocess.Popen([sys.executable, train_sccl.__file__, *flags(text_encoder, killed)])
-    while not any(int(path.name.split("-")[1]) > 9 for path in checkpoints.list_checkpoints(killed)):
+    while not any(int(path.name.split("-")[1]) > 9 for path in own_checkpoints(killed)):
         assert process.poll() is None
         time.sleep(0.01)
     process.kill()
     process.wait()
     assert not (killed / "config.json").exists()
-    for checkpoint in checkpoints.list_checkpoints(killed):
+    for checkpoint in own_checkpoints(killed):
         assert SCCLModel.from_pretrained(checkpoint).predict(["my card"])[0]["cluster"] >= 0
         assert not [path for path in checkpoint.iterdir() if path.suffix in (".bin", ".pt", ".pth", ".pkl")]
     assert (

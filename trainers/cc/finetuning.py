@@ -24,6 +24,17 @@ logger = logging.getLogger(__name__)
 _LEAST_BATCH = 2
 # A laptop's memory holds the activations of this many pixels. Larger batches cache their gradients.
 _CHUNK_PIXELS = 16 * 224 * 224
+_CARD_BYTES_A_CHUNK = 2 * 2**30  # The default encoder's activations take under half of this.
+
+
+def default_chunk(config: Any, device: torch.device) -> int | None:
+    """How many images to encode at a time. Chunks change batch statistics, so `paper` has none on a GPU."""
+    share = 1
+    if device.type == "cuda":
+        if not config.encoder_name:
+            return None
+        share = max(1, torch.cuda.get_device_properties(device).total_memory // _CARD_BYTES_A_CHUNK)
+    return max(_LEAST_BATCH, share * _CHUNK_PIXELS // config.image_size**2)
 
 
 def fine_tune(
@@ -82,8 +93,7 @@ def fine_tune(
         if refit_head:
             refit_head()
 
-    if arguments.chunk_size is None and model.device.type != "cuda":
-        chunk = max(_LEAST_BATCH, _CHUNK_PIXELS // model.config.image_size**2)
+    if arguments.chunk_size is None and (chunk := default_chunk(model.config, model.device)):
         arguments.chunk_size = chunk if chunk < arguments.per_device_train_batch_size else None
     freeze_unused(model)
     if processes > 1 and model.device.type == "cuda":  # torch has no such layer for the CPU.

@@ -68,7 +68,7 @@ def fine_tune(
         trainer = ContrastiveTrainer(
             model,
             arguments,
-            train_dataset=list(range(len(token_ids))),
+            train_dataset=range(len(token_ids)),
             data_collator=collate,
             evaluator=evaluate if validation else None,
             rate_multipliers=rate_multipliers,

@@ -8,13 +8,14 @@ import torch
 
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Taxonomy, write_paths
+from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.trainers.arguments import resolve_preset
 from contrasort.trainers.hgclr.examples import split_off_validation, unseen_labels_note, usable
+from contrasort.trainers.hgclr.outline import objections, outline
 from contrasort.trainers.hgclr.presets import run_paper, run_solved
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
@@ -45,10 +46,13 @@ def fit_hgclr(train: Examples, validation: Examples | None, settings: HGCLRSetti
         validation = usable(_placed(validation, settings, beside=train), "validation", notes)
         notes += unseen_labels_note(train, validation)
     everything = train + validation
-    torch.manual_seed(settings.seed)
-    model = _new_model(preset, settings, _taxonomy_values(everything, settings))
+    tree = Taxonomy([*everything.end_counts(), *(settings.taxonomy or ())], settings.codes)
+    notes += objections(tree, everything)
+    logger.info(outline(tree, everything))
     for note in notes:
         logger.warning(note)
+    torch.manual_seed(settings.seed)
+    model = _new_model(preset, settings, _taxonomy_values(everything, tree))
     reach = (
         model.config.max_length
         if preset == "paper"
@@ -71,23 +75,20 @@ def fit_hgclr(train: Examples, validation: Examples | None, settings: HGCLRSetti
 def _placed(examples: Examples, settings: HGCLRSettings, *, beside: Examples | None = None) -> Examples:
     """Spell the labels as the taxonomy does or, without one, as the examples `beside` them do."""
     if settings.taxonomy is not None:
-        return replace(examples, paths=place_in_taxonomy(examples.paths, settings.taxonomy, examples.places))
+        paths = place_in_taxonomy(examples.paths, settings.taxonomy, examples.places, settings.codes)
+        return replace(examples, paths=paths)
     if beside is not None:
         return replace(examples, paths=place_in_taxonomy(examples.paths, list(beside.end_counts()), None))
     return examples
 
 
-def _taxonomy_values(examples: Examples, settings: HGCLRSettings) -> dict[str, Any]:
-    labels = examples.end_counts()
-    tree = Taxonomy([*labels, *(settings.taxonomy or ())])
-    leaves = set(tree.leaves)
-    inner_ends = sorted({tree.index[path] for path in labels} - leaves)
-    if len(leaves) + len(inner_ends) < 2:
-        raise InputError(
-            f"Every row has the label {write_paths(labels)!r}. Give examples of at least two categories."
-        )
-    multi_path = any(len(paths) > 1 for paths in examples.paths)
-    return {"taxonomy": tree.nodes, "inner_ends": inner_ends, "multi_path": multi_path}
+def _taxonomy_values(examples: Examples, tree: Taxonomy) -> dict[str, Any]:
+    return {
+        "taxonomy": tree.nodes,
+        "inner_ends": sorted({tree.index[path] for path in examples.end_counts()} - set(tree.leaves)),
+        "multi_path": any(len(paths) > 1 for paths in examples.paths),
+        "codes": {code: tree.index[path] for code, path in tree.codes.items()} or None,
+    }
 
 
 def _new_model(preset: str, settings: HGCLRSettings, taxonomy: dict[str, Any]) -> Model:

@@ -1,6 +1,6 @@
 """What the HGCLR recipe can be asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from contrasort.configuration.errors import InputError
@@ -19,6 +19,7 @@ class HGCLRSettings(Settings):
 
     Args:
         taxonomy: Every category that exists, with or without examples. By default, those in the labels.
+        codes: Ids that may stand for the taxonomy's paths.
         keep_share: The share of tokens that positive samples keep at first, which sets gamma; half if unset.
         head_rate_multiplier: The classifier's learning rate, as a multiple of the encoder's.
         patience: Validations without a better Macro-F1 before fine-tuning stops.
@@ -28,6 +29,7 @@ class HGCLRSettings(Settings):
     keep_share: float | None = None
     head_rate_multiplier: float | None = None
     patience: int | None = None
+    codes: Mapping[str, Path] | None = None
 
     def __post_init__(self) -> None:
         if self.keep_share is not None and not 0 < self.keep_share <= 1:

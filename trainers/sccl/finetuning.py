@@ -13,6 +13,7 @@ from transformers import TrainerCallback
 
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.partition import Partition, kmeans
+from contrasort.files.workspace import FIRST_PHASE
 from contrasort.inference.cluster_answers import adapted
 from contrasort.inference.text_embedding import TokenIds, embed_tokens
 from contrasort.modeling.modeling_sccl import SCCLModel
@@ -137,7 +138,7 @@ def fine_tune(
 def _enter_phase(model: SCCLModel, views: Views, objective: str, arguments: ContrastiveArguments) -> None:
     assert model.projector is not None and model.centroids is not None
     if objective == "instance":
-        arguments.output_dir = str(Path(arguments.output_dir) / "instance-phase")
+        arguments.output_dir = str(Path(arguments.output_dir) / FIRST_PHASE)
         model.centroids.requires_grad_(False)
         return
     model.projector.requires_grad_(False)

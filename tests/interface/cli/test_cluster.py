@@ -124,7 +124,7 @@ def test_ctrl_c_or_a_full_disk_leaves_earlier_results_whole(cluster, results, mo
         raise failure
 
     before = snapshot(results)
-    monkeypatch.setattr("contrasort.modeling.modeling_base.write_sources", fail)
+    monkeypatch.setattr("contrasort.modeling.modeling_base.sources_of", fail)
     assert cluster(results, "--overwrite", "--seed", "1") == status
     assert snapshot(results) == before
 

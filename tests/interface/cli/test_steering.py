@@ -91,7 +91,7 @@ def test_a_bare_model_is_merged_without_rows_and_loses_its_old_scores(clustered,
         ("edit {0} --out {1} --rename 0=a --rename 0=b", "renamed twice"),
         ("update {0} {1}/absent.csv --out {1}", "absent.csv"),
         ("tree {0} --out {0}/assignments.csv --overwrite", "would replace an input"),
-        ("tree {0} --out {0}/report.html", "--overwrite"),
+        ("tree {0} --out {0}/report.html", "did not write"),
         ("tree {0} --out {1}/tree.csv --groups 4", "1 to 3 groups"),
         ("cluster {0}/assignments.csv --text note --out {1} --known nothing", "--known"),
         ("cluster {0}/assignments.csv --text note --out {1} --known known --clusters 2", "4 clusters are"),
@@ -108,6 +108,8 @@ def test_a_mistake_gets_one_message_and_changes_nothing(clustered, tmp_path, cap
 
 def test_a_corrected_tree_trains_a_classifier(clustered, text_encoder, tmp_path, capsys):
     assert run("tree", clustered, "--out", tmp_path / "tree.csv") == 0
+    assert run("tree", clustered, "--out", tmp_path / "tree.csv") == 2
+    assert "--overwrite" in capsys.readouterr().err
     tree = rows_of(tmp_path / "tree.csv")
     assert list(tree[0]) == ["cluster", "level_1", "level_2", "rows", "examples"]
     assert {row["level_2"]: row["rows"] for row in tree} == {"fruit": "31"} | dict.fromkeys(
@@ -127,6 +129,16 @@ def test_a_corrected_tree_trains_a_classifier(clustered, text_encoder, tmp_path,
         ["pear plum", "saw clamp", "fog hail"]
     )
     assert list(answers) == ["Things > Food", "Things > Kit", "Weather"]
+
+
+@pytest.mark.parametrize("change", [["--merge", "0,1"], ["--merge", "2,3"], ["--split", "1"]])
+def test_a_tree_from_before_a_merge_or_split_is_refused(clustered, tmp_path, capsys, change):
+    assert run("tree", clustered, "--out", tmp_path / "tree.csv") == 0
+    assert run("edit", clustered, *change, "--out", tmp_path / "new") == 0
+    options = ["--labels", "cluster", "--taxonomy", tmp_path / "tree.csv", "--out", tmp_path / "out"]
+
+    assert run("train", tmp_path / "new" / "assignments.csv", *options) == 2
+    assert "Run `contrasort tree` on the newer folder" in capsys.readouterr().err
 
 
 def test_images_are_seeded_updated_and_edited(image_encoder, tmp_path):

@@ -7,8 +7,8 @@ from safetensors.torch import load_file
 
 from contrasort import HierarchicalClassifier
 from contrasort.cli import main
+from contrasort.files.ownership import own_checkpoints
 from contrasort.trainers import train_hgclr
-from contrasort.trainers.checkpoints import list_checkpoints
 from contrasort.trainers.resumable import ResumableTrainer
 from support.tiny_taxonomy import LABELS, labelled_texts
 
@@ -107,7 +107,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, table, text_en
     with monkeypatch.context() as patch:
         patch.setattr(ResumableTrainer, "_save_checkpoint", save_then_stop)
         assert script(table, text_encoder, tmp_path / "broken", *flags) == 130
-    [checkpoint] = list_checkpoints(tmp_path / "broken")
+    [checkpoint] = own_checkpoints(tmp_path / "broken")
     assert HierarchicalClassifier.from_pretrained(checkpoint).predict_proba(["apple"]).sum() == pytest.approx(
         1
     )
@@ -115,3 +115,56 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, table, text_en
     assert script(table, text_encoder, tmp_path / "broken", *flags) == 0
     whole, resumed = (load_file(tmp_path / name / "model.safetensors") for name in ("whole", "broken"))
     torch.testing.assert_close(whole, resumed, atol=0, rtol=0)
+
+
+def train(source, text_encoder, *flags):
+    return main(["train", source, "--encoder", text_encoder, "--out", f"{source}.out", *map(str, flags)])
+
+
+def test_ids_serve_as_labels_and_come_back_and_the_tree_is_shown(tmp_path, text_encoder, capsys):
+    ids = dict(zip(LABELS.values(), ["071", "8", "93", "104"], strict=True))
+    (tmp_path / "tree.txt").write_text("".join(f"{code} - {path}\n" for path, code in ids.items()))
+    rows = [(text, int(ids[label])) for text, label in zip(*labelled_texts(12), strict=True)]
+    source = write_csv(tmp_path / "rows.csv", ["text", "code"], rows)
+
+    assert train(source, text_encoder, "--labels", "code", "--taxonomy", tmp_path / "tree.txt") == 0
+
+    screen = capsys.readouterr().err
+    assert (
+        "Read 48 rows of rows.csv; header in line 1: 'text', 'code'; nothing left out; text from 'text'."
+        in screen
+    )
+    assert "7 categories on 3 levels, with their rows:\n  things (24)\n    food (12): fruit (12)\n" in screen
+    columns = HierarchicalClassifier.from_pretrained(f"{source}.out").predict_columns(["pear plum"])
+    assert (columns["label"], columns["label_id"]) == ([LABELS["fruit"]], ["071"])
+
+
+def test_flags_set_the_header_the_encoding_and_the_separators(tmp_path, text_encoder):
+    rows = zip(*labelled_texts(12), strict=True)
+    content = "".join(f"{text}\t{label.replace(' > ', '/')}; я\n" for text, label in rows)
+    (tmp_path / "rows.tsv").write_bytes(content.encode("koi8_r"))
+    flags = ["--header", "none", "--encoding", "koi8_r", "--label-separator", ";", "--level-separator", "/"]
+
+    assert train(str(tmp_path / "rows.tsv"), text_encoder, "--labels", "column_2", *flags) == 0
+
+    classifier = HierarchicalClassifier.from_pretrained(tmp_path / "rows.tsv.out")
+    assert list(classifier.classes_) == [*sorted(LABELS.values()), "я"]
+
+
+@pytest.mark.parametrize(
+    ("label", "status", "message"),
+    [
+        ("a | b", 2, "Every row has the label 'a | b'"),
+        ("case {row}", 0, "48 top-level categories. Check that the labels are categories"),
+        ("{group} > title {group}", 0, "the levels group nothing"),
+    ],
+)
+def test_a_degenerate_tree_is_refused_or_warned_of(tmp_path, text_encoder, capsys, label, status, message):
+    texts = labelled_texts(12)[0]
+    rows = [(text, label.format(row=row, group=row % 12)) for row, text in enumerate(texts)]
+
+    assert (
+        train(write_csv(tmp_path / "t.csv", ["text", "label"], rows), text_encoder, "--labels", "label")
+        == status
+    )
+    assert message in capsys.readouterr().err

@@ -1,0 +1,73 @@
+"""Labels that are not paths: indicator columns, vectors of flags, and other separators."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from contrasort.configuration.errors import InputError
+from contrasort.files.tables.text import clean_text, label_key
+
+logger = logging.getLogger(__name__)
+
+NO_LABEL = "(none)"
+_ON = frozenset({"1", "true", "yes", "y", "x", "✓", "✔", "wahr", "vrai", "verdadero"})
+_OFF = frozenset({"0", "false", "no", "n", "", "falsch", "faux", "falso"})
+_FLAG = r"(?:[01](?:\.0?)?|true|false)"
+_VECTOR = re.compile(rf"[\[(\s]*{_FLAG}(?:[\s,;|]+{_FLAG})+[\])\s]*", re.IGNORECASE)
+_BETWEEN_LABELS = (",", ";", "+", "/")
+_BETWEEN_LEVELS = ("::", "/", "\\", ":", "›", "»", " - ", "__", ".")
+
+
+def from_indicators(columns: Mapping[Any, Iterable[object]], place: Callable[[int], str]) -> list[Any] | None:
+    """If several `columns` hold only flags, the names of those that are set in each row."""
+    cells = {clean_text(name): list(map(clean_text, column)) for name, column in columns.items()}
+    keys = {cell: label_key(cell) for column in cells.values() for cell in set(column)}
+    if len(cells) < 2 or not set(keys.values()) <= _ON | _OFF or not _ON.intersection(keys.values()):
+        return None
+    rows = list(zip(*cells.values(), strict=True))
+    labels = [[name for name, cell in zip(cells, row, strict=True) if keys[cell] in _ON] for row in rows]
+    # A row of zeros says that no label applies. A row of blanks says nothing.
+    if none := [at for at, row in enumerate(rows) if any(row) and not labels[at]]:
+        logger.warning(
+            "%s rows have no label set, and get %r; the first is %s.",
+            f"{len(none):,}",
+            NO_LABEL,
+            place(none[0]),
+        )
+    return [own or [NO_LABEL] * any(row) for own, row in zip(labels, rows, strict=True)]
+
+
+def refuse_vectors(cells: Iterable[str], place: Callable[[int], str]) -> None:
+    """Refuse labels that are all rows of zeros and ones. Each of `cells` is a label, written out."""
+    lengths = set()
+    for cell in cells:
+        if not _VECTOR.fullmatch(cell):
+            return
+        lengths.add(len(re.findall(_FLAG, cell, re.IGNORECASE)))
+    if len(lengths) == 1:
+        raise InputError(
+            f"The labels are vectors of {lengths.pop()} zeros and ones, as in {place(0)}, which name no "
+            "category. Give names, such as `Billing | Delivery`, or one named column of 0 and 1 a category."
+        )
+
+
+def warn_of_other_separators(paths: Iterable[Sequence[str]], *, labels: bool, levels: bool) -> None:
+    """Point out a mark that seems to separate `labels` or `levels`. Names hold marks too, so it stays."""
+    written = {" > ".join(path) for path in paths}
+    for mark in _BETWEEN_LABELS if labels else ():
+        joined = [[part.strip() for part in label.split(mark)] for label in sorted(written) if mark in label]
+        firsts = written | {parts[0] for parts in joined}
+        # What follows the mark also stands first, or alone, in another label.
+        lists = [parts for parts in joined if firsts.intersection(parts[1:])]
+        if joined and 2 * len(lists) >= len(joined):
+            return _warn(f"{mark} ".join(lists[0]), "several labels", "--label-separator", mark)
+    for mark in _BETWEEN_LEVELS if levels and not any(" > " in label for label in written) else ():
+        nested = [label for label in sorted(written) if mark in label.strip(mark)]
+        parents = {label.strip(mark).partition(mark)[0] for label in nested}
+        if 2 * len(nested) > len(written) and len(parents) < len(nested):
+            return _warn(nested[0], "a path", "--level-separator", mark)
+
+
+def _warn(label: str, what: str, flag: str, mark: str) -> None:
+    logger.warning("%r is read as one name. If it is %s, add %s '%s'.", label, what, flag, mark)

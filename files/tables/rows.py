@@ -1,0 +1,108 @@
+"""What every format is read into: numbered rows, checked whole and then streamed."""
+
+import json
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from contrasort.configuration.errors import InputError
+from contrasort.files.tables.text import fold
+
+logger = logging.getLogger(__name__)
+
+Row = tuple[int, list[str]]  # The line or row number that the user sees, and the cells.
+
+MAX_CELL_CHARACTERS = 1_000_000
+MAX_COLUMNS = 16_384
+SAMPLE_ROWS = 200
+LEFT_OUT = ", so left out"  # How a note ends if its rows are not in the table.
+
+
+def extent(cells: list[str]) -> int:
+    """The number of cells up to the last one that is not blank."""
+    count = len(cells)
+    while count and not cells[count - 1].strip():
+        count -= 1
+    return count
+
+
+def filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user said of a table.
+
+    Attributes:
+        named: The column names that they gave, folded.
+        header: The header's row or line, or 0 for none. Either turns all guessing off.
+    """
+
+    named: frozenset[str] = frozenset()
+    header: int | None = None
+
+    def count(self, cells: Iterable[str]) -> int:
+        return len(self.named.intersection(map(fold, cells)))
+
+
+@dataclass
+class Grid:
+    """A source's rows, which may be shorter than its header, and an account of how they were read.
+
+    Attributes:
+        heading: Where the header came from, in words.
+        notes: For each special treatment, the first row that got it and how many did.
+    """
+
+    name: str
+    unit: str
+    header: list[str] = field(default_factory=list)
+    heading: str = "columns"
+    rows: Iterator[Row] = field(default_factory=lambda: iter(()))
+    count: int = 0
+    notes: dict[str, list[int]] = field(default_factory=dict)
+
+    def note(self, what: str, *numbers: int) -> None:
+        if numbers:
+            self.notes.setdefault(what, [numbers[0], 0])[1] += len(numbers)
+
+    def fill(self, rows: Iterable[Row]) -> "Grid":
+        """Read all `rows` now, so that every column is known and every fault found before any work."""
+        self.rows = self._spooled(iter(rows))
+        next(self.rows)
+        for what, (first, count) in self.notes.items():
+            others = f" and {count - 1:,} more" if count > 1 else ""
+            logger.warning("%s, %s %d%s: %s.", self.name, self.unit, first, others, what)
+        return self
+
+    def _spooled(self, rows: Iterator[Row]) -> Iterator[Any]:
+        width = used = 0
+        with tempfile.SpooledTemporaryFile(max_size=1 << 22) as file:
+            while batch := list(islice(rows, 256)):
+                data = json.dumps(batch).encode()
+                for number, cells in batch:
+                    width, used = max(width, len(cells)), used + len(cells) - cells.count("")
+                    if len(data) > MAX_CELL_CHARACTERS and max(map(len, ["", *cells])) > MAX_CELL_CHARACTERS:
+                        raise self.too_long(number)
+                self.count += len(batch)
+                file.write(data + b"\n")
+            if width > MAX_COLUMNS or self.count * width > 10_000_000 + 100 * used:
+                raise InputError(
+                    f"{self.name} spans {self.count:,} rows and {width:,} columns. The limits are "
+                    f"{MAX_COLUMNS:,} columns, and 100 empty cells for each filled one. Delete any stray "
+                    "cells far from the table, and put one item a row."
+                )
+            file.seek(0)
+            yield None
+            for line in file:
+                yield from json.loads(line)
+
+    def too_long(self, number: int) -> InputError:
+        return InputError(
+            f"A cell in {self.unit} {number} of {self.name} is over the limit of {MAX_CELL_CHARACTERS:,} "
+            "characters. Shorten it, or close its quotation mark."
+        )

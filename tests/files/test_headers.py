@@ -1,0 +1,131 @@
+"""The header is found by the table's shape, and whatever is left out is said."""
+
+import logging
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from contrasort.configuration.errors import InputError
+from contrasort.files.tables import read_table
+from contrasort.files.texts import read_texts
+from support.tables import FORMATS, GRIDS, save
+
+WORDS = ["Question", "Text", "Feedback", "Message", "Comment", "Label", "Status", "ID", "Other", "text"]
+SENTENCES = [
+    "my parcel has still not arrived",
+    "How do I change my address?",
+    "Thanks, that worked well for me",
+    "the invoice shows the wrong total",
+    "help",
+    "order 4417 came in two parts; why?",
+]
+COLUMNS = {
+    "category": (["Type", "Via", "Kanal", "Feedback", "Question", "Q3"], lambda row: st.sampled_from(WORDS)),
+    "prose": (["Details", "Verbatim", "Antwort", "What went wrong?"], lambda row: st.sampled_from(SENTENCES)),
+    "id": (["Ref", "#", "Ticket no."], lambda row: st.just(f"T-{row}")),
+    "number": (["Score", "2024", "Amount (€)"], lambda row: st.sampled_from(["1", "4.5", "120", ""])),
+    "date": (["Opened", "Created at"], lambda row: st.just(f"2025-03-{row + 1:02}")),
+}
+
+
+@st.composite
+def tables(draw):
+    kinds = draw(st.permutations(["category", *draw(st.sets(st.sampled_from(sorted(COLUMNS))).map(sorted))]))
+    header = draw(
+        st.tuples(*(st.sampled_from(COLUMNS[k][0]) for k in kinds)).filter(lambda h: len({*h}) == len(h))
+    )
+    rows = [[draw(COLUMNS[kind][1](row)) for kind in kinds] for row in range(draw(st.integers(1, 25)))]
+    return list(header), [row for row in rows if len(row) == 1 or row != list(header)] or [
+        ["Other"] * len(kinds)
+    ]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@settings(max_examples=60)
+@given(tables(), st.data())
+def test_every_row_comes_back_under_an_ordinary_header(tmp_path_factory, kind, table, data):
+    header, rows = table
+    expect = data.draw(st.lists(st.sampled_from(header), max_size=1))
+
+    found = read_table(save(tmp_path_factory.getbasetemp() / f"t.{kind}", [header, *rows]), expect=expect)
+
+    assert (found.columns, found.rows) == (header, rows)
+
+
+TICKETS = [[f"T-{n}", WORDS[n % 3], WORDS[1 + n % 4], SENTENCES[n % 4]] for n in range(12)]
+HEADER = ["Ref", "Kind", "Channel", "Details"]
+
+
+@pytest.mark.parametrize("kind", GRIDS)
+def test_a_row_of_header_like_cells_stays_a_row_even_if_one_is_named(tmp_path, kind):
+    path = save(tmp_path / f"t.{kind}", [HEADER, *TICKETS])
+
+    assert read_texts(path, text=None).texts == [row[3] for row in TICKETS]
+    with pytest.raises(InputError, match=r"No column .* named 'Text'"):
+        read_texts(path, text="Text")
+
+
+def test_a_keyword_after_a_blank_line_is_no_header(tmp_path):
+    (tmp_path / "t.csv").write_text("Suchwort\nred shoes\nno refund\n\ncomment\nwrong size\n")
+
+    assert read_table(tmp_path / "t.csv").column("Suchwort") == [
+        "red shoes",
+        "no refund",
+        "",
+        "comment",
+        "wrong size",
+    ]
+
+
+@pytest.mark.parametrize("kind", GRIDS)
+def test_a_first_row_like_the_others_is_data(tmp_path, caplog, kind):
+    table = read_table(save(tmp_path / f"t.{kind}", TICKETS))
+
+    assert table.rows == TICKETS and "no header" in caplog.text
+
+
+def test_the_screen_says_which_header_was_taken_and_a_flag_overrules_it(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    path = save(tmp_path / "t.csv", [["desk lamp"], ["phone case"], ["yoga mat"]])
+
+    assert read_texts(path, text=None).texts == ["phone case", "yoga mat"]
+    assert caplog.messages == [
+        "Read 2 rows of t.csv; header in line 1: 'desk lamp'; nothing left out; text from 'desk lamp'."
+    ]
+    assert read_texts(path, text=None, header=0).texts == ["desk lamp", "phone case", "yoga mat"]
+    assert read_table(path, header=2).column("phone case") == ["yoga mat"]
+    with pytest.raises(InputError, match=r"line 9. Correct --header"):
+        read_table(path, header=9)
+
+
+@pytest.mark.parametrize("kind", GRIDS)
+def test_titles_further_headers_and_a_footer_are_left_out_with_warnings(tmp_path, caplog, kind):
+    rows = [[f"2025-01-{n + 1:02} 10:00", str(n % 5), SENTENCES[n % 4]] for n in range(20)]
+    more = [
+        ["Start", "How happy are you?", "Tell us why you chose that"],
+        ['{"id":"a"}', '{"id":"Q1"}', "{}"],
+    ]
+    footer = [[], ["Total", "20"], ["For internal use and no other"]]
+    path = save(tmp_path / f"t.{kind}", [["Survey"], [], ["When", "Q1", "Q2"], *more, *rows, *footer])
+
+    table = read_table(path)
+
+    assert (table.columns, table.rows) == (["When", "Q1", "Q2"], rows)
+    assert all(what in caplog.text for what in ("1: a title", "4 and 1 more: a further header", ": a footer"))
+    assert "5 lines left out" in table.account.replace("rows left", "lines left")
+    assert len(read_table(path, header=3)) == 24
+
+
+@pytest.mark.parametrize("last", [["T-12", "Text", "", "late again"], ["", "", "", ""], TICKETS[0]])
+def test_rows_after_a_gap_are_no_footer(tmp_path, last):
+    path = save(tmp_path / "t.csv", [HEADER, *TICKETS[:-1], [], TICKETS[-1], last])
+
+    assert len(read_table(path)) == 12 + any(last)
+
+
+def test_a_single_column_may_have_a_title(tmp_path):
+    rows = [[text] for text in SENTENCES[:4]]
+
+    assert read_table(save(tmp_path / "t.csv", [["Answers in May"], [], ["Verbatim"], *rows])).rows == rows
+    assert read_table(save(tmp_path / "t.csv", [["# May"], ["Verbatim"], *rows])).rows == rows

@@ -1,0 +1,59 @@
+"""Shows the tree that the labels were understood as, and objects to one that cannot have been meant."""
+
+from collections import Counter, defaultdict
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path, Taxonomy, write_paths
+from contrasort.files.examples import Examples
+
+_SHOWN = (8, 3, 0)  # How many siblings are shown at each level.
+_MANY_ROOTS = 10
+
+
+def outline(tree: Taxonomy, examples: Examples) -> str:
+    """The largest categories of the upper levels, each with its rows."""
+    support, children = examples.support(), defaultdict(list)
+    for node in sorted(tree.nodes, key=lambda node: -support[node]):
+        children[node[:-1]].append(node)
+
+    def lines(parent: Path) -> list[str]:
+        own, found = children[parent], []
+        shown = own[: _SHOWN[len(parent)]]
+        for node in shown:
+            below = children[node]
+            line = f"{'  ' * len(node)}{_named(node, support)}"
+            if below and (len(node) == 2 or not any(children[child] for child in below)):
+                more = f" and {len(below) - 3:,} more" * (len(below) > 3)
+                found.append(f"{line}: {', '.join(_named(child, support) for child in below[:3])}{more}")
+            else:
+                found += [line, *lines(node)]
+        return found + [f"{'  ' * len(parent)}  and {len(own) - len(shown):,} more"] * (own != shown)
+
+    levels = f"{tree.depth} level{'s' * (tree.depth > 1)}"
+    return "\n".join([f"{len(tree):,} categories on {levels}, with their rows:", *lines(())])
+
+
+def _named(node: Path, support: Counter[Path]) -> str:
+    return f"{node[-1][:40]}{'…' * (len(node[-1]) > 40)} ({support[node]:,})"
+
+
+def objections(tree: Taxonomy, examples: Examples) -> list[str]:
+    """Warnings of a tree that is probably a misreading. One that nothing can be learnt from is refused."""
+    if len(set(map(frozenset, examples.paths))) == 1:
+        raise InputError(
+            f"Every row has the label {write_paths(examples.paths[0])!r}. Give examples of at least two "
+            "categories."
+        )
+    used = {path[0] for path in examples.end_counts()}
+    if len(used) >= _MANY_ROOTS and 2 * len(used) > len(examples):
+        return [
+            f"{len(examples):,} rows have {len(used):,} top-level categories. Check that the labels "
+            "are categories, and not ids or free text."
+        ]
+    roots = tree.parents.count(-1)
+    if tree.depth > 1 and roots >= _MANY_ROOTS and roots == len(tree.leaves):
+        return [
+            f"Each of the {roots:,} top-level categories has a single path, so the levels group nothing. "
+            "Check that the broadest level comes first, and is not an id."
+        ]
+    return []
