@@ -40,7 +40,8 @@ def install(extras: "set[str]") -> None:
     command = [str(PROGRAMS / "python"), "-m", "pip", "install", "--quiet", "-c", LOCK.name, "-e", target]
     if subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=False).returncode:
         sys.exit(
-            "Error: The installation failed, as pip says above. Check the connection, and run this again."
+            "Error: The installation failed, as pip says above. Check the connection, and run this again. "
+            "Intel Macs, macOS 13 and Python 3.15 are not supported: see docs/platforms.md."
         )
     stamp.write_text(json.dumps({"digest": digest, "extras": wanted}))
 

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from statistics import fmean
-from typing import Any
 
 from contrasort.files.tables.grid import build_grid, first_rows
 from contrasort.files.tables.header import find_header
@@ -34,7 +33,7 @@ def _is_name(line: str, hints: Hints) -> bool:
     return hints.header != 0 and bool(Hints(hints.named | {"text"}).count([line.strip().strip('"')]))
 
 
-def _fit(lines: list[str], mark: str, hints: Hints, plain: bool) -> tuple[Any, ...] | None:
+def _fit(lines: list[str], mark: str, hints: Hints, plain: bool) -> tuple | None:
     """How well `mark` makes a table, its width and its separator. None if it is punctuation in texts."""
     if not (sample := first_rows(_split(lines, mark, 0, Grid("", "line")), hints)):
         return None
@@ -48,8 +47,8 @@ def _fit(lines: list[str], mark: str, hints: Hints, plain: bool) -> tuple[Any, .
     # A space follows punctuation, or else it groups a number's digits.
     if prose := mark != "\t" and not re.search(rf"[{mark}](?! |(?<=\d.)\d{{3}}\b)", lines[number - 1]):
         table = asked or (short and not above and not plain and all(len(row) > 1 for row in body))
-    elif plain and not asked:
-        table = fit >= 0.9 and (mark == "\t" or short)
+    elif (plain or (above and len(names) == 2 and "?" not in lines[number - 1])) and not asked:
+        table = fit >= (0.9 if plain else 0.8) and (mark == "\t" or short)
     else:
         table = fit >= (0.5 if asked or mark == "\t" else 0.8) or (short and not start)
     return (asked, fit, -start, len(names), mark + " " * prose) if table else None
@@ -68,11 +67,10 @@ def _split(lines: Iterable[str], separator: str, width: int, grid: Grid) -> Iter
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=mark, skipinitialspace=separator != mark, strict=True):
-                if len(cells) > width > 1 and mark != "\t":
-                    whole = "\0".join(cells).replace("\0 ", mark + " ").split("\0")
-                    if len(whole) == width:
-                        grid.note(f"a text holds {mark!r} without quotes, and was put together again", number)
-                        cells = whole
+                surplus = len(cells) > width > 1 and mark != "\t"
+                if surplus and len(whole := "\0".join(cells).replace("\0 ", mark + " ").split("\0")) == width:
+                    grid.note(f"a text holds {mark!r} without quotes, and was put together again", number)
+                    cells = whole
                 yield number, [] if _FENCE.fullmatch(record[0]) else cells
                 number += len(record)
                 record.clear()

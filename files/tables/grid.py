@@ -1,5 +1,6 @@
 """Turning the raw rows of a sheet or a delimited file into a header and the rows under it."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, dropwhile, islice
@@ -7,7 +8,9 @@ from itertools import chain, dropwhile, islice
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.columns import count_words
 from contrasort.files.tables.header import find_header, likeness
-from contrasort.files.tables.rows import LEFT_OUT, SAMPLE_ROWS, Grid, Hints, Row, extent, filled
+from contrasort.files.tables.rows import LEFT_OUT, SAMPLE_ROWS, Grid, Hints, Row, extent
+
+_TOTAL = re.compile(r" *(grand )?totals?:? \W*\d[\W\d]*", re.IGNORECASE)
 
 
 def first_rows(rows: Iterator[Row], hints: Hints) -> list[Row]:
@@ -25,12 +28,13 @@ def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
         raise InputError(f"No row of {grid.name} starts in {grid.unit} {hints.header}. Correct --header.")
     grid.heading = f"header in {grid.unit} {line}" if headed else "no header"
     grid.note("a title (see --header)" + LEFT_OUT, *(n for n, row in sample[:start] if extent(row)))
-    grid.note(
-        "looks like data, so there is no header (see --header)",
-        *[line] * (not headed and hints.header is None),
-    )
+    if not headed and hints.header is None:
+        grid.note("looks like data, so there is no header (see --header)", line)
     guessing = hints.header is None and width > 1
-    while guessing and headed and body and likeness(body[0][1], body[1:]) < -1:
+    while guessing and headed and body and (unlike := likeness(body[0][1], body[1:])) < 0:
+        if unlike == -1:
+            grid.note("unlike the rows below, but kept; if it is the header, use --header", body[0][0])
+            break
         grid.note("a further header row (--header keeps it)" + LEFT_OUT, body.pop(0)[0])
 
     def kept() -> Iterator[Row]:
@@ -60,16 +64,17 @@ def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
 
 
 def _before_footer(grid: Grid, sample: list[Row], rest: Iterator[Row]) -> Iterator[Row]:
-    """A footer is a few last rows after a gap. Half are unlike the table, and none holds one of its texts."""
+    """A footer is a few last rows from a gap or a total. Half are unlike the table; only notes are long."""
     tail = deque(islice(rows := chain(sample, rest), 12))
     for row in rows:
         tail.append(row)
         yield tail.popleft()
     while tail:
-        last = {} if extent(tail[0][1]) else {number: cells for number, cells in tail if extent(cells)}
-        short = all(filled(cells) == 1 or max(map(count_words, cells)) < 4 for cells in last.values())
-        lone = all(filled(cells) != 1 or number in last for number, cells in sample)
-        odd = sum(lone if filled(cells) == 1 else likeness(cells, sample) < 0 for cells in last.values())
-        if last and short and 2 * odd >= len(last):
+        total = bool(_TOTAL.fullmatch(" ".join(tail[0][1])))
+        last = {n: cells for n, cells in tail if extent(cells)} if total or not extent(tail[0][1]) else {}
+        short = all(extent(cells) == 1 or max(map(count_words, cells)) < 4 for cells in last.values())
+        lone = all(extent(cells) != 1 or number in last for number, cells in sample)
+        odd = sum(lone if extent(cells) == 1 else likeness(cells, sample) < 0 for cells in last.values())
+        if last and short and 2 * (odd + total) >= len(last):
             return grid.note("a footer (--header keeps it)" + LEFT_OUT, *last)
         yield tail.popleft()

@@ -56,7 +56,7 @@ def _records(document: Any, name: str, split: str | None) -> list[Any]:
     if isinstance(names := document.get("columns"), list) and _holds(document.get("data"), list):
         return [dict(zip_longest(map(show_value, names), row, fillvalue="")) for row in document["data"]]
     lists = dict(_lists(document))
-    if len(lists) > 1 and split not in lists and "data" not in lists:
+    if len(lists) > 1 and (split or "data") not in lists:
         raise InputError(f"{name} holds several lists: {quoted(lists)}. Choose one with --split.")
     if lists:
         return lists.get(split or "data") or next(iter(lists.values()))
@@ -89,7 +89,7 @@ def _lists(wrapper: dict[str, Any], above: str = "") -> Iterator[tuple[str, list
 
 def _json_lines(lines: Iterable[str], name: str) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines, 1):
-        if line.strip():
+        if line.strip() and not line.startswith("```"):  # A fence, if it was pasted from a chat.
             try:
                 yield number, _DECODER.decode(line.strip().removesuffix(","))
             except (ValueError, RecursionError) as error:

@@ -16,7 +16,7 @@ from contrasort.cli.options import (
 )
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import Method
-from contrasort.files.images import ImageCollection, read_images
+from contrasort.files.images import read_images
 from contrasort.files.layout_flags import layout
 from contrasort.files.ownership import PREDICTIONS, require_replaceable
 from contrasort.files.tables import RowWriter, Table
@@ -84,15 +84,18 @@ def run(arguments: argparse.Namespace) -> None:
 
     estimator = load_estimator(arguments.model, revision=arguments.revision)
     estimator.set_params(quantize=arguments.quantize)
-    rows = truncated = 0
+    rows = truncated = blank = 0
     with RowWriter(arguments.out) as writer:
         for table, items in chain([first], blocks):
             writer.write(table, estimator.predict_columns(items, **options))
             rows += len(table)
             if not method.takes_images:
                 truncated += estimator.model_.count_truncated(items)
+                blank += items.count("")
             if len(table) == _BLOCK_ROWS:
                 logger.info("%s rows done.", f"{rows:,}")
+    if blank:
+        logger.warning("%s rows have no text. They are kept, without an answer.", f"{blank:,}")
     if truncated:
         logger.warning(
             "%s of %s texts were truncated: the model reads only their start.", f"{truncated:,}", f"{rows:,}"
@@ -127,7 +130,7 @@ def _check_output(arguments: argparse.Namespace) -> None:
 
 def _blocks(
     arguments: argparse.Namespace, method: Method, trained_on: list[str] | None
-) -> Iterator[tuple[Table, list[str] | ImageCollection]]:
+) -> Iterator[tuple[Table, Any]]:
     if method.takes_images:
         images = read_images(arguments.input, split=arguments.split)
         yield images.table, images

@@ -129,3 +129,20 @@ def test_a_single_column_may_have_a_title(tmp_path):
 
     assert read_table(save(tmp_path / "t.csv", [["Answers in May"], [], ["Verbatim"], *rows])).rows == rows
     assert read_table(save(tmp_path / "t.csv", [["# May"], ["Verbatim"], *rows])).rows == rows
+
+
+def test_a_first_row_without_values_stays_and_sentences_may_be_names(tmp_path):
+    rows = [["N/A", "unknown", SENTENCES[0]], *([str(n), f"2025-01-0{n}", SENTENCES[n]] for n in range(1, 6))]
+    header = ["Tell us what went wrong", "Add anything else that matters"]
+
+    assert read_table(save(tmp_path / "t.csv", [["id", "day", "note"], *rows])).rows == rows
+    assert read_table(save(tmp_path / "t.csv", [header, *[SENTENCES[2:4]] * 3])).columns == header
+
+
+def test_a_second_row_that_may_be_the_header_is_pointed_out(tmp_path, caplog):
+    path = save(
+        tmp_path / "t.csv", [["Report", "Complaints"], ["Ref", "Details"], *(r[::3] for r in TICKETS)]
+    )
+
+    assert len(read_table(path)) == 13 and "line 2: unlike the rows below" in caplog.text
+    assert len(read_table(path, expect=["Details"])) == 12

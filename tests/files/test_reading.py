@@ -71,6 +71,10 @@ SAVED = {
     "commented.csv": "# Exported by a tool, version 2, in May\n# Filter: none\n" + PLAIN,
     "wide-title.csv": "Exported,2024-05-01,by Ann\nFilter,none,all teams\n\n" + PLAIN,
     "totalled.csv": PLAIN + "\nTotal,3\nInternal use only\n",
+    "summed.csv": PLAIN + "Total,,24\n",
+    "fenced.jsonl": "\n".join(["```json", *map(json.dumps, RECORDS), "```"]),
+    "dated-title.csv": "Exported,2024-05-01,by Ann\n" + PLAIN,
+    "grouped.csv": "Ticket,,Routing\n" + PLAIN,
     "dos.csv": PLAIN + "\x1a",
     "misnamed.csv": "\n".join(map(json.dumps, RECORDS)),
 }
