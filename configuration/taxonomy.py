@@ -35,9 +35,15 @@ class Taxonomy:
         parents: Each node's parent, or -1 at the top level.
         depth: The length of the longest path.
         codes: The paths that the user's own ids stand for, if any.
+        descriptions: What belongs in a category, in the user's words, for those that have one.
     """
 
-    def __init__(self, paths: Iterable[Sequence[str]], codes: Mapping[str, Path] | None = None) -> None:
+    def __init__(
+        self,
+        paths: Iterable[Sequence[str]],
+        codes: Mapping[str, Path] | None = None,
+        descriptions: Mapping[Path, str] | None = None,
+    ) -> None:
         found: set[Path] = set()
         for path in paths:
             if isinstance(path, str) or not path or not all(isinstance(name, str) and name for name in path):
@@ -55,6 +61,7 @@ class Taxonomy:
         self.parents = [self.index.get(path[:-1], -1) for path in self.nodes]
         self.depth = max(map(len, self.nodes))
         self.codes = dict(codes or {})
+        self.descriptions = dict(descriptions or {})
 
     def __len__(self) -> int:
         return len(self.nodes)

@@ -16,6 +16,7 @@ from contrasort.modeling import saved_files
 
 LOCK, IDENTITY, UNFINISHED = ".lock", ".run-identity", ".unfinished"
 RESULTS, CHECKPOINTS, MOVING = "results", "checkpoints", "moving"  # Inside `UNFINISHED`.
+RECORD = ".record.json"
 STATE_FILE = "training_state.safetensors"
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 REPORT = re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL)
@@ -26,6 +27,7 @@ TREE = re.compile(rb"\A\W*cluster\W+level[ _]?1\b")
 _SIGNATURES = {
     "report.html": REPORT,
     "assignments.csv": re.compile(rb"cluster\W+cluster_name\W+confidence"),
+    RECORD: re.compile(rb'\A\{"contrasort": '),
     LOCK: re.compile(rb"\A\d*\s*\Z"),
 }
 _SIGNATURE_BYTES = 1 << 20
@@ -74,6 +76,8 @@ def _start(path: Path, is_table: bool) -> bytes:
 
 def _first_foreign(result: Path) -> Path | None:
     try:
+        if result.name == "assignments.csv" and result.with_name(RECORD).is_file():
+            return None if PREDICTIONS.search(_start(result, is_table=True)) else result
         if result.name in _SIGNATURES:
             with result.open("rb") as file:
                 return None if _SIGNATURES[result.name].search(file.read(_SIGNATURE_BYTES)) else result
