@@ -37,15 +37,22 @@ def diffuse(vectors: np.ndarray, graph: sparse.csr_matrix, *, rounds: int) -> np
     return vectors
 
 
-def rerank_by_words(
+def pair_similarity(
     vectors: np.ndarray, words: sparse.csr_matrix, candidates: np.ndarray, *, weight: float
 ) -> np.ndarray:
-    """Sort each row's `candidates` by the cosine of the rows plus `weight` times that of the words."""
-    similarity = np.column_stack(
+    """Each row's cosine with each of its `candidates`, plus `weight` times that of their words."""
+    return np.column_stack(
         [
             np.einsum("ij,ij->i", vectors, vectors[others])
             + weight * np.asarray(words.multiply(words[others]).sum(axis=1)).ravel()
             for others in candidates.T
         ]
     )
+
+
+def rerank_by_words(
+    vectors: np.ndarray, words: sparse.csr_matrix, candidates: np.ndarray, *, weight: float
+) -> np.ndarray:
+    """Sort each row's `candidates` by `pair_similarity`."""
+    similarity = pair_similarity(vectors, words, candidates, weight=weight)
     return np.take_along_axis(candidates, np.argsort(-similarity, axis=1, kind="stable"), axis=1)

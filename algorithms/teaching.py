@@ -1,0 +1,110 @@
+"""Scores every row of a pool from a few labels and the classes' names, and distils that into weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, optimize, sparse, special
+
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.linear_rule import LinearRule
+from contrasort.algorithms.pool import Pool
+from contrasort.algorithms.ridge import Design, Ridge
+
+_PENALTY = 0.5
+_INTERCEPT = 0.1
+_NAME_WEIGHT = 0.6
+_NAME_SHARPNESS = 1.6  # In standard deviations of the cosines with the names.
+_NAME_WORTH = 5.0  # In rows that were claimed by name alone.
+_USUAL_SCALE = 7.0
+_STUDENT_PENALTY = 0.1
+_STUDENT_WORD_SCALE = 0.5
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a pool's labels and names say.
+
+    Attributes:
+        logits: (rows of the pool, classes).
+        held_out: (labelled rows, classes): each one's logits without its own label.
+        directions: (classes, d): the part of `logits` that is linear in the embedding.
+    """
+
+    logits: np.ndarray
+    held_out: np.ndarray
+    directions: np.ndarray
+
+
+def teach(pool: Pool, rows: np.ndarray, targets: np.ndarray, names: np.ndarray | None) -> Lesson:
+    """Kernel ridge regression on the labelled `rows`, plus cosines with class means and with names.
+
+    A class without a labelled row starts from the rows that its name claims. There may be no labels at all.
+
+    Args:
+        targets: (len(rows), classes), multi-hot.
+        names: (classes, d) unit embeddings. A class without a name has zeros.
+    """
+    vectors, targets = pool.vectors, targets.astype(np.float32)
+    names = np.zeros((targets.shape[1], vectors.shape[1]), np.float32) if names is None else names
+    sums, bare = targets.T @ vectors[rows] + names, ~targets.any(axis=0)
+    scores = np.zeros((len(pool), len(names)), np.float32)
+    if bare.any():
+        claimed, means = _claimed_by_name(vectors, names)
+        scores[:, bare], sums[bare] = _NAME_WEIGHT * claimed[:, bare], means[bare]
+    held_out = targets
+    if len(rows):
+        kernel = pool.kernel(rows) + np.float32(_INTERCEPT)
+        inverse = linalg.inv(kernel[rows] + _PENALTY * np.eye(len(rows))).astype(np.float32)
+        dual = inverse @ (targets - scores[rows])
+        scores += kernel @ dual
+        held_out = targets - dual / inverse.diagonal()[:, None]
+    directions = _NAME_WEIGHT * names + unit(sums)
+    scores += vectors @ directions.T
+    held_out = held_out + vectors[rows] @ directions.T
+    row, column = targets.nonzero()
+    own = vectors[rows[row]]
+    held_out[row, column] += np.einsum("ij,ij->i", own, unit(sums[column] - own) - unit(sums[column]))
+    scale = np.float32(_fit_scale(held_out, targets))
+    return Lesson(scale * scores, scale * held_out, scale * directions)
+
+
+def _claimed_by_name(vectors: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each name's share of each row, and the mean of its rows. One round: more drift from the names."""
+    cosines = vectors @ names.T
+    sharpness = _NAME_SHARPNESS / max(float(cosines.std()), 1e-6)
+    means = unit(special.softmax(sharpness * cosines, axis=1).T @ vectors + _NAME_WORTH * names)
+    return special.softmax(sharpness * (cosines + vectors @ means.T) / 2, axis=1), means
+
+
+def lone_rows(targets: np.ndarray) -> np.ndarray:
+    """Whether each labelled row is the only one of some class."""
+    return targets[:, targets.sum(axis=0) == 1].any(axis=1)
+
+
+def _fit_scale(held_out: np.ndarray, targets: np.ndarray) -> float:
+    """Temperature scaling, on the rows whose classes have other examples."""
+    kept = ~lone_rows(targets)
+    scores, truth = held_out[kept], targets[kept] / targets[kept].sum(axis=1, keepdims=True)
+
+    def cost(change: float) -> float:
+        log_probabilities = special.log_softmax(scores * np.float32(_USUAL_SCALE * np.exp(change)), axis=1)
+        return 2 * change**2 - float((truth * log_probabilities).sum())
+
+    best = optimize.minimize_scalar(cost, bounds=(-2, 2), method="bounded", options={"xatol": 0.01})
+    return _USUAL_SCALE * float(np.exp(best.x))
+
+
+def distil(lesson: Lesson, features: np.ndarray, words: sparse.csr_matrix | None) -> LinearRule:
+    """The rule, linear in the pool's unit `features` and `words`, whose scores are nearest the lesson's.
+
+    It needs no neighbours, so it serves new rows too.
+    """
+    size, width = features.shape
+    rest = lesson.logits - features @ lesson.directions.T
+    rest -= rest.mean(axis=1, keepdims=True)
+    mean = rest.mean(axis=0)
+    terms = sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else words
+    design = Design(np.hstack([features, np.ones((size, 1), np.float32)]), _STUDENT_WORD_SCALE * terms)
+    weights = Ridge(design, sparse.csr_matrix(rest - mean), penalty=_STUDENT_PENALTY).weights.T
+    word_weight = None if words is None else _STUDENT_WORD_SCALE * weights[:, width + 1 :]
+    return LinearRule(lesson.directions + weights[:, :width], mean + weights[:, width], word_weight)
