@@ -28,10 +28,86 @@ def read(tmp_path, name, content, encoding="utf-8"):
         ("a.csv", "Level 1,Level 2,Level 3,size\nFood,Fruit,Apples,3\nTools,,,4\n"),
         ("a.csv", "child,parent\nFood,\nTools,\nFruit,Food\nApples,fruit\n"),
         ("a.tsv", "parent\tchild\nRoot\tFood\nRoot\tTools\nFood\tFruit\nFruit\tApples\n"),
+        ("a.csv", "Category ID,Category Name,Parent Category ID\n1,Food,\n2,Fruit,1\n3,Apples,2\n4,Tools,\n"),
+        (
+            "a.csv",
+            "topicId,Topic,parentName,parentId\n1,Food,,\n2,Fruit,Food,1\n3,Apples,Fruit,2\n4,Tools,,\n",
+        ),
+        ("a.csv", "Topic,Parent\nFood,\nFruit,Food\nApples,Fruit\nTools,\n"),
+        ("a.csv", "Area,Group,Kind\nFood,,\n,Fruit,\n,,Apples\nTools,,\n"),
+        ("a.json", '{"Food": {"Fruit": ["Apples"]}, "Tools": []}'),
+        ("a.json", '{"version": 2, "categories": [{"Food": [{"Fruit": {"Apples": null}}]}, "Tools"]}'),
+        ("a.json", '[{"name": "Food", "children": [{"name": "Fruit", "children": ["Apples"]}]}, "Tools"]'),
+        ("a.json", '{"name": "root", "children": [["Food", "Fruit", "Apples"], {"name": "Tools"}]}'),
+        ("a.json", '["Food > Fruit > Apples", "Tools"]'),
+        ("a.json", '[["Food", "Fruit", "Apples"], ["Tools"]]'),
+        ("a.json", '{"data": [{"id": 1, "path": "Food > Fruit > Apples"}, {"id": 2, "path": "Tools"}]}'),
+        ("a.json", '{"parent": ["", "Food", "Fruit", ""], "child": ["Food", "Fruit", "Apples", "Tools"]}'),
+        ("a.json", '{"path": {"0": "Food > Fruit > Apples", "1": "Tools"}}'),
     ],
 )
 def test_every_layout_of_a_taxonomy_file_gives_the_same_tree(tmp_path, name, content):
     assert read(tmp_path, name, content) == TREE
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", '{"Cards": ["Lost", "Other"], "App": ["Login", "Other"]}'),
+        ("a.csv", "Category,Subcategory\nCards,Lost\n,Other\nApp,Login\n,Other\n"),
+        ("a.csv", "Parent category,Subcategory\nCards,Lost\nCards,Other\nApp,Login\nApp,Other\n"),
+    ],
+)
+def test_a_parent_need_only_be_named_once(tmp_path, name, content):
+    leaves = [("App", "Login"), ("App", "Other"), ("Cards", "Lost"), ("Cards", "Other")]
+
+    assert read(tmp_path, name, content) == Taxonomy(leaves).nodes
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "name,description\nCards,Any card\nCards > Lost,Gone > 2 days\nApp,\n"),
+        ("a.txt", "Label,Meaning\nCards,Any card\nCards > Lost,Gone > 2 days\nApp,\n"),
+        ("a.csv", "Category,Subcategory,Definition\nCards,,Any card\n,Lost,Gone > 2 days\nApp,,\n"),
+        ("a.csv", "Notes,Level 1,Level 2\nAny card,Cards,\nGone > 2 days,Cards,Lost\n,App,\n"),
+        (
+            "a.tsv",
+            "name\tparent\tdesc\nRoot\t\tAll\nLost\tCards\tGone > 2 days\nCards\t\tAny card\nApp\t\t\n",
+        ),
+        (
+            "a.csv",
+            "id,name,parent,notes,desc\n1,Cards,,old,Any card\n2,Lost,1,,Gone > 2 days\n3,App,,,\n",
+        ),
+        ("a.csv", "Code,Label,Definition\n100,Cards,Any card\n110,Lost,Gone > 2 days\n200,App,\n"),
+        ("a.json", '{"Cards": "Any card", "Cards > Lost": "Gone > 2 days", "App": ""}'),
+        (
+            "a.json",
+            '{"Cards": {"description": "Any card", "children": {"Lost": "Gone > 2 days"}}, "App": {}}',
+        ),
+        ("a.json", '[{"name": "Cards", "desc": "Any card", "children": [{"Lost": "Gone > 2 days"}]}, "App"]'),
+    ],
+)
+def test_descriptions_are_read_from_every_layout_and_are_no_level(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+
+    tree = read_taxonomy(tmp_path / name)
+
+    assert tree.nodes == [("App",), ("Cards",), ("Cards", "Lost")]
+    assert tree.descriptions == {("Cards",): "Any card", ("Cards", "Lost"): "Gone > 2 days"}
+
+
+def test_a_category_in_a_mapping_may_be_called_as_a_key_is(tmp_path):
+    content = '{"Name": "A change of name", "Family": {"Children": ["Twins"], "Pets": []}}'
+    leaves = [("Name",), ("Family", "Children", "Twins"), ("Family", "Pets")]
+
+    assert read(tmp_path, "a.json", content) == Taxonomy(leaves).nodes
+
+
+def test_a_description_is_the_title_only_beside_codes(tmp_path):
+    assert read(tmp_path, "a.csv", "category,description\nP1,Urgent\nP2,Later\n") == [("P1",), ("P2",)]
+    assert read(tmp_path, "a.csv", "code,description\nP1,Urgent\nP2,Later\n") == [("Later",), ("Urgent",)]
+    assert read(tmp_path, "a.json", '{"0": "Urgent", "1": "Later"}') == [("Later",), ("Urgent",)]
 
 
 def test_a_list_of_paths_may_hold_commas_and_be_utf_16(tmp_path):
