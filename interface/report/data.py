@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL.Image import Image
 
 from contrasort.configuration.taxonomy import Path
 from contrasort.files.examples import Suspect
+
+if TYPE_CHECKING:
+    from contrasort.algorithms.estimates import Estimate
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,6 +72,8 @@ class TaxonomyReport(Report):
         texts, truth, predicted, confidence: The held-out rows. A row may have several paths.
         label_vectors: (nodes, dim); adds the label map.
         kept_tokens: Sample texts, as (a token with its leading space if any, whether it was kept).
+        estimate: How well the unlabelled rows are probably sorted. It becomes the headline.
+        sorted_rows: The number of rows of the whole sheet that the model puts at or under each node.
     """
 
     nodes: Sequence[Path]
@@ -79,3 +85,5 @@ class TaxonomyReport(Report):
     suspects: Sequence[Suspect] = ()
     label_vectors: np.ndarray | None = None
     kept_tokens: Sequence[Sequence[tuple[str, bool]]] = ()
+    estimate: "Estimate | None" = None
+    sorted_rows: Mapping[Path, int] | None = None

@@ -6,6 +6,8 @@ import json
 import math
 import os
 from collections.abc import Mapping, Sized
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -36,34 +38,64 @@ _SCORES = {
 }
 
 
-def write_page(
-    path: str | os.PathLike[str], kind: str, report: Report, *, data: Mapping[str, Any], **context: Any
-) -> None:
-    """Fill `templates/{kind}.html` from `context`; `assets/{kind}.js` reads `data` in the browser."""
+@dataclass(frozen=True)
+class Page:
+    """`templates/{kind}.html` is filled from `context`; `assets/{kind}.js` reads `data` in the browser."""
+
+    kind: str
+    report: Report
+    data: Mapping[str, Any]
+    context: Mapping[str, Any]
+
+
+def render(page: Page, *, editor: Path | None = None) -> bytes:
+    """The page as one HTML file.
+
+    Args:
+        editor: For a page that is served: a folder whose `templates/edit-{kind}.html` extends the report's,
+            and whose `assets/edit.css`, `edit.js` and `edit-{kind}.js` come after the report's.
+    """
+    report, kind = page.report, page.kind
+    scripts = [_asset(f"{name}.js") for name in ("common", "map", "map-controls", kind)]
+    styles = [_asset("page.css"), _asset("explorer.css")]
+    if editor:
+        scripts += [_asset("edit.js", editor), _asset(f"edit-{kind}.js", editor)]
+        styles.append(_asset("edit.css", editor))
+    script = "\n".join(scripts)
+    keys = dict.fromkeys(key for scores in report.scores.values() for key in scores)
+    template = _environment(editor).get_template(f"edit-{kind}.html" if editor else f"{kind}.html")
+    html = template.render(
+        report=report,
+        served=editor is not None,
+        style="".join(styles),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=to_json(page.data),
+        score_columns={key: _SCORES.get(key, (key, "")) for key in keys},
+        training_charts=training_charts(report.history),
+        **page.context,
+    )
+    return html.encode(errors="replace")  # A file name that is not valid Unicode must not cost the report.
+
+
+def write_page(path: str | os.PathLike[str], page: Page) -> None:
+    html = render(page)
+    require_replaceable(Path(path), REPORT)
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(html)
+
+
+@cache
+def _environment(editor: Path | None) -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(_FOLDER / "templates"),
+        loader=FileSystemLoader([folder / "templates" for folder in (_FOLDER, editor) if folder]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update(number="{:,}".format, percent=percent, shorten=shorten, counted=counted)
-    script = "\n".join(_asset(f"{name}.js") for name in ("common", "map", "map-controls", kind))
-    keys = dict.fromkeys(key for scores in report.scores.values() for key in scores)
-    page = environment.get_template(f"{kind}.html").render(
-        report=report,
-        style=_asset("page.css") + _asset("explorer.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=to_json(data),
-        score_columns={key: _SCORES.get(key, (key, "")) for key in keys},
-        training_charts=training_charts(report.history),
-        **context,
-    )
-    require_replaceable(Path(path), REPORT)
-    with atomic_file(path) as temporary:
-        # A file name that is not valid Unicode must not cost the whole report.
-        temporary.write_bytes(page.encode(errors="replace"))
+    return environment
 
 
 def to_json(value: object) -> str:
@@ -98,5 +130,5 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def _asset(name: str) -> str:
-    return (_FOLDER / "assets" / name).read_text(encoding="utf-8")
+def _asset(name: str, folder: Path = _FOLDER) -> str:
+    return (folder / "assets" / name).read_text(encoding="utf-8")

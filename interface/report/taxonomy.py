@@ -14,7 +14,15 @@ from contrasort.report import selection
 from contrasort.report.charts import MAX_POINTS, Chart, line_chart
 from contrasort.report.data import TaxonomyReport
 from contrasort.report.outcomes import Coverage, confusions, coverage, end_points
-from contrasort.report.page import counted, map_coordinates, require_length, rounded, shorten, write_page
+from contrasort.report.page import (
+    Page,
+    counted,
+    map_coordinates,
+    require_length,
+    rounded,
+    shorten,
+    write_page,
+)
 from contrasort.report.palette import anchors, colours
 from contrasort.report.projection import project
 
@@ -25,6 +33,10 @@ THRESHOLDS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
 
 def write_taxonomy_report(path: str | os.PathLike[str], report: TaxonomyReport) -> None:
     """Write one HTML file that needs no network: the tree with its scores, the mistakes and the coverage."""
+    write_page(path, taxonomy_page(report))
+
+
+def taxonomy_page(report: TaxonomyReport) -> Page:
     columns = {"truth": report.truth, "predicted": report.predicted}
     require_length(len(report.texts), "text", confidence=report.confidence, **columns)
     require_length(len(report.nodes), "node", label_vectors=report.label_vectors)
@@ -60,24 +72,23 @@ def write_taxonomy_report(path: str | os.PathLike[str], report: TaxonomyReport) 
             for suspect in suspects
         ],
     }
-    write_page(
-        path,
-        "taxonomy",
-        report,
-        data=data | _label_map(report, index),
-        index=index,
-        depth=max(map(len, nodes), default=0),
-        training_support=[report.support.get(node, 0) for node in end_points(report.nodes)],
-        accuracy=float(correct.mean()) if len(correct) else None,
-        confused=confused,
-        belonging=Counter(chain.from_iterable(truth)),
-        coverage_chart=_coverage_chart(curve, len(correct)) if len(correct) else None,
-        thresholds=[(threshold, *curve.at(threshold)) for threshold in THRESHOLDS],
-        listed=len(rows),
-        text_length=length,
-        shortened=sum(len(report.texts[row]) > length for row in rows),
-        suspects_listed=len(suspects),
-    )
+    context = {
+        "index": index,
+        "depth": max(map(len, nodes), default=0),
+        "training_support": [report.support.get(node, 0) for node in end_points(report.nodes)],
+        "sheet_rows": sum(count for node, count in (report.sorted_rows or {}).items() if len(node) == 1),
+        "labelled": any(report.support.values()),
+        "accuracy": float(correct.mean()) if len(correct) else None,
+        "confused": confused,
+        "belonging": Counter(chain.from_iterable(truth)),
+        "coverage_chart": _coverage_chart(curve, len(correct)) if len(correct) else None,
+        "thresholds": [(threshold, *curve.at(threshold)) for threshold in THRESHOLDS],
+        "listed": len(rows),
+        "text_length": length,
+        "shortened": sum(len(report.texts[row]) > length for row in rows),
+        "suspects_listed": len(suspects),
+    }
+    return Page("taxonomy", report, data | _label_map(report, index), context)
 
 
 def _tree(
@@ -92,6 +103,8 @@ def _tree(
             "parent": index.get(node[:-1], -1),
             "support": int(report.support.get(node, 0)),
         }
+        if report.sorted_rows is not None:
+            entry["rows"] = int(report.sorted_rows.get(node, 0))
         if node in scores:
             held_out, *fractions = scores[node]
             entry["heldOut"] = int(held_out)

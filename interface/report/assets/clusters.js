@@ -4,18 +4,19 @@ const CONFIDENCE_BANDS = { any: [0, 2], high: [0.8, 2], middle: [0.5, 0.8], low:
 
 const everyRow = range(data.item.length);
 const thumbnails = new Map(data.thumbnails);
+const pictures = { sourceOf: (row) => thumbnails.get(row) };
 const nameOf = (row) => data.names[data.cluster[row]] ?? "";
 const truthOf = (row) => data.labels[data.truth[row]];
 const matches = searcher((row) => data.item[row]);
-const cards = [...document.querySelectorAll("[data-card]")];
-const radios = [...byId("legend").querySelectorAll("input")];
+const allCards = () => [...document.querySelectorAll("[data-card]")];
 const state = { terms: [], view: data.views[0], matching: everyRow, listed: everyRow, allCards: false };
 
 const map = new PointMap(byId("map"), state.view.points);
 const list = new PagedList(byId("rows"), (row) => [picture(row), element("div", {}, rowText(data.item[row], state.terms), detail(row))]);
 
 function picture(row) {
-  return thumbnails.has(row) && element("img", { src: thumbnails.get(row), alt: "" });
+  const src = pictures.sourceOf(row);
+  return src && element("img", { src, alt: "" });
 }
 
 function detail(row) {
@@ -46,7 +47,7 @@ function filter() {
   map.active = new Uint8Array(everyRow.length);
   for (const row of state.matching) map.active[row] = 1;
   if (!map.active[map.picked]) map.picked = null;
-  for (const radio of radios) radio.checked = radio.value === chosen;
+  for (const radio of byId("legend").querySelectorAll("input")) radio.checked = radio.value === chosen;
   showRows();
   showMap();
   showCards();
@@ -89,6 +90,7 @@ function showMap() {
 }
 
 function showCards() {
+  const cards = allCards();
   const filtered = state.matching.length < everyRow.length;
   const matching = new Set(matchingClusters());
   const wanted = cards.filter((card) => !filtered || matching.has(Number(card.dataset.card)));
@@ -96,6 +98,14 @@ function showCards() {
   for (const card of cards) card.hidden = !shown.has(card);
   byId("all-cards").hidden = shown.size === cards.length;
   byId("all-cards").textContent = `Show all ${number(cards.length)} clusters`;
+}
+
+function showCardPictures() {
+  for (const image of document.querySelectorAll("[data-thumbnail]")) {
+    const row = Number(image.dataset.thumbnail);
+    const src = pictures.sourceOf(row);
+    if (src) Object.assign(image, { src, title: data.item[row] });
+  }
 }
 
 function choose(cluster) {
@@ -151,22 +161,21 @@ byId("clear").addEventListener("click", () => {
   pick(null);
 });
 byId("all-cards").addEventListener("click", () => {
-  const next = cards.find((card) => card.hidden);
+  const next = allCards().find((card) => card.hidden);
   state.allCards = true;
   showCards();
   next.querySelector("button").focus();
 });
-for (const radio of radios) {
-  radio.addEventListener("click", () => choose(byId("cluster").value === radio.value ? "" : radio.value));
-}
-for (const button of document.querySelectorAll("button[data-cluster]")) {
-  button.addEventListener("click", () => {
-    clearFilters();
-    choose(button.dataset.cluster);
-    list.list.focus({ preventScroll: true });
-    byId("rows").scrollIntoView({ block: "center" });
-  });
-}
+byId("legend").addEventListener("click", ({ target }) => {
+  if (target.matches("input")) choose(byId("cluster").value === target.value ? "" : target.value);
+});
+byId("cards").addEventListener("click", ({ target }) => {
+  if (!target.matches("button[data-cluster]")) return;
+  clearFilters();
+  choose(target.dataset.cluster);
+  list.list.focus({ preventScroll: true });
+  byId("rows").scrollIntoView({ block: "center" });
+});
 const viewButtons = document.querySelectorAll("[data-view]");
 for (const button of viewButtons) {
   button.addEventListener("click", () => {
@@ -178,9 +187,6 @@ for (const button of viewButtons) {
 }
 
 byId("scale").querySelector("i").style.background = `linear-gradient(to right, ${CONFIDENCE_COLOURS})`;
-for (const image of document.querySelectorAll("[data-thumbnail]")) {
-  const row = Number(image.dataset.thumbnail);
-  Object.assign(image, { src: thumbnails.get(row), title: data.item[row] });
-}
+showCardPictures();
 for (const [row, src] of thumbnails) map.pictures.set(row, element("img", { src, load: () => map.redraw() }));
 filter();

@@ -107,3 +107,13 @@ function downloadCsv(name, header, rows) {
   element("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+for (const button of document.querySelectorAll("[data-copy]")) {
+  button.addEventListener("click", async () => {
+    const code = button.previousElementSibling;
+    getSelection().selectAllChildren(code);
+    // Where the browser keeps its clipboard from a file, the command is at least selected.
+    button.textContent = (await navigator.clipboard?.writeText(code.textContent).then(() => "Copied", () => null)) ?? "Selected";
+    setTimeout(() => (button.textContent = "Copy"), 2000);
+  });
+}

@@ -14,6 +14,8 @@ const isRight = (row) => String(data.truth[row]) === String(data.predicted[row])
 const nodeMatches = searcher((id) => pathOf(id));
 const rowMatches = searcher((row) => data.text[row]);
 const branches = nodes.filter((node) => node.children.length);
+const treeColumns = [...document.querySelectorAll("[data-column]")].map((heading) => heading.dataset.column);
+const largest = Math.max(1, ...roots.map((node) => node.rows ?? 0));
 
 const state = {
   open: new Set(nodes.length <= 60 ? branches : roots.length <= 12 ? roots : []),
@@ -25,7 +27,7 @@ const state = {
 };
 
 const ORDERS = {
-  support: (first, second) => second.support - first.support,
+  support: (first, second) => (second.rows ?? 0) - (first.rows ?? 0) || second.support - first.support,
   name: (first, second) => first.name.localeCompare(second.name),
   f1: (first, second) => (first.f1 ?? 2) - (second.f1 ?? 2) || (second.heldOut ?? 0) - (first.heldOut ?? 0),
 };
@@ -51,7 +53,7 @@ function showTree() {
   const focused = body.contains(document.activeElement) && document.activeElement.id;
   const terms = searchTerms(byId("find"));
   body.replaceChildren(...visible.slice(0, state.limit).map((node) => treeRow(node, terms)));
-  if (!visible.length) body.append(element("tr", {}, element("td", { colspan: 4, class: "muted" }, "Nothing matches")));
+  if (!visible.length) body.append(element("tr", {}, element("td", { colspan: 1 + treeColumns.length, class: "muted" }, "Nothing matches")));
   if (focused) byId(focused)?.focus({ preventScroll: true });
   byId("more-nodes").hidden = visible.length <= state.limit;
   byId("more-nodes").textContent = `Show more (${number(visible.length - state.limit)} left)`;
@@ -70,14 +72,17 @@ function treeRow(node, terms) {
   name.id = `node-${node.id}`;
   name.append(...highlighted(node.name, terms));
   const depth = node.lineage.length - 1;
-  const score = node.f1 === undefined ? ["–"] : [element("i", { class: "meter", style: `--share:${100 * node.f1}%` }), element("span", {}, percent(node.f1))];
+  const metered = (share, text) => [element("i", { class: "meter", style: `--share:${100 * share}%` }), element("span", {}, text)];
+  const cell = (column) => {
+    if (column === "f1") return element("td", { class: node.heldOut >= FEW_ROWS ? "number" : "number thin" }, ...(node.f1 === undefined ? ["–"] : metered(node.f1, percent(node.f1))));
+    const count = number(node[column] ?? 0);
+    return element("td", { class: `number ${column}` }, ...(column === "rows" && !data.text.length ? metered(node.rows / largest, count) : [count]));
+  };
   return element(
     "tr",
     { "aria-current": node === state.node },
     element("td", {}, element("div", { class: depth ? "node" : "node top", style: `--depth:${depth}` }, toggle, !depth && dot(node.colour), name)),
-    element("td", { class: "number" }, number(node.support)),
-    element("td", { class: "number" }, number(node.heldOut ?? 0)),
-    element("td", { class: node.heldOut >= FEW_ROWS ? "number" : "number thin" }, ...score),
+    ...treeColumns.map(cell),
   );
 }
 
@@ -193,8 +198,9 @@ byId("download").addEventListener("click", () => {
   downloadCsv("held-out.csv", ["text", "true_label", "label", "confidence"], rows);
 });
 byId("download-tree").addEventListener("click", () => {
-  const rows = nodes.map((node) => [written([node.id]), node.support, node.heldOut ?? 0, node.precision ?? "", node.recall ?? "", node.f1 ?? ""]);
-  downloadCsv("categories.csv", ["category", "training_rows", "held_out_rows", "precision", "recall", "f1"], rows);
+  const sorted = (cell) => (treeColumns.includes("rows") ? [cell] : []);
+  const rows = nodes.map((node) => [written([node.id]), node.support, node.heldOut ?? 0, node.precision ?? "", node.recall ?? "", node.f1 ?? "", ...sorted(node.rows)]);
+  downloadCsv("categories.csv", ["category", "training_rows", "held_out_rows", "precision", "recall", "f1", ...sorted("rows")], rows);
 });
 for (const button of document.querySelectorAll("[data-truth]")) {
   button.addEventListener("click", () => visit({ pair: [Number(button.dataset.truth), Number(button.dataset.predicted)] }));

@@ -243,3 +243,25 @@ def test_5000_nodes_are_searchable_and_mapped(open_report):
     assert page.locator("#tree .link").all_inner_texts() == ["top49", "leaf4949"]
     page.press("canvas", "Enter")
     assert page.locator("#tree [aria-current]").count() == 1
+
+
+def test_a_tree_sorted_by_names_alone_shows_its_rows_largest_first(open_report):
+    nothing = {"support": {}, "texts": [], "truth": [], "predicted": [], "confidence": np.zeros(0)}
+    rows = {("Toys",): 1200, ("Toys", "Other"): 1200, ("Home",): 7, ("Home", "Other"): 7}
+    page = open_report(taxonomy_report(sorted_rows=rows, **nothing))
+
+    assert page.locator("#tree th").all_inner_texts() == ["Category", "Rows"]
+    assert page.locator("#tree .top").all_inner_texts() == ["Toys", "Home"]
+    assert page.locator("#tree td.rows").all_inner_texts()[:3] == ["1,200", "1,200", "7"]
+    assert "names alone" in page.inner_text("#explore") and page.is_hidden("#held-out")
+    assert downloaded(page, "#download-tree")[0]["rows"] == "7"
+
+
+@pytest.mark.parametrize(("report", "command"), [(cluster_report(), "edit"), (taxonomy_report(), "ask")])
+def test_the_commands_that_correct_a_report_can_be_copied(open_report, tmp_path, report, command):
+    page = open_report(report, permissions=["clipboard-read", "clipboard-write"])
+
+    assert f"contrasort {command} " in page.inner_text("#correct") and str(tmp_path) not in page.content()
+    page.click("[data-copy]")
+    page.get_by_text("Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()") == "contrasort review ."

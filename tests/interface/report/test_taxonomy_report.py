@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -67,3 +69,12 @@ def test_rows_of_equal_confidence_enter_the_coverage_together():
 def test_mismatched_lengths_are_refused(tmp_path):
     with pytest.raises(ValueError, match="label_vectors needs one entry for each node: 7, not 2"):
         write_taxonomy_report(tmp_path / "report.html", taxonomy_report(label_vectors=np.eye(2)))
+
+
+def test_the_estimate_is_the_headline_and_the_held_out_scores_carry_a_caution(tmp_path):
+    estimate = SimpleNamespace(accuracy=0.71, low=0.64, high=0.78, describe=lambda: "More answers <help>.")
+    write_taxonomy_report(tmp_path / "report.html", taxonomy_report(estimate=estimate))
+
+    top, rest = (tmp_path / "report.html").read_text(encoding="utf-8").split("</header>")
+    assert all(part in top for part in (">71%<", "90% interval: 64% to 78%", "More answers &lt;help&gt;."))
+    assert "Whole path right" not in top and "may be harder than the rest" in rest
