@@ -6,7 +6,7 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from .errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # The newest that this code reads.
 
 
 class ContrasortConfig(PreTrainedConfig):
@@ -15,7 +15,7 @@ class ContrasortConfig(PreTrainedConfig):
     Args:
         encoder_config: The nested config of any transformers encoder.
         encoder_name: The pretrained encoder that training started from, if any.
-        format_version: The layout of the saved files. A newer one than this code knows is refused.
+        format_version: The oldest format that can hold this model. One newer than this code is refused.
         input_columns: The table columns used in training, which `predict` looks for.
         training_run: Facts about the run that produced the weights, for the model card.
     """
@@ -25,7 +25,7 @@ class ContrasortConfig(PreTrainedConfig):
 
     encoder_config: Any = None
     encoder_name: str | None = None
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     input_columns: list[str] | None = None
     training_run: dict[str, Any] | None = None
 

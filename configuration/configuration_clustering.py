@@ -13,6 +13,7 @@ class ClusteringConfig(ContrasortConfig):
         num_centres: The head's centres, if some cluster has several; 0 for one a cluster.
         num_gates: How many times a cluster was split after fitting.
         num_prototypes: How many means sum up where the fitted items lie; 0 for one a cluster.
+        num_corrections: How many items a user has put in a cluster. A model with any has format 2.
         normalize_head_input: Whether the head sees unit-length embeddings.
         adapter_size: The width of the residual layer that is trained on a frozen encoder; 0 for none.
     """
@@ -22,6 +23,7 @@ class ClusteringConfig(ContrasortConfig):
     num_centres: int = 0
     num_gates: int = 0
     num_prototypes: int = 0
+    num_corrections: int = 0
     normalize_head_input: bool = False
     adapter_size: int = 0
 
@@ -33,7 +35,13 @@ class ClusteringConfig(ContrasortConfig):
             raise InputError(
                 f"cluster_names must hold {self.num_clusters} names; got {len(self.cluster_names)}."
             )
-        self.require_positive("num_centres", "num_gates", "num_prototypes", "adapter_size", or_zero=True)
+        sizes = ("num_centres", "num_gates", "num_prototypes", "num_corrections", "adapter_size")
+        self.require_positive(*sizes, or_zero=True)
+
+    def set_corrections(self, count: int) -> None:
+        """Code that knows only format 1 would ignore corrections, so it must refuse a model with any."""
+        self.num_corrections = count
+        self.format_version = max(self.format_version, 2 if count else 1)
 
     @property
     def names(self) -> list[str]:

@@ -11,10 +11,10 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables import Table, read_table
-from contrasort.files.tables.text import unguarded
+from contrasort.files.tables.text import clean_text, fold, unguarded
 
 ADDED_COLUMNS = ("cluster", "cluster_name", "confidence")
-_ID = re.compile(r"(-?\d{1,9})(\.0*)?")
+_ID = re.compile(r"(-?\d{1,9})([.,]0*)?")
 
 
 def unguarded_part(table: Table, columns: Sequence[str], rows: Sequence[int] | None = None) -> Table:
@@ -31,9 +31,14 @@ def unguarded_part(table: Table, columns: Sequence[str], rows: Sequence[int] | N
     )
 
 
+def as_id(cell: str) -> int | None:
+    match = _ID.fullmatch(cell.strip())
+    return int(match[1]) if match else None
+
+
 def cluster_id(cell: str, table: Table, row: int) -> int:
-    if match := _ID.fullmatch(cell.strip()):
-        return int(match[1])
+    if (cluster := as_id(cell)) is not None:
+        return cluster
     raise InputError(f"The cluster in {table.place(row)} is {cell!r}, which is no id. Give a whole number.")
 
 
@@ -55,17 +60,49 @@ class Assignments:
         return self.table.texts(self.columns)
 
 
-def read_assignments(source: str | os.PathLike[str], *, text: Any = None, **where: Any) -> Assignments:
-    """Without `text`, the text columns are those of the model beside the file, or else the evident one."""
-    whole = read_table(source, expect=["cluster"], **where)
-    clusters = [cluster_id(cell, whole, row) for row, cell in enumerate(whole.column("cluster"))]
-    table = unguarded_part(whole, [column for column in whole.columns if column not in ADDED_COLUMNS])
-    if text is None and (fitted := _fitted_columns(Path(source).expanduser().parent)):
+@dataclass(frozen=True)
+class Sheet:
+    """An assignments file, whatever its cells now say.
+
+    Attributes:
+        table: The input's own columns, and any that the user added.
+        ids, names: The cells of `cluster` and `cluster_name`; blank if that column is gone.
+        confidence: Likewise.
+    """
+
+    table: Table
+    ids: list[str]
+    names: list[str]
+    confidence: list[str]
+
+
+def read_sheet(source: str | os.PathLike[str], *, of_images: bool = False, **where: Any) -> Sheet:
+    whole = read_table(source, expect=ADDED_COLUMNS[:2], **where)
+    found = {fold(column): column for column in whole.columns} | {column: column for column in whole.columns}
+    added = [found.get(name) for name in (*ADDED_COLUMNS, *["reason"] * of_images)]
+    if not any(added[:2]):
+        whole.column("cluster")  # The error lists the columns.
+    table = unguarded_part(whole, [column for column in whole.columns if column not in added])
+    table.account = whole.account
+    cells = ([""] * len(whole) if name is None else whole.column(name) for name in added[:3])
+    return Sheet(table, *([clean_text(unguarded(cell)) for cell in column] for column in cells))
+
+
+def text_columns(table: Table, text: Any, fitted: Sequence[str] | None) -> list[str]:
+    """Those that `text` names; or else those that the model was `fitted` on, or the evident one."""
+    if text is None and fitted:
         fitted = [f"input_{column}" if column in ADDED_COLUMNS else column for column in fitted]
         text = fitted if set(fitted) <= set(table.columns) else None
-    columns = table.text_columns(text)
-    whole.announce(columns)
-    return Assignments(table, columns, clusters)
+    return table.text_columns(text)
+
+
+def read_assignments(source: str | os.PathLike[str], *, text: Any = None, **where: Any) -> Assignments:
+    """Without `text`, the text columns are those of the model beside the file, or else the evident one."""
+    sheet = read_sheet(source, **where)
+    clusters = [cluster_id(cell, sheet.table, row) for row, cell in enumerate(sheet.ids)]
+    columns = text_columns(sheet.table, text, _fitted_columns(Path(source).expanduser().parent))
+    sheet.table.announce(columns)
+    return Assignments(sheet.table, columns, clusters)
 
 
 def _fitted_columns(folder: Path) -> list[str] | None:

@@ -6,6 +6,11 @@ from torch import Tensor, nn
 
 from ..configuration.configuration_clustering import ClusteringConfig
 
+HASH_BITS = 128
+# Hashes that differ in no more bits are of one item, whatever arithmetic embedded it: a cosine of 0.995.
+HASH_RADIUS = 4
+_CORRECTED_LEAD = 20.0
+
 
 class Adapter(nn.Module):
     """A residual layer on frozen embeddings. It starts as the identity, and ignores their scale."""
@@ -19,6 +24,37 @@ class Adapter(nn.Module):
         scale = embeddings.square().mean(-1, keepdim=True).sqrt().clamp(min=1e-12)
         hidden = self.hidden((embeddings / scale).to(self.output_weight.dtype))
         return embeddings + scale * F.linear(F.gelu(hidden), self.output_weight)
+
+
+class Corrections(nn.Module):
+    """Knows the corrected items again by a SimHash, from which no text or embedding can be read back.
+
+    Attributes:
+        planes, levels: (bits, size) and (bits,). A bit tells the side of a plane that a unit item lies on.
+            The planes pass through the mean item.
+        hashes, owner: (items, bits) of 1 and -1, and (items,); each corrected item, and its cluster.
+    """
+
+    planes: Tensor
+    levels: Tensor
+    hashes: Tensor
+    owner: Tensor
+
+    def __init__(self, size: int, count: int) -> None:
+        super().__init__()
+        self.register_buffer("planes", torch.zeros(HASH_BITS, size, dtype=torch.int8))
+        self.register_buffer("levels", torch.zeros(HASH_BITS))
+        self.register_buffer("hashes", torch.zeros(count, HASH_BITS, dtype=torch.int8))
+        self.register_buffer("owner", torch.zeros(count, dtype=torch.int64))
+
+    def hash(self, embeddings: Tensor) -> Tensor:
+        heights = F.linear(F.normalize(embeddings.float(), dim=1), self.planes.float())
+        return 2 * (heights > self.levels.float()).float() - 1
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        """The cluster of the corrected item that each embedding is, or -1. The nearest hash wins."""
+        agreement, nearest = (self.hash(embeddings) @ self.hashes.float().T).max(1)
+        return torch.where(agreement >= HASH_BITS - 2 * HASH_RADIUS, self.owner[nearest], -1)
 
 
 class ClusterHead(nn.Module):
@@ -37,6 +73,7 @@ class ClusterHead(nn.Module):
         prototypes: (prototypes, size); each is the mean of a group of unit-length items of one cluster.
         sizes, prototype_owner: (prototypes,); how many distinct items each had, and its cluster.
         outlier_similarity: An item whose cosine with every prototype is below this fits no cluster.
+        corrections: The items that a user has put in a cluster, if any. They get it whatever the scores say.
     """
 
     weight: Tensor
@@ -64,9 +101,19 @@ class ClusterHead(nn.Module):
         self.register_buffer("sizes", torch.zeros(prototypes))
         self.register_buffer("prototype_owner", torch.arange(prototypes) % clusters)
         self.register_buffer("outlier_similarity", torch.tensor(-1.0))
+        self.corrections = Corrections(size, config.num_corrections) if config.num_corrections else None
 
     def forward(self, embeddings: Tensor, words: Tensor | None = None) -> Tensor:
         """Map (batch, size) embeddings and (batch, terms) word features to (batch, clusters) logits."""
+        logits = self.scores(embeddings, words)
+        if self.corrections is None:
+            return logits
+        with torch.autocast(embeddings.device.type, enabled=False):
+            given = self.corrections(embeddings)[:, None] == torch.arange(logits.shape[1]).to(logits.device)
+        return torch.where(given, logits.amax(1, keepdim=True) + _CORRECTED_LEAD, logits)
+
+    def scores(self, embeddings: Tensor, words: Tensor | None = None) -> Tensor:
+        """The logits that the centres and gates give, without the corrections."""
         with torch.autocast(embeddings.device.type, enabled=False):
             features = F.normalize(embeddings.float(), dim=1) if self.normalize else embeddings.float()
             scores = F.linear(features, self.weight.float(), self.bias.float())

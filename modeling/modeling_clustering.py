@@ -63,6 +63,8 @@ class ClusteringModel(ContrasortModel):
         """Renumber the clusters, so that cluster `order[k]` becomes cluster k."""
         self.head.owner = order.argsort()[self.head.owner]
         self.head.prototype_owner = order.argsort()[self.head.prototype_owner]
+        if self.head.corrections is not None:
+            self.head.corrections.owner = order.argsort()[self.head.corrections.owner]
 
     def inherit_clusters(self, sources: Tensor) -> None:
         """Size the method's own layers for new clusters, of which k starts as a copy of `sources[k]`."""

@@ -1,22 +1,25 @@
-"""Renames, merges and splits a model's clusters. No other cluster gains or loses an item."""
+"""Applies a user's edits to a model. In a merge or split, no other cluster gains or loses an item."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy import sparse
 
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.linear_rule import LinearRule, inverse_temperature
 from contrasort.algorithms.partition import find_partition
-from contrasort.algorithms.prototypes import Prototypes, small_groups
 from contrasort.algorithms.sampling import SAMPLE_ROWS
 from contrasort.algorithms.self_training import self_train
 from contrasort.configuration.errors import InputError
 from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.head_arrays import HeadArrays
+from contrasort.steering.moving import Moved, apply_moves, items_to_move
 from contrasort.steering.requests import Edits, name_bearer
+from contrasort.trainers.clustering.corrections import corrected_items
+from contrasort.trainers.clustering.head import prototypes_of
 from contrasort.trainers.clustering.result import Clustering
 
 
@@ -25,12 +28,13 @@ class Edited:
     """Where the clusters went.
 
     Attributes:
-        new_ids: Each earlier cluster's id now.
+        new_ids: Each earlier cluster's id now; then that of each cluster that a move opened.
         halves: For each split cluster, by its earlier id, the id of its smaller half.
     """
 
     new_ids: list[int]
     halves: dict[int, int]
+    moved: Moved | None
 
     def describe(self, edits: Edits, before: Sequence[str], after: Sequence[str]) -> list[str]:
         """One sentence a change, given the names from before and after."""
@@ -39,7 +43,9 @@ class Edited:
             return f"{cluster} {after[cluster]!r}"
 
         merged = {member for group in edits.merge for member in group}
-        lines = [
+        lines = [] if self.moved is None else [self.moved.describe()]
+        lines += [f"Opened {now(self.new_ids[cluster])}." for cluster in edits.opened]
+        lines += [
             f"Merged {', '.join(map(str, group))} into {now(self.new_ids[group[0]])}."
             for group in edits.merge
         ]
@@ -54,20 +60,24 @@ class Edited:
         ]
         return lines + [
             f"Cluster {old} is now {now(new)}, so that the ids have no gap."
-            for old, new in enumerate(self.new_ids)
+            for old, new in enumerate(self.new_ids[: len(before)])
             if old != new and old not in merged
         ]
 
 
 def apply_edits(model: ClusteringModel, edits: Edits, items: Clustering | None, *, seed: int) -> Edited:
-    """Change `model` in place; after an error it is as it was. Only a split needs `items`."""
-    head = HeadArrays.of(model)
+    """Change `model` in place; after an error it is as it was. Moves and splits need `items`."""
+    head, moved = HeadArrays.of(model), None
+    if edits.move:
+        assert items is not None
+        moved = apply_moves(head, items, items_to_move(items.inputs, edits.move), edits.opened, seed=seed)
     count, halves = len(head.names), {}
     for cluster, name in edits.rename.items():
         head.names[cluster] = name
     if edits.split:
         assert items is not None
-        embeddings, words, clusters = items.embeddings, items.words, items.clusters
+        features, words = adapted(model, items.embeddings), items.words
+        clusters = items.clusters if moved is None else moved.clusters
         for cluster in edits.split:
             members = np.random.default_rng(seed).permutation(np.flatnonzero(clusters == cluster))
             members = np.sort(members[:SAMPLE_ROWS])
@@ -76,9 +86,10 @@ def apply_edits(model: ClusteringModel, edits: Edits, items: Clustering | None, 
                     f"Cluster {cluster} has {len(members)} of these distinct items, too few to split. "
                     "Give the rows that the model was fitted on."
                 )
-            features = adapted(model, embeddings[members])
-            gate, upper = _fit_gate(model, features, None if words is None else words[members], seed)
-            halves[cluster] = _split(head, cluster, gate, unit(features), upper)
+            own = features[members]
+            gate, upper = _fit_gate(model, own, None if words is None else words[members], seed)
+            halves[cluster] = _split(head, cluster, gate, unit(own), upper, among=unit(features))
+            _divide_corrections(head, own, upper, cluster, halves[cluster])
     targets = np.arange(len(head.names))
     for group in edits.merge:
         targets[group] = group[0]
@@ -86,7 +97,7 @@ def apply_edits(model: ClusteringModel, edits: Edits, items: Clustering | None, 
     new_ids = _close_gaps(targets)
     head.renumber(new_ids)
     head.write(model)
-    return Edited(new_ids[:count].tolist(), {old: int(new_ids[half]) for old, half in halves.items()})
+    return Edited(new_ids[:count].tolist(), {old: int(new_ids[half]) for old, half in halves.items()}, moved)
 
 
 def _close_gaps(targets: np.ndarray) -> np.ndarray:
@@ -121,7 +132,24 @@ def _fit_gate(
     return scale * gate, margins >= 0
 
 
-def _split(head: HeadArrays, cluster: int, gate: np.ndarray, vectors: np.ndarray, upper: np.ndarray) -> int:
+def _divide_corrections(
+    head: HeadArrays, features: np.ndarray, upper: np.ndarray, cluster: int, half: int
+) -> None:
+    """A corrected item of a split cluster goes with its half. One that is not at hand keeps the id."""
+    if head.corrections is not None:
+        items, owner = corrected_items(head.corrections, features), head.corrections.owner
+        owner[(owner == cluster) & torch.from_numpy((items >= 0) & ~upper[items])] = half
+
+
+def _split(
+    head: HeadArrays,
+    cluster: int,
+    gate: np.ndarray,
+    vectors: np.ndarray,
+    upper: np.ndarray,
+    *,
+    among: np.ndarray,
+) -> int:
     """Give what lies below `gate` in `cluster` to a new cluster, and return its id."""
     if upper.all():
         raise InputError(f"The model cannot tell the items of cluster {cluster} apart. Leave it whole.")
@@ -131,7 +159,7 @@ def _split(head: HeadArrays, cluster: int, gate: np.ndarray, vectors: np.ndarray
     sides = (head.owner == cluster).astype(np.float32) - (head.owner == half)
     head.gate_sides = np.column_stack([head.gate_sides, sides])
     parts = np.where(upper, cluster, half)
-    fresh = Prototypes.of(vectors, parts, small_groups(vectors, parts))
+    fresh = prototypes_of(vectors, parts, among=among)
     old = head.prototypes.owner == cluster
     if len(vectors) >= head.prototypes.sizes[old].sum():
         head.prototypes = head.prototypes.take(~old) + fresh

@@ -1,17 +1,22 @@
 """A model's clusters as arrays that can be rearranged, and then written back."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from contrasort.algorithms.prototypes import Prototypes
 from contrasort.configuration.configuration_clustering import ClusteringConfig
+from contrasort.modeling.cluster_head import ClusterHead, Corrections
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering.head import write_prototypes
 from contrasort.trainers.clustering.result import OTHER_COUNTS
+
+_BLOCK = 2048
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -32,6 +37,7 @@ class HeadArrays:
         centres, gates: One linear score a row: its weights, then its word weights, then its bias.
         names: One a cluster; "" until it is named.
         sources: For each cluster, the model's cluster that it came from.
+        corrections: A copy of the head's, on the CPU.
     """
 
     centres: np.ndarray
@@ -41,6 +47,7 @@ class HeadArrays:
     prototypes: Prototypes
     names: list[str]
     sources: list[int]
+    corrections: Corrections | None
 
     @classmethod
     def of(cls, model: ClusteringModel) -> "HeadArrays":
@@ -52,7 +59,9 @@ class HeadArrays:
         # A name that only repeats the id must follow the id.
         names = ["" if name == f"cluster {key}" else name for key, name in enumerate(model.config.names)]
         sources = list(range(len(names)))
-        return cls(centres, _array(head.owner), gates, sides, read_prototypes(model), names, sources)
+        corrections = None if head.corrections is None else copy.deepcopy(head.corrections).cpu()
+        prototypes = read_prototypes(model)
+        return cls(centres, _array(head.owner), gates, sides, prototypes, names, sources, corrections)
 
     def add_cluster(self, centres: np.ndarray, gate_sides: np.ndarray, *, source: int) -> int:
         """Add a cluster of these `centres`, as yet without prototypes or a name, and return its id."""
@@ -67,27 +76,46 @@ class HeadArrays:
         """Give cluster k the id `new_ids[k]`. Those that share one merge, under the name of the first."""
         firsts = np.unique(new_ids, return_index=True)[1]
         self.owner, self.prototypes.owner = new_ids[self.owner], new_ids[self.prototypes.owner]
+        if self.corrections is not None:
+            self.corrections.owner = torch.from_numpy(new_ids)[self.corrections.owner]
         self.names = [self.names[first] for first in firsts]
         self.sources = [self.sources[first] for first in firsts]
 
+    @torch.no_grad()
+    def scores(
+        self, model: ClusteringModel, features: np.ndarray, words: sparse.csr_matrix | None
+    ) -> np.ndarray:
+        """The logits of adapted embeddings, without the corrections, if this were written to `model`."""
+        head, blocks = self._built(copy.copy(model.config)), []
+        for start in range(0, len(features), _BLOCK):
+            terms = None if words is None else torch.from_numpy(words[start : start + _BLOCK].toarray())
+            blocks.append(head.scores(torch.from_numpy(features[start : start + _BLOCK]), terms))
+        return torch.cat(blocks).numpy()
+
     def write(self, model: ClusteringModel) -> None:
-        config, threshold = model.config, float(model.head.outlier_similarity)
+        threshold = float(model.head.outlier_similarity)
+        model.head = self._built(model.config).to(model.device)
+        model.head.outlier_similarity.fill_(threshold)
+        write_prototypes(model, self.prototypes)
+        model.inherit_clusters(torch.tensor(self.sources, device=model.device))
+
+    def _built(self, config: ClusteringConfig) -> ClusterHead:
+        """Give `config` this shape, and return a head of these scores and corrections."""
         config.num_clusters, config.num_centres = len(self.names), len(self.centres)
         config.num_gates = len(self.gates)
         config.cluster_names = [name or f"cluster {key}" for key, name in enumerate(self.names)]
-        model.build_head()
-        head, scores = model.head, torch.from_numpy(np.vstack([self.centres, self.gates]))
-        size = head.weight.shape[1]
+        config.set_corrections(0 if self.corrections is None else len(self.corrections.owner))
+        size = self.prototypes.means.shape[1]
+        head, scores = ClusterHead(size, config), torch.from_numpy(np.vstack([self.centres, self.gates]))
         head.weight.copy_(scores[:, :size])
         head.bias.copy_(scores[:, -1])
         head.owner.copy_(torch.from_numpy(self.owner))
-        head.outlier_similarity.fill_(threshold)
         if head.word_weight is not None:
             head.word_weight.copy_(scores[:, size:-1])
         if head.gate_sides is not None:
             head.gate_sides.copy_(torch.from_numpy(self.gate_sides))
-        write_prototypes(model, self.prototypes)
-        model.inherit_clusters(torch.tensor(self.sources, device=model.device))
+        head.corrections = copy.deepcopy(self.corrections)
+        return head
 
 
 def record_changes(config: ClusteringConfig, counts: Mapping[str, int]) -> None:

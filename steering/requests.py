@@ -1,7 +1,7 @@
 """The edits that a user asks for, and their checks. Light to import."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -18,14 +18,22 @@ class Edits:
 
     Attributes:
         merge: Sorted groups of ids, no two of which overlap.
+        move: The cluster of some rows, by their positions.
+        opened: The names of the clusters that `move` opens, by their ids, which go on from the last.
     """
 
     rename: dict[int, str] = field(default_factory=dict)
     merge: list[list[int]] = field(default_factory=list)
     split: list[int] = field(default_factory=list)
+    move: dict[int, int] = field(default_factory=dict)
+    opened: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def reshapes(self) -> bool:
+        return bool(self.merge or self.split or self.move)
 
 
-def read_edits(rename: Any, merge: Any, split: Any, *, names: Sequence[str]) -> Edits:
+def read_edits(rename: Any, merge: Any, split: Any, *, names: Sequence[str], move: Any = None) -> Edits:
     """Check edits against the clusters called `names`. One id or group may stand for a list of one."""
 
     def cluster(value: Any) -> int:
@@ -46,14 +54,27 @@ def read_edits(rename: Any, merge: Any, split: Any, *, names: Sequence[str]) -> 
         sorted(map(sorted, groups)),
         sorted(set(map(cluster, [split] if isinstance(split, Integral) else listed(split, "split")))),
     )
+    ids = {fold(name): key for key, name in (*edits.rename.items(), *enumerate(names))}
+    moves: dict[int, int] = {}
+    opened: dict[int, str] = {}
+    if move is not None and not hasattr(move, "items"):
+        raise InputError(f"move must map rows to clusters, as in {{7: 2}}; got a {type(move).__name__}.")
+    for row, target in () if move is None else move.items():
+        if not isinstance(row, Integral) or int(row) < 0:
+            raise InputError(f"There is no row {row!r} to move. Give its position, from 0.")
+        if isinstance(target, str) and fold(target) not in ids:
+            ids[fold(target)] = len(names) + len(opened)
+            opened[ids[fold(target)]] = checked_name(clean_text(target))
+        moves[int(row)] = ids[fold(target)] if isinstance(target, str) else cluster(target)
+    edits = replace(edits, move=moves, opened=opened)
     _check_together(edits, names)
     return edits
 
 
 def _check_together(edits: Edits, names: Sequence[str]) -> None:
-    if not (edits.rename or edits.merge or edits.split):
-        raise InputError("No change was asked for. Rename, merge or split a cluster.")
-    kept = dict(enumerate(names)) | edits.rename
+    if not (edits.rename or edits.reshapes):
+        raise InputError("No change was asked for. Move a row, or rename, merge or split a cluster.")
+    kept = dict(enumerate(names)) | edits.rename | edits.opened
     for group in edits.merge:
         if both := set(group) & set(edits.split):
             raise InputError(f"Cluster {min(both)} is both merged and split. Do one, then the other.")
@@ -84,5 +105,5 @@ def check_reshapable(config: Mapping[str, Any]) -> None:
     if config.get("assignment") == "cluster_head":
         raise InputError(
             "This model answers with the paper's cluster head, so its clusters can only be renamed. "
-            "To merge, split or update, fit it with the preset fast or full."
+            "To move rows, merge, split or update, fit it with the preset fast or full."
         )

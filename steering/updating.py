@@ -12,10 +12,10 @@ from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.head_arrays import HeadArrays
 from contrasort.steering.novelty import SMALLEST_TOPIC, find_new_topics
+from contrasort.trainers.clustering.corrections import given_clusters
 from contrasort.trainers.clustering.counts import MAX_CLUSTERS
 from contrasort.trainers.clustering.head import OUTLIER_SHARE
 
-_BLOCK = 2048
 _NEGATIVES = 4000
 _ITERATIONS = 60
 _ROUNDING = 1e-5
@@ -31,6 +31,10 @@ def open_clusters(
     generator = np.random.default_rng(seed)
     sample = np.sort(generator.permutation(len(embeddings))[:SAMPLE_ROWS])
     features, head = adapted(model, embeddings[sample]), HeadArrays.of(model)
+    free = given_clusters(head.corrections, features) < 0  # A corrected item stays where it was put.
+    sample, features = sample[free], features[free]
+    if not len(sample):
+        return []
     vectors, known = unit(features), head.prototypes
     topics = find_new_topics(vectors, known, seed=seed)
     topics[topics >= MAX_CLUSTERS - len(head.names)] = -1
@@ -38,12 +42,16 @@ def open_clusters(
         return []
 
     negatives = _synthetic_negatives(features, topics, known, generator)
-    best, hosts = _old_answers(model, features, None if words is None else words[sample])
+    old = head.scores(model, features, None if words is None else words[sample])
+    best, hosts = (
+        np.append(old.max(axis=1), head.scores(model, negatives, None).max(axis=1)),
+        old.argmax(axis=1),
+    )
     inputs = np.vstack([features, negatives])
     inputs = unit(inputs) if model.head.normalize else inputs
     # Scores matter only relative to each other, so a new centre starts as the mean of the old ones.
     size, start = vectors.shape[1], head.centres.mean(axis=0)
-    rival = np.append(best, _old_answers(model, negatives, None)[0]) - inputs @ start[:size] - start[-1]
+    rival = best - inputs @ start[:size] - start[-1]
     if words is not None:
         rival[: len(vectors)] -= words[sample] @ start[size:-1]
     spread = _PRIOR_SCALE * float((head.centres[:, :size] - start[:size]).std())
@@ -111,20 +119,6 @@ def _synthetic_negatives(
     shares = known.sizes.astype(np.float64)
     chosen = generator.choice(len(shares), count, p=shares / shares.sum())
     return unit(known.means[chosen] + offsets) * np.linalg.norm(features[donors], axis=1, keepdims=True)
-
-
-@torch.inference_mode()
-def _old_answers(
-    model: ClusteringModel, features: np.ndarray, words: sparse.csr_matrix | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The head's highest score for each adapted embedding, and whose it is."""
-    answers = []
-    for start in range(0, len(features), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        terms = None if words is None else torch.from_numpy(words[block].toarray()).to(model.device)
-        answers.append(model.head(torch.from_numpy(features[block]).to(model.device), terms).cpu().max(1))
-    best, clusters = (torch.cat(column).numpy() for column in zip(*answers, strict=True))
-    return best, clusters
 
 
 @torch.enable_grad()

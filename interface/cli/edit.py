@@ -1,14 +1,13 @@
-"""`contrasort edit`: renames, merges and splits the clusters of a saved model."""
+"""`contrasort edit`: takes a user's corrections, and renames, merges and splits a model's clusters."""
 
 import argparse
 from typing import Any
 
-from contrasort.cli.inputs import Items
+from contrasort.cli.corrected_rows import read_corrected_rows
 from contrasort.cli.options import Subparsers
 from contrasort.cli.results import add_namer_option, claim_results, summarise, write_results
 from contrasort.cli.saved_clusters import SavedClusters, add_model_options
 from contrasort.configuration.errors import InputError
-from contrasort.files.assignments import read_assignments
 from contrasort.steering.requests import check_reshapable, read_edits
 
 
@@ -32,8 +31,9 @@ def _renaming(text: str) -> tuple[int, str]:
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "edit",
-        help="rename, merge or split clusters",
-        description="Rename, merge or split clusters. Writes DIR/model, and, if it has the rows, "
+        help="learn from corrected rows; rename, merge or split clusters",
+        description="Learn from the `cluster` and `cluster_name` cells changed in the assignments.csv "
+        "beside MODEL, and rename, merge or split clusters. Writes DIR/model, and, if it has the rows, "
         "DIR/assignments.csv and DIR/report.html. Each change may be repeated, and every ID is one of MODEL.",
         conflict_handler="resolve",
     )
@@ -46,7 +46,7 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument(
         "--input",
         metavar="INPUT",
-        help="the rows or images, which --split needs (default: the texts in assignments.csv beside MODEL)",
+        help="the rows or images to sort (default: those of the assignments.csv beside MODEL)",
     )
     parser.add_argument("--input-split", dest="split", metavar="NAME", help="the split of a Hub data set")
     add_namer_option(parser, "the halves of a split")
@@ -55,16 +55,20 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     saved = SavedClusters.find(arguments.model, out=arguments.out, revision=arguments.revision)
-    if len(dict(arguments.rename)) < len(set(arguments.rename)):
-        raise InputError("A cluster is renamed twice. Give each one name.")
-    edits = read_edits(dict(arguments.rename), arguments.merge, arguments.divide, names=saved.names)
-    if edits.merge or edits.split:
-        check_reshapable(saved.config)
-    items, source = _read_rows(arguments, saved)
-    if edits.split and items is None:
+    flags = {"merge": arguments.merge, "split": arguments.divide}
+    alone = not (arguments.rename or any(flags.values()))
+    if not alone:  # A mistyped flag is told before the rows are read.
+        _check(saved, {"rename": _renames(arguments.rename), **flags})
+    rows = read_corrected_rows(saved, arguments, alone=alone)
+    items, source, found = rows.items, rows.source, rows.corrections
+    if alone and not found:
+        raise InputError(_nothing_to_do(saved, has_rows=items is not None))
+    changes = {"move": found.move, "rename": _renames([*arguments.rename, *found.rename.items()]), **flags}
+    _check(saved, changes)
+    if arguments.divide and items is None:
         raise InputError("--split needs the rows, which a model does not keep. Give them with --input.")
     with claim_results(arguments, items, inputs=[source, str(saved.folder)]) as workspace:
-        clusterer = saved.load(arguments, items).edit(items.values if items else None, **vars(edits))
+        clusterer = saved.load(arguments, items).edit(items.values if items else None, **changes)
         if items is None:
             clusterer.save_pretrained(workspace.results / "model")
         else:
@@ -76,10 +80,26 @@ def run(arguments: argparse.Namespace) -> None:
         summarise(clusterer, arguments)
 
 
-def _read_rows(arguments: argparse.Namespace, saved: SavedClusters) -> tuple[Items | None, str]:
-    if arguments.input:
-        return saved.read_items(arguments), arguments.input
-    if saved.of_images or saved.assignments is None:
-        return None, ""
-    found = read_assignments(saved.assignments, text=arguments.text)
-    return Items(found.table, found.texts, columns=found.columns), str(saved.assignments)
+def _renames(pairs: list[tuple[int, str]]) -> dict[int, str]:
+    if len(dict(pairs)) < len(set(pairs)):
+        raise InputError("A cluster is renamed twice. Give each one name.")
+    return dict(pairs)
+
+
+def _check(saved: SavedClusters, changes: dict[str, Any]) -> None:
+    if read_edits(**changes, names=saved.names).reshapes:
+        check_reshapable(saved.config)
+
+
+def _nothing_to_do(saved: SavedClusters, *, has_rows: bool) -> str:
+    flags = "give --rename, --merge or --split."
+    if saved.assignments is None:
+        return (
+            f"No change was asked for, and there is no assignments.csv beside the model to correct; {flags}"
+        )
+    if not has_rows:
+        return f"No change was found. To learn from corrected rows, give the images with --input; or {flags}"
+    return (
+        f"No change was asked for. Correct `cluster` or `cluster_name` in {saved.assignments} and save it "
+        f"under that name, or {flags}"
+    )

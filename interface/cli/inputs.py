@@ -26,6 +26,7 @@ class Items:
         table: What the output rows begin with.
         columns: The columns that the texts came from.
         known: The labels that seed the clusters, blank where unknown.
+        split: The split of a Hub data set that images came from.
     """
 
     table: Table
@@ -33,6 +34,7 @@ class Items:
     truth: Sequence[str] | None = None
     columns: list[str] | None = None
     known: Sequence[str] | None = None
+    split: str | None = None
 
 
 def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[str] | None = None) -> Items:
@@ -43,7 +45,7 @@ def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[
     if images:
         photos = read_images(arguments.input, split=arguments.split)
         labels = {option: photos.truth(spec, option=option) for option, spec in specs.items()}
-        items = Items(photos.table, photos)
+        items = Items(photos.table, photos, split=arguments.split)
     else:
         where = layout(arguments)
         found = read_texts(arguments.input, text=arguments.text, trained_on=trained_on, labels=specs, **where)

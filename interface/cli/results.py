@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING
 from contrasort.cli.inputs import Items
 from contrasort.cli.options import claim_output
 from contrasort.files.links import LINKS, link_outputs, write_links
+from contrasort.files.ownership import RECORD
 from contrasort.files.tables import RowWriter
 from contrasort.files.workspace import Workspace
+from contrasort.files.written import Written
 
 if TYPE_CHECKING:
     from contrasort.estimators.clustering import Clusterer
 
 logger = logging.getLogger(__name__)
 
-OUTPUTS = ("model", "report.html", "assignments.csv")
+_SHOWN = ("assignments.csv", "report.html", "model")
+OUTPUTS = ("model", "report.html", "assignments.csv", RECORD)
 
 
 def add_links_option(parser: argparse.ArgumentParser) -> None:
@@ -47,15 +50,17 @@ def claim_results(
 def write_results(
     clusterer: "Clusterer", items: Items, folder: Path, *, source: str, links: bool
 ) -> dict[str, dict[str, float]]:
-    """Write the rows that `clusterer` last sorted, its report and its model. Returns any scores."""
+    """Write the rows that `clusterer` last sorted, their record, its report and model. Returns any scores."""
     clusterer.model_.config.input_columns = items.columns
+    columns, names = clusterer.fitted_columns(), clusterer.cluster_names_
     with RowWriter(folder / "assignments.csv") as writer:
-        writer.write(items.table, clusterer.fitted_columns())
+        writer.write(items.table, columns)
+    Written.of(items.values, columns, names, source=source, split=items.split).write(folder)
     title = f"Clusters in {Path(source).resolve().name}"
     scores = clusterer.write_report(folder / "report.html", truth=items.truth, title=title)
     clusterer.save_pretrained(folder / "model")
     if links and not isinstance(items.values, list):
-        write_links(folder / LINKS, items.values.images, clusterer.labels_.tolist(), clusterer.cluster_names_)
+        write_links(folder / LINKS, items.values.images, columns["cluster"], names)
     return scores
 
 
@@ -64,5 +69,5 @@ def summarise(clusterer: "Clusterer", arguments: argparse.Namespace) -> None:
     if unassigned:
         logger.warning("%s blank or unreadable rows are kept, with cluster -1.", f"{unassigned:,}")
     print(f"Sorted {len(clusterer.labels_) - unassigned:,} rows into {clusterer.n_clusters_} clusters.")
-    for name in [*reversed(OUTPUTS), *[LINKS] * arguments.links]:
+    for name in [*_SHOWN, *[LINKS] * arguments.links]:
         print(f"  {arguments.out / name}")

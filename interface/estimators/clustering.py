@@ -19,6 +19,7 @@ from contrasort.inference.cluster_answers import nearest_similarity
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.editing import apply_edits
 from contrasort.steering.head_arrays import record_changes
+from contrasort.steering.moving import with_renames
 from contrasort.steering.namer import Namer
 from contrasort.steering.requests import check_reshapable, read_edits
 from contrasort.steering.updating import describe_update, open_clusters
@@ -62,6 +63,10 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         """Name the model's `wanted` clusters, if items of this kind can give names."""
         return result
 
+    def _with_keywords(self, result: Clustering) -> Clustering:
+        """Find each cluster's keywords, if items of this kind have any."""
+        return result
+
     def fit(
         self, X: Items, y: object = None, *, known: Column | None = None, names: Sequence[str] | None = None
     ) -> Self:
@@ -101,33 +106,47 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         self.changes_ = describe_update(opened, before.labels, self.labels_, self.cluster_names_)
         return self
 
+    def assign(self, X: Items) -> Self:
+        """Sort `X` with the model as it is. `labels_`, a report and the next `edit` are then of `X`."""
+        check_is_fitted(self)
+        self._adopt(self._assign_usable(X))
+        return self
+
     def edit(
         self,
         X: Items | None = None,
         *,
+        move: Mapping[int, int | str] | None = None,
         rename: Mapping[int, str] | None = None,
         merge: Sequence[Sequence[int]] = (),
         split: Sequence[int] = (),
     ) -> Self:
-        """Rename, merge and split clusters. Every id is one from before the call.
+        """Move items, and then rename, merge and split clusters. Every id is one from before the call.
+
+        After an error, the model is as it was.
 
         Args:
-            X: The items, which a split needs. By default, those that were last fitted, if any.
+            X: The items, which a move or a split needs. By default, those that were last sorted, if any.
+            move: An item's position, to its cluster's id or name. A new name opens a cluster, or renames one
+                if all its items get it. The model always gives these answers, and similar items follow.
             merge: Groups of ids. Each takes its lowest id, and the highest ids move into the gaps.
             split: Clusters to divide in two. The larger half keeps the id.
         """
         check_is_fitted(self)
         before = self.cluster_names_
-        edits = read_edits(rename, merge, split, names=before)
-        if edits.merge or edits.split:
+        edits = read_edits(rename, merge, split, names=before, move=move)
+        if edits.reshapes:
             check_reshapable(vars(self.model_.config))
         with self._seeded() as seed:
             namer = self._load_namer() if edits.split else None
             items = None if X is None else self._assign_usable(X)
-            if items is None and (edits.split or hasattr(self, "_result")):
-                items = self._last("A split")
+            if items is None and (edits.move or edits.split or hasattr(self, "_result")):
+                items = self._last("A move" if edits.move else "A split")
+            if items is not None and edits.opened:
+                edits = with_renames(edits, items)
             edited = apply_edits(self.model_, edits, items, seed=seed)
-        record_changes(self.model_.config, {"merges": len(edits.merge), "splits": len(edits.split)})
+        counts = {"corrections": len(edits.move), "merges": len(edits.merge), "splits": len(edits.split)}
+        record_changes(self.model_.config, counts)
         if items is not None:
             unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
             self._adopt(self._named(items.reassigned(), [*unnamed, *edited.halves.values()], namer))
@@ -149,7 +168,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         if not hasattr(self, "_result"):
             raise InputError(
                 f"{what} needs the fitted items, which a saved model does not keep. Call fit first, or "
-                "pass the items to update, edit or tree."
+                "pass the items to assign, update, edit or tree."
             )
         return self._result
 
@@ -167,7 +186,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         return dict((self.model_.config.training_run or {}).get("settings", {}).get(OTHER_COUNTS, {}))
 
     def fitted_columns(self) -> dict[str, list[Any]]:
-        """What `predict_columns` gives for the items of the last `fit`, `update` or `edit`."""
+        """What `predict_columns` gives for the items of the last `fit`, `assign`, `update` or `edit`."""
         result = self._last("fitted_columns")
         return result.columns() | _reason_column(result)
 
@@ -196,7 +215,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
     def write_report(
         self, path: str | os.PathLike[str], *, truth: Column | None = None, title: str = "Clusters"
     ) -> dict[str, dict[str, float]]:
-        """Write the HTML report of the last `fit`, `update` or `edit`.
+        """Write the HTML report of the last `fit`, `assign`, `update` or `edit`.
 
         Args:
             truth: A true label for each fitted item. It only scores the result, here and in the card.
@@ -204,7 +223,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         Returns:
             ACC, NMI and ARI, as fractions, of the model and of its baselines; empty without `truth`.
         """
-        result = self._last("A report")
+        result = self._with_keywords(self._last("A report"))
         origin = "found from the data" if self.n_clusters == "auto" else "as asked"
         origin = "as changed after fitting" if result.untrained is None else origin
         origin += "".join(f"; {name}: {count}" for name, count in self.other_counts_.items())

@@ -75,7 +75,16 @@ class TextClusterer(Clusterer[SCCLModel]):
     def _load_namer(self) -> Namer | None:
         return None if self.namer is None else Namer(os.fspath(self.namer))
 
+    def _with_keywords(self, result: Clustering) -> Clustering:
+        if result.keywords:
+            return result
+        return replace(
+            result, keywords=describe_clusters(result.inputs.names, result.labels, self.n_clusters_)[1]
+        )
+
     def _named(self, result: Clustering, wanted: Sequence[int], namer: Namer | None) -> Clustering:
+        if not wanted:
+            return result
         config, texts, names = result.model.config, result.inputs.names, {}
         if not result.keywords:  # A fit has found its own keywords, and names from them.
             found, keywords = describe_clusters(texts, result.labels, config.num_clusters)

@@ -11,6 +11,7 @@ from contrasort.modeling.modeling_clustering import ClusteringModel
 
 # The share of the fitted items that would themselves be flagged as fitting no cluster.
 OUTLIER_SHARE = 0.02
+FEWEST_AVERAGED = 5
 
 
 def install_rule(
@@ -57,6 +58,18 @@ def install_prototypes(
     write_prototypes(model, prototypes)
     similarity = prototypes.nearest(vectors, groups)[1]
     model.head.outlier_similarity.fill_(float(np.quantile(similarity, OUTLIER_SHARE)))
+
+
+def prototypes_of(vectors: np.ndarray, clusters: np.ndarray, *, among: np.ndarray) -> Prototypes:
+    """The prototypes of some clusters' unit `vectors`, none of which gives an item away.
+
+    That of a very small cluster is the mean of the five rows nearest to it, `among` these and others.
+    """
+    prototypes = Prototypes.of(vectors, clusters, small_groups(vectors, clusters))
+    for small in np.flatnonzero(prototypes.sizes < FEWEST_AVERAGED):
+        nearest = np.argsort(-(among @ prototypes.means[small]), kind="stable")[:FEWEST_AVERAGED]
+        prototypes.means[small] = among[nearest].mean(axis=0)
+    return prototypes
 
 
 def write_prototypes(model: ClusteringModel, prototypes: Prototypes) -> None:
