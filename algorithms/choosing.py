@@ -51,7 +51,9 @@ def _cover(likeness: np.ndarray, covered: np.ndarray, weights: np.ndarray, count
     return np.array(chosen, np.int64)
 
 
-def _centred(likeness: np.ndarray, covered: np.ndarray, weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _centred(
+    likeness: np.ndarray, covered: np.ndarray, weights: np.ndarray, chosen: np.ndarray
+) -> np.ndarray:
     """Move each chosen row to the middle of those that it stands for, as k-medoids does."""
     chosen = chosen.copy()
     for _ in range(_CENTRING_ROUNDS if len(chosen) else 0):

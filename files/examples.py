@@ -10,10 +10,12 @@ from contrasort.configuration.taxonomy import Path, with_ancestors
 from contrasort.files.tables import read_paths
 from contrasort.files.texts import read_texts
 
+SEPARATORS = ("label_separator", "level_separator")
+
 
 @dataclass(frozen=True)
 class Examples:
-    """Texts with their paths.
+    """Texts with their paths. An unlabelled one has none.
 
     Attributes:
         places: Where the user finds each row, such as "line 12 of products.csv".
@@ -69,24 +71,22 @@ def numbered(texts: Sequence[str], paths: Sequence[list[Path]], name: str) -> Ex
 
 
 def read_examples(
-    source: str,
-    *,
-    labels: str,
-    text: str | Sequence[str] | None,
-    label_separator: str | None = None,
-    level_separator: str | None = None,
-    **layout: Any,
+    source: str, *, labels: str, text: str | Sequence[str] | None, **options: Any
 ) -> tuple[Examples, list[str]]:
-    """The rows of a file or Hub data set, and the columns that their texts came from.
+    """The rows of a file or Hub data set, each with a label, and the columns that their texts came from.
 
     Args:
         labels, text: Column names, as `--labels` and `--text` take them.
-        **layout: Those of `iter_texts`.
+        **options: The separators of `read_paths`, and the layout of `iter_texts`.
     """
-    found = read_texts(source, text=text, labels={"--labels": labels}, **layout)
-    table, label_columns = found.table, found.label_columns["--labels"]
-    if shared := [column for column in found.columns if column in label_columns]:
-        raise InputError(f"The column {shared[0]!r} is in both --text and --labels. Take it out of one.")
+    marks = {name: options.pop(name, None) for name in SEPARATORS}
+    found = read_texts(source, text=text, labels={"--labels": labels}, **options)
+    table, columns = found.table, found.label_columns["--labels"]
+    require_apart(found.columns, columns)
     places = [table.place(row) for row in range(len(table))]
-    paths = read_paths(table, label_columns, label_separator=label_separator, level_separator=level_separator)
-    return Examples(found.texts, paths, places), found.columns
+    return Examples(found.texts, read_paths(table, columns, **marks), places), found.columns
+
+
+def require_apart(text_columns: Sequence[str], label_columns: Sequence[str]) -> None:
+    if shared := [column for column in text_columns if column in label_columns]:
+        raise InputError(f"The column {shared[0]!r} is in both --text and --labels. Take it out of one.")

@@ -31,6 +31,7 @@ def iter_texts(
     text: str | Sequence[str] | None,
     trained_on: Sequence[str] | None = None,
     labels: Mapping[str, str] | None = None,
+    added: Sequence[str] = (),
     chunk_rows: int = sys.maxsize,
     **layout: Any,
 ) -> Iterator[TextTable]:
@@ -39,6 +40,7 @@ def iter_texts(
     Args:
         text: The text columns. Without it, those that a model was `trained_on`, or else the evident one.
         labels: An option's name, and the columns that the user gave it. None of them is taken for the text.
+        added: Columns that contrasort adds together. If the first two are there, none is taken either.
         **layout: The `sheet`, `split`, `header` and `encoding` of `iter_tables`.
     """
     labels, wanted = labels or {}, [text] if text and isinstance(text, str) else text or trained_on or []
@@ -50,7 +52,8 @@ def iter_texts(
         if columns is None:
             if not text and table.path and table.path.is_dir():
                 chosen = "text"
-            columns = table.text_columns(chosen, exclude=[*chain(*named.values())])
+            ours = added if set(added[:2]) <= set(table.columns) else ()
+            columns = table.text_columns(chosen, exclude=[*chain(*named.values()), *ours])
             table.announce(columns)
         yield TextTable(table, table.texts(columns), columns, named)
 

@@ -16,7 +16,7 @@ from contrasort.files.assignments import (
     read_assignments,
     unguarded_part,
 )
-from contrasort.files.examples import Examples
+from contrasort.files.labelled import Sheet
 from contrasort.files.tables import read_paths, read_table
 from contrasort.files.tables.text import fold
 
@@ -67,27 +67,27 @@ class ClusterTree:
     paths_of_cluster: dict[int, list[tuple[str, ...]]]
     described: dict[int, tuple[str, str]]
 
-    def read_examples(self, source: str, *, text: Any, **where: Any) -> tuple[Examples, list[str]]:
-        """The rows of an assignments file, labelled with their clusters' paths; and its text columns."""
+    def read_sheet(self, source: str, *, text: Any, **where: Any) -> Sheet:
+        """The rows of an assignments file, labelled with their clusters' paths."""
         found = read_assignments(source, text=text, **where)
         if sign := self._sign_of_change(found):
             raise InputError(
                 f"The tree is from other clusters than {found.table.name}: {sign}. Merging or splitting "
                 "changes the ids. Run `contrasort tree` on the newer folder, or train on the older one."
             )
-        kept = [row for row, cluster in enumerate(found.clusters) if cluster in self.paths_of_cluster]
-        if not kept:
+        if self.paths_of_cluster.keys().isdisjoint(found.clusters):
             raise InputError(
                 f"No cluster of {found.table.name} is in the tree. Check that they belong together."
             )
         if left := Counter(cluster for cluster in found.clusters if cluster not in self.paths_of_cluster):
             ids = ", ".join(map(str, sorted(left)[:10])) + (", …" if len(left) > 10 else "")
-            logger.warning("Left out %s rows whose cluster is not in the tree: %s.", f"{left.total():,}", ids)
-        texts = found.texts
-        paths = [self.paths_of_cluster[found.clusters[row]] for row in kept]
-        return Examples(
-            [texts[row] for row in kept], paths, list(map(found.table.place, kept))
-        ), found.columns
+            logger.warning(
+                "Left out the labels of %s rows whose cluster is not in the tree: %s.",
+                f"{left.total():,}",
+                ids,
+            )
+        paths = [self.paths_of_cluster.get(cluster, []) for cluster in found.clusters]
+        return Sheet.of(found.table, found.columns, [], {}).relabelled(paths)
 
     def _sign_of_change(self, found: Assignments) -> str | None:
         """A few rows may have been moved by hand, and some of the tree's rows deleted."""

@@ -43,14 +43,20 @@ def answer_tokens(
 
 
 def answer_texts(
-    model: Model, texts: Sequence[str], *, quantize: bool = False, top_k: int = 1, min_confidence: float = 0.0
+    model: Model,
+    texts: Sequence[str],
+    *,
+    cache: bool = False,
+    quantize: bool = False,
+    top_k: int = 1,
+    min_confidence: float = 0.0,
 ) -> list[Answer]:
     """What `model.predict` gives, with each distinct text embedded once, and the embedding sharded."""
     distinct, found = list(dict.fromkeys(filter(None, texts))), {"": Answer([], 0.0, [])}
     for start in range(0, len(distinct), _BLOCK_ROWS):
         some = distinct[start : start + _BLOCK_ROWS]
         token_ids = model.tokenize(some, max_length=model.reach)
-        embeddings = embed(model, token_ids, quantize=quantize)
+        embeddings = embed(model, token_ids, cache=cache, quantize=quantize)
         answers = answer_tokens(model, token_ids, embeddings, top_k=top_k, min_confidence=min_confidence)
         found.update(zip(some, answers, strict=True))
     return [found[text] for text in texts]

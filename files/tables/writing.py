@@ -39,6 +39,11 @@ class RowWriter:
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
 
+    @property
+    def columns(self) -> list[str]:
+        """The names that the columns have when the file is read again."""
+        return Table(self._header or [], []).columns
+
     def write(self, table: Table, added: Mapping[str, Sequence[object]]) -> None:
         """Write the rows of `table`, each followed by its values in `added`. Call it once a chunk."""
         if table.path and self.path.exists() and table.path.exists() and self.path.samefile(table.path):

@@ -50,6 +50,15 @@ def add_quantize_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_encoder_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoder", metavar="NAME", help="a Hub id or folder, in place of the preset's encoder"
+    )
+    parser.add_argument(
+        "--seed", type=_seed, default=0, metavar="N", help="fixes every random choice (default: 0)"
+    )
+
+
 def add_fitting_options(parser: argparse.ArgumentParser) -> None:
     """`--out` and everything else that `cluster` and `train` both take."""
     add_output_options(parser)
@@ -61,12 +70,7 @@ def add_fitting_options(parser: argparse.ArgumentParser) -> None:
         help="fast keeps the encoder frozen, full fine-tunes it, and paper is the published method "
         "(default: full on a GPU, otherwise fast)",
     )
-    parser.add_argument(
-        "--encoder", metavar="NAME", help="a Hub id or folder, in place of the preset's encoder"
-    )
-    parser.add_argument(
-        "--seed", type=_seed, default=0, metavar="N", help="fixes every random choice (default: 0)"
-    )
+    add_encoder_options(parser)
     parser.add_argument(
         "--max-steps", type=positive_integer, metavar="N", help="limit the steps of fine-tuning"
     )

@@ -1,4 +1,4 @@
-"""`contrasort train`: labelled texts in; a classifier and a report out."""
+"""`contrasort train`: texts with all, some or none of their labels in; sorted rows and a classifier out."""
 
 import argparse
 import logging
@@ -6,9 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from contrasort.cli.label_options import add_label_options, separators
 from contrasort.cli.options import Subparsers, add_fitting_options, claim_output, estimator_options
+from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy
-from contrasort.files.examples import read_examples
+from contrasort.files.labelled import read_sheet
 from contrasort.files.layout_flags import layout
 from contrasort.files.taxonomies import read_taxonomy
 from contrasort.files.trees import read_tree
@@ -16,25 +18,16 @@ from contrasort.model_cards import format_scores
 
 logger = logging.getLogger(__name__)
 
-OUTPUTS = ("model", "report.html")
-
 
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "train",
-        help="learn a taxonomy from labelled texts",
-        description="Learn a taxonomy from labelled texts. Writes DIR/report.html and DIR/model.",
+        help="sort texts into categories, from their names and any labelled rows",
+        description="Sort texts into categories, from their names and any labelled rows. Writes "
+        "DIR/assignments.csv, DIR/report.html and DIR/model.",
     )
     parser.add_argument("input", metavar="INPUT", help="a table or a Hub data set")
-    parser.add_argument(
-        "--labels",
-        required=True,
-        metavar="COL[,COL…]",
-        help="one column a level, or one column of paths such as `A > B > C`, with `|` between several; or "
-        "one column of 0 and 1 a category",
-    )
-    parser.add_argument("--label-separator", metavar="MARK", help="what stands between several labels (|)")
-    parser.add_argument("--level-separator", metavar="MARK", help="what stands between a path's levels (>)")
+    add_label_options(parser)
     parser.add_argument(
         "--validation", metavar="FILE", help="rows to check and calibrate on (default: 15%% of INPUT)"
     )
@@ -49,13 +42,23 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    tree = read_tree(arguments.taxonomy, labels=arguments.labels)
-    marks = {"label_separator": arguments.label_separator, "level_separator": arguments.level_separator}
-    read: Any = tree.read_examples if tree else partial(read_examples, labels=arguments.labels, **marks)
-    train, columns = read(arguments.input, text=arguments.text, **layout(arguments))
+    from contrasort.estimators.sorted_folder import OUTPUTS, write_sorted
+
+    tree = read_tree(arguments.taxonomy, labels=arguments.labels or "")
+    read: Any = (
+        tree.read_sheet if tree else partial(read_sheet, labels=arguments.labels, **separators(arguments))
+    )
+    sheet = read(arguments.input, text=arguments.text, **layout(arguments))
+    if not (sheet.label_columns or arguments.taxonomy):
+        raise InputError("Name the column of labels with --labels, or give the categories with --taxonomy.")
     validation = taxonomy = None
     if arguments.validation:
-        validation, _ = read(arguments.validation, text=columns, **layout(arguments, elsewhere=True))
+        held = read(arguments.validation, text=sheet.text_columns, **layout(arguments, elsewhere=True)).rows
+        validation = held.take(row for row, paths in enumerate(held.paths) if paths)
+        if not validation:
+            raise InputError(f"No row of {arguments.validation} has a label. Label them, and give --labels.")
+        if blank := len(held) - len(validation):
+            logger.warning("Left out %s validation rows that have no label.", f"{blank:,}")
     if tree:
         taxonomy = Taxonomy(tree.paths)
     elif arguments.taxonomy:
@@ -65,13 +68,17 @@ def run(arguments: argparse.Namespace) -> None:
         from contrasort import HierarchicalClassifier
 
         classifier = HierarchicalClassifier(taxonomy, **estimator_options(arguments, workspace))
-        config = classifier.fit(train, validation=validation).model_.config
-        config.input_columns = columns
+        config = classifier.fit(sheet.rows, validation=validation).model_.config
         title = f"Categories in {Path(arguments.input).resolve().name}"
-        classifier.write_report(workspace.results / "report.html", title=title)
-        classifier.save_pretrained(workspace.results / "model")
+        write_sorted(classifier, sheet, workspace.results, title=title)
     for line in format_scores(classifier.scores_):
         logger.info("Held out. %s", line)
     print(f"Learnt {len(config.taxonomy):,} categories from {config.training_run['items']:,} distinct rows.")
-    for name in reversed(OUTPUTS):
+    if classifier.estimate_:
+        print(classifier.estimate_.describe())
+    elif not (validation or any(sheet.rows.paths)):
+        print(
+            f"Without labels, nothing tells how many are right. Give some: contrasort review {arguments.out}"
+        )
+    for name in reversed(OUTPUTS[:-1]):
         print(f"  {arguments.out / name}")

@@ -1,7 +1,7 @@
 """Classifies texts into a taxonomy."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -12,10 +12,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from contrasort.algorithms.estimates import Estimate
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Taxonomy, end_points
+from contrasort.configuration.taxonomy import Taxonomy, write_paths
+from contrasort.configuration.text_cleaning import is_missing
 from contrasort.estimators.base import Column, ContrasortEstimator, as_texts
+from contrasort.estimators.taxonomy_report import report_on
 from contrasort.files.examples import Examples, numbered
+from contrasort.files.labelled import parse_some_paths
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 from contrasort.inference.taxonomy_answers import answer_texts, batch_logits, embed
@@ -23,6 +27,7 @@ from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassificatio
 from contrasort.modeling.path_scoring import Answer, PathDecoder, check_decoding_options
 from contrasort.report import TaxonomyReport, write_taxonomy_report
 from contrasort.trainers.hgclr.evaluation import is_right
+from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
 _FROM_NAME: dict[str, Callable[[str], object]] = {
@@ -34,10 +39,18 @@ _FROM_NAME: dict[str, Callable[[str], object]] = {
 
 def _label_type(y: Any) -> str | None:
     if getattr(y, "ndim", 1) == 1:
+        given = [label for label in y if isinstance(label, Sized) or not is_missing(label)]
         for name, kinds in (("bool", (bool, np.bool_)), ("int", Integral), ("float", Real)):
-            if all(isinstance(label, kinds) for label in y):
+            if given and all(isinstance(label, kinds) for label in given):
                 return name
     return None
+
+
+def _as_examples(X: Column | Examples, y: Column | None) -> Examples:
+    if isinstance(X, Examples):
+        return X
+    texts = as_texts(X)
+    return numbered(texts, [[] for _ in texts] if y is None else parse_some_paths(y), "the training rows")
 
 
 @dataclass(eq=False, repr=False)
@@ -46,7 +59,7 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
 
     `X` is a list, array, pandas or `datasets` column of texts. A label in `y` is `"A > B | C"`, or a list
     of paths, or a row of a table with one column a level or one column of 0 and 1 a category. Numbers
-    and booleans come back in their own type.
+    and booleans come back in their own type. A blank, None or NaN leaves its row unlabelled.
 
     Args:
         taxonomy: Every category, with or without examples: a file, or a list of paths. By default, the
@@ -65,27 +78,73 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
     ) -> Self:
         """Train on texts `X` and labels `y`, or on `Examples`, which also know where each row came from.
 
+        With a taxonomy there need be no labels: the texts are then sorted by its names.
+
         Args:
             validation: Other texts and labels, to check the stages and calibrate on. By default, some
                 of `X` is split off.
         """
         from contrasort.trainers.hgclr.recipe import fit_hgclr  # Predicting need not import the Trainer.
 
-        label_type = None
-        if not isinstance(X, Examples):
-            if y is None:
-                raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
-            y = y if hasattr(y, "__len__") else list(y)
-            X, label_type = numbered(as_texts(X), parse_paths(y), "the training rows"), _label_type(y)
+        if y is None and self.taxonomy is None and not isinstance(X, Examples):
+            raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
+        y = y if y is None or hasattr(y, "__len__") else list(y)
+        rows, label_type = _as_examples(X, y), None if y is None else _label_type(y)
         if validation is not None and not isinstance(validation, Examples):
             validation = numbered(as_texts(validation[0]), parse_paths(validation[1]), "the validation rows")
         tree = self._tree()
-        given: dict[str, Any] = {"taxonomy": tree.nodes, "codes": tree.codes} if tree else {}
+        given: dict[str, Any] = {}
+        if tree:
+            given = {"taxonomy": tree.nodes, "codes": tree.codes, "descriptions": tree.descriptions}
         with self._seeded() as seed:
             settings = HGCLRSettings(config={"label_type": label_type}, **given, **self._settings(seed))
-            self._run = fit_hgclr(X, validation, settings)
-        self.model_ = self._run.model
+            self._run = fit_hgclr(rows, validation, settings)
+        self.model_, self._texts = self._run.model, rows.texts
+        self._sorted: list[Answer] | None = None
         return self
+
+    def ask(self, X: Column | Examples, y: Column | None = None, *, rows: int = 50) -> dict[str, list[Any]]:
+        """Choose the unlabelled texts that are most worth a label. It needs no `fit`, and changes nothing.
+
+        Returns:
+            For each text, `ask`: 1 to `rows` in order of worth, or None. And `suggestion`: for those, the
+            likeliest label so far, or "".
+        """
+        from contrasort.trainers.hgclr.asking import ask_about
+
+        if not isinstance(rows, Integral) or rows < 1:
+            raise InputError(f"rows must be a whole number of at least 1; got {rows!r}.")
+        sheet = _as_examples(X, y if y is None or hasattr(y, "__len__") else list(y))
+        with self._seeded() as seed:
+            advice = ask_about(sheet, self._tree(), HGCLRSettings(**self._settings(seed)), count=rows)
+        columns: dict[str, list[Any]] = {"ask": [None] * len(sheet), "suggestion": [""] * len(sheet)}
+        for place, row in enumerate(advice.asked, 1):
+            columns["ask"][row] = place
+            columns["suggestion"][row] = write_paths(path for path, _ in advice.likeliest(row, 1))
+        return columns
+
+    def _last(self, what: str) -> HGCLRRun:
+        check_is_fitted(self)
+        if not hasattr(self, "_run"):
+            raise InputError(
+                f"{what} needs the fitted rows, which a saved model does not keep. Call fit first."
+            )
+        return self._run
+
+    @property
+    def estimate_(self) -> Estimate | None:
+        """How many of the last fit's unlabelled rows are probably right. None without both kinds of rows."""
+        return self._run.estimate if hasattr(self, "_run") else None
+
+    def fitted_columns(self) -> dict[str, list[Any]]:
+        """What `predict_columns` gives for the texts of the last `fit`."""
+        return self._columns(self._fitted_answers("fitted_columns"), top_k=1)
+
+    def _fitted_answers(self, what: str) -> list[Answer]:
+        self._last(what)
+        if self._sorted is None:
+            self._sorted = answer_texts(self.model_, self._texts, cache=True, quantize=self.quantize)
+        return self._sorted
 
     def _tree(self) -> Taxonomy | None:
         if isinstance(self.taxonomy, str | os.PathLike):
@@ -143,7 +202,10 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
 
         If the taxonomy has ids, `label_id` holds the label's.
         """
-        rows = [answer.as_dict() for answer in self._answers(X, top_k=top_k, min_confidence=min_confidence)]
+        return self._columns(self._answers(X, top_k=top_k, min_confidence=min_confidence), top_k)
+
+    def _columns(self, answers: list[Answer], top_k: int) -> dict[str, list[Any]]:
+        rows = [answer.as_dict() for answer in answers]
         columns = {name: [row[name] for row in rows] for name in ("label", "confidence")}
         if codes := self._codes():
             labels = (row["label"].split(" | ") for row in rows)
@@ -191,44 +253,9 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
 
     def write_report(self, path: str | os.PathLike[str], *, title: str = "Taxonomy") -> None:
         """Write the HTML report of the last `fit`, on its validation rows."""
-        check_is_fitted(self)
-        if not hasattr(self, "_run"):
-            raise InputError(
-                "A report needs the fitted rows, which a saved model does not keep. Call fit first."
-            )
-        run = self._run
-        report = TaxonomyReport(
-            title=title,
-            nodes=self.model_.config.tree().nodes,
-            support=run.train.support(),
-            texts=run.validation.texts,
-            truth=run.validation.paths,
-            predicted=[end_points(answer.paths) for answer in run.answers],
-            confidence=np.array([answer.confidence for answer in run.answers]),
-            suspects=run.suspects,
-            label_vectors=run.label_vectors,
-            kept_tokens=run.kept_tokens,
-            scores=run.scores,
-            history=run.history,
-            facts=self._facts(),
-            notes=run.notes,
-            seed=run.settings.seed,
-        )
-        write_taxonomy_report(path, report)
+        write_taxonomy_report(path, self._report(title))
 
-    def _facts(self) -> dict[str, str]:
-        config, run = self.model_.config, self._run
-        rows = f"{len(run.train):,} distinct rows to train, and {len(run.validation):,} held out"
-        if run.facts.get("refitted_on_validation"):
-            rows += "; once scored, the model was refitted on both"
-        facts = {
-            "Encoder": config.encoder_name,
-            "Preset": config.training_run["preset"],
-            "Rows": rows,
-            "Trained with": "; ".join(run.losses),
-            "Contrastive stage": run.facts.get("contrastive_stage"),
-            "Fine-tuning": run.facts.get("fine_tuning"),
-            "Seed": str(run.settings.seed),
-            "Hardware": config.training_run["hardware"],
-        }
-        return {name: value for name, value in facts.items() if value}
+    def _report(self, title: str) -> TaxonomyReport:
+        run = self._last("A report")
+        is_partial = run.estimate is not None or not run.train
+        return report_on(run, title, self._fitted_answers("A report") if is_partial else None)

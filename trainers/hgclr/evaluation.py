@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import optimize, special
 from sklearn.preprocessing import normalize
 
 from contrasort.algorithms.metrics import calibration_error, hierarchical_scores
@@ -20,7 +19,6 @@ Scores = dict[str, float]
 BASELINE_ROW = "Nearest mean on the untrained encoder"
 HEADLINE = ("micro_f1", "macro_f1", "path_accuracy")
 _SUSPECT_CONFIDENCE = 0.85
-_CALIBRATION_SPREAD = 0.3  # How far, before any data, the slope and intercept may be from those expected.
 
 
 def log_loss(model: Model, examples: Examples, embeddings: np.ndarray) -> float:
@@ -55,21 +53,6 @@ def score_answers(
 
 def headline(scores: Scores) -> Scores:
     return {name: scores[name] for name in (*HEADLINE, "calibration_error") if name in scores}
-
-
-def fit_calibration(
-    confidence: Sequence[float], right: np.ndarray, *, expected: Sequence[float] | None = None
-) -> list[float]:
-    """Platt's slope and intercept on the log-odds. Few rows move them little from those `expected`."""
-    start = np.array(expected or (1.0, 0.0))
-    inputs = np.stack([special.logit(np.clip(confidence, 1e-6, 1 - 1e-6)), np.ones(len(right))], axis=1)
-
-    def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
-        odds, drift = inputs @ values, (values - start) / _CALIBRATION_SPREAD
-        loss = (np.logaddexp(0, odds) - right * odds).sum() + drift @ drift / 2
-        return loss, inputs.T @ (special.expit(odds) - right) + drift / _CALIBRATION_SPREAD
-
-    return optimize.minimize(cost, start, jac=True, bounds=[(0.1, None), (None, None)]).x.tolist()
 
 
 def nearest_mean(

@@ -1,6 +1,6 @@
 """The signals that speak for each end point, and folding a weighted sum of them into a `PathHead`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -148,12 +148,7 @@ class Evidence:
         _copy(head.linear.weight, linear)
         _copy(head.linear.bias, bias + _INTERCEPT_SCALE * dense[-1])
         _copy(head.name_weights, np.array([weight["coverage"], weight["whole_name"]]))
-        kept = head.term_ends.shape[1]
-        for part in blocks(len(terms), len(self.counts)):
-            votes = blend(terms[part])
-            ends = np.argpartition(-np.abs(votes), kept - 1, axis=1)[:, :kept]
-            _copy(head.term_ends[1:][part], ends)
-            _copy(head.term_weights[1:][part], np.take_along_axis(votes, ends, 1))
+        fill_votes(head, terms, blend)
         shares = self.names.shares
         end = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
         place = np.arange(shares.nnz) - shares.indptr[end]
@@ -161,6 +156,16 @@ class Evidence:
             table = np.zeros(buffer.shape)
             table[end, place] = values
             _copy(buffer, table)
+
+
+def fill_votes(head: PathHead, terms: np.ndarray, votes_of: Callable[[np.ndarray], np.ndarray]) -> None:
+    """Give `head` each term's strongest votes. `votes_of` gives them all, for some rows of `terms`."""
+    kept = head.term_ends.shape[1]
+    for part in blocks(*terms.shape):
+        votes = votes_of(terms[part])
+        ends = np.argpartition(-np.abs(votes), kept - 1, axis=1)[:, :kept]
+        _copy(head.term_ends[1:][part], ends)
+        _copy(head.term_weights[1:][part], np.take_along_axis(votes, ends, 1))
 
 
 def _design(unit: np.ndarray, words: sparse.csr_matrix) -> Design:

@@ -1,5 +1,6 @@
 """Labelled texts: cleaning them, finding near-copies, and splitting some off for validation."""
 
+import logging
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -8,6 +9,8 @@ import numpy as np
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import end_points, write_paths
 from contrasort.files.examples import Examples
+
+logger = logging.getLogger(__name__)
 
 _OPENING_CHARACTERS = 20
 _LARGEST_GROUP = 64
@@ -27,6 +30,15 @@ def usable(examples: Examples, role: str, notes: list[str]) -> Examples:
         notes.append(f"Left out {blank:,} {role} rows that have no text; the first is {place}.")
     kept = replace(kept, paths=[end_points(paths) for paths in kept.paths])
     return kept.take(kept.distinct_rows())
+
+
+def labelled_and_not(sheet: Examples, notes: list[str]) -> tuple[Examples, list[str]]:
+    """The usable labelled rows, and the texts of the others."""
+    labelled = sheet.take(row for row, paths in enumerate(sheet.paths) if paths)
+    unlabelled = [text for text, paths in zip(sheet.texts, sheet.paths, strict=True) if text and not paths]
+    if unlabelled:
+        logger.info("%s rows are labelled, and %s unlabelled.", f"{len(labelled):,}", f"{len(unlabelled):,}")
+    return usable(labelled, "training", notes) if labelled or not unlabelled else labelled, unlabelled
 
 
 def unseen_labels_note(train: Examples, validation: Examples) -> list[str]:

@@ -8,6 +8,7 @@ from contrasort.files.examples import Examples
 
 _SHOWN = (8, 3, 0)  # How many siblings are shown at each level.
 _MANY_ROOTS = 10
+_MANY_ANSWERS = 50
 
 
 def outline(tree: Taxonomy, examples: Examples) -> str:
@@ -37,21 +38,33 @@ def _named(node: Path, support: Counter[Path]) -> str:
     return f"{node[-1][:40]}{'…' * (len(node[-1]) > 40)} ({support[node]:,})"
 
 
-def objections(tree: Taxonomy, examples: Examples) -> list[str]:
-    """Warnings of a tree that is probably a misreading. One that nothing can be learnt from is refused."""
-    if len(set(map(frozenset, examples.paths))) == 1:
+def objections(tree: Taxonomy, examples: Examples, *, partly: bool = False) -> list[str]:
+    """Warnings of a tree that is probably a misreading. One that nothing can be learnt from is refused.
+
+    Args:
+        partly: The examples are a few rows of a sheet, perhaps chosen to differ.
+    """
+    if not examples and len(tree.leaves) == 1:
+        raise InputError("The taxonomy has only one category to sort into. Give at least two.")
+    if len(set(map(frozenset, examples.paths))) == 1 and not (
+        partly and len(tree.leaves) > len(examples.paths[0])
+    ):
         raise InputError(
             f"Every row has the label {write_paths(examples.paths[0])!r}. Give examples of at least two "
             "categories."
         )
     used = {path[0] for path in examples.end_counts()}
-    if len(used) >= _MANY_ROOTS and 2 * len(used) > len(examples):
+    if (
+        len(used) == len(examples) >= _MANY_ANSWERS
+        if partly
+        else _MANY_ROOTS <= len(used) > len(examples) / 2
+    ):
         return [
             f"{len(examples):,} rows have {len(used):,} top-level categories. Check that the labels "
             "are categories, and not ids or free text."
         ]
     roots = tree.parents.count(-1)
-    if tree.depth > 1 and roots >= _MANY_ROOTS and roots == len(tree.leaves):
+    if not partly and tree.depth > 1 and roots >= _MANY_ROOTS and roots == len(tree.leaves):
         return [
             f"Each of the {roots:,} top-level categories has a single path, so the levels group nothing. "
             "Check that the broadest level comes first, and is not an id."

@@ -6,24 +6,34 @@ from typing import Any
 
 import torch
 
+from contrasort.algorithms.estimates import estimate_accuracy
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
+from contrasort.inference.taxonomy_answers import answer_texts
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.trainers.arguments import resolve_preset
-from contrasort.trainers.hgclr.examples import split_off_validation, unseen_labels_note, usable
+from contrasort.trainers.hgclr.examples import (
+    labelled_and_not,
+    split_off_validation,
+    unseen_labels_note,
+    usable,
+)
 from contrasort.trainers.hgclr.outline import objections, outline
 from contrasort.trainers.hgclr.presets import run_paper, run_solved
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
+from contrasort.trainers.hgclr.taught import gain_from_half, run_taught
+from contrasort.trainers.hgclr.tutor import MOST_ANSWERS
 from contrasort.trainers.record import record_run
 
 logger = logging.getLogger(__name__)
 
 PAPER_ENCODER = "google-bert/bert-base-uncased"
+_CHECKED_TEXTS = 20_000
 _PAPER_CONFIG = {"head": "nodes", "decoding": "threshold", "pooling": "cls", "max_length": 512}
 # Summed BCE keeps its balance with NT-Xent whatever the size of the taxonomy.
 _SOLVED_CONFIG = {
@@ -35,19 +45,23 @@ _SOLVED_CONFIG = {
 }
 
 
-def fit_hgclr(train: Examples, validation: Examples | None, settings: HGCLRSettings) -> HGCLRRun:
-    """Train a classifier. Without `validation`, some of `train` is split off."""
-    preset = resolve_preset(settings.preset)
+def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSettings) -> HGCLRRun:
+    """Train a classifier. Rows without paths are unlabelled. Without `validation`, some are split off."""
     notes: list[str] = []
-    train = usable(_placed(train, settings), "training", notes)
-    if validation is None:
-        train, validation = split_off_validation(train, seed=settings.seed)
-    else:
+    train, unlabelled = labelled_and_not(_placed(sheet, settings), notes)
+    taught = _is_taught(train, unlabelled, settings)
+    preset = "fast" if taught else resolve_preset(settings.preset)
+    if validation is not None:
         validation = usable(_placed(validation, settings, beside=train), "validation", notes)
         notes += unseen_labels_note(train, validation)
+    elif taught:
+        validation = Examples()
+    else:
+        train, validation = split_off_validation(train, seed=settings.seed)
     everything = train + validation
-    tree = Taxonomy([*everything.end_counts(), *(settings.taxonomy or ())], settings.codes)
-    notes += objections(tree, everything)
+    paths = [*everything.end_counts(), *(settings.taxonomy or ())]
+    tree = Taxonomy(paths, settings.codes, settings.descriptions)
+    notes += objections(tree, everything, partly=taught)
     logger.info(outline(tree, everything))
     for note in notes:
         logger.warning(note)
@@ -61,15 +75,43 @@ def fit_hgclr(train: Examples, validation: Examples | None, settings: HGCLRSetti
     train, validation = (
         replace(part, tokens=model.tokenize(part.texts, max_length=reach)) for part in (train, validation)
     )
-    notes += text_warnings(model, everything.texts, train.tokens + validation.tokens)
+    others = unlabelled[:: 1 + len(unlabelled) // _CHECKED_TEXTS]
+    tokens = train.tokens + validation.tokens + (model.tokenize(others) if others else [])
+    notes += text_warnings(model, everything.texts + others, tokens)
     run = HGCLRRun(model, settings, train, validation, notes)
-    run = run_paper(run) if preset == "paper" else run_solved(run, fine_tuned=preset == "full")
+    if taught:
+        run = run_taught(run, unlabelled, tree)
+    else:
+        if unlabelled:
+            run = replace(run, gain=gain_from_half(model, everything, unlabelled, tree, settings))
+        run = run_paper(run) if preset == "paper" else run_solved(run, fine_tuned=preset == "full")
     run.model.preprocessor.model_max_length = run.model.reach
-    items = len(train if preset == "paper" else everything)
+    if unlabelled and run.answers:
+        run = _estimated(run, unlabelled)
+    items = len(train) + len(set(unlabelled)) if taught else len(train if preset == "paper" else everything)
     facts = {**run.facts, "validation_rows": len(validation)}
     record_run(run.model, preset=preset, seed=settings.seed, items=items, losses=run.losses, settings=facts)
     run.model.config.training_run["scores"] = dict(run.scores)
     return run
+
+
+def _is_taught(train: Examples, unlabelled: list[str], settings: HGCLRSettings) -> bool:
+    """Whether labels are so few that the unlabelled rows add to them."""
+    resolve_preset(settings.preset)
+    may_be = settings.preset in ("auto", "fast")
+    if not train and not settings.taxonomy:
+        raise InputError(
+            "No row has both a text and a label. Label some, or give a taxonomy to sort by its names."
+        )
+    if not train and not may_be:
+        raise InputError(f"The preset {settings.preset} needs labelled rows. Label some, or use fast.")
+    return may_be and len(train) <= min(len(unlabelled), MOST_ANSWERS)
+
+
+def _estimated(run: HGCLRRun, unlabelled: list[str]) -> HGCLRRun:
+    answers = answer_texts(run.model, unlabelled, cache=True, quantize=run.settings.quantize)
+    held_out, others = ([answer.confidence for answer in some] for some in (run.answers, answers))
+    return replace(run, estimate=estimate_accuracy(held_out, others, gain=run.gain))
 
 
 def _placed(examples: Examples, settings: HGCLRSettings, *, beside: Examples | None = None) -> Examples:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from contrasort.algorithms.estimates import Estimate
 from contrasort.files.examples import Examples, Suspect
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer
@@ -26,6 +27,7 @@ class HGCLRRun:
         losses: In words, those that shaped the weights.
         facts: The settings of the stages, and which of them validation kept.
         notes: Warnings for the user.
+        estimate, gain: How good the unlabelled rows' answers probably are, and what half the labels added.
     """
 
     model: Model
@@ -41,6 +43,8 @@ class HGCLRRun:
     suspects: Sequence[Suspect] = ()
     label_vectors: np.ndarray | None = None
     kept_tokens: Sequence[list[tuple[str, bool]]] = ()
+    estimate: Estimate | None = None
+    gain: float | None = None
 
     def with_scores(self, row: str, scores: Scores) -> Self:
         return replace(self, scores={**self.scores, row: scores})

@@ -20,6 +20,7 @@ class HGCLRSettings(Settings):
     Args:
         taxonomy: Every category that exists, with or without examples. By default, those in the labels.
         codes: Ids that may stand for the taxonomy's paths.
+        descriptions: What belongs in some of its categories. They count where most rows are unlabelled.
         keep_share: The share of tokens that positive samples keep at first, which sets gamma; half if unset.
         head_rate_multiplier: The classifier's learning rate, as a multiple of the encoder's.
         patience: Validations without a better Macro-F1 before fine-tuning stops.
@@ -30,6 +31,7 @@ class HGCLRSettings(Settings):
     head_rate_multiplier: float | None = None
     patience: int | None = None
     codes: Mapping[str, Path] | None = None
+    descriptions: Mapping[Path, str] | None = None
 
     def __post_init__(self) -> None:
         if self.keep_share is not None and not 0 < self.keep_share <= 1:

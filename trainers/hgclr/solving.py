@@ -19,7 +19,7 @@ from contrasort.trainers.hgclr.mixing import EMPTY_SIGNALS, PRIOR_MIX, Mix, fit_
 
 _MAX_TERMS = 50_000
 _MAX_PAIR_BUCKETS = 1 << 19
-_ENDS_PER_TERM = 64
+ENDS_PER_TERM = 64
 _NAME_TOKENS = 12
 # These bound memory: the side of the matrix that is inverted, the ridge's weights, the signals that the
 # mix is fitted on, and the held-out scores that are kept.
@@ -83,7 +83,7 @@ class HeadSolver:
         """Fit the head and its mix.
 
         Args:
-            judges: Other examples, with their embeddings, to fit the mix on. They are needed once the
+            holdout: Other examples, with their embeddings, to fit the mix on. They are needed once the
                 encoder has been trained on `examples`.
         """
         names, words = self._prepare(examples)
@@ -143,7 +143,7 @@ class HeadSolver:
         buckets = min(_MAX_PAIR_BUCKETS, 1 << (16 * tokens).bit_length())
         fit_words(model, examples.tokens, max_terms=terms, pair_buckets=buckets, wanted=self._name_tokens)
         words, shares = (self._words(rows) for rows in (examples.tokens, self._name_tokens))
-        config.head, config.ends_per_term = "paths", min(count, _ENDS_PER_TERM)
+        config.head, config.ends_per_term = "paths", min(count, ENDS_PER_TERM)
         config.name_terms = max(1, int(shares.getnnz(axis=1).max()))
         model.build_heads()
         return Names(

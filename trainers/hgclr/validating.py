@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from contrasort.algorithms.estimates import fit_calibration
 from contrasort.algorithms.metrics import hierarchical_scores
 from contrasort.algorithms.ridge import blocks
 from contrasort.files.examples import Examples
@@ -64,7 +65,7 @@ def calibrate(run: HGCLRRun, held: np.ndarray) -> HGCLRRun:
     expected, model.config.calibration = model.config.calibration, None
     raw = answer_tokens(model, validation.tokens, held)
     right = evaluation.is_right(validation.paths, raw)
-    model.config.calibration = evaluation.fit_calibration(
+    model.config.calibration = fit_calibration(
         [answer.confidence for answer in raw], right, expected=expected
     )
     answers = answer_tokens(model, validation.tokens, held)
@@ -89,8 +90,6 @@ def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:
         )
     if run.validation:  # Without it, no label had a second example to be held out against.
         right = evaluation.is_right(rows.paths, answers)
-        model.config.calibration = evaluation.fit_calibration(
-            [answer.confidence for answer in answers], right
-        )
+        model.config.calibration = fit_calibration([answer.confidence for answer in answers], right)
     answers = [replace(answer, confidence=decoder.calibrated(answer.confidence)) for answer in answers]
     return replace(run, suspects=evaluation.find_suspects(rows, answers, run.train.end_counts()))

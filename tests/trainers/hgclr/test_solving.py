@@ -6,9 +6,9 @@ import torch
 from scipy import sparse, special
 
 from contrasort import HGCLRConfig, HGCLRForHierarchicalClassification
+from contrasort.algorithms.estimates import fit_calibration
 from contrasort.files.examples import numbered
 from contrasort.inference.taxonomy_answers import batch_logits, embed
-from contrasort.trainers.hgclr.evaluation import fit_calibration
 from contrasort.trainers.hgclr.evidence import Evidence
 from contrasort.trainers.hgclr.examples import near_duplicate_groups, split_off_validation
 from contrasort.trainers.hgclr.label_contrast import LabelContrast, train_branch

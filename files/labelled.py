@@ -1,0 +1,110 @@
+"""Sheets in which only some rows have a label."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path
+from contrasort.files.assignments import unguarded_part
+from contrasort.files.examples import SEPARATORS, Examples, require_apart
+from contrasort.files.tables import Table, clean_text, parse_paths, read_paths
+from contrasort.files.texts import read_texts
+
+ASK_COLUMNS = ("ask", "suggestion")
+LABEL = "label"  # The column that `ask` adds for the answers.
+ANSWER = "answer"  # The column for labels that fit none of a sheet's own.
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A table, with each row's text and any paths.
+
+    Attributes:
+        marks: The separators of `read_paths`.
+    """
+
+    table: Table
+    rows: Examples
+    text_columns: list[str]
+    label_columns: list[str]
+    marks: Mapping[str, str | None] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, text: list[str], labels: list[str], marks: Mapping[str, str | None]) -> "Sheet":
+        require_apart(text, labels)
+        cells = zip(*map(table.column, labels), strict=True)
+        filled = [row for row, own in enumerate(cells) if any(map(clean_text, own))]
+        found = read_paths(unguarded_part(table, table.columns, filled), labels, **marks) if filled else []
+        paths = dict(zip(filled, found, strict=True))
+        rows = range(len(table))
+        examples = Examples(
+            table.texts(text), [paths.get(row, []) for row in rows], [*map(table.place, rows)]
+        )
+        return cls(table, examples, text, labels, marks)
+
+    def relabelled(self, labels: Sequence[Sequence[Path]]) -> "Sheet":
+        """With these labels in its one column of paths or, if it has no such column, in a new one."""
+        table, columns, marks, before = self.table, self.label_columns, self.marks, self.rows.paths
+        if len(columns) != 1:
+            names = (ANSWER + f"_{number}" * (number > 1) for number in range(1, len(table.columns) + 2))
+            name = next(name for name in names if name not in table.columns)
+            table, columns, marks, before = with_blank_column(table, name), [name], {}, [[]] * len(labels)
+        at, cells = table.columns.index(columns[0]), [list(row) for row in table.rows]
+        between, level = marks.get("label_separator") or " | ", marks.get("level_separator") or " > "
+        for own, old, new in zip(cells, before, labels, strict=True):
+            if list(new) != old:
+                own[at] = between.join(map(level.join, new))
+        rows = replace(self.rows, paths=[list(paths) for paths in labels])
+        return Sheet(_like(table, table.header, cells), rows, self.text_columns, columns, marks)
+
+
+def _like(table: Table, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    return Table(header, rows, name=table.name, unit=table._unit, numbers=table._numbers, path=table.path)
+
+
+def with_blank_column(table: Table, name: str) -> Table:
+    return _like(table, [*table.header, name], [[*row, ""] for row in table.rows])
+
+
+def was_asked(table: Table) -> bool:
+    return set(ASK_COLUMNS) <= set(table.columns)
+
+
+def read_sheet(source: str, *, labels: str | None, text: str | None, **options: Any) -> Sheet:
+    """Read a file or a Hub data set. Without `labels`, a sheet that `ask` wrote has those in `label`.
+
+    Args:
+        **options: The separators of `read_paths`, and the layout of `iter_texts`.
+    """
+    marks = {name: options.pop(name, None) for name in SEPARATORS}
+    named = {"--labels": labels} if labels else {}
+    found = read_texts(source, text=text, labels=named, added=(*ASK_COLUMNS, LABEL), **options)
+    columns = found.label_columns.get("--labels", [])
+    if not labels and was_asked(found.table):
+        if LABEL not in found.table.columns:
+            raise InputError(f"Name the column of {found.table.name} that holds your answers, with --labels.")
+        columns = [LABEL]
+    return Sheet.of(found.table, found.columns, columns, marks)
+
+
+def parse_some_paths(values: Any) -> list[list[Path]]:
+    """As `parse_paths`, but an item that is blank, None or NaN has no path."""
+    if isinstance(values, str) or hasattr(values, "toarray"):
+        return parse_paths(values)
+    is_table = getattr(values, "ndim", 1) == 2
+    items = values.to_pylist() if hasattr(values, "to_pylist") else np.asarray(values) if is_table else values
+    filled = [row for row, item in enumerate(items) if not _is_blank(item)]
+    if len(filled) == len(items):
+        return parse_paths(values)
+    some = getattr(values, "iloc", items)[filled] if is_table else [i for i in items if not _is_blank(i)]
+    paths = dict(zip(filled, parse_paths(some) if filled else [], strict=True))
+    return [paths.get(row, []) for row in range(len(items))]
+
+
+def _is_blank(item: Any) -> bool:
+    if isinstance(item, list | tuple) or getattr(item, "ndim", 0):
+        return all(map(_is_blank, item))
+    return not clean_text(item)

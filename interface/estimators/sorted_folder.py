@@ -1,0 +1,137 @@
+"""The folder that `train` writes, and going on from it with more labels."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path as LabelPath
+from contrasort.configuration.taxonomy import Taxonomy
+from contrasort.files.assignments import unguarded_part
+from contrasort.files.labelled import Sheet
+from contrasort.files.ownership import RECORD
+from contrasort.files.record import read_record, write_record
+from contrasort.files.tables import RowWriter, read_table
+from contrasort.files.tables.text import unguarded
+from contrasort.files.taxonomies import place_in_taxonomy
+
+if TYPE_CHECKING:
+    from contrasort.estimators.hierarchical import HierarchicalClassifier
+    from contrasort.report import TaxonomyReport
+    from contrasort.trainers.hgclr.tutor import Tutor
+
+SHEET = "assignments.csv"
+OUTPUTS = ("model", "report.html", SHEET, RECORD)
+
+
+def write_sorted(classifier: "HierarchicalClassifier", sheet: Sheet, folder: Path, *, title: str) -> None:
+    """Write a classifier that was fitted on `sheet`, every row with its answer, the report and the record."""
+    config, added, tree = classifier.model_.config, classifier.fitted_columns(), classifier._tree()
+    config.input_columns = config.input_columns or sheet.text_columns
+    with RowWriter(folder / SHEET) as writer:
+        writer.write(sheet.table, added)
+    classifier.write_report(folder / "report.html", title=title)
+    classifier.save_pretrained(folder / "model")
+    written = dict(zip(sheet.table.columns, writer.columns, strict=False))
+    encoder = classifier.encoder and os.fspath(classifier.encoder)
+    facts = {
+        "title": title,
+        "added": list(added),
+        "text": [written[column] for column in sheet.text_columns],
+        "input_columns": config.input_columns,
+        "labels": [written[column] for column in sheet.label_columns],
+        "marks": dict(sheet.marks),
+        "taxonomy": config.taxonomy,
+        "codes": config.tree().codes,
+        "descriptions": list(tree.descriptions.items()) if tree else [],
+        "settings": {
+            "preset": classifier.preset,
+            "encoder": str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else encoder,
+            "random_state": config.training_run["seed"],
+            "quantize": classifier.quantize,
+        },
+    }
+    write_record(folder, {"sorted": facts})
+
+
+@dataclass(eq=False)
+class SortedFolder:
+    """A folder's rows, their given labels as they are now, and its categories."""
+
+    OUTPUTS: ClassVar[tuple[str, ...]] = OUTPUTS
+    sheet: Sheet
+    taxonomy: Taxonomy
+    _facts: Mapping[str, Any]
+    _answers: list[list[LabelPath]]
+    _report: "TaxonomyReport | None" = None
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> "SortedFolder":
+        folder = Path(folder).expanduser()
+        facts = (read_record(folder) or {}).get("sorted")
+        if not facts or not (folder / SHEET).is_file():
+            raise InputError(
+                f"{folder} does not hold the rows that `contrasort train` sorted. Run that again, and give "
+                "its --out folder."
+            )
+        whole = read_table(folder / SHEET, expect=facts["text"])
+        table = unguarded_part(whole, [column for column in whole.columns if column not in facts["added"]])
+        text, labels = ([unguarded(name) for name in facts[key]] for key in ("text", "labels"))
+        sheet = Sheet.of(table, text, labels, facts["marks"])
+        codes = {code: tuple(path) for code, path in facts["codes"].items()}
+        nodes, paths = list(map(tuple, facts["taxonomy"])), sheet.rows.paths
+        for own in set(map(tuple, paths)):  # A label that was typed in since may be a new category.
+            try:
+                place_in_taxonomy([own], nodes, [""], codes)
+            except InputError:
+                nodes += place_in_taxonomy([own], nodes, None, codes)[0]
+        paths = place_in_taxonomy(paths, nodes, sheet.rows.places, codes)
+        taxonomy = Taxonomy(nodes, codes, {tuple(path): text for path, text in facts["descriptions"]})
+        cells = map(unguarded, whole.column("label") if "label" in whole.columns else [])
+        answers = [[tuple(path.split(" > ")) for path in cell.split(" | ") if path] for cell in cells]
+        return cls(replace(sheet, rows=replace(sheet.rows, paths=paths)), taxonomy, facts, answers)
+
+    @property
+    def texts(self) -> list[str]:
+        return self.sheet.rows.texts
+
+    @property
+    def labels(self) -> list[list[LabelPath]]:
+        return self.sheet.rows.paths
+
+    def tutor(self) -> "Tutor":
+        from contrasort.trainers.hgclr.asking import open_tutor
+        from contrasort.trainers.hgclr.settings import HGCLRSettings
+
+        own = self._facts["settings"]
+        settings = HGCLRSettings(encoder=own["encoder"], seed=own["random_state"], quantize=own["quantize"])
+        return open_tutor(self.sheet.rows, self.taxonomy, settings)
+
+    def write(self, results: Path, labels: Sequence[Sequence[LabelPath]], taxonomy: Taxonomy) -> None:
+        """Train again, as `train` did but on `labels`, and write every output into `results`."""
+        from contrasort.estimators.hierarchical import HierarchicalClassifier
+
+        sheet = self.sheet.relabelled(labels)
+        classifier = HierarchicalClassifier(taxonomy, **self._facts["settings"]).fit(sheet.rows)
+        classifier.model_.config.input_columns = self._facts["input_columns"]
+        write_sorted(classifier, sheet, results, title=self._facts["title"])
+        self._report = classifier._report(self._facts["title"])
+
+    def report(self) -> "TaxonomyReport":
+        """That of the last `write`; before one, the tree with its counts."""
+        import numpy as np
+
+        from contrasort.report import TaxonomyReport
+
+        return self._report or TaxonomyReport(
+            title=self._facts["title"],
+            nodes=self.taxonomy.nodes,
+            support=self.sheet.rows.support(),
+            texts=[],
+            truth=[],
+            predicted=[],
+            confidence=np.zeros(0),
+            sorted_rows=replace(self.sheet.rows, paths=self._answers).support(),
+        )

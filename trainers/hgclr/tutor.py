@@ -1,0 +1,200 @@
+"""Learns from a partly labelled sheet in a moment, and says which rows to label next."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from contrasort.algorithms.choosing import choose_rows, doubt
+from contrasort.algorithms.estimates import WIDE, Estimate, calibrated, estimate_accuracy, fit_calibration
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.pool import Pool
+from contrasort.algorithms.sampling import SAMPLE_ROWS
+from contrasort.algorithms.spelling import spell_out
+from contrasort.algorithms.teaching import Lesson, lone_rows, teach
+from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
+from contrasort.inference.taxonomy_answers import cut
+from contrasort.inference.text_embedding import embed_tokens
+from contrasort.inference.words import fit_words, word_matrix
+from contrasort.modeling.modeling_text import TextModel
+from contrasort.trainers.hgclr.evidence import multi_hot
+
+Labels = Sequence[Sequence[Path]]
+
+MOST_ANSWERS = 3000
+# A softmax fitted on the classes that have examples is too sure, as some rows belong to none of them.
+EXPECTED_CALIBRATION = (0.75, -0.5)
+# These bound memory: the pool's scores, and the side of the matrix that distilling inverts.
+_POOL_CELLS = 20_000_000
+_LEAST_POOL = 500
+_MAX_TERMS, _MAX_SIDE = 50_000, 8000
+_PAIR_BUCKETS = 1 << 19
+_LEAST_FOR_GAIN = 10
+_RULED_OUT = -1e4
+
+
+@dataclass(frozen=True, eq=False)
+class Taught:
+    """A lesson, and what it was taught from.
+
+    Attributes:
+        ends: The lesson's classes.
+        rows, items, targets: The labelled rows of the sheet, their places in the pool, and their classes.
+        names: (ends, d) unit embeddings.
+    """
+
+    lesson: Lesson
+    ends: list[Path]
+    rows: np.ndarray
+    items: np.ndarray
+    targets: np.ndarray
+    names: np.ndarray
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """Where classes are known only from labels, one goes with its only row, like those yet unseen."""
+        counts = self.targets.sum(axis=0)
+        if not counts.all():
+            return self.lesson.held_out
+        return np.where((self.targets > 0) & (counts == 1), np.float32(_RULED_OUT), self.lesson.held_out)
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """The rows to label next, the most useful first, and what the labels so far have taught."""
+
+    asked: list[int]
+    estimate: Estimate | None
+    _ends: list[Path]
+    _probabilities: np.ndarray
+    _item_of_row: np.ndarray
+
+    def likeliest(self, row: int, count: int) -> list[tuple[Path, float]]:
+        """Nothing for a row that is blank, or outside the sample of a very long sheet."""
+        if self._item_of_row[row] < 0:
+            return []
+        own = self._probabilities[self._item_of_row[row]]
+        return [(self._ends[end], float(own[end])) for end in np.argsort(-own, kind="stable")[:count]]
+
+
+class Tutor:
+    """The distinct texts of a sheet, or a sample of them, embedded once. It gives `model` new word features.
+
+    Args:
+        labels: Each row's paths so far. The sample takes such rows first, up to half of it.
+        classes: About how many there are. Thousands make the sample smaller.
+    """
+
+    def __init__(
+        self,
+        model: TextModel,
+        texts: Sequence[str],
+        labels: Labels,
+        *,
+        classes: int = 1,
+        seed: int = 0,
+        quantize: bool = False,
+    ) -> None:
+        self.model, self.seed, self.quantize = model, seed, quantize
+        size = int(np.clip(_POOL_CELLS // max(classes, 1), _LEAST_POOL, SAMPLE_ROWS))
+        order = np.random.default_rng(seed).permutation(len(texts))
+        first = [row for row in order if labels[row]][: size // 2]
+        sampled = set([*dict.fromkeys(texts[row] for row in (*first, *order) if texts[row])][:size])
+        items = {text: at for at, text in enumerate(dict.fromkeys(filter(sampled.__contains__, texts)))}
+        self.item_of_row = np.array([items.get(text, -1) for text in texts], np.int64)
+        reach = max(model.config.max_length, getattr(model.config, "word_length", 0))
+        tokens = model.tokenize(list(items), max_length=reach)
+        embeddings = embed_tokens(model, cut(tokens, model.config.max_length), cache=True, quantize=quantize)
+        buckets = min(_PAIR_BUCKETS, 1 << (16 * sum(map(len, tokens))).bit_length())
+        terms = _MAX_TERMS if len(tokens) <= _MAX_SIDE else _MAX_SIDE
+        fit_words(
+            model, tokens, max_terms=min(terms, 5 * _POOL_CELLS // max(classes, 1)), pair_buckets=buckets
+        )
+        self.pool = Pool(embeddings, word_matrix(model, tokens))
+        self._embedded: dict[str, np.ndarray] = {}
+
+    def teach(self, labels: Labels, tree: Taxonomy, *, ends: Sequence[Path] | None = None) -> Taught:
+        """Learn `labels`. The `ends` are by default the leaves of `tree`, and wherever a label ends."""
+        answers = {}
+        for row, paths in enumerate(labels):
+            if paths and self.item_of_row[row] >= 0:
+                answers.setdefault((self.item_of_row[row], frozenset(end_points(paths))), row)
+        if ends is None:
+            ends = sorted({*(tree.nodes[leaf] for leaf in tree.leaves)}.union(*(own for _, own in answers)))
+        rows = np.sort(np.random.default_rng(self.seed).permutation([*answers.values()])[:MOST_ANSWERS])
+        rows, column = rows.astype(np.int64), {path: at for at, path in enumerate(ends)}
+        targets = multi_hot([[column[path] for path in end_points(labels[row])] for row in rows], len(ends))
+        items, known, names = self.item_of_row[rows], targets.toarray(), self._names(ends, tree)
+        return Taught(teach(self.pool, items, known, names), list(ends), rows, items, known, names)
+
+    def _names(self, ends: Sequence[Path], tree: Taxonomy) -> np.ndarray:
+        """The mean of a category's own name and its whole path. A description counts as much as both."""
+        phrases = []
+        for path in ends:
+            words = [spell_out(name) for name in reversed(path)]
+            described = [f"{words[0]}: {tree.descriptions[path]}"] * 2 if path in tree.descriptions else []
+            phrases.append([words[0], ", ".join(words), *described])
+        if new := sorted({phrase for own in phrases for phrase in own} - set(self._embedded)):
+            vectors = embed_tokens(self.model, self.model.tokenize(new), quantize=self.quantize)
+            self._embedded.update(zip(new, unit(vectors), strict=True))
+        return unit(np.stack([np.sum([self._embedded[phrase] for phrase in own], axis=0) for own in phrases]))
+
+    def gain(self, taught: Taught) -> float | None:
+        """How many more of the pool's rows are probably right than with half of the answers."""
+        if len(taught.rows) < _LEAST_FOR_GAIN:
+            return None
+        order = np.random.default_rng(self.seed).permutation(len(taught.rows))
+        chances, _ = _chances(taught)
+        every, best, losses = np.arange(len(chances)), taught.lesson.logits.argmax(axis=1), []
+        for half in np.array_split(order, 2):
+            seen = taught.targets[half].any(axis=0) | ~taught.targets.any(axis=0).all()
+            logits = teach(
+                self.pool, taught.items[half], taught.targets[half][:, seen], taught.names[seen]
+            ).logits
+            other = np.flatnonzero(seen)[logits.argmax(axis=1)]
+            losses.append(np.delete(chances[every, best] - chances[every, other], taught.items))
+        return float(np.mean(losses)) if len(losses[0]) else None
+
+    def advise(
+        self, labels: Labels, taxonomy: Taxonomy | None, *, count: int, skip: Collection[int] = ()
+    ) -> Advice:
+        """Choose up to `count` unlabelled rows outside `skip`, no two of which have the same text.
+
+        The first are typical, and unlike each other. Once there are labels, doubtful rows count for more.
+        """
+        present = self.item_of_row >= 0
+        labelled = np.array([bool(paths) for paths in labels])
+        open_rows = np.flatnonzero(present & ~labelled)
+        worth = np.bincount(self.item_of_row[open_rows], minlength=len(self.pool)).astype(np.float32)
+        worth[self.item_of_row[[row for row in (*skip, *np.flatnonzero(labelled)) if present[row]]]] = 0
+        ends, known, estimate = [], np.zeros(0, np.int64), None
+        chances = np.zeros((len(self.pool), 0), np.float32)
+        if taxonomy is not None:
+            taught = self.teach(labels, taxonomy)
+            ends, known, (chances, held_out) = taught.ends, taught.items, _chances(taught)
+            if (~lone_rows(taught.targets)).any() and len(ends) > 1:
+                worth *= np.maximum(doubt(special.softmax(taught.lesson.logits, axis=1)), 1e-9)
+            if len(known) and len(open_rows) and len(ends) > 1:
+                confidence = chances[np.arange(len(chances)), taught.lesson.logits.argmax(axis=1)]
+                estimate = estimate_accuracy(
+                    held_out, confidence[self.item_of_row[open_rows]], gain=self.gain(taught)
+                )
+        row_of_item = dict(zip(self.item_of_row[open_rows[::-1]], open_rows[::-1].tolist(), strict=True))
+        chosen = choose_rows(self.pool, count, known=known, worth=worth, seed=self.seed)
+        return Advice([row_of_item[item] for item in chosen], estimate, ends, chances, self.item_of_row)
+
+
+def _chances(taught: Taught) -> tuple[np.ndarray, np.ndarray]:
+    """The pool's probabilities, scaled to a calibrated best one; and each label's held-out confidence."""
+    held_out = special.softmax(taught.held_out, axis=1) if len(taught.rows) else taught.held_out
+    right = taught.targets[np.arange(len(held_out)), held_out.argmax(axis=1)] > 0
+    calibration = fit_calibration(held_out.max(axis=1), right, expected=EXPECTED_CALIBRATION, spread=WIDE)
+    chances = special.softmax(taught.lesson.logits, axis=1)
+    best = chances.max(axis=1)
+    sure = calibrated(best, calibration).astype(np.float32)
+    # The others share what calibration leaves, but never pass the best.
+    ratio = (1 - sure) / np.maximum(1 - best, 1e-6)
+    chances = np.minimum(chances * ratio[:, None], 0.999 * sure[:, None])
+    chances[np.arange(len(best)), taught.lesson.logits.argmax(axis=1)] = sure
+    return chances, calibrated(held_out.max(axis=1), calibration)
