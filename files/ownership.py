@@ -7,7 +7,9 @@ import json
 import os
 import re
 import shutil
-from contextlib import closing
+import zlib
+from contextlib import closing, suppress
+from itertools import islice, pairwise
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
@@ -16,7 +18,7 @@ from contrasort.modeling import saved_files
 
 LOCK, IDENTITY, UNFINISHED = ".lock", ".run-identity", ".unfinished"
 RESULTS, CHECKPOINTS, MOVING = "results", "checkpoints", "moving"  # Inside `UNFINISHED`.
-RECORD = ".record.json"
+RECORD, JOURNAL = ".record.json", ".review.jsonl"
 STATE_FILE = "training_state.safetensors"
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 REPORT = re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL)
@@ -28,9 +30,11 @@ _SIGNATURES = {
     "report.html": REPORT,
     "assignments.csv": re.compile(rb"cluster\W+cluster_name\W+confidence"),
     RECORD: re.compile(rb'\A\{"contrasort": '),
+    JOURNAL: re.compile(rb'\A\{"contrasort": '),
     LOCK: re.compile(rb"\A\d*\s*\Z"),
 }
 _SIGNATURE_BYTES = 1 << 20
+_TABLE_BYTES, _SAMPLE_ROWS = 1 << 23, 200
 _WORK_NAMES = {RESULTS, CHECKPOINTS, MOVING, IDENTITY, *SYSTEM_FILES}
 
 
@@ -45,33 +49,72 @@ def require_own(result: Path) -> None:
 
 def require_replaceable(path: Path, signature: re.Pattern[bytes]) -> None:
     """Refuse to write the file `path` if it holds anything but a result of the same kind."""
-    if path.is_file() and path.stat().st_size and not signature.search(_start(path, signature is not REPORT)):
-        raise InputError(f"contrasort did not write {path}, and will not replace it. Name another file.")
+    if path.is_file() and path.stat().st_size:
+        found = signature.search(_start(path, signature is not REPORT))
+        if not found or (signature is PREDICTIONS and not _holds_answers(_first_rows(path, _SAMPLE_ROWS))):
+            raise InputError(f"contrasort did not write {path}, and will not replace it. Name another file.")
+
+
+def _holds_answers(rows: list[list[str]]) -> bool:
+    """Whether a table has confidences as a model gives them, since people call their columns so too."""
+    header, *body = [row for row in rows if any(row)] or [[]]
+    for at, pair in enumerate(pairwise(header), 1):
+        if pair not in (("cluster_name", "confidence"), ("label", "confidence")):
+            continue
+        # A row without a text has no answer.
+        cells = [row[at] for row in body if len(row) > at and (row[at - 1] or row[at] not in ("0", "0.0"))]
+        with suppress(ValueError):
+            values = [float(cell.replace(",", ".")) for cell in cells if cell]
+            # A person writes 0.9 or 1, and no column called cluster_name.
+            computed = any(pair[0] == "cluster_name" or round(value, 2) != value for value in values)
+            if all(0 <= value <= 1 for value in values) and (computed or not cells):
+                return not body or len(body[0]) > at
+    return False
 
 
 def _start(path: Path, is_table: bool) -> bytes:
-    """The start of a file or, of a table in any format that contrasort writes, its columns' names."""
+    """The start of a file or, of a table, its columns' names."""
+    if is_table:
+        return ",".join(next(iter(_first_rows(path, 1)), [])).encode(errors="replace")
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            start = file.read(_SIGNATURE_BYTES)
-        if not is_table:
-            return start
+        return _first_bytes(path)
+    except (OSError, EOFError, zlib.error):
+        return b""
+
+
+def _first_bytes(path: Path, count: int = _SIGNATURE_BYTES) -> bytes:
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        return file.read(count)
+
+
+def _first_rows(path: Path, count: int) -> list[list[str]]:
+    """The header and up to `count` - 1 rows of a table in any format that contrasort writes."""
+    try:
+        start = _first_bytes(path, _TABLE_BYTES)
+        text = start.decode("utf-8-sig", errors="replace")
         if start.startswith(b"PAR1"):
             import pyarrow.parquet
 
-            names = pyarrow.parquet.read_schema(path).names
+            with pyarrow.parquet.ParquetFile(path) as file:
+                records = [row for batch in islice(file.iter_batches(count), 1) for row in batch.to_pylist()]
+                rows = [file.schema_arrow.names, *(record.values() for record in records)]
         elif start.startswith(b"PK"):
             import openpyxl
 
             with closing(openpyxl.load_workbook(path, read_only=True)) as book:
-                names = next(book.active.values) if len(book.sheetnames) == 1 else ()
+                rows = list(islice(book.active.values, count)) if len(book.sheetnames) == 1 else []
         elif start.lstrip(b"[\r\n").startswith(b'{"'):
-            names = json.JSONDecoder().raw_decode(start.decode(errors="replace").lstrip("[\r\n"))[0]
+            lines = text.lstrip("[\r\n").split("\n")[:-1][:count]
+            records = [json.JSONDecoder().raw_decode(line)[0] for line in lines if line.startswith("{")]
+            rows = [records[0], *(record.values() for record in records)]
         else:
-            names = next(csv.reader(io.StringIO(start.decode(errors="replace"), newline="")))
-        return ",".join(map(str, names)).encode()
+            csv.field_size_limit(max(csv.field_size_limit(), _TABLE_BYTES))
+            mark = re.search('([,;\t])"?confidence', text)
+            reader = csv.reader(io.StringIO(text, newline=""), delimiter=mark[1] if mark else ",")
+            rows = list(islice(reader, count))
+        return [["" if cell is None else str(cell) for cell in row] for row in rows[:count]]
     except Exception:  # Whatever cannot be read is not known to be ours.
-        return b""
+        return []
 
 
 def _first_foreign(result: Path) -> Path | None:

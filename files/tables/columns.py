@@ -1,5 +1,6 @@
 """Telling from names and cells what a column holds."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
@@ -10,6 +11,8 @@ _TEXT_NAMES = frozenset(
     | {"description", "review", "feedback", "utterance", "query", "question", "abstract", "summary"}
     | {"title", "subject", "headline", "answer", "response", "request", "tweet", "document", "notes"}
 )
+_ID_NAME = re.compile(r"(.*[ ._-])?(id|key|uuid|guid|ref|url)")
+_ID = re.compile(r"(?=.*\d)[!-~]+")  # One word with a digit in it.
 
 
 def count_words(cell: str) -> float:
@@ -32,20 +35,37 @@ def holds_texts(name: str, cells: Sequence[str]) -> bool:
 
 
 def evident_text_column(columns: Mapping[str, Sequence[str]]) -> str | None:
-    """The only column, the one called `text`, or the one with far more prose than any other."""
+    """The only column, the one called `text`, or the one with far more prose than any other. Never ids.
+
+    Prose in a record's own columns comes before that of the objects inside it, such as `author.bio`.
+    """
     if len(columns) == 1:
-        return next(iter(columns))
+        [(name, cells)] = columns.items()
+        return None if _ID_NAME.fullmatch(fold(name)) and _holds_ids(name, cells) else name
     called_text = [name for name in columns if fold(name) == "text"]
     if called_text:
         return called_text[0] if len(called_text) == 1 else None
-    words = {name: _mean_words(cells) for name, cells in columns.items()}
-    ranked = sorted((name for name in columns if words[name] > 0), key=words.__getitem__, reverse=True)
+    words = {name: _mean_words(cells) for name, cells in columns.items() if not _holds_ids(name, cells)}
+    inner = {name for name in words if "." in name and name.partition(".")[0] in columns}
+    found = _wordiest({name: count for name, count in words.items() if name not in inner})
+    return found if found and words[found] >= 3 else _wordiest(words)
+
+
+def _holds_ids(name: str, cells: Sequence[str]) -> bool:
+    used = [cell.strip() for cell in cells if cell.strip()]
+    named = _ID_NAME.fullmatch(fold(name))
+    ids = sum(bool(_ID.fullmatch(cell) or (named and cell.isascii() and " " not in cell)) for cell in used)
+    return ids > 0.8 * len(used)
+
+
+def _wordiest(words: Mapping[str, float]) -> str | None:
+    ranked = sorted((name for name in words if words[name] > 0), key=words.__getitem__, reverse=True)
     if len(ranked) <= 1:
         return ranked[0] if ranked else None
     best, second = words[ranked[0]], words[ranked[1]]
     if best >= 3 and (best >= 3 * second or (second <= 2 and best >= 2 * second)):
         return ranked[0]
-    named = [name for name in ranked if fold(name) in _TEXT_NAMES]
+    named = [name for name in ranked if fold(name).rpartition(".")[2] in _TEXT_NAMES]
     return ranked[0] if named == ranked[:1] and (second < 3 or best >= 1.5 * second) else None
 
 

@@ -2,14 +2,13 @@
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from statistics import fmean
 
 from contrasort.files.tables.grid import build_grid, first_rows
 from contrasort.files.tables.header import find_header
-from contrasort.files.tables.rows import MAX_CELL_CHARACTERS, SAMPLE_ROWS, Grid, Hints, Row, extent
+from contrasort.files.tables.rows import MAX_CELL_CHARACTERS, SAMPLE_ROWS, Grid, Hints, Row, extent, filled
 
 _ONE_COLUMN = "\x1f"  # No line holds it, so each stays whole while quotes keep their meaning.
 _FENCE = re.compile(r"```\w*\s*")  # Around a table that was pasted from a chat.
@@ -56,17 +55,22 @@ def _fit(lines: list[str], mark: str, hints: Hints, plain: bool) -> tuple | None
 
 def _split(lines: Iterable[str], separator: str, width: int, grid: Grid) -> Iterator[Row]:
     """Parse as CSV. A record with broken quoting costs only its own line, never the ones after it."""
-    source, again, record, number, mark = iter(lines), deque[str](), [], 1, separator[0]
+    source, again, record, number, mark = iter(lines), list[str](), [], 1, separator[0]
     loose = re.compile(r'"((?:""|\\"|[^"])*+)" *{0}|([^{0}]*){0}'.format(re.escape(mark)))
+    split = re.compile(re.escape(separator) + "(?! )" * (mark != "\t")).split  # Not at punctuation.
 
     def feed() -> Iterator[str]:
-        while (line := again.popleft() if again else next(source, None)) is not None:
+        while (line := again.pop() if again else next(source, None)) is not None:
             record.append(line)
             yield line
 
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=mark, skipinitialspace=separator != mark, strict=True):
+                if len(record) > 1 and all(len(split(line)) == width > 1 for line in record if line.strip()):
+                    if mark == "\t" and filled(record) > 2:
+                        raise csv.Error("stray quotation marks around whole rows")
+                    grid.note("quotation marks join lines that look like rows; remove any stray one", number)
                 surplus = len(cells) > width > 1 and mark != "\t"
                 if surplus and len(whole := "\0".join(cells).replace("\0 ", mark + " ").split("\0")) == width:
                     grid.note(f"a text holds {mark!r} without quotes, and was put together again", number)
@@ -83,5 +87,5 @@ def _split(lines: Iterable[str], separator: str, width: int, grid: Grid) -> Iter
             grid.note("a quotation mark is not closed, and was read as part of the text", number)
         yield number, [bare or re.sub(r'["\\]"', '"', quoted) for quoted, bare in parts]
         number += 1
-        again.extendleft(reversed(record[1:]))
+        again.extend(reversed(record[1:]))
         record.clear()

@@ -1,13 +1,12 @@
 """Turning the raw rows of a sheet or a delimited file into a header and the rows under it."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
 from itertools import chain, dropwhile, islice
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.columns import count_words
-from contrasort.files.tables.header import find_header, likeness
+from contrasort.files.tables.header import DATA, NAMES, PARTLY_DATA, SURELY_NAMES, find_header, likeness
 from contrasort.files.tables.rows import LEFT_OUT, SAMPLE_ROWS, Grid, Hints, Row, extent
 
 _TOTAL = re.compile(r" *(grand )?totals?:? \W*\d[\W\d]*", re.IGNORECASE)
@@ -21,21 +20,23 @@ def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
     """Fill `grid` with the table among `rows`, and note whatever is no part of it."""
     if not (sample := first_rows(rows, hints)):
         raise InputError(f"{grid.name} is empty.")
-    start, headed = find_header(sample, hints)
-    (line, top), body = sample[start], sample[start + headed :]
+    start, like = find_header(sample, hints)
+    (line, top), body = sample[start], sample[start + (headed := like < DATA) :]
     names, width, margin = top[: extent(top)], extent(top), len(top) - extent(top[::-1])
     if hints.header and (line != hints.header or not names):
         raise InputError(f"No row of {grid.name} starts in {grid.unit} {hints.header}. Correct --header.")
     grid.heading = f"header in {grid.unit} {line}" if headed else "no header"
     grid.note("a title (see --header)" + LEFT_OUT, *(n for n, row in sample[:start] if extent(row)))
-    if not headed and hints.header is None:
-        grid.note("looks like data, so there is no header (see --header)", line)
     guessing = hints.header is None and width > 1
-    while guessing and headed and body and (unlike := likeness(body[0][1], body[1:])) < 0:
-        if unlike == -1:
+    if hints.header is None and like >= (PARTLY_DATA if guessing else DATA):
+        grid.note(
+            f"looks like data; {'taken for the' if headed else 'there is no'} header (see --header)", line
+        )
+    while guessing and headed and body and likeness(body[0][1], body[1:]) <= NAMES:
+        if all(likeness(row, body) > SURELY_NAMES for _, row in body[:2]):
             grid.note("unlike the rows below, but kept; if it is the header, use --header", body[0][0])
             break
-        grid.note("a further header row (--header keeps it)" + LEFT_OUT, body.pop(0)[0])
+        grid.note("a further header (use --header if it is the header or a row)" + LEFT_OUT, body.pop(0)[0])
 
     def kept() -> Iterator[Row]:
         nonlocal width, margin
@@ -65,16 +66,17 @@ def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
 
 def _before_footer(grid: Grid, sample: list[Row], rest: Iterator[Row]) -> Iterator[Row]:
     """A footer is a few last rows from a gap or a total. Half are unlike the table; only notes are long."""
-    tail = deque(islice(rows := chain(sample, rest), 12))
+    tail = list(islice(rows := chain(sample, rest), 12))
     for row in rows:
         tail.append(row)
-        yield tail.popleft()
+        yield tail.pop(0)
     while tail:
-        total = bool(_TOTAL.fullmatch(" ".join(tail[0][1])))
-        last = {n: cells for n, cells in tail if extent(cells)} if total or not extent(tail[0][1]) else {}
-        short = all(extent(cells) == 1 or max(map(count_words, cells)) < 4 for cells in last.values())
+        totals = [bool(_TOTAL.fullmatch(" ".join(cells))) for _, cells in tail]
+        last = {n: cells for n, cells in tail if extent(cells)} if totals[0] or not extent(tail[0][1]) else {}
+        notes = [c for c in last.values() if extent(c) == 1 and (any(totals) or likeness(c, sample) < DATA)]
+        short = all(cells in notes or max(map(count_words, cells)) < 4 for cells in last.values())
         lone = all(extent(cells) != 1 or number in last for number, cells in sample)
-        odd = sum(lone if extent(cells) == 1 else likeness(cells, sample) < 0 for cells in last.values())
-        if last and short and 2 * (odd + total) >= len(last):
+        odd = sum(lone if cells in notes else likeness(cells, sample) <= NAMES for cells in last.values())
+        if last and short and 2 * (odd + totals[0]) >= len(last):
             return grid.note("a footer (--header keeps it)" + LEFT_OUT, *last)
-        yield tail.popleft()
+        yield tail.pop(0)

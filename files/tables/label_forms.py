@@ -11,8 +11,8 @@ from contrasort.files.tables.text import clean_text, label_key
 logger = logging.getLogger(__name__)
 
 NO_LABEL = "(none)"
-_ON = frozenset({"1", "true", "yes", "y", "x", "✓", "✔", "wahr", "vrai", "verdadero"})
-_OFF = frozenset({"0", "false", "no", "n", "", "falsch", "faux", "falso"})
+_ON = frozenset({"1", "true", "yes", "y", "x", "✓", "✔", "checked", "wahr", "vrai", "verdadero"})
+_OFF = frozenset({"0", "false", "no", "n", "", "unchecked", "falsch", "faux", "falso"})
 _FLAG = r"(?:[01](?:\.0?)?|true|false)"
 _VECTOR = re.compile(rf"[\[(\s]*{_FLAG}(?:[\s,;|]+{_FLAG})+[\])\s]*", re.IGNORECASE)
 _BETWEEN_LABELS = (",", ";", "+", "/")
@@ -23,7 +23,10 @@ def from_indicators(columns: Mapping[Any, Iterable[object]], place: Callable[[in
     """If several `columns` hold only flags, the names of those that are set in each row."""
     cells = {clean_text(name): list(map(clean_text, column)) for name, column in columns.items()}
     keys = {cell: label_key(cell) for column in cells.values() for cell in set(column)}
-    if len(cells) < 2 or not set(keys.values()) <= _ON | _OFF or not _ON.intersection(keys.values()):
+    if len(cells) < 2 or not _ON.intersection(keys.values()):
+        return None
+    if others := {cell for cell, key in keys.items() if key not in _ON | _OFF}:
+        _refuse_strays(cells, others, place)
         return None
     rows = list(zip(*cells.values(), strict=True))
     labels = [[name for name, cell in zip(cells, row, strict=True) if keys[cell] in _ON] for row in rows]
@@ -36,6 +39,21 @@ def from_indicators(columns: Mapping[Any, Iterable[object]], place: Callable[[in
             place(none[0]),
         )
     return [own or [NO_LABEL] * any(row) for own, row in zip(labels, rows, strict=True)]
+
+
+def _refuse_strays(columns: Mapping[str, list[str]], others: set[str], place: Callable[[int], str]) -> None:
+    """Refuse columns of flags with a few `others` among them. With many, they are levels."""
+    filled = [[cell in others for cell in column if cell] for column in columns.values()]
+    # Numbered levels start with 0 and 1 too, so another number must be rarer to be a slip.
+    share = 0.01 if all(label_key(cell).isdecimal() for cell in others) else 0.2
+    count, total = sum(map(sum, filled)), sum(map(len, filled))
+    if count <= share * total and all(2 * sum(column) <= len(column) for column in filled):
+        row, name = min((at, name) for name in columns for at, c in enumerate(columns[name]) if c in others)
+        more = f", like {count - 1:,} more" if count > 1 else ""
+        raise InputError(
+            f"The {name!r} cell in {place(row)} is {columns[name][row]!r}, which is not yes or no{more}. "
+            "Write 1 or 0. If the columns are levels, give one column of paths, such as `A > B`."
+        )
 
 
 def refuse_vectors(cells: Iterable[str], place: Callable[[int], str]) -> None:
@@ -56,12 +74,13 @@ def warn_of_other_separators(paths: Iterable[Sequence[str]], *, labels: bool, le
     """Point out a mark that seems to separate `labels` or `levels`. Names hold marks too, so it stays."""
     written = {" > ".join(path) for path in paths}
     for mark in _BETWEEN_LABELS if labels else ():
-        joined = [[part.strip() for part in label.split(mark)] for label in sorted(written) if mark in label]
-        firsts = written | {parts[0] for parts in joined}
+        marked = [label for label in sorted(written) if mark in label and label_key(label) != "n/a"]
+        joined = {label: [part.strip() for part in label.split(mark)] for label in marked}
+        firsts = written | {parts[0] for parts in joined.values()}
         # What follows the mark also stands first, or alone, in another label.
-        lists = [parts for parts in joined if firsts.intersection(parts[1:])]
+        lists = [label for label, parts in joined.items() if firsts.intersection(parts[1:])]
         if joined and 2 * len(lists) >= len(joined):
-            return _warn(f"{mark} ".join(lists[0]), "several labels", "--label-separator", mark)
+            return _warn(lists[0], "several labels", "--label-separator", mark)
     for mark in _BETWEEN_LEVELS if levels and not any(" > " in label for label in written) else ():
         nested = [label for label in sorted(written) if mark in label.strip(mark)]
         parents = {label.strip(mark).partition(mark)[0] for label in nested}

@@ -104,9 +104,13 @@ def _parse(
             while names and not names[-1]:
                 names.pop()
             if not all(names):
+                otherwise = (
+                    f" If {level or '>'!r} is part of the name, give another --level-separator, such as '::'."
+                )
                 raise InputError(
                     f"The label in {place(index)} has a gap: level {names.index('') + 1} is empty but "
                     f"{names[-1]!r} follows it. Fill that level in, or end the path before it."
+                    + (otherwise if isinstance(value, str) else "")
                 )
             if len(names) > MAX_DEPTH:
                 raise InputError(

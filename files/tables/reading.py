@@ -116,7 +116,7 @@ def _read_file(path: Path, hints: Hints, sheet: str | None, split: str | None, e
         for signature, description in _OTHER_FORMATS.items():
             if magic.startswith(signature):
                 raise InputError(f"{name} is {description}. Give a CSV, xlsx, JSON Lines or Parquet file.")
-        with decoded(file, name, encoding, set()) as text:
+        with decoded(file, name, encoding) as text:
             start = text.read(4096)
             text.seek(0)
             if _MARKUP.match(start) and (suffix != ".txt" or start.startswith("<?xml")):
@@ -124,7 +124,7 @@ def _read_file(path: Path, hints: Hints, sheet: str | None, split: str | None, e
                     f"{name} holds HTML or XML. Open it in a spreadsheet, and save it as xlsx or CSV."
                 )
             if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
-                return read_json(text, name=name, split=split)
+                return read_json(text, hints, name=name, split=split)
             plain = suffix not in _TABLE_SUFFIXES
             return read_delimited(read_lines(text, name), Grid(name, "line"), hints, plain=plain)
 

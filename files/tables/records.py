@@ -1,13 +1,15 @@
 """JSON and JSON Lines."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import IO, Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.decoding import read_lines
-from contrasort.files.tables.rows import MAX_COLUMNS, Grid, Row
+from contrasort.files.tables.grid import build_grid
+from contrasort.files.tables.rows import MAX_COLUMNS, Grid, Hints, Row
 from contrasort.files.tables.text import fold, quoted, show_value
 
 
@@ -22,9 +24,11 @@ class _TypedFloat(float):
 
 
 _DECODER = json.JSONDecoder(parse_float=_TypedFloat, strict=False)
+_SAMPLE_RECORDS = _MAX_DOTTED = 1000
+_MAX_NESTING = 8
 
 
-def read_json(text: IO[str], *, name: str, split: str | None) -> Grid:
+def read_json(text: IO[str], hints: Hints, *, name: str, split: str | None) -> Grid:
     """Read JSON Lines, or one JSON document that holds a table."""
     start = text.read(1 << 16).lstrip()
     text.seek(0)
@@ -41,8 +45,22 @@ def read_json(text: IO[str], *, name: str, split: str | None) -> Grid:
                 raise InputError(f"{name} is not valid JSON: {error}. Correct it there.") from error
             text.seek(0)
         else:
+            if cells := _sheet(document):
+                return build_grid(Grid(name, "row"), enumerate(cells, 1), hints)
             return _from_records(enumerate(_records(document, name, split), 1), name, "record")
     return _from_records(_json_lines(read_lines(text, name), name), name, "line")
+
+
+def _sheet(document: Any) -> list[list[str]]:
+    """The cells of a spreadsheet's range, as in `{"range": "A1:D9", "values": [[...]]}`, if it is one."""
+    if not isinstance(document, dict):
+        return []
+    lists = [key for key, value in document.items() if isinstance(value, list)]
+    if lists not in (["values"], ["rows"], ["data"]) or not _holds(rows := document[lists[0]], list):
+        return []
+    if document.get("majorDimension") == "COLUMNS":
+        rows = zip_longest(*rows)
+    return [list(map(show_value, row)) for row in rows]
 
 
 def _records(document: Any, name: str, split: str | None) -> list[Any]:
@@ -99,13 +117,33 @@ def _json_lines(lines: Iterable[str], name: str) -> Iterator[tuple[int, Any]]:
                 ) from error
 
 
-def _from_records(records: Iterable[tuple[int, Any]], name: str, unit: str) -> Grid:
+def _leaves(record: Any, above: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """The values inside a record's objects, by dotted key."""
+    for key, value in record.items() if isinstance(record, dict) else ():
+        if isinstance(value, dict) and depth < _MAX_NESTING:
+            yield from _leaves(value, f"{above}{key}.", depth + 1)
+        elif depth and value is not None:
+            yield above + key, value
+
+
+def _with_dotted(records: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    """Add the values inside objects as columns. Rare keys, such as ids, stay only in their object's cell."""
+    sample = list(islice(records, _SAMPLE_RECORDS))
+    counts = Counter(key for _, record in sample for key, _ in _leaves(record))
+    dotted = {key for key, count in counts.most_common(_MAX_DOTTED) if 100 * count >= len(sample)}
+    for number, record in chain(sample, records):
+        if dotted and isinstance(record, dict):
+            record |= {key: value for key, value in _leaves(record) if key in dotted and key not in record}
+        yield number, record
+
+
+def _from_records(records: Iterator[tuple[int, Any]], name: str, unit: str) -> Grid:
     header: list[str] = []
     positions: dict[str, int] = {}
     folded: dict[str, str] = {}
 
     def rows() -> Iterator[Row]:
-        for number, record in records:
+        for number, record in _with_dotted(records):
             if isinstance(record, str) or record is None:
                 record = {"text": record}
             if not isinstance(record, dict):

@@ -71,7 +71,7 @@ def read_taxonomy(source: str | os.PathLike[str], *, level_separator: str | None
 
 
 def _text(path: Path) -> str:
-    with path.open("rb") as file, decoded(file, path.name, None, set()) as text:
+    with path.open("rb") as file, decoded(file, path.name, None) as text:
         return text.read().lstrip("\ufeff")
 
 

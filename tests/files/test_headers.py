@@ -146,3 +146,47 @@ def test_a_second_row_that_may_be_the_header_is_pointed_out(tmp_path, caplog):
 
     assert len(read_table(path)) == 13 and "line 2: unlike the rows below" in caplog.text
     assert len(read_table(path, expect=["Details"])) == 12
+
+
+def test_a_first_row_with_a_sentence_and_a_path_of_its_own_is_data(tmp_path):
+    rows = [[SENTENCES[n % 4] + "!" * n, f"Home and garden > Shelf {'abcdef'[n]}"] for n in range(6)]
+
+    assert read_table(save(tmp_path / "t.csv", rows)).rows == rows
+    assert read_table(save(tmp_path / "t.csv", [["text", "Group > Kind"], *rows])).rows == rows
+
+
+@pytest.mark.parametrize("first", [["where has my card gone", "rare"], ["hello", "late"]])
+def test_a_header_that_is_partly_like_the_rows_is_pointed_out(tmp_path, caplog, first):
+    rows = [[text, "late"] for text in SENTENCES[:4]]
+
+    assert read_table(save(tmp_path / "t.csv", [["text", "label"], *rows])).rows == rows and not caplog.text
+    assert len(read_table(save(tmp_path / "t.csv", [first, *rows]), header=1)) == 4 and not caplog.text
+    assert len(read_table(tmp_path / "t.csv")) == 4
+    assert "line 1: looks like data; taken for the header (see --header)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "first", [["-", "–", "ok"], ["Prefer not to say", "still open", SENTENCES[0]], ["later", "later", ""]]
+)
+def test_a_first_row_with_words_for_numbers_is_kept(tmp_path, first):
+    rows = [first, *([str(20 + n), f"2025-01-0{n}", SENTENCES[n % 4]] for n in range(1, 9))]
+
+    assert read_table(save(tmp_path / "t.csv", [["age", "closed", "comment"], *rows])).rows == rows
+
+
+def test_a_surveys_questions_under_their_codes_are_a_further_header(tmp_path, caplog):
+    header = ["StartDate", "Progress", "Duration", "ResponseId", "Q1"]
+    questions = ["Start Date", "Progress", "Duration in seconds", "Response ID", "Tell us why you chose that"]
+    rows = [[f"2025-01-0{n}", "100", str(9 * n), f"R_{n}", SENTENCES[n % 4]] for n in range(1, 9)]
+
+    assert read_table(save(tmp_path / "t.csv", [header, questions, *rows])).rows == rows
+    assert len(caplog.messages) == 1 and "a further header (use --header if it is the header" in caplog.text
+
+
+def test_comments_alone_after_a_gap_are_no_footer(tmp_path):
+    rows = [[SENTENCES[n % 4], WORDS[n], "Ann"] for n in range(8)]
+    last = [["nobody ever called me back", "", ""], ["too slow", "", ""]]
+
+    table = read_table(save(tmp_path / "t.csv", [["comment", "kind", "owner"], *rows, [], *last]))
+
+    assert table.rows == rows + last

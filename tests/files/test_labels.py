@@ -1,5 +1,7 @@
 """Labels and taxonomies as people have them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,7 +33,8 @@ def test_vectors_are_refused_in_python_too(kind):
 
 
 @pytest.mark.parametrize(
-    ("on", "off"), [("1", "0"), ("1.0", "0.0"), ("TRUE", "FALSE"), ("x", ""), ("Yes", "no")]
+    ("on", "off"),
+    [("1", "0"), ("1.0", "0.0"), ("TRUE", "FALSE"), ("x", ""), ("Yes", "no"), ("Checked", "Unchecked")],
 )
 def test_indicator_columns_give_their_names(on, off):
     columns = {"Fees": [on, on, off], "Cards > Lost": [off, on, on]}
@@ -39,6 +42,27 @@ def test_indicator_columns_give_their_names(on, off):
 
     assert read_paths(Table.from_columns(columns), list(columns)) == wanted
     assert parse_paths(pd.DataFrame(columns)) == wanted
+
+
+@pytest.mark.parametrize(("stray", "rows"), [("?", 6), ("N/A", 6), ("11", 60)])
+def test_a_stray_cell_among_flags_is_named(stray, rows):
+    table = Table(["fees", "app"], [["1", "0"], ["0", stray], *[["0", "1"]] * rows])
+
+    with pytest.raises(InputError, match=f"'app' cell in row 2 of the table is '{re.escape(stray)}'.*1 or 0"):
+        read_paths(table, table.columns)
+
+
+@pytest.mark.parametrize("rows", [[["0", "1"]] * 9 + [["1", "2"]], [["No", ""]] * 9 + [["Yes", "Late"]]])
+def test_levels_may_look_like_flags_in_part(rows):
+    table = Table(["first", "second"], rows)
+
+    assert read_paths(table, table.columns)[-1] == [tuple(rows[-1])]
+
+
+def test_a_name_that_starts_with_the_level_mark_is_told_the_flag():
+    with pytest.raises(InputError, match=r"has a gap.*--level-separator"):
+        paths(">100 days")
+    assert paths(">100 days", level_separator="::") == [[("›100 days",)]]
 
 
 def test_a_row_of_zeros_has_a_label_of_its_own_and_one_column_of_flags_is_two_labels(caplog):
@@ -71,6 +95,7 @@ def test_another_mark_between_levels_is_pointed_out_and_can_be_chosen(caplog, ma
 
 def test_a_mark_inside_a_name_gets_no_warning(caplog):
     paths("Pots, Pans & Woks", "TV/Radio", "Kettles", "Lamps")
+    paths("A", "B", "N/A")
 
     assert not caplog.text
 

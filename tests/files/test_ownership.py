@@ -3,12 +3,15 @@
 import hashlib
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from contrasort.cli import main
 from contrasort.configuration.errors import InputError
+from contrasort.files.ownership import PREDICTIONS, require_replaceable
+from contrasort.files.tables import RowWriter, Table
 from contrasort.files.workspace import claim_output_folder, fingerprint
 from contrasort.inference.saving import load_model
 from contrasort.trainers import train_sccl
@@ -176,6 +179,43 @@ def test_predict_replaces_only_predictions(trained, tmp_path, capsys, kind):
     assert "did not write" in capsys.readouterr().err and snapshot(tmp_path) == before
     for method in ("sccl", "hgclr", "sccl"):
         assert main(["predict", str(trained[method].out), *command[2:], str(tmp_path / f"p.{kind}")]) == 0
+
+
+@pytest.mark.parametrize("kind", ["csv", "tsv", "xlsx", "jsonl", "json", "parquet"])
+@pytest.mark.parametrize(
+    ("confidences", "ours"),
+    [
+        (["high", "low"], False),
+        ([0.9, 0.75], False),
+        ([1.0, 1.0], False),
+        ([87.125, 0.125], False),
+        (["", ""], False),
+        ([0.9997742747193495, 1.0], True),
+    ],
+)
+def test_a_persons_labels_and_confidences_are_no_predictions(tmp_path, kind, confidences, ours):
+    path = tmp_path / f"labelled.{kind}"
+    with RowWriter(path) as writer:
+        writer.write(Table(["text"], [["late"], ["lost"]]), {"label": ["a", "b"], "confidence": confidences})
+
+    with nullcontext() if ours else pytest.raises(InputError, match="did not write"):
+        require_replaceable(path, PREDICTIONS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text,label,confidence\n",
+        "text,label,confidence\n,,0.0\n",
+        "text,cluster,cluster_name,confidence\nlate,0,card,1.0\n",
+        '\ufeff"text";"label";"confidence";"seen"\r\n"late; lost";"a";0,99977;"yes"\r\n',
+        "text,input_label,input_confidence,label,confidence,label_2,confidence_2\nx,a,high,a,0.8125,b,0.1\n",
+    ],
+)
+def test_predictions_stay_replaceable_when_plain_or_saved_by_a_spreadsheet(tmp_path, content):
+    (tmp_path / "p.csv").write_bytes(content.encode())
+
+    require_replaceable(tmp_path / "p.csv", PREDICTIONS)
 
 
 def test_a_tree_an_export_and_a_report_replace_only_their_own_kind(clustered, fitted, tmp_path, capsys):

@@ -65,6 +65,10 @@ SAVED = {
     "array.json": json.dumps(RECORDS, indent=2),
     "wrapped.json": json.dumps({"count": 3, "data": RECORDS}),
     "nested.json": json.dumps({"meta": {"page": 1}, "result": {"items": RECORDS}}),
+    "sheet.json": json.dumps({"range": "A1:C4", "values": [HEADER, *ROWS[:2], ROWS[2][:2]]}),
+    "sheet-columns.json": json.dumps(
+        {"majorDimension": "COLUMNS", "values": [*zip(HEADER, *ROWS, strict=True)]}
+    ),
     "lists.json": json.dumps(FRAME.to_dict("list")),
     **{f"{orient}.json": FRAME.to_json(orient=orient) for orient in ("columns", "split", "records")},
     "table.json": FRAME.to_json(orient="table", index=False),
@@ -186,6 +190,42 @@ def test_an_unclosed_quote_swallows_no_later_row(read, caplog):
 
     assert table.column("text") == ['"open', "plain", "closed, well", 'said "no", twice']
     assert "line 2: a quotation mark" in caplog.text
+
+
+def test_two_stray_quotes_swallow_no_rows_of_a_tsv_and_are_pointed_out_in_a_csv(read, caplog):
+    rows = [["1", '"never again', "Ann"], ["2", "late, again", "Bo"], ["3", 'my tv is 55"', "Cy"]]
+    content = "".join("\t".join(row) + "\n" for row in [HEADER, *rows])
+
+    assert read(content, "t.tsv").rows == rows and "line 2: a quotation mark" in caplog.text
+    assert len(read(content.replace("\t", ","))) == 1 and "line 2: quotation marks join lines" in caplog.text
+
+
+def test_a_text_of_several_lines_stays_whole_without_a_warning(read, caplog):
+    rows = [["1", "Hello\nlate, again\nthanks, Ann"], ["2", "fine"]]
+
+    for separator in ",\t":
+        assert read(delimited([["id", "text"], *rows], separator)).rows == rows and not caplog.text
+
+
+def test_nested_objects_give_dotted_columns_and_stay_whole_too(read):
+    fields = [{"summary": row[1], "status": {"name": "Open"}} for row in ROWS]
+    issues = [{"key": f"A-{n}", "fields": own} for n, own in enumerate(fields)]
+
+    table = read(json.dumps({"total": 3, "issues": issues}), "t.json")
+
+    assert table.columns == ["key", "fields", "fields.summary", "fields.status.name"]
+    assert table.text_columns(None) == table.text_columns("Fields.Summary") == ["fields.summary"]
+    assert table.column("fields.summary") == [row[1] for row in ROWS]
+    assert list(map(json.loads, table.column("fields"))) == fields
+
+
+def test_a_records_own_prose_comes_first_and_rare_keys_make_no_columns(read):
+    user = {"bio": "I write about cards and fees"}
+    records = ({"post": "my card is late again", "user": user, "votes": {n: 1}} for n in range(200))
+
+    table = read("\n".join(map(json.dumps, records)), "t.jsonl")
+
+    assert (table.columns, table.text_columns(None)) == (["post", "user", "votes", "user.bio"], ["post"])
 
 
 def test_places_count_lines_of_the_file(read):

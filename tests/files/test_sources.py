@@ -120,6 +120,24 @@ def test_a_folder_of_text_files_has_a_row_a_file(tmp_path, caplog):
     assert found.columns == ["text"] and not holds_images(tmp_path) and "not text files" in caplog.text
 
 
+def test_a_folders_files_show_their_code_page_together(tmp_path, caplog):
+    texts = [
+        "Où est ma carte ? Déjà commandée",
+        "Größe und Überweisung",
+        "It’s late",
+        "£5 – ok",
+        "½",
+        "plain",
+    ]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.txt").write_text(text, encoding="cp1252")
+    (tmp_path / "8.txt").write_text("日本語", encoding="utf-8")
+    (tmp_path / "9.txt").write_text("Привет", encoding="utf-16")
+
+    assert read_table(tmp_path).column("text") == [*texts, "日本語", "Привет"]
+    assert len(caplog.messages) == 2 and "0.txt, like 4 more, is not UTF-8" in caplog.text
+
+
 def _far_xlsx(path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["A2"], book.active["XFD200000"] = "text", "late", "x"

@@ -51,6 +51,19 @@ def test_the_evident_text_column_is_found(columns):
     assert Table.from_columns(columns).text_columns(None, exclude=["excluded"]) == ["found"]
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"ticket": ["A-1", "A-2"], "n": ["1", "2"]},
+        {"key": ["abc", "xyz"], "n": ["1", "2"]},
+        {"id": ["A-1", "A-2"]},
+    ],
+)
+def test_ids_are_never_the_evident_text(columns):
+    with pytest.raises(InputError, match="--text"):
+        Table.from_columns(columns).text_columns(None)
+
+
 def test_two_columns_of_prose_need_a_choice():
     with pytest.raises(InputError, match=r"'question', 'answer'.*--text"):
         Table.from_columns({"question": LONG, "answer": LONG}).text_columns(None)
