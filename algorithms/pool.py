@@ -1,5 +1,7 @@
 """What unlabelled rows have to teach: which of them belong together."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
@@ -12,6 +14,7 @@ _NEIGHBOURS = 10
 _CANDIDATES = 40
 _TOPICS = 256
 _NEIGHBOURS_SHARE = 0.7
+_SHRINKAGE = 5.0
 
 
 class Pool:
@@ -47,6 +50,13 @@ class Pool:
         graph = links(nearest)
         graph.data = np.maximum(pair_similarity(self.plain, self.words, nearest, weight=1), 0).ravel() ** 3
         return normalize(graph + graph.T, "l1").astype(np.float32)
+
+    @cached_property
+    def whitening(self) -> np.ndarray:
+        """(d, d): the shrunk inverse covariance of `vectors`. A typical direction keeps its length."""
+        covariance, width = self.vectors.T @ self.vectors, self.vectors.shape[1]
+        covariance *= width / max(float(np.trace(covariance)), 1e-12)
+        return ((1 + _SHRINKAGE) * np.linalg.inv(covariance + _SHRINKAGE * np.eye(width))).astype(np.float32)
 
     def kernel(self, rows: np.ndarray) -> np.ndarray:
         """(all rows, len(rows)): how far a label on each of `rows` bears on every row."""

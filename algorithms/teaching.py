@@ -16,8 +16,11 @@ _NAME_WEIGHT = 0.6
 _NAME_SHARPNESS = 1.6  # In standard deviations of the cosines with the names.
 _NAME_WORTH = 5.0  # In rows that were claimed by name alone.
 _USUAL_SCALE = 7.0
-_STUDENT_PENALTY = 0.1
-_STUDENT_WORD_SCALE = 0.5
+_WON_WEIGHT = 1.5
+_COUNT_WEIGHT = 0.15
+_MATCHED_ROWS = 2000
+_STUDENT_PENALTY = 0.2
+_STUDENT_WORD_SCALE = 0.7
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,31 @@ def teach(pool: Pool, rows: np.ndarray, targets: np.ndarray, names: np.ndarray |
     own = vectors[rows[row]]
     held_out[row, column] += np.einsum("ij,ij->i", own, unit(sums[column] - own) - unit(sums[column]))
     scale = np.float32(_fit_scale(held_out, targets))
-    return Lesson(scale * scores, scale * held_out, scale * directions)
+    lesson = Lesson(scale * scores, scale * held_out, scale * directions)
+    return _self_trained(lesson, pool, rows, targets, scale) if len(rows) else lesson
+
+
+def _self_trained(lesson: Lesson, pool: Pool, rows: np.ndarray, targets: np.ndarray, scale: float) -> Lesson:
+    """Add whitened cosines with the means of all the rows that each class has won, and the log of its labels.
+
+    That is no new evidence, so the lesson stays as sure, on average, as `held_out` gives reason to be.
+    """
+    shares = special.softmax(lesson.logits, axis=1)
+    some = slice(None, None, 1 + len(pool) // _MATCHED_ROWS)
+    sure = shares[some].max(axis=1).mean()
+    shares[rows] = targets
+    means = unit(shares.T @ pool.vectors)
+    added = means @ pool.whitening
+    added *= _WON_WEIGHT * scale / np.sqrt(np.maximum(np.einsum("ij,ij->i", added, means), 1e-9))[:, None]
+    logits = (
+        lesson.logits + pool.vectors @ added.T + _COUNT_WEIGHT * scale * np.log(targets.sum(axis=0) + 0.5)
+    )
+
+    def miss(factor: float) -> float:
+        return abs(special.softmax(np.float32(factor) * logits[some], axis=1).max(axis=1).mean() - sure)
+
+    factor = np.float32(optimize.minimize_scalar(miss, bounds=(0.3, 1), options={"xatol": 0.01}).x)
+    return Lesson(factor * logits, lesson.held_out, factor * (lesson.directions + added))
 
 
 def _claimed_by_name(vectors: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -30,6 +30,8 @@ PARTS: dict[str, tuple[str, ...]] = {
     "taxonomies.full": (),
     "taxonomies.zero_shot": (),
     "taxonomies.scale": (),
+    "teaching.answers": ("matplotlib",),
+    "teaching.names": (),
     "images.quality": (),
     "images.uneven": (),
     "images.untuned": (),

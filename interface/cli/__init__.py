@@ -9,7 +9,19 @@ from typing import Any, NoReturn
 
 from contrasort.runtime.console import run_command
 
-_COMMANDS = ("cluster", "ask", "train", "predict", "update", "edit", "tree", "push", "export", "dataset")
+_COMMANDS = (
+    "cluster",
+    "ask",
+    "train",
+    "predict",
+    "update",
+    "edit",
+    "review",
+    "tree",
+    "push",
+    "export",
+    "dataset",
+)
 
 
 class _Parser(argparse.ArgumentParser):

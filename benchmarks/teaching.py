@@ -1,0 +1,125 @@
+"""How accuracy grows with answers, chosen or random, and what names alone give. True labels answer.
+
+A model is fitted on the first three quarters of a set, and scored on the last.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.data import EVERYDAY, load_level, load_texts
+from benchmarks.plan import Plan
+from benchmarks.results import Row
+from benchmarks.texts import unit_embeddings
+from contrasort import HierarchicalClassifier
+from contrasort.algorithms.metrics import calibration_error
+from contrasort.algorithms.spelling import spell_out
+from contrasort.configuration.taxonomy import write_paths
+from contrasort.files.disk import atomic_file
+from contrasort.files.tables import parse_paths
+
+CHOSEN, RANDOM, REGRESSION = "Chosen by `ask`", "Random", "Random, logistic regression"
+BY_NAMES, COSINES = "`train --taxonomy`", ("Cosine with the last name", "Cosine with the whole path")
+# These played no part in choosing the recipe.
+UNTUNED = ("clinc150", "wos")
+ROUNDS = (0, 100, 150, 200, 250, 300)
+
+
+def _load(plan: Plan, name: str) -> tuple[list[str], np.ndarray, int]:
+    limit = 80 if plan.quick else 4000
+    texts, labels = (
+        load_level(plan.data, name, 2, limit) if name == "wos" else load_texts(plan.data, name, limit)
+    )
+    order = np.arange(len(texts)) if name in EVERYDAY else np.random.default_rng(0).permutation(len(texts))
+    truth = np.array([write_paths(paths) for paths in parse_paths(list(map(str, labels)))], object)
+    return [texts[row] for row in order], truth[order], 3 * len(texts) // 4
+
+
+def _scored(texts: list[str], truth: np.ndarray, given: np.ndarray, seed: int) -> Row:
+    size = len(given)
+    model = HierarchicalClassifier(preset="fast", random_state=seed).fit(texts[:size], given)
+    others = (np.array(model.fitted_columns()["label"]) == truth[:size])[given == ""].mean()
+    answers, estimate = model.predict_columns(texts[size:]), model.estimate_
+    right = np.array(answers["label"]) == truth[size:]
+    assert estimate is not None
+    return {
+        "path_accuracy": right.mean(),
+        "calibration_error": calibration_error(answers["confidence"], right),
+        "unlabelled_right": others,
+        "interval": [estimate.low, estimate.accuracy, estimate.high],
+        "gain": estimate.gain,
+    }
+
+
+def _rounds(plan: Plan) -> tuple[int, ...]:
+    return (0, 10, 15) if plan.quick else ROUNDS
+
+
+def _chosen(plan: Plan, name: str, seed: int) -> Iterator[Row]:
+    texts, truth, size = _load(plan, name)
+    given = np.full(size, "", object)
+    for before, count in pairwise(_rounds(plan)):
+        asked = HierarchicalClassifier(random_state=seed).ask(texts[:size], given, rows=count - before)["ask"]
+        given = np.where([place is not None for place in asked], truth[:size], given)
+        yield {"dataset": name, "method": CHOSEN, "case": count, **_scored(texts, truth, given, seed)}
+
+
+def _random(plan: Plan, name: str, seed: int) -> Iterator[Row]:
+    texts, truth, size = _load(plan, name)
+    places, vectors = np.random.default_rng(seed).permutation(size), unit_embeddings(texts)
+    for count in _rounds(plan)[1::2]:
+        known, facts = places < count, {"dataset": name, "case": count, "seed": seed}
+        yield {**facts, "method": RANDOM, **_scored(texts, truth, np.where(known, truth[:size], ""), seed)}
+        regression = LogisticRegression(C=100, max_iter=300).fit(vectors[:size][known], truth[:size][known])
+        yield {**facts, "method": REGRESSION, "path_accuracy": regression.score(vectors[size:], truth[size:])}
+
+
+def _sets(plan: Plan) -> list[str]:
+    return ["snips"] if plan.quick else [*EVERYDAY, *UNTUNED]
+
+
+def answers(plan: Plan) -> list[Row]:
+    """Accuracy against answers. On sheets this small, no seed changes what `ask` chooses."""
+    rows = [row for name in _sets(plan) for row in plan.step(_chosen, name, plan.seeds[0])]
+    rows += [row for seed in plan.seeds for name in _sets(plan) for row in plan.step(_random, name, seed)]
+    _draw(plan, [row for row in rows if row["dataset"] in EVERYDAY])
+    return rows
+
+
+def _draw(plan: Plan, rows: list[Row]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 3.4), layout="constrained")
+    axes = figure.subplots()
+    for method, colour in ((CHOSEN, "#2560b8"), (RANDOM, "#b4690e"), (REGRESSION, "#8a9299")):
+        own = [row for row in rows if row["method"] == method]
+        counts = sorted({row["case"] for row in own})
+        means = [100 * np.mean([row["path_accuracy"] for row in own if row["case"] == n]) for n in counts]
+        axes.plot(counts, means, "o-", color=colour, label=method.replace("`", ""))
+    axes.set(xlabel="Answers", ylabel="Right on unseen rows, %", xticks=_rounds(plan)[1:])
+    axes.set_title("Mean of ten everyday sets", loc="left", fontsize=10)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="#e2e3e2")
+    axes.legend(frameon=False, loc="lower right")
+    with atomic_file(plan.figure) as temporary:
+        figure.savefig(temporary, format="png", dpi=100)
+
+
+def _by_names(plan: Plan, name: str) -> Iterator[Row]:
+    texts, truth, size = _load(plan, name)
+    labels, vectors = np.array(sorted(set(truth))), unit_embeddings(texts)
+    model = HierarchicalClassifier(labels.tolist(), preset="fast").fit(texts[:size])
+    given = {BY_NAMES: model.predict(texts)}
+    spelt = [list(map(spell_out, label.split(" > "))) for label in labels]
+    for method, depth in zip(COSINES, (-1, 0), strict=True):
+        names = unit_embeddings([" ".join(path[depth:]) for path in spelt])
+        given[method] = labels[(vectors @ names.T).argmax(axis=1)]
+    for method, found in given.items():
+        yield {"dataset": name, "method": method, "path_accuracy": float((found == truth)[size:].mean())}
+
+
+def names(plan: Plan) -> list[Row]:
+    """Sorting by the categories' names alone, beside the cosine with the spelt-out names."""
+    return [row for name in _sets(plan) for row in plan.step(_by_names, name)]
