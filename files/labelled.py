@@ -37,7 +37,8 @@ class Sheet:
         require_apart(text, labels)
         cells = zip(*map(table.column, labels), strict=True)
         filled = [row for row, own in enumerate(cells) if any(map(clean_text, own))]
-        found = read_paths(unguarded_part(table, table.columns, filled), labels, **marks) if filled else []
+        part = unguarded_part(table, labels, filled)
+        found = read_paths(part, part.columns, **marks) if filled else []
         paths = dict(zip(filled, found, strict=True))
         rows = range(len(table))
         examples = Examples(
@@ -96,12 +97,16 @@ def parse_some_paths(values: Any) -> list[list[Path]]:
         return parse_paths(values)
     is_table = getattr(values, "ndim", 1) == 2
     items = values.to_pylist() if hasattr(values, "to_pylist") else np.asarray(values) if is_table else values
-    filled = [row for row, item in enumerate(items) if not _is_blank(item)]
-    if len(filled) == len(items):
+    blank = list(map(_is_blank, items))
+    if not any(blank):
         return parse_paths(values)
-    some = getattr(values, "iloc", items)[filled] if is_table else [i for i in items if not _is_blank(i)]
-    paths = dict(zip(filled, parse_paths(some) if filled else [], strict=True))
-    return [paths.get(row, []) for row in range(len(items))]
+    if all(blank):
+        return [[] for _ in blank]
+    # A filled item stands in for the blank ones, so that messages count the items as the user does.
+    first, items = blank.index(False), items if is_table else list(items)
+    rows = [first if empty else row for row, empty in enumerate(blank)]
+    found = parse_paths(getattr(values, "iloc", items)[rows] if is_table else [items[row] for row in rows])
+    return [[] if empty else paths for empty, paths in zip(blank, found, strict=True)]
 
 
 def _is_blank(item: Any) -> bool:

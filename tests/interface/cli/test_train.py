@@ -43,13 +43,18 @@ def test_train_then_predict_gives_paths_alternatives_and_back_off(tmp_path, text
     found = list(csv.DictReader(answers.read_text(encoding="utf-8-sig").splitlines()))
     assert list(found[0]) == ["input_label", "body", "label", "confidence", "label_2", "confidence_2"]
     assert [row["label"] for row in found] == [LABELS["fruit"], "", "things"]
-    assert sorted(path.name for path in out.iterdir()) == ["model", "report.html"]
+    assert sorted(path.name for path in out.iterdir()) == [
+        ".record.json",
+        "assignments.csv",
+        "model",
+        "report.html",
+    ]
 
 
 @pytest.mark.parametrize(
     ("label", "taxonomy", "message"),
     [
-        ("", None, "line 3 of rows.csv is empty"),
+        ("[]", None, "line 3 of rows.csv is empty"),
         ("a >  > c", None, "line 3 of rows.csv has a gap"),
         ("z", "Root\ta\tb\n", "'z' in line 3 of rows.csv is not in the taxonomy"),
         ("b", "Root\ta\nb\tc\nc\tb\n", "cycle"),

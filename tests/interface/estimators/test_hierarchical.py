@@ -113,7 +113,7 @@ def test_a_mislabelled_row_is_doubted_and_a_blank_one_is_counted(make, caplog):
         (["a", "b"], ["x"], "2 texts and 1 labels"),
         (["a", "b"], ["x > y", "x > y"], "at least two categories"),
         (["", " "], ["x", "y"], "no usable training rows"),
-        (["a", "b"], ["x", ""], "item 1 .* is empty"),
+        (["a", "b", "c"], ["x", "", "y >  > z"], "item 2 .* has a gap"),
     ],
 )
 def test_unusable_input_is_refused_before_the_encoder_loads(make, texts, labels, message):
