@@ -41,7 +41,8 @@ def choose_rows(pool: Pool, count: int, *, known: np.ndarray, worth: np.ndarray,
 
 def _cover(likeness: np.ndarray, covered: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """A row's gain can only fall, so only the best is ever brought up to date."""
-    gains, chosen = np.full(len(likeness), np.inf), []
+    gains = np.full(len(likeness), np.inf)
+    chosen: list[int] = []
     while len(chosen) < count:
         row = int(gains.argmax())
         gains[row] = np.maximum(likeness[row] - covered, 0) @ weights

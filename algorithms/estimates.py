@@ -17,7 +17,7 @@ NARROW, WIDE = (0.3, 0.3), (0.25, 0.7)
 _SLOPE_BEYOND = 0.25
 _DRAWS = 1000
 _QUANTILES = 500
-_USEFUL_GAIN = 0.02
+_SETTLED = 0.05
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,14 @@ class Estimate:
     """The probable share of right answers among `rows` unlabelled rows, with a 90% interval.
 
     Attributes:
-        gain: How much the second half of the labels added, as a share of the rows. None if unknown.
+        unsettled: The share of the rows that half of the labels would sort differently. None if unknown.
     """
 
     accuracy: float
     low: float
     high: float
     rows: int
-    gain: float | None = None
+    unsettled: float | None = None
 
     def describe(self) -> str:
         rows = f"{self.rows:,} unlabelled row{'s' * (self.rows != 1)}"
@@ -40,11 +40,12 @@ class Estimate:
             f"About {self.accuracy:.0%} of the {rows} should be right "
             f"(90% interval: {self.low:.0%} to {self.high:.0%})."
         )
-        if self.gain is None:
+        if self.unsettled is None:
             return said
-        if self.gain < _USEFUL_GAIN:
-            return f"{said} Half as many answers did about as well, so more will probably add little."
-        return f"{said} More answers should help: half as many were about {100 * self.gain:.0f} points worse."
+        advice = "will probably add little" if self.unsettled < _SETTLED else "should still help"
+        return (
+            f"{said} More answers {advice}: with half as many, {self.unsettled:.0%} of the rows would move."
+        )
 
 
 def _inputs(confidence: ArrayLike) -> np.ndarray:
@@ -74,7 +75,9 @@ def calibrated(confidence: ArrayLike, calibration: Sequence[float]) -> np.ndarra
     return special.expit(_inputs(confidence) @ calibration)
 
 
-def estimate_accuracy(held_out: ArrayLike, confidence: ArrayLike, *, gain: float | None = None) -> Estimate:
+def estimate_accuracy(
+    held_out: ArrayLike, confidence: ArrayLike, *, unsettled: float | None = None
+) -> Estimate:
     """The mean of the unlabelled rows' calibrated `confidence`, and how far off that may be.
 
     The interval allows for the error of a calibration on rows of the `held_out` confidences, by Laplace's
@@ -90,4 +93,6 @@ def estimate_accuracy(held_out: ArrayLike, confidence: ArrayLike, *, gain: float
     means = special.expit(draws @ _inputs(some).T).mean(axis=1)
     low, high = np.quantile(generator.binomial(len(confidence), means) / len(confidence), [0.05, 0.95])
     accuracy = float(confidence.mean())
-    return Estimate(accuracy, min(float(low), accuracy), max(float(high), accuracy), len(confidence), gain)
+    return Estimate(
+        accuracy, min(float(low), accuracy), max(float(high), accuracy), len(confidence), unsettled
+    )

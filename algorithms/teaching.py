@@ -69,7 +69,7 @@ def teach(pool: Pool, rows: np.ndarray, targets: np.ndarray, names: np.ndarray |
     held_out[row, column] += np.einsum("ij,ij->i", own, unit(sums[column] - own) - unit(sums[column]))
     scale = np.float32(_fit_scale(held_out, targets))
     lesson = Lesson(scale * scores, scale * held_out, scale * directions)
-    return _self_trained(lesson, pool, rows, targets, scale) if len(rows) else lesson
+    return _self_trained(lesson, pool, rows, targets, float(scale)) if len(rows) else lesson
 
 
 def _self_trained(lesson: Lesson, pool: Pool, rows: np.ndarray, targets: np.ndarray, scale: float) -> Lesson:
@@ -105,7 +105,7 @@ def _claimed_by_name(vectors: np.ndarray, names: np.ndarray) -> tuple[np.ndarray
 
 def lone_rows(targets: np.ndarray) -> np.ndarray:
     """Whether each labelled row is the only one of some class."""
-    return targets[:, targets.sum(axis=0) == 1].any(axis=1)
+    return targets[:, targets.sum(axis=0) == 1].sum(axis=1) > 0
 
 
 def _fit_scale(held_out: np.ndarray, targets: np.ndarray) -> float:

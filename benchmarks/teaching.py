@@ -49,7 +49,7 @@ def _scored(texts: list[str], truth: np.ndarray, given: np.ndarray, seed: int) -
         "calibration_error": calibration_error(answers["confidence"], right),
         "unlabelled_right": others,
         "interval": [estimate.low, estimate.accuracy, estimate.high],
-        "gain": estimate.gain,
+        "unsettled": estimate.unsettled,
     }
 
 

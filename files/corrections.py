@@ -143,7 +143,7 @@ class _Cells:
         for home, said in zip(homes, self.said, strict=True):
             if home is not None and home >= 0:
                 changed = [value for value in said if value not in (None, home)]
-                votes[home].update(set(changed) or [home])  # type: ignore[arg-type]
+                votes[home].update(set(changed) or [home])
         rename: dict[int, str] = {}
         for home, own in sorted(votes.items(), key=lambda pair: -sizes[pair[0]]):
             name, count = own.most_common(1)[0]

@@ -104,12 +104,13 @@ def parse_some_paths(values: Any) -> list[list[Path]]:
         return [[] for _ in blank]
     # A filled item stands in for the blank ones, so that messages count the items as the user does.
     first, items = blank.index(False), items if is_table else list(items)
+    table: Any = getattr(values, "iloc", items)
     rows = [first if empty else row for row, empty in enumerate(blank)]
-    found = parse_paths(getattr(values, "iloc", items)[rows] if is_table else [items[row] for row in rows])
+    found = parse_paths(table[rows] if is_table else [items[row] for row in rows])
     return [[] if empty else paths for empty, paths in zip(blank, found, strict=True)]
 
 
 def _is_blank(item: Any) -> bool:
-    if isinstance(item, list | tuple) or getattr(item, "ndim", 0):
+    if isinstance(item, list | tuple) or getattr(item, "ndim", 0) > 0:
         return all(map(_is_blank, item))
     return not clean_text(item)

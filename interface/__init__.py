@@ -24,12 +24,14 @@ __all__ = [
     "SCCLConfig",
     "SCCLModel",
     "TextClusterer",
+    "serve_review",
 ]
 __version__: str
 
 _register()
 
 if TYPE_CHECKING:
+    from contrasort.cli.review import serve_review
     from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
     from contrasort.configuration.configuration_hgclr import HGCLRConfig
     from contrasort.configuration.configuration_sccl import SCCLConfig
@@ -46,6 +48,7 @@ else:
         "TextClusterer": "contrasort.estimators.text",
         "ImageClusterer": "contrasort.estimators.images",
         "HierarchicalClassifier": "contrasort.estimators.hierarchical",
+        "serve_review": "contrasort.cli.review",
         "ContrastiveArguments": "contrasort.trainers.arguments",
         "ContrastiveTrainer": "contrasort.trainers.trainer",
         **{method.config: method.config_module for method in _METHODS.values()},

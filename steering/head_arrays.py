@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -118,9 +119,14 @@ class HeadArrays:
         return head
 
 
+def training_run(config: ClusteringConfig) -> dict[str, Any]:
+    """A model that no recipe trained has none."""
+    return {"preset": "unknown", "seed": 0, "losses": [], **(config.training_run or {})}
+
+
 def record_changes(config: ClusteringConfig, counts: Mapping[str, int]) -> None:
     """Note for the card how many changes of each kind were made. The old scores then no longer hold."""
-    run = config.training_run = {"preset": "unknown", "seed": 0, "losses": [], **(config.training_run or {})}
+    run = config.training_run = training_run(config)
     for kind, count in counts.items():
         if count:
             settings, key = run.setdefault("settings", {}), f"{kind} after fitting"

@@ -49,7 +49,8 @@ def with_renames(edits: Edits, items: Clustering) -> Edits:
     """Take a new name on every item of a cluster as its name, unless most of the cluster is not at hand."""
     move, known = items_to_move(items.inputs, edits.move), read_prototypes(items.model)
     count = items.model.config.num_clusters
-    wanted, rename, ids = items.clusters.copy(), dict(edits.rename), {}
+    wanted, rename = items.clusters.copy(), dict(edits.rename)
+    ids: dict[int, int] = {}
     wanted[list(move)] = list(move.values())
     for cluster in sorted(set(items.clusters[list(move)].tolist()) - set(rename).union(*edits.merge)):
         first, *others = wanted[items.clusters == cluster].tolist()

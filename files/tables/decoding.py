@@ -10,23 +10,24 @@ from contrasort.configuration.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-MAX_LINE = 16_000_000
-START_BYTES = 1 << 21
+MAX_LINE, START_BYTES = 16_000_000, 1 << 21
+NOT_UTF8 = "%s is not UTF-8; read as %s. --encoding overrules that."
+
+
+def encoding_of(start: bytes, name: str) -> str:
+    import chardet
+
+    if not (found := chardet.detect(start, max_bytes=START_BYTES, prefer_superset=True)["encoding"]):
+        raise InputError(f"{name} is not a text file. Give a table; or, if it is text, its --encoding.")
+    return "utf-8" if found == "Windows-1252" and start.isascii() else found  # UTF-8 fails loudly later.
 
 
 @contextmanager
 def decoded(file: IO[bytes], name: str, encoding: str | None) -> Iterator[IO[str]]:
     """`file` as text, in `encoding` or else the one that its start shows. Any but UTF-8 is named."""
     if encoding is None:
-        import chardet
-
-        start = file.read(START_BYTES)
-        if not (encoding := chardet.detect(start, max_bytes=START_BYTES, prefer_superset=True)["encoding"]):
-            raise InputError(f"{name} is not a text file. Give a table; or, if it is text, its --encoding.")
-        if encoding == "Windows-1252" and start.isascii():  # Of ASCII's supersets, UTF-8 fails loudly.
-            encoding = "utf-8"
-        if not encoding.lower().startswith("utf-8"):
-            logger.warning("%s is not UTF-8; read as %s. --encoding overrules that.", name, encoding)
+        if not (encoding := encoding_of(file.read(START_BYTES), name)).lower().startswith("utf-8"):
+            logger.warning(NOT_UTF8, name, encoding)
         file.seek(0)
     try:
         yield io.TextIOWrapper(file, encoding=encoding, newline="")

@@ -29,9 +29,7 @@ def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
     grid.note("a title (see --header)" + LEFT_OUT, *(n for n, row in sample[:start] if extent(row)))
     guessing = hints.header is None and width > 1
     if hints.header is None and like >= (PARTLY_DATA if guessing else DATA):
-        grid.note(
-            f"looks like data; {'taken for the' if headed else 'there is no'} header (see --header)", line
-        )
+        grid.note(f"looks like data; {'taken for the' if headed else 'no'} header (see --header)", line)
     while guessing and headed and body and likeness(body[0][1], body[1:]) <= NAMES:
         if all(likeness(row, body) > SURELY_NAMES for _, row in body[:2]):
             grid.note("unlike the rows below, but kept; if it is the header, use --header", body[0][0])

@@ -45,9 +45,8 @@ def run(arguments: argparse.Namespace) -> None:
     from contrasort.estimators.sorted_folder import OUTPUTS, write_sorted
 
     tree = read_tree(arguments.taxonomy, labels=arguments.labels or "")
-    read: Any = (
-        tree.read_sheet if tree else partial(read_sheet, labels=arguments.labels, **separators(arguments))
-    )
+    options: dict[str, Any] = {"labels": arguments.labels, **separators(arguments)}
+    read: Any = tree.read_sheet if tree else partial(read_sheet, **options)
     sheet = read(arguments.input, text=arguments.text, **layout(arguments))
     if not (sheet.label_columns or arguments.taxonomy):
         raise InputError("Name the column of labels with --labels, or give the categories with --taxonomy.")

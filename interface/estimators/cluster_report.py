@@ -1,7 +1,6 @@
 """Scores a clusterer's last result, and turns it into a report."""
 
 import logging
-import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -12,24 +11,20 @@ from contrasort.configuration.errors import InputError
 from contrasort.files.tables import canonical_labels
 from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image
-from contrasort.report import ClusterReport, write_cluster_report
+from contrasort.report import ClusterReport
+from contrasort.steering.head_arrays import training_run
 from contrasort.trainers.clustering.result import Clustering
-from contrasort.trainers.clustering.scoring import Scores, score_clustering
+from contrasort.trainers.clustering.scoring import score_clustering
 
 logger = logging.getLogger(__name__)
 
 _THUMBNAIL_SIDE = 256
 
 
-def write_report(
-    result: Clustering,
-    path: str | os.PathLike[str],
-    *,
-    truth: Iterable[object] | None,
-    title: str,
-    origin: str,
-) -> Scores:
-    """Write the report, and return any scores. `origin` says how the number of clusters came about."""
+def report_on(
+    result: Clustering, *, truth: Iterable[object] | None, title: str, origin: str
+) -> ClusterReport:
+    """`origin` says how the number of clusters came about."""
     inputs, config, untrained = result.inputs, result.model.config, result.untrained
     labels = None if truth is None else canonical_labels(truth)
     if labels is not None and len(labels) != len(inputs.names):
@@ -38,9 +33,9 @@ def write_report(
         logger.info("The known rows are left out of the scores.")
         labels = ["" if row in inputs.known else label for row, label in enumerate(labels)]
     scores = {} if labels is None else score_clustering(result, labels)
-    run = config.training_run
+    run = training_run(config)
     undone = "None: training did not improve the clusters, and was undone"
-    report = ClusterReport(
+    return ClusterReport(
         title=title,
         items=inputs.names,
         clusters=result.labels,
@@ -66,8 +61,6 @@ def write_report(
         notes=result.log.notes,
         seed=run["seed"],
     )
-    write_cluster_report(path, report)
-    return scores
 
 
 def _thumbnail(images: Sequence[Any], row: int) -> Image | None:

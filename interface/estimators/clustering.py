@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Self, TypeVar, cast
@@ -13,10 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
 from contrasort.estimators.base import Column, ContrasortEstimator
-from contrasort.estimators.cluster_report import write_report
+from contrasort.estimators.cluster_report import report_on
 from contrasort.files.images import ImageCollection
 from contrasort.inference.cluster_answers import nearest_similarity
 from contrasort.modeling.modeling_clustering import ClusteringModel
+from contrasort.report import ClusterReport, write_cluster_report
 from contrasort.steering.editing import apply_edits
 from contrasort.steering.head_arrays import record_changes
 from contrasort.steering.moving import with_renames
@@ -153,6 +155,15 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         self.changes_ = edited.describe(edits, before, self.cluster_names_)
         return self
 
+    def copy(self) -> Self:
+        """A copy to `edit` or `update`. It is cheap, as it shares the encoder and the items' embeddings."""
+        check_is_fitted(self)
+        model = self.model_
+        shared = [model.encoder, model.preprocessor, getattr(model, "words", None)]
+        if result := getattr(self, "_result", None):
+            shared += [result.inputs, result.embeddings, result.words, result.untrained]
+        return deepcopy(self, {id(part): part for part in shared})
+
     def _assign_usable(self, X: Items) -> Clustering:
         result = self._assign(X, cache=True)
         if not len(result.clusters):
@@ -223,11 +234,17 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         Returns:
             ACC, NMI and ARI, as fractions, of the model and of its baselines; empty without `truth`.
         """
+        report = self.report(truth=truth, title=title)
+        write_cluster_report(path, report)
+        return {method: dict(scores) for method, scores in report.scores.items()}
+
+    def report(self, *, truth: Column | None = None, title: str = "Clusters") -> ClusterReport:
+        """What `write_report` writes."""
         result = self._with_keywords(self._last("A report"))
         origin = "found from the data" if self.n_clusters == "auto" else "as asked"
         origin = "as changed after fitting" if result.untrained is None else origin
         origin += "".join(f"; {name}: {count}" for name, count in self.other_counts_.items())
-        return write_report(result, path, truth=truth, title=title, origin=origin)
+        return report_on(result, truth=truth, title=title, origin=origin)
 
 
 def _reason_column(result: Clustering) -> dict[str, list[Any]]:

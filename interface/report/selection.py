@@ -45,20 +45,25 @@ def count_fitting(texts: Iterable[str], budget: int) -> int:
 
 
 def encode_thumbnails(rows: Sequence[int], thumbnail: Callable[[int], Image.Image | None]) -> dict[int, str]:
-    """Square JPEGs as data URLs, for as many of `rows` as fit. No other image is opened."""
+    """Thumbnails as data URLs, for as many of `rows` as fit. No other image is opened."""
     encoded = {}
     room = THUMBNAIL_BYTES
     for row in rows[:MAX_THUMBNAILS]:
         if (image := thumbnail(row)) is None:
             continue
-        side = min(THUMBNAIL_SIZE, *image.size)
-        square = ImageOps.fit(image.convert("RGB"), (side, side))
-        square.info.clear()  # A photo's own comments and tags stay out of a page that is passed around.
-        buffer = io.BytesIO()
-        square.save(buffer, "JPEG", quality=72 if side > 64 else 90, optimize=True)
-        url = "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+        url = "data:image/jpeg;base64," + base64.b64encode(encode_thumbnail(image)).decode()
         room -= len(url)
         if room < 0:
             break
         encoded[row] = url
     return encoded
+
+
+def encode_thumbnail(image: Image.Image) -> bytes:
+    """A small square JPEG."""
+    side = min(THUMBNAIL_SIZE, *image.size)
+    square = ImageOps.fit(image.convert("RGB"), (side, side))
+    square.info.clear()  # A photo's own comments and tags stay out of a page that is passed around.
+    buffer = io.BytesIO()
+    square.save(buffer, "JPEG", quality=72 if side > 64 else 90, optimize=True)
+    return buffer.getvalue()

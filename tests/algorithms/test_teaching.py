@@ -116,5 +116,5 @@ def test_the_interval_holds_the_truth_nine_times_in_ten_however_hard_the_labelle
 def test_an_estimate_says_whether_more_answers_help():
     said = "About 71% of the 1,200 unlabelled rows should be right (90% interval: 65% to 76%)."
     assert Estimate(0.712, 0.65, 0.76, 1200).describe() == said
-    assert "add little" in Estimate(0.712, 0.65, 0.76, 1200, gain=0.004).describe()
-    assert "should help" in Estimate(0.712, 0.65, 0.76, 1200, gain=0.08).describe()
+    assert "add little" in Estimate(0.712, 0.65, 0.76, 1200, unsettled=0.02).describe()
+    assert "should still help" in Estimate(0.712, 0.65, 0.76, 1200, unsettled=0.2).describe()

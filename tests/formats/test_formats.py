@@ -13,6 +13,7 @@ from contrasort.configuration.configuration_base import FORMAT_VERSION
 from contrasort.configuration.errors import InputError
 from contrasort.inference.saving import load_model
 from support.formats import answers_of, roughly, train_briefly
+from support.reviews import rewrite_sheet, sheet
 
 SETS = sorted(Path(__file__).parent.glob("v[0-9]*"))
 METHODS = ("sccl", "hgclr", "cc")
@@ -46,6 +47,19 @@ def test_the_committed_models_hold_the_optional_parts(folder):
     assert hgclr.path_head.branch is not None
     assert sccl.adapter.output_weight.any()
     assert cc.adapter.output_weight.any()
+
+
+@pytest.mark.parametrize("folder", SETS[1:], ids=lambda folder: folder.name)
+def test_committed_corrections_hold_and_a_committed_sheet_takes_more(folder, tmp_path):
+    for method in ("sccl", "cc"):
+        assert load_model(folder / method).config.num_corrections == 1
+        assert expected(folder, method)["answers"]["predictions"][1]["cluster_name"] == "Corrected"
+
+    rows = sheet(shutil.copytree(folder / "results", tmp_path / "old"))
+    rows[3]["cluster_name"] = "Mine"
+    rewrite_sheet(tmp_path / "old", rows)
+    assert main(["edit", str(tmp_path / "old"), "--out", str(tmp_path / "new")]) == 0
+    assert sheet(tmp_path / "new")[3]["cluster_name"] == "Mine"
 
 
 @each_set

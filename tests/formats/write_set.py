@@ -20,12 +20,14 @@ from contrasort import (
     ImageClusterer,
     TextClusterer,
 )
+from contrasort.cli import main
 from contrasort.configuration.configuration_base import FORMAT_VERSION
 from contrasort.inference.backbones import new_resnet_model
 from support.formats import answers_of, train_briefly
 from support.tiny import save_text_encoder, topic_texts
 from support.tiny_images import TINY_RESNET, coloured_images, save_image_encoder
 from support.tiny_taxonomy import PATHS, labelled_texts
+from support.trained import write_csv
 
 TEXTS = [*topic_texts(2, seed=1)[0], "apple hammer", "Rain,  or\u200b golf?", "zebra 7", "fog " * 80, ""]
 
@@ -74,6 +76,8 @@ def write(folder, scratch):
     pictures = ImageClusterer(3, preset="fast", encoder=image_encoder).fit(coloured_images()[0])
     classifier = HierarchicalClassifier(preset="fast", encoder=text_encoder).fit(*labelled_texts(5))
     models = {"sccl": with_adapter(texts), "hgclr": with_branch(classifier), "cc": with_adapter(pictures)}
+    texts.edit([TEXTS[1], *topic_texts()[0]], move={0: "Corrected"})
+    pictures.edit([*coloured_images(2, seed=1, side=12)[0], *coloured_images()[0]], move={1: "Corrected"})
     # The papers' heads and the ResNet have other tensors. Untrained ones pin them down as well.
     models["hgclr-paper"] = HGCLRForHierarchicalClassification.from_backbone(
         text_encoder, taxonomy=PATHS, max_length=32, pooling="mean"
@@ -98,6 +102,11 @@ def write(folder, scratch):
     )
     expected[checkpoint.name] = {"history": history}
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+    source = write_csv(scratch / "rows.csv", [["text"], *zip(topic_texts(5)[0])])
+    flags = ["--clusters", "4", "--encoder", text_encoder, "--out", str(scratch / "results")]
+    assert main(["cluster", str(source), *flags]) == 0
+    shutil.copytree(scratch / "results", folder / "results", ignore=shutil.ignore_patterns("*.py", "*.html"))
 
 
 if __name__ == "__main__":

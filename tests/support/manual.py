@@ -40,7 +40,7 @@ def users_folder(text_encoder, image_encoder, trained, hub, tmp_path, monkeypatc
 
 
 def run_examples(blocks):
-    """Run (language, code) blocks in order. Commands that would download a data set are only parsed."""
+    """Run (language, code) blocks in order. Commands that would download data, or serve, are only parsed."""
     namespace = {}
     for language, block in blocks:
         if language == "python":
@@ -53,7 +53,7 @@ def run_examples(blocks):
 def _run(words):
     from contrasort.cli import build_parser, main
 
-    if words[:2] == ["contrasort", "dataset"]:
+    if words[:2] in (["contrasort", "dataset"], ["contrasort", "review"]):
         build_parser().parse_args(words[1:])
     elif words[:1] == ["contrasort"]:
         assert main(words[1:]) == 0, words

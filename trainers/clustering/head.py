@@ -33,7 +33,7 @@ def install_rule(
     count = len(bias)
     config = model.config
     config.num_clusters, config.num_centres, config.cluster_names = count, 0, None
-    config.num_gates, config.normalize_head_input = 0, rule.normalize
+    config.num_gates, config.num_corrections, config.normalize_head_input = 0, 0, rule.normalize
     model.build_head()
     head = model.head
     head.weight.copy_(torch.from_numpy(scale * rule.weight))
@@ -55,20 +55,21 @@ def install_prototypes(
     vectors = unit(embeddings)
     groups = small_groups(vectors, clusters) if fine else clusters
     prototypes = Prototypes.of(vectors, clusters, groups, 0 if fine else model.config.num_clusters)
-    write_prototypes(model, prototypes)
     similarity = prototypes.nearest(vectors, groups)[1]
+    write_prototypes(model, _blurred(prototypes, vectors) if fine else prototypes)
     model.head.outlier_similarity.fill_(float(np.quantile(similarity, OUTLIER_SHARE)))
 
 
 def prototypes_of(vectors: np.ndarray, clusters: np.ndarray, *, among: np.ndarray) -> Prototypes:
-    """The prototypes of some clusters' unit `vectors`, none of which gives an item away.
+    """The prototypes of some clusters' unit `vectors`, which are `among` others."""
+    return _blurred(Prototypes.of(vectors, clusters, small_groups(vectors, clusters)), among)
 
-    That of a very small cluster is the mean of the five rows nearest to it, `among` these and others.
-    """
-    prototypes = Prototypes.of(vectors, clusters, small_groups(vectors, clusters))
+
+def _blurred(prototypes: Prototypes, vectors: np.ndarray) -> Prototypes:
+    """Give a very small cluster the mean of the five `vectors` nearest to it, so as to give none away."""
     for small in np.flatnonzero(prototypes.sizes < FEWEST_AVERAGED):
-        nearest = np.argsort(-(among @ prototypes.means[small]), kind="stable")[:FEWEST_AVERAGED]
-        prototypes.means[small] = among[nearest].mean(axis=0)
+        nearest = np.argsort(-(vectors @ prototypes.means[small]), kind="stable")[:FEWEST_AVERAGED]
+        prototypes.means[small] = vectors[nearest].mean(axis=0)
     return prototypes
 
 

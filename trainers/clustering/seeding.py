@@ -4,28 +4,31 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 
-from contrasort.algorithms.geometry import links, membership, smooth, unit
+from contrasort.algorithms.geometry import membership, unit
 from contrasort.algorithms.partition import Partition, find_partition
+from contrasort.algorithms.pool import Pool
+from contrasort.algorithms.spelling import spell_out
+from contrasort.algorithms.teaching import Lesson, teach
 from contrasort.configuration.errors import InputError
 from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.inference.text_embedding import embed_tokens
 from contrasort.modeling.modeling_clustering import ClusteringModel
+from contrasort.trainers.clustering.corrections import with_corrections
+from contrasort.trainers.clustering.counts import MAX_CLUSTERS
 from contrasort.trainers.clustering.names import set_names
-from contrasort.trainers.clustering.pinning import pin_rows
 from contrasort.trainers.clustering.result import TrainingLog
 from contrasort.trainers.clustering.seeds import Seeds
 from contrasort.trainers.clustering.state import FitState
 
-_ANCHORS = 5
-_MOST_NAME_ANCHORS = 50
-_SPREADING_ROUNDS = 20
-_KMEANS_ROUNDS = 15
-# A found cluster belongs to the seeds if it holds them at this share of the density in their own clusters.
-_COVERED = 0.35
+_MOST_EXAMPLES = 2000
+_SHARPNESS = 15.0  # Logits for a cosine, about as in a lesson.
+# A found cluster is covered by a seed that is this near to it, as a share of how near a seed usually is to
+# its own: the first if there are as many seeds as clusters, rising to the second if there are few.
+_COVERED = (0.3, 0.7)
+# It is also covered if it holds known items at this share of their density in the seeds' own clusters.
+_HELD = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +37,13 @@ class Seeding:
 
     Attributes:
         items, labels: The known items, and each one's index in `names`.
-        name_vectors: The encoder's embedding of each name that has no known item, by its index.
+        name_vectors: (names, d) unit embeddings; zeros for a name that the encoder cannot read.
     """
 
     names: list[str]
     items: np.ndarray
     labels: np.ndarray
-    name_vectors: dict[int, np.ndarray]
+    name_vectors: np.ndarray
 
     @classmethod
     def of(cls, seeds: Seeds, model: ClusteringModel, item_of_row: np.ndarray) -> "Seeding":
@@ -61,9 +64,11 @@ class Seeding:
             raise InputError(
                 f"No readable image is labelled {seeds.names[bare[0]]!r} alone. Label another, or drop it."
             )
-        texts = [seeds.names[label].replace("_", " ") for label in bare]
-        vectors: Any = embed_tokens(model, model.tokenize(texts)) if bare else []
-        return cls(seeds.names, items, labels, dict(zip(bare, vectors, strict=True)))
+        vectors = np.zeros((count, model.config.embedding_size), np.float32)
+        read = [key for key, name in enumerate(seeds.names) if key in bare or any(map(str.isalpha, name))]
+        if read and hasattr(model, "tokenize"):
+            vectors[read] = _embed_names(model, [seeds.names[key] for key in read])
+        return cls(seeds.names, items, labels, vectors)
 
     def partition(
         self,
@@ -73,122 +78,93 @@ class Seeding:
         *,
         sample: np.ndarray,
         seed: int,
-    ) -> tuple[Partition, tuple[np.ndarray, np.ndarray]]:
-        """As `find_partition` on the items in `sample`, with a cluster for each name; and the anchors.
+    ) -> tuple[Partition, Lesson]:
+        """As `find_partition` on the items in `sample`, where cluster k is that of name k; and its lesson.
 
-        Three partitions vote, as each errs in its own way: the one found without seeds, seeded k-means,
-        and label propagation over the neighbour graph.
+        The clusters that are found without seeds, and that no seed covers, join the lesson as they are.
         """
-        vectors, named = unit(embeddings), len(self.names)
-        found = find_partition(embeddings, words, count, seed=seed)
-        smoothed = smooth(vectors, found.neighbours)
-        present = np.isin(self.items, sample)
-        anchors, labels = np.searchsorted(sample, self.items[present]), self.labels[present]
-        anchors, labels = self._with_names(vectors + smoothed, anchors, labels, max(found.count, named))
-        seeds = sample[anchors], labels
+        named, present = len(self.names), np.isin(self.items, sample)
+        rows, labels = np.searchsorted(sample, self.items[present]), self.labels[present]
+        found, pool = find_partition(embeddings, words, count, seed=seed), Pool(embeddings, words)
+        centres = unit(membership(found.clusters, found.count) @ pool.vectors)
+        cover = self._cover(pool, found.clusters, centres, rows, labels)
         if count is None:
-            count = int(np.clip(named + _count_unseeded(found, anchors, labels, named), 2, len(vectors)))
-            found = find_partition(embeddings, words, count, seed=seed)
-        clusters = np.argsort(_match(found.clusters[anchors], labels, count))[found.clusters]
-        for extra in range(named, count):  # The clusters that no seed claims anchor themselves.
-            members = np.setdiff1d(np.flatnonzero(clusters == extra), anchors)
-            central = members[np.argsort(-vectors[members] @ vectors[members].sum(axis=0))[:_ANCHORS]]
-            anchors, labels = np.append(anchors, central), np.append(labels, [extra] * len(central))
-        labels = labels.astype(np.int64)
-        grown = _seeded_kmeans(smoothed, anchors, labels, count)
-        spread = _spread_labels(found.neighbours, anchors, labels, count, fallback=grown)
-        clusters = np.where(clusters == grown, clusters, spread)
-        clusters[anchors] = labels
+            least = np.interp(named / found.count, (0, 1), _COVERED[::-1])
+            count = int(np.clip(named + (cover < least).sum(), 2, min(len(pool), MAX_CLUSTERS)))
+        taught = _evenly(labels, max(_MOST_EXAMPLES, named), seed)
+        lesson = teach(pool, rows[taught], labels[taught, None] == np.arange(named), self.name_vectors)
+        if count > named:
+            lesson = _with_others(lesson, pool, centres[np.argsort(cover, kind="stable")], count - named)
+        clusters = lesson.logits.argmax(axis=1)
+        clusters[rows] = labels
         for empty in np.setdiff1d(np.arange(count), clusters):
-            clusters[np.flatnonzero(clusters == np.bincount(clusters).argmax())[-1]] = empty
-        return replace(found, clusters=clusters, alternatives={}), seeds
+            spare = np.flatnonzero(np.bincount(clusters)[clusters] > 1)
+            clusters[
+                spare[(lesson.logits[spare, empty] - lesson.logits[spare, clusters[spare]]).argmax()]
+            ] = empty
+        return replace(found, clusters=clusters, count=count, alternatives={}), lesson
 
-    def _with_names(
-        self, vectors: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Let each bare name choose the rows that are most like it, and not more like another name."""
-        if not self.name_vectors:
-            return anchors, labels
-        similarity = vectors @ unit(np.stack(list(self.name_vectors.values()))).T
-        similarity -= similarity.mean(axis=0)  # Centred, as a vague name is close to everything.
-        similarity -= (similarity.max(axis=1, keepdims=True) - similarity) * 2
-        share = int(np.clip(len(vectors) / count / 5, 1, _MOST_NAME_ANCHORS))
-        for column, label in enumerate(self.name_vectors):
-            order = np.argsort(-similarity[:, column])
-            chosen = order[~np.isin(order, anchors)][:share]
-            anchors, labels = np.append(anchors, chosen), np.append(labels, [label] * len(chosen))
-        return anchors, labels.astype(np.int64)
+    def _cover(
+        self, pool: Pool, clusters: np.ndarray, centres: np.ndarray, rows: np.ndarray, labels: np.ndarray
+    ) -> np.ndarray:
+        """How near each found cluster is to a seed: 1 if as near as is usual for a seed's own cluster."""
+        means = unit(membership(labels, len(self.names)) @ pool.vectors[rows])
+        has_rows, cover = means.any(axis=1), np.zeros(len(centres))
+        own = np.zeros(len(centres), np.bool_)
+        for seeds in (means[has_rows], self.name_vectors[~has_rows]):  # A name is never as near as a mean.
+            if len(seeds):
+                cosines = centres @ seeds.T
+                cover = np.maximum(cover, cosines.max(axis=1) / max(np.median(cosines.max(axis=0)), 1e-6))
+                own[cosines.argmax(axis=0)] = True
+        held, sizes = (np.bincount(part, minlength=len(centres)) for part in (clusters[rows], clusters))
+        return cover + own + (held > _HELD * sizes * held[own].sum() / sizes[own].sum())
 
-    def _clusters_of_names(self, state: FitState) -> np.ndarray:
-        assert state.anchors is not None
-        items, labels = state.anchors
-        words = None if state.words is None else state.words[items]
-        clusters = head_answers(state.model, state.embeddings[items], words)[0]
-        return _match(clusters, labels, state.model.config.num_clusters)[: len(self.names)]
+    def hold(self, state: FitState) -> None:
+        """Correct the known items that the model does not put in the cluster of their label."""
+        model, corrected = state.model, np.zeros(len(self.items), np.bool_)
+        words = None if state.words is None else state.words[self.items]
+        embeddings = state.embeddings[self.items]
+        # One correction may take a near copy with it, which then needs its own.
+        while (astray := (head_answers(model, embeddings, words)[0] != self.labels) & ~corrected).any():
+            corrected |= astray
+            centre = unit(adapted(model, state.sample_embeddings)).mean(axis=0)
+            items, features = np.flatnonzero(corrected), adapted(model, embeddings)
+            corrections = with_corrections(None, features, items, self.labels[items], centre)
+            model.head.corrections = corrections.to(model.device)
+            model.config.set_corrections(len(items))
 
-    @torch.no_grad()
-    def pin(self, state: FitState) -> None:
-        """Adjust the model's head, so that the known items are in their own clusters."""
-        if len(self.items):
-            features = unit(adapted(state.model, state.embeddings[self.items]))
-            words = None if state.words is None else state.words[self.items]
-            every = unit(adapted(state.model, state.sample_embeddings))
-            wanted = self._clusters_of_names(state)[self.labels]
-            pin_rows(state.model.head, features, words, wanted, every, state.sample_words)
-
-    def name(self, state: FitState, clusters: np.ndarray) -> FitState:
-        """Give the model's seeded clusters their names, and check the known items' final `clusters`."""
-        own = self._clusters_of_names(state)
-        set_names(state.model.config, dict(zip(own.tolist(), self.names, strict=True)), firm=True)
-        if astray := int((clusters[self.items] != own[self.labels]).sum()):
+    def name(self, state: FitState, clusters: np.ndarray, ids: np.ndarray) -> FitState:
+        """Name the seeded clusters, which now have these `ids`, and check the known items' `clusters`."""
+        set_names(state.model.config, dict(zip(ids.tolist(), self.names, strict=False)), firm=True)
+        if astray := int((clusters[self.items] != ids[self.labels]).sum()):
             state = state.with_warning(
-                f"{astray:,} of the {len(self.items):,} known items are not in the cluster of their label. "
-                "To learn from many labels, use `contrasort train`."
+                f"{astray:,} of the {len(self.items):,} known items are not in the cluster of their label, "
+                "as the model cannot tell them from items with another label."
             )
         summary = f"{len(self.names)} clusters, {len(self.items)} labelled items"
         return state.with_log(TrainingLog(settings={"seeds": summary}))
 
 
-def _match(clusters: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """A cluster of its own for each of `count` labels, holding as many of its rows as can be."""
-    shared = np.zeros((count, count))
-    np.add.at(shared, (labels, clusters), 1)
-    return linear_sum_assignment(shared, maximize=True)[1]
+def _embed_names(model: Any, names: list[str]) -> np.ndarray:
+    """Of a path such as `Cards > Lost`, the mean of its last part and the whole."""
+    paths = [[spell_out(part.strip()) for part in reversed(name.split(" > "))] for name in names]
+    phrases = [phrase for path in paths for phrase in (path[0], ", ".join(path))]
+    vectors = unit(embed_tokens(model, model.tokenize(phrases)))
+    return unit(vectors[::2] + vectors[1::2])
 
 
-def _count_unseeded(found: Partition, anchors: np.ndarray, labels: np.ndarray, named: int) -> int:
-    """How many of the found clusters are about something that the seeds are not."""
-    count = max(found.count, named)
-    own = _match(found.clusters[anchors], labels, count)[:named]
-    held, sizes = (np.bincount(part, minlength=count) for part in (found.clusters[anchors], found.clusters))
-    unseeded = held < _COVERED * sizes * held[own].sum() / max(sizes[own].sum(), 1)
-    claimed = own[held[own] > 0]
-    return int(unseeded.sum() - unseeded[claimed].sum())
+def _with_others(lesson: Lesson, pool: Pool, centres: np.ndarray, others: int) -> Lesson:
+    """Add a class for each of the first `centres`. The lesson keeps the rows that are nearer to the rest."""
+    nearness = np.float32(_SHARPNESS) * pool.vectors @ centres.T
+    seeded = lesson.logits - lesson.logits.max(axis=1, keepdims=True)
+    seeded += nearness[:, others:].max(axis=1, keepdims=True, initial=-_SHARPNESS)
+    directions = np.vstack([lesson.directions, _SHARPNESS * centres[:others]])
+    return replace(lesson, logits=np.hstack([seeded, nearness[:, :others]]), directions=directions)
 
 
-def _seeded_kmeans(vectors: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    centres = membership(labels, count) @ vectors[anchors]
-    for _ in range(_KMEANS_ROUNDS):
-        clusters = (vectors @ unit(centres).T).argmax(axis=1)
-        clusters[anchors] = labels
-        centres = membership(clusters, count) @ vectors
-    return clusters
-
-
-def _spread_labels(
-    neighbours: np.ndarray, anchors: np.ndarray, labels: np.ndarray, count: int, *, fallback: np.ndarray
-) -> np.ndarray:
-    """Poisson label propagation from the anchors.
-
-    Rows that no anchor reaches keep their `fallback`.
-    """
-    size, graph = len(neighbours), links(neighbours)
-    graph = graph + graph.T
-    degrees = np.asarray(graph.sum(axis=1))
-    sources = np.zeros((size, count), np.float32)
-    sources[anchors, labels] = 1 / np.bincount(labels)[labels]
-    sources[anchors] -= sources[anchors].mean(axis=0)
-    levels = np.zeros_like(sources)
-    for _ in range(_SPREADING_ROUNDS):
-        levels = (sources + graph @ levels) / degrees
-    return np.where(levels.any(axis=1), levels.argmax(axis=1), fallback)
+def _evenly(labels: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """The indices of at most `most` of `labels`, taken from each in turn."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    turn = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return np.sort(order[np.argsort(turn, kind="stable")[:most]])

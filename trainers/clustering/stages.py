@@ -22,6 +22,7 @@ from contrasort.algorithms.partition import Partition, find_partition, kmeans
 from contrasort.algorithms.sampling import draw_sample
 from contrasort.algorithms.self_training import self_train
 from contrasort.algorithms.smoothing import neighbour_graph
+from contrasort.algorithms.teaching import Lesson, distil
 from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.runtime.memory import release_freed_memory
@@ -40,6 +41,8 @@ logger = logging.getLogger(__name__)
 # A stage may cost this share of the modularity on the neighbour graph from before it.
 _TOLERATED_LOSS = 0.15
 _COLLAPSED_SHARE = 0.9
+# Self-training mends a lesson where the seeds are the data's own topics, and elsewhere drifts from them.
+_LEAST_AGREEMENT = 0.75
 
 
 class Trained(NamedTuple):
@@ -60,17 +63,17 @@ def cluster_frozen(
     count, seed = settings.num_clusters, settings.seed
     sample = draw_sample(len(embeddings), count, seed, first=seeding.items if seeding else ())
 
-    def find() -> tuple[Partition, tuple[np.ndarray, np.ndarray] | None]:
+    def find() -> tuple[Partition, Lesson | None]:
         features = take(embeddings, sample), None if words is None else words[sample]
         if seeding:
             return seeding.partition(*features, count, sample=sample, seed=seed)
         return find_partition(*features, count, seed=seed), None
 
-    partition, anchors = on_main_process(find)
+    partition, lesson = on_main_process(find)
     if words is not None and not partition.uses_words:
         words, model.words, model.config.num_terms = None, None, 0
     start = FitState(
-        model=model, embeddings=embeddings, words=words, sample=sample, partition=partition, anchors=anchors
+        model=model, embeddings=embeddings, words=words, sample=sample, partition=partition, lesson=lesson
     )
     start = refit_by_self_training(start, try_even=True).with_answers("Before contrastive training")
 
@@ -100,11 +103,16 @@ def start_from_kmeans(
 
 def refit_by_self_training(state: FitState, *, try_even: bool = False) -> FitState:
     """Fit the head to the current embeddings, starting from the current clusters."""
-    features = adapted(state.model, state.sample_embeddings)
-    rule = on_main_process(
-        lambda: self_train(features, state.sample_words, state.partition, try_even=try_even)
-    )
-    return _install(state, rule, features)
+    features, words, lesson = adapted(state.model, state.sample_embeddings), state.sample_words, state.lesson
+
+    def fit() -> LinearRule:
+        rule = self_train(features, words, state.partition, try_even=try_even)
+        if lesson is None:
+            return rule
+        agreement = np.mean(rule.scores(features, words).argmax(axis=1) == lesson.logits.argmax(axis=1))
+        return rule if agreement >= _LEAST_AGREEMENT else distil(lesson, geometry.unit(features), words)
+
+    return _install(state, on_main_process(fit), features)
 
 
 def refit_by_kmeans(state: FitState, *, seed: int) -> FitState:
@@ -204,7 +212,7 @@ def finish(
     """
     model, config = state.model.eval(), state.model.config
     if seeding:
-        seeding.pin(state)
+        seeding.hold(state)
     clusters, confidence = head_answers(model, state.embeddings, state.words)
     install_prototypes(model, adapted(model, state.sample_embeddings), clusters[state.sample], fine=True)
     sizes = np.bincount(clusters[inputs.item_of_row[inputs.item_of_row >= 0]], minlength=config.num_clusters)
@@ -221,7 +229,7 @@ def finish(
     keywords: list[list[str]] = []
     if texts is not None:
         config.cluster_names, keywords = describe_clusters(texts, clusters, config.num_clusters)
-    log = (seeding.name(state, clusters) if seeding else state).log
+    log = (seeding.name(state, clusters, np.argsort(order)) if seeding else state).log
     record_run(
         model,
         preset=settings.preset,

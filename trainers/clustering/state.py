@@ -9,6 +9,7 @@ from scipy import sparse
 
 from contrasort.algorithms.geometry import take
 from contrasort.algorithms.partition import Partition
+from contrasort.algorithms.teaching import Lesson
 from contrasort.inference.cluster_answers import head_answers
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering.result import TrainingLog
@@ -24,7 +25,7 @@ class FitState:
         embeddings, words: As in `Clustering`.
         sample: The items that heads are fitted on; all of them, unless there are very many.
         partition: The sample's clusters and neighbours.
-        anchors: With seeds, the items that the clusters grew from, and each one's label.
+        lesson: With seeds, what they say of the sample. The clusters may not stray far from it.
     """
 
     model: ClusteringModel
@@ -32,7 +33,7 @@ class FitState:
     words: sparse.csr_matrix | None = None
     sample: np.ndarray
     partition: Partition
-    anchors: tuple[np.ndarray, np.ndarray] | None = None
+    lesson: Lesson | None = None
     log: TrainingLog = field(default_factory=TrainingLog)
 
     @property

@@ -26,7 +26,7 @@ from contrasort.trainers.hgclr.outline import objections, outline
 from contrasort.trainers.hgclr.presets import run_paper, run_solved
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
-from contrasort.trainers.hgclr.taught import gain_from_half, run_taught
+from contrasort.trainers.hgclr.taught import run_taught, unsettled_share
 from contrasort.trainers.hgclr.tutor import MOST_ANSWERS
 from contrasort.trainers.record import record_run
 
@@ -83,7 +83,7 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
         run = run_taught(run, unlabelled, tree)
     else:
         if unlabelled:
-            run = replace(run, gain=gain_from_half(model, everything, unlabelled, tree, settings))
+            run = replace(run, unsettled=unsettled_share(model, everything, unlabelled, tree, settings))
         run = run_paper(run) if preset == "paper" else run_solved(run, fine_tuned=preset == "full")
     run.model.preprocessor.model_max_length = run.model.reach
     if unlabelled and run.answers:
@@ -111,7 +111,7 @@ def _is_taught(train: Examples, unlabelled: list[str], settings: HGCLRSettings) 
 def _estimated(run: HGCLRRun, unlabelled: list[str]) -> HGCLRRun:
     answers = answer_texts(run.model, unlabelled, cache=True, quantize=run.settings.quantize)
     held_out, others = ([answer.confidence for answer in some] for some in (run.answers, answers))
-    return replace(run, estimate=estimate_accuracy(held_out, others, gain=run.gain))
+    return replace(run, estimate=estimate_accuracy(held_out, others, unsettled=run.unsettled))
 
 
 def _placed(examples: Examples, settings: HGCLRSettings, *, beside: Examples | None = None) -> Examples:

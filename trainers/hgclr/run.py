@@ -27,7 +27,7 @@ class HGCLRRun:
         losses: In words, those that shaped the weights.
         facts: The settings of the stages, and which of them validation kept.
         notes: Warnings for the user.
-        estimate, gain: How good the unlabelled rows' answers probably are, and what half the labels added.
+        estimate: How many of the unlabelled rows are probably right. It takes up `unsettled`.
     """
 
     model: Model
@@ -44,7 +44,7 @@ class HGCLRRun:
     label_vectors: np.ndarray | None = None
     kept_tokens: Sequence[list[tuple[str, bool]]] = ()
     estimate: Estimate | None = None
-    gain: float | None = None
+    unsettled: float | None = None
 
     def with_scores(self, row: str, scores: Scores) -> Self:
         return replace(self, scores={**self.scores, row: scores})

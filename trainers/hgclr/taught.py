@@ -44,7 +44,9 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
     if config.multi_path:
         scale, offset = _fit_for_several(_centred(taught.lesson.held_out.T).T, taught.targets)
     _install(model, rule, pool.centre, scale, offset)
-    run = replace(run, losses=[_LOSS], gain=tutor.gain(taught)).with_facts(unlabelled_rows=len(unlabelled))
+    run = replace(run, losses=[_LOSS], unsettled=tutor.unsettled(taught)).with_facts(
+        unlabelled_rows=len(unlabelled)
+    )
     config.calibration = list(EXPECTED_CALIBRATION)
     scores = scale * (taught.held_out - taught.lesson.held_out.mean(axis=1, keepdims=True)) + offset
     judged = _judge(run, train.take(taught.rows), scores) if train else run
@@ -56,17 +58,17 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
     return validating.calibrate(replace(run, suspects=judged.suspects), held)
 
 
-def gain_from_half(
+def unsettled_share(
     model: Model, labelled: Examples, unlabelled: list[str], tree: Taxonomy, settings: HGCLRSettings
 ) -> float | None:
-    """The tutor's `gain`, for a sheet that another recipe learns. None beyond what a tutor can take."""
+    """The tutor's `unsettled`, for a sheet that another recipe learns. None beyond what a tutor can take."""
     if len(labelled) > MOST_ANSWERS:
         return None
     labels = [*labelled.paths, *[[]] * len(unlabelled)]
     options = {"classes": len(tree), "seed": settings.seed}
     tutor = Tutor(model, labelled.texts + unlabelled, labels, quantize=settings.quantize, **options)
     model.words, model.config.num_terms, model.config.pair_buckets = None, 0, 0
-    return tutor.gain(tutor.teach(labels, tree))
+    return tutor.unsettled(tutor.teach(labels, tree))
 
 
 def _centred(values: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ _POOL_CELLS = 20_000_000
 _LEAST_POOL = 500
 _MAX_TERMS, _MAX_SIDE = 50_000, 8000
 _PAIR_BUCKETS = 1 << 19
-_LEAST_FOR_GAIN = 10
+_LEAST_TO_HALVE = 10
 _RULED_OUT = -1e4
 
 
@@ -116,7 +116,7 @@ class Tutor:
 
     def teach(self, labels: Labels, tree: Taxonomy, *, ends: Sequence[Path] | None = None) -> Taught:
         """Learn `labels`. The `ends` are by default the leaves of `tree`, and wherever a label ends."""
-        answers = {}
+        answers: dict[tuple[int, frozenset[Path]], int] = {}
         for row, paths in enumerate(labels):
             if paths and self.item_of_row[row] >= 0:
                 answers.setdefault((self.item_of_row[row], frozenset(end_points(paths))), row)
@@ -140,21 +140,15 @@ class Tutor:
             self._embedded.update(zip(new, unit(vectors), strict=True))
         return unit(np.stack([np.sum([self._embedded[phrase] for phrase in own], axis=0) for own in phrases]))
 
-    def gain(self, taught: Taught) -> float | None:
-        """How many more of the pool's rows are probably right than with half of the answers."""
-        if len(taught.rows) < _LEAST_FOR_GAIN:
+    def unsettled(self, taught: Taught) -> float | None:
+        """The share of the pool's unlabelled rows that half of the answers would sort differently."""
+        if not _LEAST_TO_HALVE <= len(taught.rows) < len(self.pool):
             return None
-        order = np.random.default_rng(self.seed).permutation(len(taught.rows))
-        chances, _ = _chances(taught)
-        every, best, losses = np.arange(len(chances)), taught.lesson.logits.argmax(axis=1), []
-        for half in np.array_split(order, 2):
-            seen = taught.targets[half].any(axis=0) | ~taught.targets.any(axis=0).all()
-            logits = teach(
-                self.pool, taught.items[half], taught.targets[half][:, seen], taught.names[seen]
-            ).logits
-            other = np.flatnonzero(seen)[logits.argmax(axis=1)]
-            losses.append(np.delete(chances[every, best] - chances[every, other], taught.items))
-        return float(np.mean(losses)) if len(losses[0]) else None
+        half = np.random.default_rng(self.seed).permutation(len(taught.rows))[::2]
+        known = taught.targets[half].any(axis=0) | ~taught.targets.any(axis=0).all()
+        lesson = teach(self.pool, taught.items[half], taught.targets[half][:, known], taught.names[known])
+        moved = np.flatnonzero(known)[lesson.logits.argmax(axis=1)] != taught.lesson.logits.argmax(axis=1)
+        return float(np.delete(moved, taught.items).mean())
 
     def advise(
         self, labels: Labels, taxonomy: Taxonomy | None, *, count: int, skip: Collection[int] = ()
@@ -178,7 +172,7 @@ class Tutor:
             if len(known) and len(open_rows) and len(ends) > 1:
                 confidence = chances[np.arange(len(chances)), taught.lesson.logits.argmax(axis=1)]
                 estimate = estimate_accuracy(
-                    held_out, confidence[self.item_of_row[open_rows]], gain=self.gain(taught)
+                    held_out, confidence[self.item_of_row[open_rows]], unsettled=self.unsettled(taught)
                 )
         row_of_item = dict(zip(self.item_of_row[open_rows[::-1]], open_rows[::-1].tolist(), strict=True))
         chosen = choose_rows(self.pool, count, known=known, worth=worth, seed=self.seed)

@@ -1,5 +1,5 @@
 "use strict";
-// Users' text reaches the page only as text nodes: nothing here or in the other scripts parses HTML.
+// Users' text reaches the page only as text nodes: none of the report's scripts parses HTML.
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);

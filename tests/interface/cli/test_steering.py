@@ -124,7 +124,7 @@ def test_a_corrected_tree_trains_a_classifier(clustered, text_encoder, tmp_path,
     options = ["--taxonomy", tmp_path / "tree.csv", "--out", tmp_path / "out", "--encoder", text_encoder]
     assert run("train", clustered / "assignments.csv", "--labels", "cluster", *options) == 0
 
-    assert "Left out 31 rows" in capsys.readouterr().err
+    assert "Left out the labels of 31 rows" in capsys.readouterr().err
     answers = HierarchicalClassifier.from_pretrained(tmp_path / "out").predict(
         ["pear plum", "saw clamp", "fog hail"]
     )

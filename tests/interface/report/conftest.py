@@ -1,20 +1,6 @@
-import shutil
-
 import pytest
 
 from contrasort.report import ClusterReport, write_cluster_report, write_taxonomy_report
-
-
-# Not for the session: while Playwright is open, it holds the thread's event loop.
-@pytest.fixture(scope="module")
-def browser():
-    executable = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if executable is None:
-        pytest.skip("needs Chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
 
 
 @pytest.fixture

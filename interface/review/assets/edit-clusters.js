@@ -1,0 +1,185 @@
+// Moves rows, and renames, merges and splits clusters, in the report on a clustering.
+
+const LIVE_PARTS = ["figures", "cluster", "legend", "cards"];
+const noun = data.images ? "image" : "row";
+const selected = new Set();
+const dialog = byId("dialog");
+const picker = new Picker(byId("picker"), () => dialog.close());
+let moved = new Set(data.moved);
+let fetching = false;
+
+// A file holds only some thumbnails. The server has the rest.
+pictures.sourceOf = (row) => thumbnails.get(row) ?? (data.images && data.cluster[row] >= 0 && address(`thumbnail/${data.row[row]}`));
+
+const movable = (row) => data.cluster[row] >= 0;
+const plainRow = list.render;
+list.render = (row) => {
+  const parts = plainRow(row);
+  if (!movable(row)) return parts;
+  const label = shorten(data.item[row], 60);
+  const change = ({ target }) => {
+    selected[target.checked ? "add" : "delete"](row);
+    showSelection();
+  };
+  const box = element("input", { id: `select-${row}`, type: "checkbox", "aria-label": `Select ${label}`, checked: selected.has(row) && "", change });
+  if (moved.has(data.row[row])) parts.at(-1).querySelector(".detail bdi").after(element("span", { class: "yours" }, "moved by you"));
+  return [element("label", { class: "select" }, box), ...parts, element("button", { id: `move-${row}`, type: "button", "aria-label": `Move ${label}`, click: () => move([row]) }, "Move")];
+};
+const plainShow = list.show.bind(list);
+list.show = (...entries) => {
+  plainShow(...entries);
+  showSelection();
+};
+
+function showSelection() {
+  const listed = state.listed.filter(movable);
+  const all = listed.length > 0 && listed.every((row) => selected.has(row));
+  Object.assign(byId("select-all"), { checked: all, indeterminate: selected.size > 0 && !all });
+  byId("selected").textContent = selected.size ? `${number(selected.size)} selected` : `Select all ${number(listed.length)}`;
+  enable(byId("move"), selected.size);
+  const name = data.names[byId("cluster").value];
+  byId("cluster-tools").hidden = name === undefined;
+  byId("chosen-name").textContent = name ?? "";
+}
+
+/** Opens the dialog. `options` is the picker's, and gets a function that makes an option from a request. */
+function offer({ title, note, field, typed = "", options, then = () => {} }) {
+  if (document.body.classList.contains("halted")) return;
+  const { naming } = data;
+  const option = (request, content, fresh = false) => ({
+    content,
+    fresh,
+    pick: async () => {
+      dialog.close();
+      if (await send("answer", { ...request, naming })) then();
+    },
+  });
+  byId("dialog-title").textContent = title;
+  byId("dialog-note").textContent = note;
+  picker.input.placeholder = picker.input.ariaLabel = field;
+  picker.options = (text, terms) => options(option, text, terms);
+  dialog.showModal();
+  picker.reset(typed);
+  picker.input.focus();
+  picker.input.select();
+}
+
+/** The clusters whose names hold the terms, an exact match first, each with what its option shows. */
+function clustersFound(typed, terms, except = null) {
+  const sizes = data.names.map(() => 0);
+  for (const cluster of data.cluster) if (cluster >= 0) sizes[cluster] += 1;
+  // The name of a cluster of images may say nothing, so a few of them stand beside it.
+  const samples = data.names.map(() => []);
+  for (const row of thumbnails.keys()) if (samples[data.cluster[row]].length < 3) samples[data.cluster[row]].push(row);
+  const exact = (cluster) => fold(data.names[cluster]) === fold(typed);
+  return range(sizes.length)
+    .filter((cluster) => cluster !== except && terms.every((term) => fold(data.names[cluster]).includes(term)))
+    .sort((first, second) => exact(second) - exact(first) || data.names[first].localeCompare(data.names[second]))
+    .map((cluster) => ({
+      name: data.names[cluster],
+      content: [
+        dot(data.colours[cluster]),
+        element("bdi", {}, ...highlighted(data.names[cluster], terms)),
+        ...samples[cluster].map(picture),
+        element("span", { class: "muted" }, number(sizes[cluster])),
+      ],
+    }));
+}
+
+const isTaken = (name) => data.names.some((other) => fold(other) === fold(name));
+const proposal = (words, name) => [element("span", {}, `${words} `, element("b", { dir: "auto" }, name))];
+
+function move(rows) {
+  const request = { do: "move", rows: rows.map((row) => data.row[row]) };
+  offer({
+    title: `Move ${counted(rows.length, noun)} to…`,
+    note: rows.length === 1 ? shorten(data.item[rows[0]], 200) : `Similar ${noun}s will follow.`,
+    field: "Find a cluster, or name a new one",
+    options: (option, typed, terms) => [
+      ...clustersFound(typed, terms).map(({ name, content }) => option({ ...request, to: name }, content)),
+      ...(typed && !isTaken(typed) ? [option({ ...request, to: typed, new: true }, proposal("New cluster", typed), true)] : []),
+    ],
+    then: () => {
+      for (const row of rows) selected.delete(row);
+      keepingPlace(showRows);
+    },
+  });
+}
+
+const EDITS = {
+  rename: (cluster, name) =>
+    offer({
+      title: "Rename",
+      note: name,
+      field: "A new name",
+      typed: name,
+      options: (option, typed) => (typed ? [option({ do: "rename", cluster: name, to: typed }, proposal("Call it", typed))] : []),
+    }),
+  merge: (cluster, name) =>
+    offer({
+      title: "Merge into…",
+      note: `“${name}” joins the cluster that you choose, and takes its name.`,
+      field: "Find a cluster",
+      options: (option, typed, terms) => clustersFound(typed, terms, cluster).map((other) => option({ do: "merge", cluster: name, to: other.name }, other.content)),
+    }),
+  split: (cluster, name) => send("answer", { do: "split", cluster: name, naming: data.naming }),
+};
+
+/** Redraws the list without losing the reader's page, scroll or focus. */
+function keepingPlace(redraw) {
+  const [{ page }, { scrollTop }, focused] = [list, list.list, document.activeElement];
+  const hadFocus = list.list.contains(focused) || byId("cards").contains(focused);
+  redraw();
+  list.turn(page);
+  list.list.scrollTop = scrollTop;
+  if (hadFocus && !focused.isConnected) (byId(focused.id) ?? list.list).focus({ preventScroll: true });
+}
+
+/** Takes in the clusters as they now are. The map's points stay where they were. */
+function refresh({ html, ...changes }) {
+  const chosen = byId("cluster").value;
+  const [name, count, view] = [data.names[chosen], data.names.length, data.views.indexOf(state.view)];
+  Object.assign(data, changes);
+  moved = new Set(data.moved);
+  state.view = data.views[view];
+  // The one place that parses HTML: the report's own template made it, and has escaped every text.
+  const fresh = new DOMParser().parseFromString(html, "text/html");
+  keepingPlace(() => {
+    for (const id of LIVE_PARTS) byId(id).replaceChildren(...fresh.getElementById(id).childNodes);
+    // A merge changes ids and a rename changes names, so the chosen cluster is followed by either.
+    const found = data.names.indexOf(name);
+    byId("cluster").value = found >= 0 ? found : name === undefined || data.names.length >= count ? chosen : "";
+    showCardPictures();
+    filter();
+  });
+}
+
+review.onState = async (now) => {
+  showProgress(now, now.moved ? `${number(now.moved)} moved, ${number(now.followed)} followed` : "");
+  if (now.version === data.version || fetching) return;
+  fetching = true;
+  try {
+    refresh(await ask("changes"));
+  } finally {
+    fetching = false;
+  }
+};
+
+const moveSelected = () => selected.size && move([...selected]);
+byId("move").addEventListener("click", moveSelected);
+byId("select-all").addEventListener("change", () => {
+  const rows = selected.size ? [] : state.listed.filter(movable);
+  selected.clear();
+  for (const row of rows) selected.add(row);
+  keepingPlace(showRows);
+});
+byId("cancel").addEventListener("click", () => dialog.close());
+document.addEventListener("click", ({ target }) => {
+  if (!target.dataset?.edit) return;
+  const cluster = Number(target.closest("[data-card]")?.dataset.card ?? byId("cluster").value);
+  EDITS[target.dataset.edit](cluster, data.names[cluster]);
+});
+onKeys({ m: moveSelected });
+
+showCardPictures();
+showRows();

@@ -1,0 +1,189 @@
+"""The review of a taxonomy: one row at a time is asked about, from a queue that learning renews."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path, Taxonomy, end_points, with_ancestors, write_paths
+from contrasort.estimators.sorted_folder import SortedFolder
+from contrasort.files.tables import parse_paths
+from contrasort.files.tables.text import label_key
+from contrasort.report.page import Page, render
+from contrasort.report.taxonomy import taxonomy_page
+from contrasort.review import fields
+from contrasort.review.base import EDITOR, Review, State
+from contrasort.review.fields import Request
+from contrasort.review.folder import Folder
+from contrasort.review.journal import Entry
+
+if TYPE_CHECKING:
+    from contrasort.trainers.hgclr.tutor import Advice
+
+ANSWERS_A_LESSON = 5
+QUEUED = 25
+LIKELIEST = 5
+MAX_PATHS = MAX_DEPTH = 20
+TEXT_LENGTH = 20_000
+
+
+class TaxonomyReview(Review):
+    def __init__(self, folder: Folder, opened: SortedFolder) -> None:
+        self._sorted = opened
+        super().__init__(folder, self._sorted.texts)
+        self._tutor = self._sorted.tutor()
+        self._advice: Advice | None = None
+        self._row: int | None = None
+        self._unlearnt, self._exhausted = 0, False
+        self._skipped_before: set[int] = set()
+        self._rest_on(self._sorted.labels, self._sorted.taxonomy)
+
+    def _rest_on(self, labels: list[list[Path]], taxonomy: Taxonomy) -> None:
+        """Take what the folder holds as the state before any answer."""
+        self._given, self._tree = labels, taxonomy
+        self._labelled = sum(map(bool, labels))
+        self._spellings = {tuple(map(label_key, node)): node for node in taxonomy.nodes}
+        page = taxonomy_page(self._sorted.report())
+        descriptions = {write_paths([node]): words for node, words in taxonomy.descriptions.items()}
+        self._page: Page = replace(
+            page,
+            data={**page.data, "categories": taxonomy.nodes, "descriptions": descriptions},
+            context={**page.context, "several": any(len(end_points(paths)) > 1 for paths in labels)},
+        )
+        self._read_journal()
+
+    def _read_journal(self) -> None:
+        self._answers: dict[int, list[Path]] = {}
+        self._skipped = set(self._skipped_before)
+        for entry in self._journal.entries:
+            if entry["do"] == "skip":
+                self._skipped.update(entry["rows"])
+            else:
+                self._answers |= {row: list(map(tuple, entry["paths"])) for row in entry["rows"]}
+        used = with_ancestors(path for paths in self._answers.values() for path in paths)
+        self._added = sorted(node for node in used if node not in self._tree.index)
+
+    def page(self) -> bytes:
+        with self._lock:
+            page = replace(self._page, data={**self._page.data, "saves": self._saves})
+        return render(page, editor=EDITOR)
+
+    def _entry(self, request: Request) -> Entry:
+        action, rows = fields.action(request, "label", "skip"), fields.rows(request, len(self._given))
+        if not all(self._sorted.texts[row] for row in rows):
+            raise InputError("A blank row can have no category. Leave it out.")
+        if action == "skip":
+            return {"do": action, "rows": rows}
+        paths: Any = request.get("paths")
+        if not (_is_list(paths, list, MAX_PATHS) and all(_is_list(path, str, MAX_DEPTH) for path in paths)):
+            raise InputError('`paths` must be a list of categories, as in [["Home", "Kitchen"]].')
+        return {"do": action, "rows": rows, "paths": end_points(map(self._category, paths))}
+
+    def _category(self, names: list[str]) -> Path:
+        """The path in the tree's own spelling, as far as the tree has it."""
+        if tuple(names) in self._tree.index:
+            return tuple(names)
+        added = {tuple(map(label_key, node)): node for node in self._added}
+        path: Path = ()
+        for name in map(fields.new_name, names):
+            key = tuple(map(label_key, (*path, name)))
+            known = self._spellings.get(key) or added.get(key)
+            if not known and not self._can_be_written(name):
+                raise InputError(f"The sheet could not hold “{name}” as one label. Choose a plainer name.")
+            path = known or (*path, name)
+        return path
+
+    def _can_be_written(self, name: str) -> bool:
+        marks = filter(None, (">", "|", *self._sorted.sheet.marks.values()))
+        try:
+            return not any(mark in name for mark in marks) and parse_paths([name]) == [[(name,)]]
+        except InputError:
+            return False
+
+    def _describe(self, entry: Entry) -> str:
+        row = f"row {entry['rows'][0] + 1:,}"
+        return f"skip {row}" if entry["do"] == "skip" else f"put {row} in “{write_paths(entry['paths'])}”"
+
+    def _noticed(self, entry: Entry, *, undone: bool) -> None:
+        added = self._added
+        self._read_journal()
+        # A new category should be among the choices at once, and one that was undone should not.
+        self._unlearnt += ANSWERS_A_LESSON if undone or added != self._added else 1
+        if undone:
+            self._row, self._exhausted = entry["rows"][0], False
+        else:
+            words = self._describe(entry).replace("skip", "skipped", entry["do"] == "skip")
+            self._news = f"{words[0].upper()}{words[1:]}."
+        self._move_on()
+
+    def _is_open(self, row: int) -> bool:
+        return not (row in self._answers or row in self._skipped or self._given[row])
+
+    def _move_on(self) -> None:
+        if self._row is None or not self._is_open(self._row):
+            self._row = next(filter(self._is_open, self._advice.asked if self._advice else ()), None)
+
+    def _behind(self) -> bool:
+        idle = self._row is None and (self._unlearnt > 0 or not self._exhausted)
+        return idle or self._unlearnt >= ANSWERS_A_LESSON
+
+    def _taught(self) -> tuple[list[list[Path]], Taxonomy]:
+        labels, tree = list(self._given), self._tree
+        for row, paths in self._answers.items():
+            labels[row] = paths
+        return labels, Taxonomy(
+            [*tree.nodes, *self._added], tree.codes, tree.descriptions
+        ) if self._added else tree
+
+    def _learn(self) -> None:
+        with self._lock:
+            (labels, tree), skipped, unlearnt = self._taught(), set(self._skipped), self._unlearnt
+        advice = self._tutor.advise(labels, tree, count=QUEUED, skip=skipped)
+        with self._lock:
+            self._advice, self._exhausted = advice, not advice.asked
+            self._unlearnt -= unlearnt
+            self._move_on()
+
+    def _save(self) -> None:
+        labels, tree = self._taught()
+        with self._folder.saving(self._sorted.OUTPUTS) as results:
+            self._sorted.write(results, labels, tree)
+        with self._lock:
+            self._journal.clear()
+            self._skipped_before = self._skipped
+            self._unlearnt *= ANSWERS_A_LESSON  # So that the estimate is of what was saved.
+            self._rest_on(labels, tree)
+
+    def _progress(self) -> State:
+        estimate = self._advice and self._advice.estimate
+        return {
+            "answers": len(self._answers),
+            # Labels may have been typed into the sheet since its model was trained.
+            "unsaved": bool(self._answers) or not self._saves,
+            "labelled": self._labelled + sum(not self._given[row] for row in self._answers),
+            "rows": len(self._given),
+            "added": self._added,
+            "question": None if self._row is None else self._question(self._row),
+            "estimate": estimate
+            and {
+                "accuracy": estimate.accuracy,
+                "low": estimate.low,
+                "high": estimate.high,
+                "words": estimate.describe(),
+            },
+        }
+
+    def _question(self, row: int) -> State:
+        likeliest = self._advice.likeliest(row, LIKELIEST) if self._advice else []
+        return {
+            "row": row,
+            "text": self._sorted.texts[row][:TEXT_LENGTH],
+            "likeliest": [
+                {"path": path, "chance": round(chance, 3)}
+                for path, chance in likeliest
+                if path in self._tree.index or path in self._added
+            ],
+        }
+
+
+def _is_list(value: object, kind: type, longest: int) -> bool:
+    return isinstance(value, list) and 0 < len(value) <= longest and all(isinstance(v, kind) for v in value)

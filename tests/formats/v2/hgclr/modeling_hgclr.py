@@ -1,0 +1,227 @@
+"""HGCLR (Wang et al., ACL 2022): a classifier whose encoder learns the taxonomy from positive samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput
+
+from .configuration_hgclr import HGCLRConfig
+from .errors import InputError
+from .text_cleaning import clean_texts
+from .label_encoders import Dense, LabelEncoder
+from .losses import gather_rows, nt_xent
+from .modeling_text import TextModel, pad_rows
+from .path_scoring import Answer, PathDecoder, PathHead, check_decoding_options
+from .positive_samplers import TokenSelector, random_mask
+
+_MAX_NAME_TOKENS = 32
+
+
+@dataclass
+class HGCLROutput(ModelOutput):
+    """`logits` is (batch, k): the log-odds that a text belongs at or under each node of the taxonomy."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    loss_terms: dict[str, Tensor] | None = None
+
+
+def shorten(input_ids: Tensor, attention_mask: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+    """Cut right-padded rows to `limit` tokens as the tokenizer would: a cut row keeps its closing token."""
+    last = attention_mask.long().sum(1, keepdim=True) - 1
+    ids = input_ids[:, :limit]
+    closing = (torch.arange(ids.shape[1], device=ids.device) == limit - 1) & (last >= limit)
+    return torch.where(closing, input_ids.gather(1, last.clamp(min=0)), ids), attention_mask[:, :limit]
+
+
+class HGCLRForHierarchicalClassification(TextModel):
+    """Classifies texts into the taxonomy in its config. Inference runs only the encoder and one head.
+
+    Attributes:
+        classifier: The paper's head, if `config.head` is `nodes`.
+        path_head: The solved head, if it is `paths`.
+        label_encoder, selector, projector: Serve only the training of `classifier` and the encoder.
+        name_ids: (k, name_length) tokens of each node's name, padded with -1.
+    """
+
+    config_class = HGCLRConfig
+    name_ids: Tensor | None
+
+    def __init__(self, config: HGCLRConfig, encoder: PreTrainedModel | None = None) -> None:
+        super().__init__(config, encoder)
+        self.dropout = nn.Dropout(config.dropout)
+        self.build_heads()
+        self.post_init()
+
+    def build_heads(self) -> None:
+        """Replace all but the encoder and the word features with new modules: those that the config uses."""
+        config, width = self.config, self.config.embedding_size
+        self.path_head = PathHead(config) if config.head == "paths" else None
+        self.classifier = Dense(width, len(config.taxonomy)) if config.head == "nodes" else None
+        self.label_encoder = self.selector = self.projector = None
+        self.register_buffer("name_ids", None)
+        if config.head == "nodes" and config.positives == "hierarchy":
+            word_width = self.encoder.get_input_embeddings().weight.shape[1]
+            self.label_encoder = LabelEncoder(config, word_width)
+            self.selector = TokenSelector(config, word_width)
+            if config.name_embedding != "none":
+                self.name_ids = torch.full((len(config.taxonomy), config.name_length), -1)
+        if config.head == "nodes" and config.positives != "none" and config.contrastive_weight:
+            drop = nn.Dropout(config.dropout)
+            self.projector = nn.Sequential(drop, Dense(width, width), nn.ReLU(), drop, Dense(width, width))
+        self.to(self.encoder.device).train(self.training)
+
+    @classmethod
+    def _fit_backbone(cls, encoder: Any, preprocessor: Any, values: dict[str, Any]) -> dict[str, Any]:
+        width = encoder.get_input_embeddings().weight.shape[1]
+        return {"graph_heads": max(heads for heads in range(1, 13) if width % heads == 0), **values}
+
+    @classmethod
+    def from_backbone(cls, name: str, **config_values: Any) -> Any:
+        model = super().from_backbone(name, **config_values)
+        model.read_names()
+        return model
+
+    def read_names(self) -> None:
+        """Store the tokens of each node's own name, if the label encoder reads them."""
+        if self.name_ids is None:
+            return
+        rows = self.preprocessor(
+            [path[-1] for path in self.config.taxonomy],
+            add_special_tokens=self.config.name_embedding == "embedding_layer",
+            truncation=True,
+            max_length=min(_MAX_NAME_TOKENS, self.config.max_length),
+        )["input_ids"]
+        self.name_ids = pad_rows(rows, pad_id=-1)["input_ids"].to(self.device)
+        self.config.name_length = self.name_ids.shape[1]
+
+    @property
+    def reach(self) -> int:
+        """How many tokens of a text count. The word features may read further than the encoder."""
+        return max(self.config.max_length, self.config.word_length if self.words is not None else 0)
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+    ) -> HGCLROutput:
+        """Score every node. `labels`, (batch, k) and multi-hot with every ancestor, add the loss."""
+        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+        if labels is not None and self.classifier is not None:
+            return self._losses(*shorten(input_ids, mask, self.config.max_length), labels.float())
+        logits = self.logits(self.embed(*shorten(input_ids, mask, self.config.max_length)), input_ids, mask)
+        if labels is None:
+            return HGCLROutput(logits=logits)
+        loss = self._bce(logits, labels.float())
+        return HGCLROutput(loss=loss, logits=logits, loss_terms={"classification": loss})
+
+    def logits(self, embeddings: Tensor, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """The head alone, for texts that are already embedded."""
+        if self.path_head is not None:
+            return self.path_head(embeddings, self.words, *shorten(input_ids, attention_mask, self.reach))
+        assert self.classifier is not None
+        return self.classifier(self.dropout(embeddings).to(self.classifier.weight.dtype)).float()
+
+    def decode(self, logits: Tensor, *, top_k: int = 1, min_confidence: float = 0.0) -> list[dict[str, Any]]:
+        """What `predict` gives for texts with these (batch, k) logits."""
+        answers = PathDecoder(self.config)(logits, top_k=top_k, min_confidence=min_confidence)
+        return [answer.as_dict() for answer in answers]
+
+    def predict(
+        self, texts: Sequence[str], *, top_k: int = 1, min_confidence: float = 0.0
+    ) -> list[dict[str, Any]]:
+        """For each text its `label`, such as `A > B | C`, its `confidence`, and `alternatives`.
+
+        Args:
+            top_k: `alternatives` lists the `top_k - 1` next best paths, each a `label` and a `confidence`.
+            min_confidence: An answer that is less sure backs off to the deepest ancestor that is sure
+                enough. If none is, the label is empty, as it is for a blank text.
+        """
+        check_decoding_options(top_k, min_confidence)
+        texts = clean_texts([texts] if isinstance(texts, str) else texts)
+        present = [index for index, text in enumerate(texts) if text]
+        rows = self.tokenize([texts[index] for index in present], max_length=self.reach)
+        answers, decoder, was_training = (
+            [Answer([], 0.0, [])] * len(texts),
+            PathDecoder(self.config),
+            self.training,
+        )
+        self.eval()
+        try:
+            with torch.no_grad():
+                for indices, batch in self.batches(rows):
+                    found = decoder(self(**batch).logits, top_k=top_k, min_confidence=min_confidence)
+                    for index, answer in zip(indices, found, strict=True):
+                        answers[present[index]] = answer
+        finally:
+            self.train(was_training)
+        return [answer.as_dict() for answer in answers]
+
+    def label_vectors(self) -> Tensor:
+        """The paper's Lambda: (k, width)."""
+        if self.label_encoder is None:
+            raise InputError(
+                "This model has no label encoder. It needs head='nodes' and positives='hierarchy'."
+            )
+        if self.name_ids is None:
+            return self.label_encoder(None)
+        present = (self.name_ids >= 0)[..., None]
+        ids = self.name_ids.where(self.name_ids >= 0, self.pad_id)
+        if self.config.name_embedding == "embedding_layer" and hasattr(self.encoder, "embeddings"):
+            states = self.encoder.embeddings(input_ids=ids)
+        else:
+            states = self.encoder.get_input_embeddings()(ids)
+        return self.label_encoder((states * present).sum(1) / present.sum(1).clamp(min=1))
+
+    def token_mask(self, words: Tensor, labels: Tensor) -> Tensor:
+        """The paper's m: (batch, tokens), 1 where a positive sample keeps the word embedding."""
+        if self.selector is not None:
+            selector, vectors = self.selector, self.label_vectors()
+            return self.in_chunks(lambda some, targets: selector(some, targets, vectors), words, labels)
+        if self.config.positives == "random":
+            return random_mask(labels, words.shape[1], self.config)
+        return words.new_ones(words.shape[:2])
+
+    def _bce(self, logits: Tensor, labels: Tensor) -> Tensor:
+        mean = F.binary_cross_entropy_with_logits(logits.float(), labels)
+        return mean * labels.shape[1] if self.config.bce_reduction == "sum" else mean
+
+    def _losses(self, input_ids: Tensor, mask: Tensor, labels: Tensor) -> HGCLROutput:
+        config, classifier = self.config, self.classifier
+        assert classifier is not None
+        words = self.encoder.get_input_embeddings()(input_ids)
+        logged = {}
+        if config.positives in ("none", "adversarial"):
+            words = words if words.requires_grad else words.requires_grad_()
+            views = [self.dropout(self.embed(words, mask))]
+        else:
+            kept = self.token_mask(words, labels)
+            logged["kept_share"] = (kept.detach() * mask).sum() / mask.sum()
+            both = self.embed(torch.cat([words, words * kept[..., None].to(words.dtype)]), mask.repeat(2, 1))
+            views = list(self.dropout(both).chunk(2))
+        logits = classifier(views[0])
+        terms = {"classification": self._bce(logits, labels)}
+        if config.positives == "adversarial":
+            if terms[
+                "classification"
+            ].requires_grad:  # Without gradients, as in evaluation, there is no attack.
+                (slope,) = torch.autograd.grad(terms["classification"], words, retain_graph=True)
+                words = words + config.adversarial_step * slope.sign()
+            views.append(self.dropout(self.embed(words, mask)))
+        if len(views) == 2:
+            terms["positive_classification"] = self._bce(classifier(views[1]), labels)
+        loss = torch.stack(list(terms.values())).sum()
+        if self.projector is not None:
+            first, second = (self.projector(view) for view in views)
+            if self.training:
+                first, second = gather_rows(first), gather_rows(second)
+            terms["contrastive"] = nt_xent(first, second, temperature=config.temperature)
+            loss = loss + config.contrastive_weight * terms["contrastive"]
+        return HGCLROutput(loss=loss, logits=logits, loss_terms=terms | logged)

@@ -1,0 +1,114 @@
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from contrasort import InputError
+from contrasort.files.ownership import JOURNAL
+from contrasort.review.journal import Journal
+from support.reviews import reviewing, sheet
+
+ITEMS = ["a", "b", "c"]
+
+
+def rows_in(folder, items=ITEMS):
+    return [entry["rows"] for entry in Journal(folder, items).entries]
+
+
+def filled(folder):
+    journal = Journal(folder, ITEMS)
+    for row in range(3):
+        journal.add({"do": "skip", "rows": [row]})
+    return journal
+
+
+def test_a_line_torn_anywhere_costs_only_itself(tmp_path):
+    filled(tmp_path)
+    whole = (tmp_path / JOURNAL).read_bytes()
+    for length in range(whole[:-1].rindex(b"\n") + 1, len(whole), 7):
+        (tmp_path / JOURNAL).write_bytes(whole[:length])
+        Journal(tmp_path, ITEMS).add({"do": "skip", "rows": [0, 2]})
+        assert rows_in(tmp_path) == [[0], [1], [0, 2]]
+
+
+def test_an_undo_lasts_and_a_damaged_line_is_told(tmp_path, caplog):
+    journal = filled(tmp_path)
+    with (tmp_path / JOURNAL).open("ab") as file:
+        file.write(b"\0\0\0\n[1]\n")
+    journal.withdraw(journal.entries[-1]["id"])
+    assert rows_in(tmp_path) == [[0], [1]] and caplog.text.count("is damaged") == 2
+
+
+def test_rows_are_found_again_in_a_sheet_that_was_sorted_or_cut(tmp_path, caplog):
+    filled(tmp_path)
+    assert rows_in(tmp_path, ["c", "a"]) == [[1], [0]] and "no longer has" in caplog.text
+
+
+def test_another_file_of_that_name_is_left_alone(tmp_path):
+    (tmp_path / JOURNAL).write_text("my notes")
+    with pytest.raises(InputError, match="Move it away"):
+        Journal(tmp_path, ITEMS)
+    assert (tmp_path / JOURNAL).read_text() == "my notes"
+
+
+def test_an_answer_that_does_not_reach_the_disk_is_not_taken(clusters, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with reviewing(clusters) as client:
+        client.answer("rename", cluster="sky", to="Weather")
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", full)
+            for path in ("/answer", "/save"):
+                status, reply = client.send("POST", path, {"do": "split", "cluster": "fruit"})
+                assert status == 500 and "No space left" in reply["error"]
+        assert client.settled()["answers"] == len(Journal(clusters, []).entries) == 1
+        client.post("/save")
+
+
+def test_a_kill_at_any_step_of_save_neither_loses_an_answer_nor_repeats_it(clusters, tmp_path, monkeypatch):
+    moments = []
+
+    def watched(move):
+        def moved(source, target):
+            result = move(source, target)
+            if Path(target).parent == clusters:
+                moments.append(shutil.copytree(clusters, tmp_path / f"killed {len(moments)}"))
+            return result
+
+        return moved
+
+    with reviewing(clusters) as client:
+        client.answer("split", cluster="fruit")
+        shown = client.names()
+        with monkeypatch.context() as patch:
+            for name in ("replace", "rename"):
+                patch.setattr(Path, name, watched(getattr(Path, name)))
+            patch.setattr(
+                "contrasort.files.workspace.keep_added_files",
+                lambda *folders: moments.append(shutil.copytree(clusters, tmp_path / "killed early")),
+            )
+            client.post("/save")
+
+    assert len(moments) >= 7
+    for folder in moments:
+        with reviewing(folder) as client:
+            assert client.names() == shown
+            assert client.settled()["answers"] == (folder is moments[0])
+        assert not [*folder.glob(".unfinished"), *folder.glob("*.partial")]
+        assert ([row["cluster_name"] for row in sheet(folder)] == shown) == (folder is not moments[0])
+
+
+def test_a_save_that_fails_halfway_takes_no_answer_until_a_restart_has_finished_it(clusters, monkeypatch):
+    def refuse(*folders):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    with reviewing(clusters) as client:
+        client.answer("rename", cluster="sky", to="Weather")
+        monkeypatch.setattr("contrasort.files.workspace.replace_folder", refuse)
+        assert client.send("POST", "/save")[0] == 500
+        assert "cut short" in client.send("POST", "/answer", {"do": "split", "cluster": "fruit"})[1]["error"]
+    with reviewing(clusters) as client:
+        assert "Weather" in client.names() and not client.settled()["unsaved"]
