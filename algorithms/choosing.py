@@ -14,7 +14,7 @@ def doubt(probabilities: np.ndarray) -> np.ndarray:
     if probabilities.shape[1] < 2:
         return np.ones(len(probabilities), np.float32)
     second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    return (1 - first + second) ** 3
+    return 1 - first + second
 
 
 def choose_rows(pool: Pool, count: int, *, known: np.ndarray, worth: np.ndarray, seed: int) -> np.ndarray:

@@ -13,8 +13,8 @@ from scipy import optimize, special
 
 # How far, before any data, Platt's slope and intercept may be from those expected.
 NARROW, WIDE = (0.3, 0.3), (0.25, 0.7)
-# No number of labelled rows shows how the curve goes on where they do not lie.
-_SLOPE_BEYOND = 0.25
+# No number of labelled rows shows how the curve goes on where they do not lie, or how they differ otherwise.
+_SLOPE_BEYOND, _SHIFT_BEYOND = 0.25, 0.15
 _DRAWS = 1000
 _QUANTILES = 500
 _SETTLED = 0.05
@@ -81,14 +81,15 @@ def estimate_accuracy(
     """The mean of the unlabelled rows' calibrated `confidence`, and how far off that may be.
 
     The interval allows for the error of a calibration on rows of the `held_out` confidences, by Laplace's
-    approximation; for carrying it over to other confidences; and for chance.
+    approximation; for carrying it over to other rows; and for chance.
     """
     seen, confidence = _inputs(held_out), np.asarray(confidence, float)
     chance = special.expit(seen[:, 0])
     information = (seen.T * chance * (1 - chance)) @ seen + np.diag(np.power(WIDE, -2.0))
     tilt = _SLOPE_BEYOND * np.array([1, -seen[:, 0].mean()])
     generator = np.random.default_rng(0)
-    draws = generator.multivariate_normal([1, 0], np.linalg.inv(information) + np.outer(tilt, tilt), _DRAWS)
+    covariance = np.linalg.inv(information) + np.outer(tilt, tilt) + np.diag([0, _SHIFT_BEYOND**2])
+    draws = generator.multivariate_normal([1, 0], covariance, _DRAWS)
     some = np.quantile(confidence, (np.arange(_QUANTILES) + 0.5) / _QUANTILES, method="nearest")
     means = special.expit(draws @ _inputs(some).T).mean(axis=1)
     low, high = np.quantile(generator.binomial(len(confidence), means) / len(confidence), [0.05, 0.95])

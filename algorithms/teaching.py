@@ -78,8 +78,6 @@ def _self_trained(lesson: Lesson, pool: Pool, rows: np.ndarray, targets: np.ndar
     That is no new evidence, so the lesson stays as sure, on average, as `held_out` gives reason to be.
     """
     shares = special.softmax(lesson.logits, axis=1)
-    some = slice(None, None, 1 + len(pool) // _MATCHED_ROWS)
-    sure = shares[some].max(axis=1).mean()
     shares[rows] = targets
     means = unit(shares.T @ pool.vectors)
     added = means @ pool.whitening
@@ -87,12 +85,19 @@ def _self_trained(lesson: Lesson, pool: Pool, rows: np.ndarray, targets: np.ndar
     logits = (
         lesson.logits + pool.vectors @ added.T + _COUNT_WEIGHT * scale * np.log(targets.sum(axis=0) + 0.5)
     )
+    factor = _as_sure(logits, lesson.logits)
+    return Lesson(factor * logits, lesson.held_out, factor * (lesson.directions + added))
+
+
+def _as_sure(logits: np.ndarray, like: np.ndarray) -> np.float32:
+    """The factor on `logits` that makes their mean confidence that of `like`."""
+    some = slice(None, None, 1 + len(logits) // _MATCHED_ROWS)
+    sure = special.softmax(like[some], axis=1).max(axis=1).mean()
 
     def miss(factor: float) -> float:
         return abs(special.softmax(np.float32(factor) * logits[some], axis=1).max(axis=1).mean() - sure)
 
-    factor = np.float32(optimize.minimize_scalar(miss, bounds=(0.3, 1), options={"xatol": 0.01}).x)
-    return Lesson(factor * logits, lesson.held_out, factor * (lesson.directions + added))
+    return np.float32(optimize.minimize_scalar(miss, bounds=(0.3, 2), options={"xatol": 0.01}).x)
 
 
 def _claimed_by_name(vectors: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,7 +129,7 @@ def _fit_scale(held_out: np.ndarray, targets: np.ndarray) -> float:
 def distil(lesson: Lesson, features: np.ndarray, words: sparse.csr_matrix | None) -> LinearRule:
     """The rule, linear in the pool's unit `features` and `words`, whose scores are nearest the lesson's.
 
-    It needs no neighbours, so it serves new rows too.
+    It needs no neighbours, so it serves new rows too. It is as sure as the lesson, which ridge would blunt.
     """
     size, width = features.shape
     rest = lesson.logits - features @ lesson.directions.T
@@ -134,4 +139,8 @@ def distil(lesson: Lesson, features: np.ndarray, words: sparse.csr_matrix | None
     design = Design(np.hstack([features, np.ones((size, 1), np.float32)]), _STUDENT_WORD_SCALE * terms)
     weights = Ridge(design, sparse.csr_matrix(rest - mean), penalty=_STUDENT_PENALTY).weights.T
     word_weight = None if words is None else _STUDENT_WORD_SCALE * weights[:, width + 1 :]
-    return LinearRule(lesson.directions + weights[:, :width], mean + weights[:, width], word_weight)
+    rule = LinearRule(lesson.directions + weights[:, :width], mean + weights[:, width], word_weight)
+    factor = _as_sure(rule.scores(features, words), lesson.logits)
+    return LinearRule(
+        factor * rule.weight, factor * rule.bias, None if word_weight is None else factor * word_weight
+    )

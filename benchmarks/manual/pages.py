@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmarks.manual import costs, papers, quality
+from benchmarks.manual import costs, papers, quality, teaching
 from benchmarks.manual.rows import Lines, Rows, markdown
 from benchmarks.results import write_text
 from contrasort.files.disk import atomic_file
@@ -30,6 +30,12 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "taxonomies": (quality.taxonomies, ("taxonomies.fast",)),
     "taxonomy-stages": (quality.taxonomy_stages, ("taxonomies.fast",)),
     "zero-shot": (quality.zero_shot, ("taxonomies.zero_shot",)),
+    "answers": (teaching.answers, ("teaching.answers",)),
+    "estimates": (teaching.estimates, ("teaching.answers",)),
+    "names": (teaching.names, ("teaching.names",)),
+    "named-clusters": (teaching.named_clusters, ("corrections.names",)),
+    "moves": (teaching.moves, ("corrections.moves",)),
+    "review": (teaching.waits, ("review.waits",)),
     "images": (quality.images, ("images.quality",)),
     "uneven": (quality.uneven, ("images.uneven",)),
     "outliers": (quality.outliers, ("steering.run",)),

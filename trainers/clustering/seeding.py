@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics.cluster import contingency_matrix
 
 from contrasort.algorithms.geometry import membership, unit
 from contrasort.algorithms.partition import Partition, find_partition
@@ -29,6 +30,9 @@ _SHARPNESS = 15.0  # Logits for a cosine, about as in a lesson.
 _COVERED = (0.3, 0.7)
 # It is also covered if it holds known items at this share of their density in the seeds' own clusters.
 _HELD = 0.35
+# Self-training mends a lesson if the clusters found without seeds are this pure in its classes. Elsewhere it
+# drifts back to those clusters.
+_OWN_TOPICS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +82,11 @@ class Seeding:
         *,
         sample: np.ndarray,
         seed: int,
-    ) -> tuple[Partition, Lesson]:
+    ) -> tuple[Partition, Lesson | None]:
         """As `find_partition` on the items in `sample`, where cluster k is that of name k; and its lesson.
 
         The clusters that are found without seeds, and that no seed covers, join the lesson as they are.
+        There is no lesson to hold to if the seeds are the data's own topics.
         """
         named, present = len(self.names), np.isin(self.items, sample)
         rows, labels = np.searchsorted(sample, self.items[present]), self.labels[present]
@@ -99,10 +104,11 @@ class Seeding:
         clusters[rows] = labels
         for empty in np.setdiff1d(np.arange(count), clusters):
             spare = np.flatnonzero(np.bincount(clusters)[clusters] > 1)
-            clusters[
-                spare[(lesson.logits[spare, empty] - lesson.logits[spare, clusters[spare]]).argmax()]
-            ] = empty
-        return replace(found, clusters=clusters, count=count, alternatives={}), lesson
+            leads = lesson.logits[spare, empty] - lesson.logits[spare, clusters[spare]]
+            clusters[spare[leads.argmax()]] = empty
+        purity = contingency_matrix(found.clusters, clusters).max(axis=1).sum() / len(clusters)
+        seeded = replace(found, clusters=clusters, count=count, alternatives={})
+        return seeded, lesson if purity < _OWN_TOPICS else None
 
     def _cover(
         self, pool: Pool, clusters: np.ndarray, centres: np.ndarray, rows: np.ndarray, labels: np.ndarray

@@ -41,8 +41,6 @@ logger = logging.getLogger(__name__)
 # A stage may cost this share of the modularity on the neighbour graph from before it.
 _TOLERATED_LOSS = 0.15
 _COLLAPSED_SHARE = 0.9
-# Self-training mends a lesson where the seeds are the data's own topics, and elsewhere drifts from them.
-_LEAST_AGREEMENT = 0.75
 
 
 class Trained(NamedTuple):
@@ -102,15 +100,13 @@ def start_from_kmeans(
 
 
 def refit_by_self_training(state: FitState, *, try_even: bool = False) -> FitState:
-    """Fit the head to the current embeddings, starting from the current clusters."""
+    """Fit the head to the current embeddings, starting from the current clusters, or to any lesson."""
     features, words, lesson = adapted(state.model, state.sample_embeddings), state.sample_words, state.lesson
 
     def fit() -> LinearRule:
-        rule = self_train(features, words, state.partition, try_even=try_even)
         if lesson is None:
-            return rule
-        agreement = np.mean(rule.scores(features, words).argmax(axis=1) == lesson.logits.argmax(axis=1))
-        return rule if agreement >= _LEAST_AGREEMENT else distil(lesson, geometry.unit(features), words)
+            return self_train(features, words, state.partition, try_even=try_even)
+        return distil(lesson, geometry.unit(features), words)
 
     return _install(state, on_main_process(fit), features)
 

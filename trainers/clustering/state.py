@@ -25,7 +25,7 @@ class FitState:
         embeddings, words: As in `Clustering`.
         sample: The items that heads are fitted on; all of them, unless there are very many.
         partition: The sample's clusters and neighbours.
-        lesson: With seeds, what they say of the sample. The clusters may not stray far from it.
+        lesson: What seeds say of the sample, if they cut across its own topics. The head follows it.
     """
 
     model: ClusteringModel
