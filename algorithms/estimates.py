@@ -76,12 +76,16 @@ def calibrated(confidence: ArrayLike, calibration: Sequence[float]) -> np.ndarra
 
 
 def estimate_accuracy(
-    held_out: ArrayLike, confidence: ArrayLike, *, unsettled: float | None = None
+    held_out: ArrayLike, confidence: ArrayLike, *, lone: float = 0.0, unsettled: float | None = None
 ) -> Estimate:
     """The mean of the unlabelled rows' calibrated `confidence`, and how far off that may be.
 
     The interval allows for the error of a calibration on rows of the `held_out` confidences, by Laplace's
     approximation; for carrying it over to other rows; and for chance.
+
+    Args:
+        lone: The share of the labelled rows that are the only one of their class. Left out, each is wrong.
+            If rows were chosen to differ, that says little of the others, so the upper end rises.
     """
     seen, confidence = _inputs(held_out), np.asarray(confidence, float)
     chance = special.expit(seen[:, 0])
@@ -93,7 +97,7 @@ def estimate_accuracy(
     some = np.quantile(confidence, (np.arange(_QUANTILES) + 0.5) / _QUANTILES, method="nearest")
     means = special.expit(draws @ _inputs(some).T).mean(axis=1)
     low, high = np.quantile(generator.binomial(len(confidence), means) / len(confidence), [0.05, 0.95])
-    accuracy = float(confidence.mean())
+    high, accuracy = special.expit(special.logit(high) + lone**2), float(confidence.mean())
     return Estimate(
         accuracy, min(float(low), accuracy), max(float(high), accuracy), len(confidence), unsettled
     )

@@ -22,7 +22,7 @@ from contrasort.files.tables import parse_paths
 
 CHOSEN, RANDOM, REGRESSION = "Chosen by `ask`", "Random", "Random, logistic regression"
 BY_NAMES, COSINES = "`train --taxonomy`", ("Cosine with the last name", "Cosine with the whole path")
-# These played no part in choosing the recipe.
+# These played no part in choosing how rows are asked about and learnt.
 UNTUNED = ("clinc150", "wos")
 ROUNDS = (0, 100, 150, 200, 250, 300)
 

@@ -39,7 +39,10 @@ def as_id(cell: str) -> int | None:
 def cluster_id(cell: str, table: Table, row: int) -> int:
     if (cluster := as_id(cell)) is not None:
         return cluster
-    raise InputError(f"The cluster in {table.place(row)} is {cell!r}, which is no id. Give a whole number.")
+    raise InputError(
+        f"The cluster in {table.place(row)} is {cell!r}, which is no id. Give a whole number or, if it is a "
+        "correction, first run `contrasort edit`."
+    )
 
 
 @dataclass

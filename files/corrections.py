@@ -24,12 +24,10 @@ class Corrections:
     Attributes:
         move: A row, to its cluster's id or a new name.
         rename: The clusters whose rows all got one new name.
-        renamed: Those rows, to that name.
     """
 
     move: dict[int, Target] = field(default_factory=dict)
     rename: dict[int, str] = field(default_factory=dict)
-    renamed: dict[int, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.move or self.rename)
@@ -85,8 +83,6 @@ def find_corrections(
     for at, home in enumerate(homes):
         if (target := cells.target(at, home, rename)) is not None:
             found.move[at] = target
-        elif home is not None and home in rename:
-            found.renamed[at] = rename[home]
     return found
 
 
@@ -117,7 +113,8 @@ class _Cells:
     def __init__(self, sheet: Sheet, names: Sequence[str]) -> None:
         self.sheet, self.names = sheet, names
         meaning: dict[str, Target] = {label_key(name): key for key, name in enumerate(names)}
-        exact: dict[str, Target | None] = {"": None, **{name: key for key, name in enumerate(names)}}
+        exact: dict[str, Target | None] = {"": None, **{str(key): key for key in range(len(names))}}
+        exact |= {name: key for key, name in enumerate(names)}
 
         def named(cell: str) -> Target | None:
             if cell not in exact:

@@ -1,17 +1,19 @@
 """Sheets in which only some rows have a label."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path
-from contrasort.files.assignments import unguarded_part
+from contrasort.files.assignments import as_id, unguarded_part
 from contrasort.files.examples import SEPARATORS, Examples, require_apart
 from contrasort.files.tables import Table, clean_text, parse_paths, read_paths
+from contrasort.files.tables.text import fold
 from contrasort.files.texts import read_texts
+
+logger = logging.getLogger(__name__)
 
 ASK_COLUMNS = ("ask", "suggestion")
 LABEL = "label"  # The column that `ask` adds for the answers.
@@ -71,7 +73,20 @@ def with_blank_column(table: Table, name: str) -> Table:
 
 
 def was_asked(table: Table) -> bool:
-    return set(ASK_COLUMNS) <= set(table.columns)
+    """Whether `table` has the columns that `ask` adds, and not a user's own of those names."""
+    return set(ASK_COLUMNS) <= set(table.columns) and all(
+        as_id(cell) is not None for cell in table.column("ask") if cell.strip()
+    )
+
+
+def _answer_column(table: Table) -> str | None:
+    """Where the answers are in a sheet that `ask` wrote, also once a model's `label` was added to it."""
+    if not was_asked(table):
+        return None
+    predicted = "confidence" in table.columns[table.columns.index("suggestion") :]
+    if (name := "input_" * predicted + LABEL) not in table.columns:
+        raise InputError(f"Name the column of {table.name} that holds your answers, with --labels.")
+    return name
 
 
 def read_sheet(source: str, *, labels: str | None, text: str | None, **options: Any) -> Sheet:
@@ -84,10 +99,15 @@ def read_sheet(source: str, *, labels: str | None, text: str | None, **options: 
     named = {"--labels": labels} if labels else {}
     found = read_texts(source, text=text, labels=named, added=(*ASK_COLUMNS, LABEL), **options)
     columns = found.label_columns.get("--labels", [])
-    if not labels and was_asked(found.table):
-        if LABEL not in found.table.columns:
-            raise InputError(f"Name the column of {found.table.name} that holds your answers, with --labels.")
-        columns = [LABEL]
+    if not labels and (name := _answer_column(found.table)):
+        columns = [name]
+    for unused in set(found.table.columns) - {*found.columns, *columns} if not labels else ():
+        if (
+            fold(unused) == LABEL
+            and "confidence" not in found.table.columns
+            and any(found.table.texts([unused]))
+        ):
+            logger.warning("The column %r is not used. To learn from it, add --labels %s.", unused, unused)
     return Sheet.of(found.table, found.columns, columns, marks)
 
 
@@ -95,6 +115,8 @@ def parse_some_paths(values: Any) -> list[list[Path]]:
     """As `parse_paths`, but an item that is blank, None or NaN has no path."""
     if isinstance(values, str) or hasattr(values, "toarray"):
         return parse_paths(values)
+    import numpy as np  # Late, so that a command refuses bad input at once.
+
     is_table = getattr(values, "ndim", 1) == 2
     items = values.to_pylist() if hasattr(values, "to_pylist") else np.asarray(values) if is_table else values
     blank = list(map(_is_blank, items))

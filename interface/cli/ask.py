@@ -1,10 +1,10 @@
 """`contrasort ask`: marks the rows that are most worth a label."""
 
 import argparse
-import logging
+import shlex
 from pathlib import Path
 
-from contrasort.cli.label_options import add_label_options, separators
+from contrasort.cli.label_options import add_label_options, read_lesson
 from contrasort.cli.options import (
     Subparsers,
     add_encoder_options,
@@ -15,12 +15,10 @@ from contrasort.cli.options import (
 )
 from contrasort.configuration.errors import InputError
 from contrasort.files.assignments import unguarded_part
-from contrasort.files.labelled import ASK_COLUMNS, LABEL, Sheet, read_sheet, was_asked
-from contrasort.files.layout_flags import layout
+from contrasort.files.labelled import ASK_COLUMNS, LABEL, Sheet, was_asked
 from contrasort.files.tables import RowWriter, Table, read_table
-from contrasort.files.taxonomies import read_taxonomy
 
-logger = logging.getLogger(__name__)
+_CARRIED = ("taxonomy", "label_separator", "level_separator", "encoder")
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -47,11 +45,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    options = {**separators(arguments), **layout(arguments)}
-    sheet = read_sheet(arguments.input, labels=arguments.labels, text=arguments.text, **options)
-    taxonomy = arguments.taxonomy and read_taxonomy(
-        arguments.taxonomy, level_separator=arguments.level_separator
-    )
+    sheet, taxonomy = read_lesson(arguments)
     _check_output(arguments, sheet)
     table, added = sheet.table, {}
     if was_asked(table):
@@ -59,10 +53,6 @@ def run(arguments: argparse.Namespace) -> None:
     has_column = LABEL in table.columns and LABEL not in sheet.text_columns
     if not (sheet.label_columns or (has_column and not any(table.texts([LABEL])))):
         added = {LABEL: [""] * len(table)}
-        if has_column:
-            logger.warning(
-                "The column 'label' is kept as 'input_label'. To learn from it, add --labels label."
-            )
     with RowWriter(arguments.out) as writer:
         from contrasort import HierarchicalClassifier
 
@@ -74,8 +64,14 @@ def run(arguments: argparse.Namespace) -> None:
         columns = HierarchicalClassifier(taxonomy, **settings).ask(sheet.rows, rows=arguments.rows)
         writer.write(table, added | columns)
     count, where = sum(map(bool, columns["ask"])), ", ".join(map(repr, sheet.label_columns or [LABEL]))
-    print(f"Chose {count:,} of {len(table):,} rows. Sort by 'ask', fill in {where}, then ask again or train.")
-    print(f"  {arguments.out}")
+    print(f"Chose {count:,} of {len(table):,} rows. Sort by 'ask', and fill in {where}:")
+    print(f"  {arguments.out}\nThen ask again, or train, with the same flags:")
+    flags = {name: getattr(arguments, name) for name in _CARRIED} | {"text": ",".join(sheet.text_columns)}
+    flags["labels"] = ",".join(sheet.label_columns or [LABEL])
+    words = [
+        word for name, value in flags.items() if value for word in (f"--{name.replace('_', '-')}", value)
+    ]
+    print(f"  {shlex.join(['contrasort', 'train', str(arguments.out), *words])} --out DIR")
 
 
 def _check_output(arguments: argparse.Namespace, sheet: Sheet) -> None:
@@ -95,9 +91,11 @@ def _check_output(arguments: argparse.Namespace, sheet: Sheet) -> None:
     if not was_asked(earlier):
         raise InputError(f"contrasort did not write {out}, and will not replace it. Name another file.")
     columns = [column for column in sheet.label_columns or [LABEL] if column in earlier.columns]
-    if not arguments.overwrite and not (
-        columns and _answers(earlier, sheet, columns) <= _answers(sheet.table, sheet, columns)
-    ):
+    given = _answers(sheet.table, sheet, columns)
+    # An answer may have been typed over a suggestion.
+    suggested = _answers(earlier, sheet, ["suggestion"]) - _answers(sheet.table, sheet, ["suggestion"])
+    kept = _answers(earlier, sheet, columns) <= given and dict(suggested).keys() <= dict(given).keys()
+    if not arguments.overwrite and not (columns and kept):
         raise InputError(
             f"{out} may hold answers that {sheet.table.name} lacks. Name another file, or add --overwrite."
         )

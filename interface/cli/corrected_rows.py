@@ -3,10 +3,9 @@
 import argparse
 import logging
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from contrasort.cli.inputs import Items
 from contrasort.configuration.errors import InputError
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from contrasort.cli.saved_clusters import SavedClusters
 
 logger = logging.getLogger(__name__)
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -164,13 +161,8 @@ class _Folder:
         assert self.given.items is not None
         places = _places(keys, self.given.items.values)
         self._require(found, places, self.given.source)
-
-        def placed(values: Mapping[int, Value]) -> dict[int, Value]:
-            return {place: value for row, value in values.items() if (place := places[row]) is not None}
-
-        return replace(
-            self.given, corrections=Corrections(placed(found.move), found.rename, placed(found.renamed))
-        )
+        move = {place: to for row, to in found.move.items() if (place := places[row]) is not None}
+        return replace(self.given, corrections=Corrections(move, found.rename))
 
     def _with_images(self, found: Corrections, keys: list[str], written: Written) -> CorrectedRows:
         """The file's rows, each with its image from where the record says that they were."""

@@ -55,6 +55,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     saved = SavedClusters.find(arguments.model, out=arguments.out, revision=arguments.revision)
+    saved.warn_of_unsaved()
     flags = {"merge": arguments.merge, "split": arguments.divide}
     alone = not (arguments.rename or any(flags.values()))
     if not alone:  # A mistyped flag is told before the rows are read.

@@ -1,12 +1,13 @@
 """The flags that several commands share."""
 
 import argparse
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from contrasort.files.layout_flags import add_layout_flags
+from contrasort.files.record import keep_answered_sheet, warn_of_unsaved
 from contrasort.files.workspace import Workspace, claim_output_folder, fingerprint
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
@@ -80,16 +81,20 @@ def add_fitting_options(parser: argparse.ArgumentParser) -> None:
     add_quantize_option(parser)
 
 
+@contextmanager
 def claim_output(
     arguments: argparse.Namespace, *, inputs: Sequence[str | None], outputs: Sequence[str]
-) -> AbstractContextManager[Workspace]:
+) -> Iterator[Workspace]:
     """Reserve `--out`. What is written to the workspace's `results` appears there only on success."""
     incidental = ("run", "out", "overwrite", "chunk_size")
     settings = {name: value for name, value in vars(arguments).items() if name not in incidental}
     identity = fingerprint(settings, ignore=arguments.out)
-    return claim_output_folder(
+    with claim_output_folder(
         arguments.out, identity, overwrite=arguments.overwrite, inputs=inputs, outputs=outputs
-    )
+    ) as workspace:
+        warn_of_unsaved(arguments.out)
+        yield workspace
+        keep_answered_sheet(arguments.out)
 
 
 def estimator_options(arguments: argparse.Namespace, workspace: Workspace) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from contrasort.cli.corrected_rows import read_corrected_rows
 from contrasort.cli.inputs import Items, read_items
 from contrasort.cli.options import add_input_options, add_output_options, add_quantize_option
 from contrasort.cli.results import add_links_option
 from contrasort.configuration.errors import InputError
+from contrasort.files.record import warn_of_unsaved
 from contrasort.inference.saving import locate_model
 
 if TYPE_CHECKING:
@@ -64,13 +64,12 @@ class SavedClusters:
         path = self.folder.resolve().parent / "assignments.csv"
         return path if self.folder.resolve().name == "model" and path.is_file() else None
 
+    def warn_of_unsaved(self) -> None:
+        if self.assignments:
+            warn_of_unsaved(self.assignments.parent)
+
     def read_items(self, arguments: argparse.Namespace) -> Items:
         return read_items(arguments, images=self.of_images, trained_on=self.config.get("input_columns"))
-
-    def read_rows(self, arguments: argparse.Namespace) -> tuple[Items | None, str, dict[int, int | str]]:
-        """The folder's rows or those of any `input`, their source's name, and the corrections as `move`."""
-        rows = read_corrected_rows(self, arguments, alone=True)
-        return rows.items, rows.source, {**rows.corrections.renamed, **rows.corrections.move}
 
     def load(self, arguments: argparse.Namespace, items: Items | None) -> "Clusterer":
         """The model's estimator, which repeats the fit's own random choices."""

@@ -6,13 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from contrasort.cli.label_options import add_label_options, separators
+from contrasort.cli.label_options import add_label_options, read_lesson, separators
 from contrasort.cli.options import Subparsers, add_fitting_options, claim_output, estimator_options
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.labelled import read_sheet
 from contrasort.files.layout_flags import layout
-from contrasort.files.taxonomies import read_taxonomy
 from contrasort.files.trees import read_tree
 from contrasort.model_cards import format_scores
 
@@ -47,10 +46,17 @@ def run(arguments: argparse.Namespace) -> None:
     tree = read_tree(arguments.taxonomy, labels=arguments.labels or "")
     options: dict[str, Any] = {"labels": arguments.labels, **separators(arguments)}
     read: Any = tree.read_sheet if tree else partial(read_sheet, **options)
-    sheet = read(arguments.input, text=arguments.text, **layout(arguments))
-    if not (sheet.label_columns or arguments.taxonomy):
+    taxonomy: Taxonomy | None
+    if tree:
+        sheet, taxonomy = (
+            read(arguments.input, text=arguments.text, **layout(arguments)),
+            Taxonomy(tree.paths),
+        )
+    else:
+        sheet, taxonomy = read_lesson(arguments)
+    if not (sheet.label_columns or taxonomy):
         raise InputError("Name the column of labels with --labels, or give the categories with --taxonomy.")
-    validation = taxonomy = None
+    validation = None
     if arguments.validation:
         held = read(arguments.validation, text=sheet.text_columns, **layout(arguments, elsewhere=True)).rows
         validation = held.take(row for row, paths in enumerate(held.paths) if paths)
@@ -58,10 +64,6 @@ def run(arguments: argparse.Namespace) -> None:
             raise InputError(f"No row of {arguments.validation} has a label. Label them, and give --labels.")
         if blank := len(held) - len(validation):
             logger.warning("Left out %s validation rows that have no label.", f"{blank:,}")
-    if tree:
-        taxonomy = Taxonomy(tree.paths)
-    elif arguments.taxonomy:
-        taxonomy = read_taxonomy(arguments.taxonomy, level_separator=arguments.level_separator)
     inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder]
     with claim_output(arguments, inputs=inputs, outputs=OUTPUTS) as workspace:
         from contrasort import HierarchicalClassifier
@@ -71,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
         title = f"Categories in {Path(arguments.input).resolve().name}"
         write_sorted(classifier, sheet, workspace.results, title=title)
     for line in format_scores(classifier.scores_):
-        logger.info("Held out. %s", line)
+        logger.info("Held out, %s rows. %s", f"{config.training_run['settings']['validation_rows']:,}", line)
     print(f"Learnt {len(config.taxonomy):,} categories from {config.training_run['items']:,} distinct rows.")
     if classifier.estimate_:
         print(classifier.estimate_.describe())

@@ -45,6 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
     require_replaceable(arguments.out, TREE)
     if arguments.out.is_file() and not arguments.overwrite:
         raise InputError(f"{arguments.out} exists. Name another file, or replace it with --overwrite.")
+    saved.warn_of_unsaved()
     found = read_assignments(saved.assignments)
     if strays := [row for row, cluster in enumerate(found.clusters) if not -1 <= cluster < len(saved.names)]:
         raise InputError(f"The cluster in {found.table.place(strays[0])} is not the model's. Correct it.")

@@ -25,6 +25,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     saved = SavedClusters.find(arguments.model, out=arguments.out, revision=arguments.revision)
+    saved.warn_of_unsaved()
     check_reshapable(saved.config)
     items = saved.read_items(arguments)
     old = pending_corrections(saved, arguments)

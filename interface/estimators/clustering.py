@@ -153,6 +153,11 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
             unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
             self._adopt(self._named(items.reassigned(), [*unnamed, *edited.halves.values()], namer))
         self.changes_ = edited.describe(edits, before, self.cluster_names_)
+        if items is not None and edits.move:
+            emptied = {edited.new_ids[cluster] for cluster in set(items.clusters)} - set(self.labels_)
+            self.changes_ += [
+                f"Cluster {cluster} has no rows left. Merge it to remove it." for cluster in emptied
+            ]
         return self
 
     def copy(self) -> Self:

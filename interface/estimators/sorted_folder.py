@@ -1,5 +1,6 @@
 """The folder that `train` writes, and going on from it with more labels."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,17 +13,19 @@ from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.assignments import unguarded_part
 from contrasort.files.labelled import Sheet
 from contrasort.files.ownership import RECORD
-from contrasort.files.record import read_record, write_record
-from contrasort.files.tables import RowWriter, read_table
-from contrasort.files.tables.text import unguarded
+from contrasort.files.record import SHEET, read_record, write_record
+from contrasort.files.tables import RowWriter, parse_paths, read_table
+from contrasort.files.tables.text import label_key, unguarded
 from contrasort.files.taxonomies import place_in_taxonomy
+from contrasort.files.written import row_keys
 
 if TYPE_CHECKING:
     from contrasort.estimators.hierarchical import HierarchicalClassifier
     from contrasort.report import TaxonomyReport
     from contrasort.trainers.hgclr.tutor import Tutor
 
-SHEET = "assignments.csv"
+logger = logging.getLogger(__name__)
+
 OUTPUTS = ("model", "report.html", SHEET, RECORD)
 
 
@@ -36,7 +39,10 @@ def write_sorted(classifier: "HierarchicalClassifier", sheet: Sheet, folder: Pat
     classifier.save_pretrained(folder / "model")
     written = dict(zip(sheet.table.columns, writer.columns, strict=False))
     encoder = classifier.encoder and os.fspath(classifier.encoder)
+    answers = {label: place for place, label in enumerate(dict.fromkeys(added["label"]))}
     facts = {
+        "answers": list(answers),
+        "answer_of": dict(zip(row_keys(sheet.rows.texts), map(answers.get, added["label"]), strict=True)),
         "title": title,
         "added": list(added),
         "text": [written[column] for column in sheet.text_columns],
@@ -79,9 +85,13 @@ class SortedFolder:
         whole = read_table(folder / SHEET, expect=facts["text"])
         table = unguarded_part(whole, [column for column in whole.columns if column not in facts["added"]])
         text, labels = ([unguarded(name) for name in facts[key]] for key in ("text", "labels"))
+        table.account = whole.account
         sheet = Sheet.of(table, text, labels, facts["marks"])
         codes = {code: tuple(path) for code, path in facts["codes"].items()}
-        nodes, paths = list(map(tuple, facts["taxonomy"])), sheet.rows.paths
+        cells = list(map(unguarded, whole.column("label") if "label" in whole.columns else []))
+        corrected = _corrected(sheet, cells, facts)
+        nodes = list(map(tuple, facts["taxonomy"]))
+        paths = [corrected.get(row, own) for row, own in enumerate(sheet.rows.paths)]
         for own in set(map(tuple, paths)):  # A label that was typed in since may be a new category.
             try:
                 place_in_taxonomy([own], nodes, [""], codes)
@@ -89,9 +99,17 @@ class SortedFolder:
                 nodes += place_in_taxonomy([own], nodes, None, codes)[0]
         paths = place_in_taxonomy(paths, nodes, sheet.rows.places, codes)
         taxonomy = Taxonomy(nodes, codes, {tuple(path): text for path, text in facts["descriptions"]})
-        cells = map(unguarded, whole.column("label") if "label" in whole.columns else [])
+        if corrected:
+            sheet = sheet.relabelled(paths)
         answers = [[tuple(path.split(" > ")) for path in cell.split(" | ") if path] for cell in cells]
         return cls(replace(sheet, rows=replace(sheet.rows, paths=paths)), taxonomy, facts, answers)
+
+    @classmethod
+    def holding(cls, source: str) -> "SortedFolder | None":
+        """The folder whose sheet `source` is, if `train` wrote it."""
+        path = Path(source).expanduser()
+        is_own = path.name == SHEET and "sorted" in (read_record(path.parent) or {})
+        return cls.open(path.parent) if is_own else None
 
     @property
     def texts(self) -> list[str]:
@@ -135,3 +153,16 @@ class SortedFolder:
             confidence=np.zeros(0),
             sorted_rows=replace(self.sheet.rows, paths=self._answers).support(),
         )
+
+
+def _corrected(sheet: Sheet, cells: list[str], facts: Mapping[str, Any]) -> dict[int, list[LabelPath]]:
+    """The rows whose `label`, which was the model's, has been changed since it was written."""
+    written = (facts["answer_of"].get(key) for key in row_keys(sheet.rows.texts))
+    rows = [
+        row
+        for row, (cell, old) in enumerate(zip(cells, written, strict=False))
+        if old is not None and label_key(cell) not in ("", label_key(facts["answers"][old]))
+    ]
+    if rows:
+        logger.info("Changed cells of 'label' are taken as your answers: %s.", f"{len(rows):,}")
+    return dict(zip(rows, parse_paths([cells[row] for row in rows]) if rows else [], strict=True))

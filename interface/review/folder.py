@@ -1,6 +1,5 @@
 """The folder under review: one review at a time, and a Save that happens whole or not at all."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -10,11 +9,11 @@ from pathlib import Path
 from contrasort.configuration.errors import InputError
 from contrasort.files.disk import replace_folder
 from contrasort.files.ownership import IDENTITY, JOURNAL, MOVING, RECORD, RESULTS, UNFINISHED
+from contrasort.files.record import SHEET, digest, mark_answered
 from contrasort.files.workspace import claim_output_folder
 from contrasort.inference.saving import locate_model
 from contrasort.review.journal import HEADER
 
-SHEET = "assignments.csv"
 _LOCK = ".review.lock"
 _IDENTITY = "review"
 
@@ -47,6 +46,7 @@ class Folder:
             with claim_output_folder(self.path, _IDENTITY, overwrite=True, inputs=[], outputs=order) as space:
                 yield space.results
                 (space.results / JOURNAL).write_bytes(HEADER)
+                mark_answered(space.results)
                 _flush(space.results)
                 self._require_unchanged()
         except BaseException:
@@ -61,7 +61,7 @@ class Folder:
             )
 
     def _require_unchanged(self) -> None:
-        if changed := [name for name, digest in _digests(self.path).items() if digest != self._digests[name]]:
+        if changed := [name for name, now in _digests(self.path).items() if now != self._digests[name]]:
             raise InputError(
                 f"{changed[0]} has changed since the review began, so nothing was saved over it. Your "
                 "answers are kept: stop the review and start it again, and it takes in both."
@@ -124,9 +124,5 @@ def _flush(folder: Path) -> None:
                 os.fsync(file.fileno())
 
 
-def _digests(folder: Path) -> dict[str, bytes | None]:
-    digests: dict[str, bytes | None] = dict.fromkeys((SHEET, RECORD, "model/config.json"))
-    for name in digests:
-        with suppress(FileNotFoundError), (folder / name).open("rb") as file:
-            digests[name] = hashlib.file_digest(file, "sha256").digest()
-    return digests
+def _digests(folder: Path) -> dict[str, str | None]:
+    return {name: digest(folder / name) for name in (SHEET, RECORD, "model/config.json")}

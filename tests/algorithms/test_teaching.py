@@ -49,7 +49,7 @@ def test_a_group_that_has_an_answer_waits_and_doubt_goes_first():
     pool, worth = Pool(points, None), np.ones(len(points))
     assert classes[choose_rows(pool, 2, known=np.array([0]), worth=worth, seed=0)].tolist() == [1, 2]
     assert classes[choose_rows(pool, 1, known=NONE, worth=1 + 9 * (classes == 2), seed=0)].tolist() == [2]
-    assert doubt(np.array([[0.5, 0.5, 0], [0, 1, 0], [0.1, 0.2, 0.7]])) == pytest.approx([1, 0, 0.125])
+    assert doubt(np.array([[0.5, 0.5, 0], [0, 1, 0], [0.1, 0.2, 0.7]])) == pytest.approx([1, 0, 0.5])
 
 
 @given(st.lists(st.sampled_from([0, 0.01, 1, 5]), min_size=1, max_size=25), st.integers(1, 30), st.booleans())
@@ -111,6 +111,13 @@ def test_the_interval_holds_the_truth_nine_times_in_ten_however_hard_the_labelle
         assert found.high - found.low < 0.25
     assert np.mean(inside) >= 0.85
     assert (np.mean(naive) < -0.1) == chosen_for_doubt
+
+
+def test_an_interval_reaches_further_up_while_most_classes_have_one_answer():
+    held_out, others = np.full(100, 0.1), np.full(2000, 0.3)
+    usual, lone = (estimate_accuracy(held_out, others, lone=share) for share in (0, 1))
+    assert (lone.low, lone.accuracy) == (usual.low, usual.accuracy)
+    assert lone.high / (1 - lone.high) == pytest.approx(np.e * usual.high / (1 - usual.high))
 
 
 def test_an_estimate_says_whether_more_answers_help():

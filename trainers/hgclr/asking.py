@@ -8,6 +8,7 @@ from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
 from contrasort.modeling.modeling_text import TextModel
+from contrasort.trainers.hgclr.outline import likely_typos
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.hgclr.tutor import Advice, Tutor
 
@@ -39,6 +40,8 @@ def ask_about(sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings, *
         labels = place_in_taxonomy(labels, tree.nodes, sheet.places, tree.codes)
     elif answered:
         tree = Taxonomy(sheet.end_counts())
+        for note in likely_typos(sheet):
+            logger.warning(note)
     advice = open_tutor(sheet, tree, settings).advise(labels, tree, count=count)
     if advice.estimate:
         logger.info(advice.estimate.describe())

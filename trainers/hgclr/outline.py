@@ -1,6 +1,7 @@
 """Shows the tree that the labels were understood as, and objects to one that cannot have been meant."""
 
 from collections import Counter, defaultdict
+from difflib import get_close_matches
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path, Taxonomy, write_paths
@@ -50,8 +51,8 @@ def objections(tree: Taxonomy, examples: Examples, *, partly: bool = False) -> l
         partly and len(tree.leaves) > len(examples.paths[0])
     ):
         raise InputError(
-            f"Every row has the label {write_paths(examples.paths[0])!r}. Give examples of at least two "
-            "categories."
+            f"Every {'labelled ' * partly}row has the label {write_paths(examples.paths[0])!r}. "
+            "Give examples of at least two categories."
         )
     used = {path[0] for path in examples.end_counts()}
     if (
@@ -70,3 +71,18 @@ def objections(tree: Taxonomy, examples: Examples, *, partly: bool = False) -> l
             "Check that the broadest level comes first, and is not an id."
         ]
     return []
+
+
+def likely_typos(examples: Examples) -> list[str]:
+    """A warning of a label on a single row that is a letter or so from one of its siblings."""
+    counts = examples.end_counts()
+    common: dict[Path, list[str]] = defaultdict(list)
+    for path in (path for path, count in counts.items() if count > 1):
+        common[path[:-1]].append(path[-1])
+    found = [
+        f"{path[-1]!r} beside {near!r}"
+        for path in [path for path, count in counts.items() if count == 1][:_MANY_ANSWERS]
+        if not any(map(str.isdigit, path[-1]))
+        for near in get_close_matches(path[-1], common[path[:-1]], n=1, cutoff=0.9)
+    ]
+    return [f"Labels on a single row may be typos: {'; '.join(found[:5])}."] * bool(found)

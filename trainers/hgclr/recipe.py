@@ -22,7 +22,7 @@ from contrasort.trainers.hgclr.examples import (
     unseen_labels_note,
     usable,
 )
-from contrasort.trainers.hgclr.outline import objections, outline
+from contrasort.trainers.hgclr.outline import likely_typos, objections, outline
 from contrasort.trainers.hgclr.presets import run_paper, run_solved
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
@@ -62,6 +62,7 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
     paths = [*everything.end_counts(), *(settings.taxonomy or ())]
     tree = Taxonomy(paths, settings.codes, settings.descriptions)
     notes += objections(tree, everything, partly=taught)
+    notes += [] if settings.taxonomy else likely_typos(everything)
     logger.info(outline(tree, everything))
     for note in notes:
         logger.warning(note)
@@ -111,7 +112,8 @@ def _is_taught(train: Examples, unlabelled: list[str], settings: HGCLRSettings) 
 def _estimated(run: HGCLRRun, unlabelled: list[str]) -> HGCLRRun:
     answers = answer_texts(run.model, unlabelled, cache=True, quantize=run.settings.quantize)
     held_out, others = ([answer.confidence for answer in some] for some in (run.answers, answers))
-    return replace(run, estimate=estimate_accuracy(held_out, others, unsettled=run.unsettled))
+    lone = min(1, list(run.train.end_counts().values()).count(1) / max(len(run.train), 1))
+    return replace(run, estimate=estimate_accuracy(held_out, others, lone=lone, unsettled=run.unsettled))
 
 
 def _placed(examples: Examples, settings: HGCLRSettings, *, beside: Examples | None = None) -> Examples:

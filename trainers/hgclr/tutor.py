@@ -171,9 +171,8 @@ class Tutor:
                 worth *= np.maximum(doubt(special.softmax(taught.lesson.logits, axis=1)), 1e-9)
             if len(known) and len(open_rows) and len(ends) > 1:
                 confidence = chances[np.arange(len(chances)), taught.lesson.logits.argmax(axis=1)]
-                estimate = estimate_accuracy(
-                    held_out, confidence[self.item_of_row[open_rows]], unsettled=self.unsettled(taught)
-                )
+                others, lone = confidence[self.item_of_row[open_rows]], lone_rows(taught.targets).mean()
+                estimate = estimate_accuracy(held_out, others, lone=lone, unsettled=self.unsettled(taught))
         row_of_item = dict(zip(self.item_of_row[open_rows[::-1]], open_rows[::-1].tolist(), strict=True))
         chosen = choose_rows(self.pool, count, known=known, worth=worth, seed=self.seed)
         return Advice([row_of_item[item] for item in chosen], estimate, ends, chances, self.item_of_row)

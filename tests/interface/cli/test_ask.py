@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import pandas as pd
 import pytest
@@ -198,3 +199,64 @@ def test_a_sorted_folder_takes_more_labels_and_new_categories(tmp_path, run, col
     folder.write(tmp_path / "b", labels, Taxonomy([*folder.taxonomy.nodes, ("new", "one")]))
     assert SortedFolder.open(tmp_path / "b").labels == labels
     assert ["new", "one"] in json.loads((tmp_path / "b/model/config.json").read_text())["taxonomy"]
+
+
+@pytest.fixture
+def taught(tmp_path, source, run):
+    """A folder that `train` wrote from eight answers."""
+    assert run("ask", source, "--rows", 8, "--out", tmp_path / "1.csv") == 0
+    answer(tmp_path / "1.csv")
+    assert run("train", tmp_path / "1.csv", "--out", tmp_path / "taught") == 0
+    return tmp_path / "taught"
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_a_models_own_labels_are_never_taken_for_answers(taught, tmp_path, run, capsys, copied):
+    sheet = taught / "assignments.csv"
+    sheet = shutil.copy(sheet, tmp_path / "copy.csv") if copied else sheet
+    capsys.readouterr()
+
+    assert run("train", sheet, "--out", tmp_path / "again") == 0
+    assert "8 rows are labelled, and 112 unlabelled" in capsys.readouterr().err
+    assert run("ask", sheet, "--rows", 5, "--out", tmp_path / "2.csv") == 0
+    assert "--labels input_label" in capsys.readouterr().out
+    assert sum(bool(row["input_label"]) for row in read(tmp_path / "2.csv")) == 8
+
+
+def test_a_corrected_label_is_an_answer_and_outlives_overwriting(taught, tmp_path, run, capsys):
+    rows = read(taught / "assignments.csv")[::-1]
+    row = next(at for at, own in enumerate(rows) if not own["input_label"])
+    rows[row]["label"] = "things > toys"
+    changed = write(taught / "assignments.csv", list(rows[0]), [own.values() for own in rows]).read_bytes()
+
+    assert run("train", taught / "assignments.csv", "--out", tmp_path / "again") == 0
+    given = [own["input_label"] for own in read(tmp_path / "again" / "assignments.csv")]
+    assert given[row] == "things > toys" and sum(map(bool, given)) == 9
+
+    for _ in range(2):
+        assert run("train", tmp_path / "1.csv", "--out", taught, "--overwrite") == 0
+    assert [path.read_bytes() for path in taught.glob("*earlier*")] == [changed]
+    assert "it is kept as" in capsys.readouterr().err
+
+
+def test_a_users_own_ask_and_suggestion_columns_are_kept(tmp_path, run):
+    rows = [[text, "Can you?", "Do it"] for text in TEXTS]
+    source = write(tmp_path / "rows.csv", ["text", "ask", "suggestion"], rows)
+
+    assert run("ask", source, "--rows", 3, "--out", tmp_path / "1.csv") == 0
+
+    assert {(row["input_ask"], row["input_suggestion"]) for row in read(tmp_path / "1.csv")} == {
+        tuple(rows[0][1:])
+    }
+
+
+def test_unused_labels_a_typo_and_an_answer_typed_over_a_suggestion_are_told(tmp_path, run, capsys):
+    labels = [*["weather"] * 3, "wheather", "fruit", *[""] * 115]
+    source = write(tmp_path / "rows.csv", ["text", "Label"], zip(TEXTS, labels, strict=True))
+    (tmp_path / "tree.txt").write_text("sky\nfruit\n")
+
+    assert run("train", source, "--taxonomy", tmp_path / "tree.txt", "--out", tmp_path / "out") == 0
+    assert "add --labels Label" in capsys.readouterr().err
+    assert run("ask", source, "--labels", "Label", "--out", tmp_path / "1.csv") == 0
+    assert "'wheather' beside 'weather'" in capsys.readouterr().err
+    assert run("ask", source, "--labels", "Label", "--out", tmp_path / "1.csv") == 2

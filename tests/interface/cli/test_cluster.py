@@ -51,7 +51,12 @@ def results(cluster, tmp_path_factory):
 
 
 def test_cluster_writes_every_row_a_report_and_a_model(results):
-    assert sorted(path.name for path in results.iterdir()) == ["assignments.csv", "model", "report.html"]
+    assert sorted(path.name for path in results.iterdir()) == [
+        ".record.json",
+        "assignments.csv",
+        "model",
+        "report.html",
+    ]
     rows = read(results / "assignments.csv")
     assert list(rows[0]) == ["id", "body", "topic", "input_cluster", "cluster", "cluster_name", "confidence"]
     assert [row["id"] for row in rows] == [f"{index:03}" for index in range(121)]

@@ -8,7 +8,7 @@ from PIL import Image
 from contrasort import ImageClusterer, TextClusterer
 from contrasort.cli import main
 from support.isolated import run_without_contrasort
-from support.reviews import rewrite_sheet, sheet
+from support.reviews import reviewing, rewrite_sheet, sheet
 from support.tiny import topic_texts
 from support.trained import write_csv
 
@@ -107,6 +107,29 @@ def test_a_sheet_that_was_sorted_cut_and_saved_by_a_spreadsheet_has_only_its_own
     after = sheet(tmp_path / "new")
     assert [own["id"] for own in after] == [own["id"] for own in kept]
     assert (after[0]["cluster_name"], config_of(tmp_path / "new")["num_corrections"]) == ("sky", 1)
+
+
+def test_an_id_in_the_name_cell_is_no_new_name_and_an_emptied_cluster_is_told(old, tmp_path, capsys):
+    known = ids(old)
+    correct(old, {row: {"cluster_name": known["sport"]} for row in rows_in(old, "sky")})
+
+    assert run("edit", old, "--out", tmp_path / "new") == 0
+
+    assert f"Cluster {known.pop('sky')} has no rows left" in capsys.readouterr().out
+    assert ids(tmp_path / "new") == known
+
+
+def test_other_commands_mention_unsaved_answers_and_keep_a_saved_review(old, clustered, tmp_path, capsys):
+    with reviewing(old) as client:
+        client.answer("rename", cluster="sky", to="Weather")
+    assert run("edit", old, "--out", tmp_path / "new", "--rename", "0=First") == 0
+    assert "has unsaved answers" in capsys.readouterr().err
+
+    with reviewing(old) as client:
+        client.post("/save")
+    assert run("edit", clustered, "--out", old, "--overwrite", "--rename", "0=First") == 0
+    assert "has unsaved answers" not in capsys.readouterr().err
+    assert "Weather" in (old / "assignments-earlier-1.csv").read_text()
 
 
 def test_a_new_name_on_every_row_of_a_cluster_renames_it(old, tmp_path):
