@@ -50,7 +50,9 @@ def test_an_editor_sees_the_same_public_names_as_a_program():
 def test_the_command_line_uses_nothing_private_of_another_object():
     for path in (ROOT / "interface" / "cli").glob("*.py"):
         attributes = [
-            node.attr for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Attribute)
+            node.attr
+            for node in ast.walk(ast.parse(path.read_text()))
+            if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self"
         ]
         assert not [name for name in attributes if name.startswith("_") and not name.endswith("__")], (
             path.name

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.cluster import contingency_matrix
 
 from contrasort.algorithms.geometry import membership, unit
 from contrasort.algorithms.partition import Partition, find_partition
@@ -30,9 +29,10 @@ _SHARPNESS = 15.0  # Logits for a cosine, about as in a lesson.
 _COVERED = (0.3, 0.7)
 # It is also covered if it holds known items at this share of their density in the seeds' own clusters.
 _HELD = 0.35
-# Self-training mends a lesson if the clusters found without seeds are this pure in its classes. Elsewhere it
-# drifts back to those clusters.
+# Self-training mends a lesson in which this share of the items' nearest neighbours are in their own class.
+# Where classes cut across neighbourhoods, it drifts back to the clusters that are found without seeds.
 _OWN_TOPICS = 0.8
+_NEAREST = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +106,9 @@ class Seeding:
             spare = np.flatnonzero(np.bincount(clusters)[clusters] > 1)
             leads = lesson.logits[spare, empty] - lesson.logits[spare, clusters[spare]]
             clusters[spare[leads.argmax()]] = empty
-        purity = contingency_matrix(found.clusters, clusters).max(axis=1).sum() / len(clusters)
+        agreement = np.mean(clusters[found.neighbours[:, :_NEAREST]] == clusters[:, None])
         seeded = replace(found, clusters=clusters, count=count, alternatives={})
-        return seeded, lesson if purity < _OWN_TOPICS else None
+        return seeded, lesson if agreement < _OWN_TOPICS else None
 
     def _cover(
         self, pool: Pool, clusters: np.ndarray, centres: np.ndarray, rows: np.ndarray, labels: np.ndarray
