@@ -1,6 +1,7 @@
 """The cells of xlsx, xls and ods sheets, as text."""
 
 import datetime
+import io
 import re
 import warnings
 import zipfile
@@ -16,12 +17,12 @@ from contrasort.files.tables.rows import Grid, Row
 from contrasort.files.tables.unpacking import scan_archive
 
 MAX_HELD_CELLS = 10_000_000  # Calamine holds a sheet as one rectangle, and aborts if that does not fit.
+_LAST_DAY = 2_957_003  # 31 December 9999, counted from 1904.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F])_")  # How xlsx stores control characters.
 _DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")
 _MERGE = re.compile(rb"mergeCell ref=.([A-Z]+\d+:[A-Z]+\d+)")
-_COMPUTES = re.compile(
-    r"\b[A-Z]{1,3}\$?\d+\b|\w\("
-)  # Programs store a text such as "=> ok" as a formula too.
+# Programs store a text such as "=> ok" as a formula too.
+_COMPUTES = re.compile(r"\b[A-Z]{1,3}\$?\d+\b|\w\(")
 
 
 class Merge(NamedTuple):
@@ -46,15 +47,17 @@ def open_sheets(file: IO[bytes], name: str) -> Iterator[list[Sheet]]:
     parts = scan_archive(file, name, _MERGE) if zipped else {}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # They concern styles, which go unused.
-        if zipped and "content.xml" not in parts:
+        if not zipped:
+            yield _xls_sheets(file)
+        elif "content.xml" not in parts:
             yield _xlsx_sheets(file, parts)
-            return
-        from python_calamine import CalamineError
+        else:
+            from python_calamine import CalamineError
 
-        try:
-            yield _calamine_sheets(file, _ods_merges(file, name) if zipped else {})
-        except CalamineError as error:
-            raise ValueError(error) from error
+            try:
+                yield _ods_sheets(file, _ods_merges(file, name))
+            except CalamineError as error:
+                raise ValueError(error) from error
 
 
 def _xlsx_sheets(file: IO[bytes], merged: dict[str, list[bytes]]) -> list[Sheet]:
@@ -98,7 +101,43 @@ def _xlsx_sheets(file: IO[bytes], merged: dict[str, list[bytes]]) -> list[Sheet]
     ]
 
 
-def _calamine_sheets(file: IO[bytes], known_merges: dict[str, list[Merge]]) -> list[Sheet]:
+def _xls_sheets(file: IO[bytes]) -> list[Sheet]:
+    """Through xlrd, which gives number formats, and for which a far cell costs only its row."""
+    import xlrd
+
+    file.seek(0)
+    try:
+        book = xlrd.open_workbook(
+            file_contents=file.read(), logfile=io.StringIO(), formatting_info=True, ragged_rows=True
+        )
+    except Exception as error:  # A damaged file fails in any way at all.
+        raise ValueError(error) from error
+
+    def show(cell: Any) -> str:
+        value = cell.value
+        if cell.ctype == xlrd.XL_CELL_NUMBER:
+            return _show(value, book.format_map[book.xf_list[cell.xf_index].format_key].format_str or "")
+        if cell.ctype == xlrd.XL_CELL_DATE and 0 <= value < _LAST_DAY:
+            moment = xlrd.xldate_as_datetime(value, book.datemode)
+            value = moment.time() if value < 1 else moment
+        elif cell.ctype == xlrd.XL_CELL_BOOLEAN:
+            value = bool(value)
+        elif cell.ctype == xlrd.XL_CELL_ERROR:
+            value = xlrd.error_text_from_code.get(value)
+        return _show(value, "")
+
+    def rows(sheet: Any, grid: Grid) -> Iterator[Row]:
+        for number, row in enumerate(sheet.get_rows(), 1):
+            cells = list(map(show, row))
+            yield number, cells if any(cells) else []
+
+    def merges(sheet: Any) -> list[Merge]:
+        return [Merge(top + 1, bottom, left) for top, bottom, left, _ in sheet.merged_cells]
+
+    return [Sheet(s.name, not s.visibility, partial(rows, s), partial(merges, s)) for s in book.sheets()]
+
+
+def _ods_sheets(file: IO[bytes], merged: dict[str, list[Merge]]) -> list[Sheet]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     file.seek(0)
@@ -106,10 +145,7 @@ def _calamine_sheets(file: IO[bytes], known_merges: dict[str, list[Merge]]) -> l
     load = cache(book.get_sheet_by_name)
 
     def merges(title: str) -> list[Merge]:
-        areas = load(title).merged_cell_ranges or ()
-        return known_merges.get(title) or [
-            Merge(top + 1, bottom + 1, left) for (top, left), (bottom, _) in areas
-        ]
+        return merged.get(title, [])
 
     def rows(title: str, grid: Grid) -> Iterator[Row]:
         for number, values in enumerate(load(title).to_python(skip_empty_area=False), 1):

@@ -12,6 +12,7 @@ import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
+import xlwt
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.examples import read_examples
@@ -153,6 +154,35 @@ def _far_ods(path):
     )
 
 
+def test_an_xls_shows_its_cells_as_they_were_typed(tmp_path):
+    typed = {
+        "00501": (501, "00000"),
+        "2024-03-01": (datetime.date(2024, 3, 1), "D/M/YY"),
+        "09:30:00": (datetime.time(9, 30), "h:mm"),
+        "12.5%": (0.125, "0.0%"),
+        "TRUE": (True, "General"),
+        "3": (3, "General"),
+        "90000000": (9e7, "D/M/YY"),
+    }
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Rows")
+    for column, (value, number_format) in enumerate(typed.values()):
+        sheet.write(0, column, "abcdefg"[column])
+        sheet.write(1, column, value, xlwt.easyxf(num_format_str=number_format))
+    book.save(tmp_path / "t.xls")
+
+    assert list(read_table(tmp_path / "t.xls").rows[0]) == list(typed)
+
+
+def _far_xls(path):
+    book = xlwt.Workbook()
+    for title in "abc":
+        sheet = book.add_sheet(title)
+        sheet.write(0, 0, "text")
+        sheet.write(65_535, 255, "stray")
+    book.save(path)
+
+
 def _packed_gzip(path):
     with gzip.open(path, "wb", compresslevel=6) as file:
         for _ in range(300):
@@ -174,6 +204,7 @@ def _long_cell(path, mebibytes):
     ("name", "write", "message"),
     [
         ("far.xlsx", _far_xlsx, "stray cells"),
+        ("far.xls", _far_xls, "stray cells"),
         ("far.ods", _far_ods, "stray cells"),
         ("big.csv.gz", _packed_gzip, "100 times its size"),
         ("big.xlsx", lambda path: _long_cell(path, 400), "100 times its size"),
