@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import optimize, special
+from threadpoolctl import threadpool_limits
 
 from contrasort.algorithms.geometry import membership, unit
 
@@ -87,7 +88,8 @@ def fit_change(
         return float((weights * losses).sum(dtype=np.float64) + flat @ flat / 2), slope.ravel().astype(float)
 
     zero, options = np.zeros(inputs.shape[1] * len(free)), {"maxiter": _ITERATIONS, "maxcor": 5}
-    found = optimize.minimize(cost, zero, jac=True, method="L-BFGS-B", options=options).x
+    with threadpool_limits(1, "blas"):  # NumPy and SciPy each have a pool, and would take turns at spinning.
+        found = optimize.minimize(cost, zero, jac=True, method="L-BFGS-B", options=options).x
     change = np.zeros((len(spread), inputs.shape[1]), np.float32)
     change[free] = (found.reshape(-1, len(free)) * prior).T
     change[:, :-1] /= scale

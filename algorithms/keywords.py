@@ -1,6 +1,7 @@
 """Names and keywords for clusters, from the words that set each one apart."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ _IDEOGRAPHS = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 _SYLLABIC = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{_IDEOGRAPHS}{_SYLLABIC}]]"
 _WORD = regex.compile(rf"(?V1){_LETTER}(?:[{_LETTER}\p{{M}}\u200c\u200d]|['-](?={_LETTER}))*")
-_ASCII_WORD = regex.compile(r"[a-z0-9]+(?:['-][a-z0-9]+)*")
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:['-][a-z0-9]+)*")  # Faster than `regex`.
 _UNSPACED = regex.compile(rf"(?V1)([{_IDEOGRAPHS}]+)|([[{_SYLLABIC}]&&[\p{{L}}\p{{M}}]]+)")
 _ADDRESS = regex.compile(r"https?://\S+|[\w.+-]{1,64}@[\w-]+\.[\w.-]+")
 
