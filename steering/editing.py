@@ -13,7 +13,6 @@ from contrasort.algorithms.partition import find_partition
 from contrasort.algorithms.sampling import SAMPLE_ROWS
 from contrasort.algorithms.self_training import self_train
 from contrasort.configuration.errors import InputError
-from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.head_arrays import HeadArrays
 from contrasort.steering.moving import Moved, apply_moves, items_to_move
@@ -76,7 +75,7 @@ def apply_edits(model: ClusteringModel, edits: Edits, items: Clustering | None, 
         head.names[cluster] = name
     if edits.split:
         assert items is not None
-        features, words = adapted(model, items.embeddings), items.words
+        features, words = items.features(), items.words
         clusters = items.clusters if moved is None else moved.clusters
         for cluster in edits.split:
             members = np.random.default_rng(seed).permutation(np.flatnonzero(clusters == cluster))

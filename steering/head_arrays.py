@@ -17,8 +17,6 @@ from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering.head import write_prototypes
 from contrasort.trainers.clustering.result import OTHER_COUNTS
 
-_BLOCK = 2048
-
 
 def _array(tensor: Tensor) -> np.ndarray:
     return (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy().copy()
@@ -87,11 +85,12 @@ class HeadArrays:
         self, model: ClusteringModel, features: np.ndarray, words: sparse.csr_matrix | None
     ) -> np.ndarray:
         """The logits of adapted embeddings, without the corrections, if this were written to `model`."""
-        head, blocks = self._built(copy.copy(model.config)), []
-        for start in range(0, len(features), _BLOCK):
-            terms = None if words is None else torch.from_numpy(words[start : start + _BLOCK].toarray())
-            blocks.append(head.scores(torch.from_numpy(features[start : start + _BLOCK]), terms))
-        return torch.cat(blocks).numpy()
+        head, terms = self._built(copy.copy(model.config)), None
+        if words is not None:
+            cells = words.tocoo()
+            places = torch.from_numpy(np.stack([cells.row, cells.col]))
+            terms = torch.sparse_coo_tensor(places, cells.data, cells.shape, check_invariants=True)
+        return head.scores(torch.from_numpy(features), terms).numpy()
 
     def write(self, model: ClusteringModel) -> None:
         threshold = float(model.head.outlier_similarity)

@@ -10,7 +10,6 @@ from contrasort.algorithms.following import fit_change, followers
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.prototypes import Prototypes
 from contrasort.configuration.errors import InputError
-from contrasort.inference.cluster_answers import adapted
 from contrasort.steering.head_arrays import HeadArrays, read_prototypes
 from contrasort.steering.requests import Edits
 from contrasort.trainers.clustering.corrections import given_clusters, with_corrections
@@ -98,7 +97,7 @@ def apply_moves(
     Args:
         opened: The names of the new clusters, by their ids, which go on from the last.
     """
-    features, before = adapted(items.model, items.embeddings), items.clusters
+    features, before = items.features(), items.clusters
     corrected, wanted = np.fromiter(move, np.int64), before.copy()
     wanted[corrected] = list(move.values())
     known = head.prototypes

@@ -9,7 +9,6 @@ from PIL.Image import Image
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables import canonical_labels
-from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image
 from contrasort.report import ClusterReport
 from contrasort.steering.head_arrays import training_run
@@ -42,7 +41,7 @@ def report_on(
         confidence=inputs.by_row(result.confidence, 0),
         names=config.names,
         keywords=result.keywords,
-        embeddings=adapted(result.model, result.embeddings)[inputs.item_of_row],
+        embeddings=result.features()[inputs.item_of_row],
         embeddings_before=untrained[inputs.item_of_row]
         if untrained is not None and result.log.losses
         else None,

@@ -166,7 +166,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         model = self.model_
         shared = [model.encoder, model.preprocessor, getattr(model, "words", None)]
         if result := getattr(self, "_result", None):
-            shared += [result.inputs, result.embeddings, result.words, result.untrained]
+            shared += [result.inputs, result.embeddings, result.kept_features, result.words, result.untrained]
         return deepcopy(self, {id(part): part for part in shared})
 
     def _assign_usable(self, X: Items) -> Clustering:

@@ -1,13 +1,13 @@
 """The one result of clustering texts or images: after a fit, an update, an edit or a prediction."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from contrasort.inference.cluster_answers import head_answers
+from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.modeling.modeling_clustering import ClusteringModel
 
 UNTRAINED_ROW = "k-means on the untrained encoder"
@@ -78,6 +78,7 @@ class Clustering:
         embeddings: What the model's encoder gives, before any adapter.
         words: The model's word features, if it has any.
         untrained: What the encoder gave before training. None unless these items were just fitted.
+        kept_features: `features()`, which no edit changes, kept from one edit for the next.
         keywords: A list for each cluster, where they have been looked for.
     """
 
@@ -88,6 +89,7 @@ class Clustering:
     clusters: np.ndarray
     confidence: np.ndarray
     untrained: np.ndarray | None = None
+    kept_features: np.ndarray | None = None
     keywords: Sequence[Sequence[str]] = ()
     log: TrainingLog = field(default_factory=TrainingLog)
 
@@ -108,7 +110,12 @@ class Clustering:
 
     def reassigned(self) -> Self:
         """The same items, after a change to the model's head."""
-        return self.assigned(self.model, self.inputs, self.embeddings, self.words)
+        fresh = self.assigned(self.model, self.inputs, self.embeddings, self.words)
+        return replace(fresh, kept_features=self.features())
+
+    def features(self) -> np.ndarray:
+        """The embeddings as the head sees them."""
+        return adapted(self.model, self.embeddings) if self.kept_features is None else self.kept_features
 
     @property
     def labels(self) -> np.ndarray:
