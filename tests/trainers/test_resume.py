@@ -97,4 +97,9 @@ def test_the_cluster_command_goes_on_from_its_checkpoint(text_encoder, tmp_path,
         assert main([*command, "--out", str(tmp_path)]) == 130
     assert main([*command, "--out", str(tmp_path)]) == 0
     assert "Resuming from" in capsys.readouterr().err
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["assignments.csv", "model", "report.html"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        ".record.json",
+        "assignments.csv",
+        "model",
+        "report.html",
+    ]
