@@ -144,8 +144,9 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
             items = None if X is None else self._assign_usable(X)
             if items is None and (edits.move or edits.split or hasattr(self, "_result")):
                 items = self._last("A move" if edits.move else "A split")
-            if items is not None and edits.opened:
-                edits = with_renames(edits, items)
+            if items is not None:
+                items = items.keeping_features()
+                edits = with_renames(edits, items) if edits.opened else edits
             edited = apply_edits(self.model_, edits, items, seed=seed)
         counts = {"corrections": len(edits.move), "merges": len(edits.merge), "splits": len(edits.split)}
         record_changes(self.model_.config, counts)

@@ -111,7 +111,11 @@ class Clustering:
     def reassigned(self) -> Self:
         """The same items, after a change to the model's head."""
         fresh = self.assigned(self.model, self.inputs, self.embeddings, self.words)
-        return replace(fresh, kept_features=self.features())
+        return replace(fresh, kept_features=self.kept_features)
+
+    def keeping_features(self) -> Self:
+        """The same result, with `features()` computed once for all that follows."""
+        return replace(self, kept_features=self.features())
 
     def features(self) -> np.ndarray:
         """The embeddings as the head sees them."""
