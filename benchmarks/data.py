@@ -11,6 +11,7 @@ from contrasort.files.images import read_images
 from contrasort.files.tables import clean_text, parse_paths, read_table
 
 IMAGE_SETS = {"flowers": ("images/flowers", "folder"), "cifar10": ("images/cifar10.parquet", "label")}
+_OTHER_IMAGES = {"clothing": ("images/clothing.parquet", "label")}
 # Sets like users' own, each a file `everyday/NAME.csv` of `text` and `label`. None helped to choose a recipe.
 EVERYDAY = {
     "hwu64": "HWU64",
@@ -86,7 +87,7 @@ def load_images(data: Path, name: str, limit: int | None = None) -> tuple[list[A
         digits = load_digits()
         images, truth = (digits.images * 255 / 16).astype(np.uint8), digits.target
     else:
-        location, column = IMAGE_SETS[name]
+        location, column = (IMAGE_SETS | _OTHER_IMAGES)[name]
         found = read_images(data / location)
         images, truth = found.images, np.array(found.truth(column))
     chosen = sample(len(images), limit)

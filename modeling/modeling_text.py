@@ -44,6 +44,23 @@ def pad_rows(rows: Sequence[Sequence[int]], *, pad_id: int, width: int = 1) -> d
     return {"input_ids": ids, "attention_mask": mask.long()}
 
 
+def pack_rows(lengths: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """Lay texts end to end in rows as wide as the longest, each in the first row that has room.
+
+    Returns:
+        (rows, width) each: the text that every cell holds, or -1, and the cell's place in that text.
+    """
+    width = max(lengths)
+    rows: list[list[tuple[int, int]]] = []
+    for text in sorted(range(len(lengths)), key=lambda text: -lengths[text]):
+        row = next((row for row in rows if len(row) + lengths[text] <= width), None)
+        if row is None:
+            rows.append(row := [])
+        row += [(text, place) for place in range(lengths[text])]
+    cells = torch.tensor([row + [(-1, 0)] * (width - len(row)) for row in rows])
+    return cells[..., 0], cells[..., 1]
+
+
 class TextModel(ContrasortModel):
     """A model whose items are texts.
 
@@ -121,8 +138,10 @@ class TextModel(ContrasortModel):
         if not (self.training and input_ids.device.type == "cpu") or torch.compiler.is_compiling():
             return self.in_chunks(self._pool, input_ids, attention_mask)
         # Training batches are drawn at random, so half of their tokens are padding. A CPU gains by
-        # encoding rows of like length together; a GPU would lose more by waiting to learn the lengths.
+        # leaving that out; a GPU would lose more by waiting to learn the lengths.
         ends = (attention_mask * torch.arange(1, attention_mask.shape[1] + 1)).amax(1).clamp(min=1).tolist()
+        if self._takes_ready_masks:
+            return self._pool_packed(input_ids, attention_mask, ends)
         groups = list(batches_by_length(ends, tokens=_CPU_TRAINING_TOKENS))
         parts = [
             self.in_chunks(
@@ -132,14 +151,40 @@ class TextModel(ContrasortModel):
         ]
         return torch.cat(parts)[torch.tensor([row for rows in groups for row in rows]).argsort()]
 
-    def _pool(self, inputs: Tensor, attention_mask: Tensor) -> Tensor:
+    @property
+    def _takes_ready_masks(self) -> bool:
+        config = self.encoder.config
+        return config.model_type in _TAKE_READY_MASKS and config._attn_implementation == "sdpa"
+
+    def _states(self, inputs: Tensor, mask: Tensor, **more: Tensor) -> Tensor:
         name = "inputs_embeds" if inputs.is_floating_point() else "input_ids"
-        config, mask = self.encoder.config, attention_mask
-        if self.training and config.model_type in _TAKE_READY_MASKS and config._attn_implementation == "sdpa":
+        return self.encoder(**{name: inputs}, attention_mask=mask, **more).last_hidden_state.float()
+
+    def _pool(self, inputs: Tensor, attention_mask: Tensor) -> Tensor:
+        mask = attention_mask
+        if self.training and self._takes_ready_masks:
             # Given a flat mask, the encoder asks whether it is all ones, and a GPU must stop to answer.
             mask = attention_mask.bool()[:, None, None]
-        states = self.encoder(**{name: inputs}, attention_mask=mask).last_hidden_state.float()
+        states = self._states(inputs, mask)
         if self.config.pooling == "cls":
             return states[:, 0].clone()  # A view would keep every token's state alive.
         weights = attention_mask.unsqueeze(-1).to(states.dtype)
         return (states * weights).sum(1) / weights.sum(1).clamp(min=1)
+
+    def _pool_packed(self, inputs: Tensor, attention_mask: Tensor, lengths: list[int]) -> Tensor:
+        """`_pool`, with several short texts in a row of the batch. Each attends only to itself."""
+        texts, places = pack_rows(lengths)
+        seen = (texts >= 0) & attention_mask[texts, places].bool()
+        first_position = getattr(self.encoder.embeddings, "padding_idx", -1) + 1  # RoBERTa counts from there.
+
+        def encode(tokens: Tensor, texts: Tensor, places: Tensor, seen: Tensor) -> Tensor:
+            mask = (texts[:, :, None] == texts[:, None]) & seen[:, None]
+            mask |= torch.eye(texts.shape[1], dtype=torch.bool)  # Padding must attend to something.
+            return self._states(tokens, mask[:, None], position_ids=places + first_position)
+
+        size = max(1, _CPU_TRAINING_TOKENS // texts.shape[1])
+        parts = zip(*(rows.split(size) for rows in (inputs[texts, places], texts, places, seen)), strict=True)
+        states = torch.cat([self.in_chunks(encode, *part) for part in parts])
+        pooled = (texts >= 0) & (places == 0) if self.config.pooling == "cls" else seen
+        sums = states.new_zeros(len(lengths), states.shape[-1]).index_add(0, texts[pooled], states[pooled])
+        return sums / texts[pooled].bincount(minlength=len(lengths)).clamp(min=1)[:, None]
