@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import linkage
 
-_BLOCK = 256
-_LANDMARK_BLOCK = 512
-_DIMENSIONS = 192
+BLOCK = 256  # Rows at a time, which bounds memory and changes no result.
+DIMENSIONS = 192
 # Below this, exact search costs about as much as building an index.
 _EXACT_ROWS = 25_000
 _SILHOUETTE_ROWS = 5000
@@ -24,7 +23,7 @@ def take(vectors: np.ndarray, sample: np.ndarray) -> np.ndarray:
     return vectors if len(sample) == len(vectors) else vectors[sample]
 
 
-def project(vectors: np.ndarray, size: int = _DIMENSIONS) -> np.ndarray:
+def project(vectors: np.ndarray, size: int = DIMENSIONS) -> np.ndarray:
     """Keep the `size` strongest directions. Later steps get cheaper, and lose little but noise."""
     if min(vectors.shape) <= size:
         return unit(vectors)
@@ -33,7 +32,7 @@ def project(vectors: np.ndarray, size: int = _DIMENSIONS) -> np.ndarray:
 
 def nearest_landmark(vectors: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """The index of each row's nearest landmark, without holding all their products at once."""
-    blocks = np.array_split(vectors, 1 + len(vectors) // _LANDMARK_BLOCK)
+    blocks = np.array_split(vectors, 1 + len(vectors) // BLOCK)
     return np.concatenate([(block @ landmarks.T).argmax(axis=1) for block in blocks])
 
 
@@ -45,12 +44,12 @@ def nearest_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
 
     every, count = torch.tensor(vectors, dtype=torch.float32), min(count, len(vectors) - 1)
     # Preallocated: small results that are kept among freed blocks would fragment the heap.
-    found, block = torch.empty(len(vectors), count, dtype=torch.int64), torch.empty(_BLOCK, len(vectors))
-    for start in range(0, len(vectors), _BLOCK):
-        queries = every[start : start + _BLOCK]
+    found, block = torch.empty(len(vectors), count, dtype=torch.int64), torch.empty(BLOCK, len(vectors))
+    for start in range(0, len(vectors), BLOCK):
+        queries = every[start : start + BLOCK]
         similarity = torch.mm(queries, every.T, out=block[: len(queries)])
         similarity.diagonal(start).fill_(-torch.inf)
-        found[start : start + _BLOCK] = similarity.topk(count).indices
+        found[start : start + BLOCK] = similarity.topk(count).indices
     return found.numpy()
 
 
@@ -71,8 +70,8 @@ def _indexed_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
 def _distances(vectors: np.ndarray) -> np.ndarray:
     """The cosine distance of every pair, in SciPy's condensed order. The whole square is never held."""
     distances, filled = np.empty(len(vectors) * (len(vectors) - 1) // 2), 0
-    for start in range(0, len(vectors), _BLOCK):
-        block = 1 - vectors[start : start + _BLOCK] @ vectors[start:].T
+    for start in range(0, len(vectors), BLOCK):
+        block = 1 - vectors[start : start + BLOCK] @ vectors[start:].T
         later = block[~np.tri(*block.shape, dtype=np.bool_)]
         distances[filled : filled + len(later)] = np.maximum(later, 0)
         filled += len(later)

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from contrasort.algorithms.geometry import links, unit
+from contrasort.algorithms.geometry import BLOCK, links, unit
 
-_BLOCK = 2048
 # Without a little of itself, a pair of rows would only trade places at each round.
 _OWN_SHARE = 0.1
 
@@ -19,10 +18,10 @@ def shared_neighbours(neighbours: np.ndarray) -> sparse.csr_matrix:
     circles = directed + sparse.identity(len(neighbours), np.float32, "csr")
     either = (directed + directed.T).sign()
     # All pairs with a neighbour in common would be too many at once, where some rows are everyone's.
-    blocks = range(0, len(neighbours), _BLOCK)
+    blocks = range(0, len(neighbours), BLOCK)
     members = circles.T.tocsr()
     graph = sparse.vstack(
-        [(circles[at : at + _BLOCK] @ members).multiply(either[at : at + _BLOCK]) for at in blocks], "csr"
+        [(circles[at : at + BLOCK] @ members).multiply(either[at : at + BLOCK]) for at in blocks], "csr"
     )
     graph.data /= np.maximum(2 * (neighbours.shape[1] + 1) - graph.data, 1)
     return graph

@@ -1,4 +1,4 @@
-"""Partitions embeddings without labels: a few simple candidates, and a label-free choice among them."""
+"""Partitions embeddings without labels: Ward's tree of the smoothed rows, unless sizes are clearly uneven."""
 
 import warnings
 from dataclasses import dataclass, field
@@ -9,24 +9,20 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
-from contrasort.algorithms.geometry import project, unit
+from contrasort.algorithms.geometry import DIMENSIONS, modularity, project, silhouette, unit
 from contrasort.algorithms.regrouping import regroup
-from contrasort.algorithms.smoothing import SmoothedEmbeddings, lloyd
+from contrasort.algorithms.smoothing import SmoothedEmbeddings
 
-_LLOYD_ROUNDS = 15
-_WORD_DIMENSIONS = 200
-_WORD_SHARE = 0.6
 # Few clusters are topics, which shared words reveal. Among many, words mostly add phrasing.
-_MOST_TOPICS = 50
-# Both measures slightly favour average linkage, which merges close topics and splits off outliers.
-_LINKAGE_MARGIN = 0.01
-# Among many clusters it loses clearly if sizes are even, so a near tie means a long tail.
-_LINKAGE_ALLOWANCE = 0.01
-# Long smoothing is slow, so it is skipped if plain linkage is behind by more than this / sqrt(rows).
-_LINKAGE_DEFICIT = 0.6
+MOST_TOPICS = 50
+_WORD_SHARE = 0.6
+# Average linkage always gains a little modularity, by merging close topics and splitting off outliers.
+# A long tail shows in closing this share of the gap to 1.
+_LONG_TAIL_GAIN = 0.15
 _MOST_FOUND = 500
-# A count's score falls by this for each doubling.
-_DOUBLING_COST = 0.0375
+# A count's score is its modularity plus this many silhouettes, less a cost for each doubling.
+_SILHOUETTE_WEIGHT = 4.0
+_DOUBLING_COST = 0.03
 
 
 @dataclass(kw_only=True)
@@ -35,22 +31,20 @@ class Partition:
 
     Attributes:
         neighbours: (items, k) indices of each item's nearest others.
-        long_tail: Whether sizes are very uneven, so that later steps must not even them out.
-        uses_words: Whether word features help to tell these clusters apart.
+        uneven: Whether sizes differ so much that later steps must not even them out.
         alternatives: A coarser and a finer number of clusters, where the number was found and not given.
     """
 
     clusters: np.ndarray
     count: int
     neighbours: np.ndarray
-    long_tail: bool = False
-    uses_words: bool = False
+    uneven: bool = False
     alternatives: dict[str, int] = field(default_factory=dict)
 
 
 def kmeans(vectors: np.ndarray, count: int, *, seed: int, starts: int = 10) -> KMeans:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Smoothing can make rows coincide.
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Rows may coincide.
         return KMeans(count, n_init=starts, random_state=seed).fit(vectors)
 
 
@@ -63,37 +57,37 @@ def find_partition(
         space = SmoothedEmbeddings(project(unit(embeddings)), None, seed)
         scores = _score_counts(space)
         count = max(scores, key=scores.__getitem__)
-    topical = words is not None and count <= _MOST_TOPICS
-    if topical:
+    if words is not None and count <= MOST_TOPICS:
         del space  # Two at once would be the peak of memory.
         space = SmoothedEmbeddings(project(_with_words(embeddings, words, seed)), count, seed)
     space = space or SmoothedEmbeddings(project(unit(embeddings)), count, seed)
-    clusters, long_tail = _best(space, count, words)
+    even = space.ward_labels(count)
+    uneven = _long_tail(space, even, count, words)
+    if uneven is None and count <= MOST_TOPICS:
+        uneven = regroup(space.vectors, space.smoothed, space.neighbours, even)
     return Partition(
-        clusters=_fill(clusters, count, space.vectors),
+        clusters=_fill(even if uneven is None else uneven, count, space.vectors),
         count=count,
         neighbours=space.neighbours,
-        long_tail=long_tail,
-        uses_words=words is not None and (topical or long_tail),
+        uneven=uneven is not None,
         alternatives=_alternatives(scores, count),
     )
 
 
 def _with_words(embeddings: np.ndarray, words: sparse.csr_matrix, seed: int) -> np.ndarray:
-    size = min(_WORD_DIMENSIONS, *words.shape)
-    left, strengths, _ = randomized_svd(words, size, n_iter=2, random_state=seed)
+    left, strengths, _ = randomized_svd(words, min(DIMENSIONS, *words.shape), n_iter=2, random_state=seed)
     return np.hstack([unit(embeddings), _WORD_SHARE * unit(left * strengths)])
 
 
 def _score_counts(space: SmoothedEmbeddings) -> dict[int, float]:
+    """The silhouette favours tight clusters, and the modularity broad ones."""
     most = int(np.clip(len(space.vectors) // 4, 2, _MOST_FOUND))
     scores = {}
     for count in np.unique(np.geomspace(2, most, 40).round().astype(int)).tolist():
-        best = max(
-            space.score(space.landmarks.ward_labels(count)),
-            space.score(space.landmarks.average_labels(count)),
+        scores[count] = -_DOUBLING_COST * np.log2(count) + max(
+            modularity(space.neighbours, clusters) + _SILHOUETTE_WEIGHT * silhouette(space.vectors, clusters)
+            for clusters in (space.ward_labels(count), space.landmarks.average_labels(count))
         )
-        scores[count] = best - _DOUBLING_COST * np.log2(count)
     return scores
 
 
@@ -106,25 +100,17 @@ def _alternatives(scores: dict[int, float], count: int) -> dict[str, int]:
     return {name: max(others, key=scores.__getitem__) for name, others in ranges.items() if others}
 
 
-def _best(space: SmoothedEmbeddings, count: int, words: sparse.csr_matrix | None) -> tuple[np.ndarray, bool]:
-    """The best candidate, and whether its sizes are long-tailed."""
-    landmarks = space.landmarks
-    candidates = [landmarks.ward_labels(count)]
-    if starts := int(np.clip(100 // count, 0, 5)):  # Among many clusters, random starts never beat Ward's.
-        candidates.append(
-            kmeans(landmarks.vectors, count, seed=space.seed, starts=starts).labels_[landmarks.nearest]
-        )
-    candidates = [lloyd(space.smoothed, clusters, rounds=_LLOYD_ROUNDS) for clusters in candidates]
-    even = max(candidates, key=space.score)
-    topics, measures = count <= _MOST_TOPICS, space.measure(even)
-    if (
-        space.measure(landmarks.average_labels(count)) > measures - _LINKAGE_DEFICIT / np.sqrt(len(even))
-    ).all():
-        tailed = space.long_tail_labels(count, words)
-        if (space.measure(tailed) > measures + (_LINKAGE_MARGIN if topics else -_LINKAGE_ALLOWANCE)).all():
-            return tailed, True
-    uneven = regroup(space.vectors, space.smoothed, space.neighbours, even) if topics else None
-    return (even, False) if uneven is None else (uneven, True)
+def _long_tail(
+    space: SmoothedEmbeddings, even: np.ndarray, count: int, words: sparse.csr_matrix | None
+) -> np.ndarray | None:
+    """Clusters by average linkage, if they are tighter than `even` ones or far more modular."""
+    least = modularity(space.neighbours, even)
+    if modularity(space.neighbours, space.landmarks.average_labels(count)) <= least:
+        return None
+    tailed = space.long_tail_labels(count, words)
+    is_tighter = silhouette(space.vectors, tailed) > silhouette(space.vectors, even)
+    is_modular = modularity(space.neighbours, tailed) > least + _LONG_TAIL_GAIN * (1 - least)
+    return tailed if is_tighter or is_modular else None
 
 
 def _fill(clusters: np.ndarray, count: int, vectors: np.ndarray) -> np.ndarray:

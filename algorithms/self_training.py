@@ -7,19 +7,17 @@ from scipy import linalg, sparse
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from contrasort.algorithms.geometry import links, modularity, silhouette, unit
+from contrasort.algorithms.geometry import BLOCK, links, modularity, silhouette, unit
 from contrasort.algorithms.linear_rule import LinearRule
-from contrasort.algorithms.partition import Partition
+from contrasort.algorithms.partition import MOST_TOPICS, Partition, find_partition
 from contrasort.algorithms.ridge import inverse_from_factor
 
 _ROUNDS = 6
-_BLOCK = 512
 _PENALTY = 30.0
 # A cluster this small is left as it is: without one of its rows, too little of it remains to judge by.
 _SMALLEST = 3
 _BALANCING_ROUNDS = 25
 _BALANCING_SHARPNESS = 4.0
-_MOST_BALANCED = 50
 # Equal sizes are only a tie-break: they are taken when they cost no more than this.
 _MODULARITY_SLACK = 0.007
 _SILHOUETTE_SLACK = 0.05
@@ -40,22 +38,22 @@ class _LeaveOneOutRidge:
         gram[:size, :size] = self.vectors.T @ self.vectors
         gram[size:, :size] = words.T @ self.vectors
         by_term = words.T.tocsr()
-        for start in range(0, words.shape[1], _BLOCK):
-            gram[size + start : size + start + _BLOCK, size:] = (
-                by_term[start : start + _BLOCK] @ words
+        for start in range(0, words.shape[1], BLOCK):
+            gram[size + start : size + start + BLOCK, size:] = (
+                by_term[start : start + BLOCK] @ words
             ).toarray()
         gram[np.diag_indices_from(gram)] += _PENALTY
         # Only the lower triangle is filled, or read.
         self.inverse = inverse_from_factor(linalg.cholesky(gram.T, overwrite_a=True, check_finite=False))
         # A row's leverage is what its own label adds to its own score.
         self.leverage = np.empty((len(embeddings), 1), np.float32)
-        for start in range(0, len(embeddings), _BLOCK):
-            dense, terms = self.vectors[start : start + _BLOCK], words[start : start + _BLOCK]
+        for start in range(0, len(embeddings), BLOCK):
+            dense, terms = self.vectors[start : start + BLOCK], words[start : start + BLOCK]
             solved = terms @ self.inverse[size:]
             own = ((dense @ self.inverse[:size, :size] + 2 * solved[:, :size]) * dense).sum(axis=1)
             row, term, weight = sparse.find(terms)
             own += np.bincount(row, weight * solved[row, size + term], minlength=len(own))
-            self.leverage[start : start + _BLOCK, 0] = own
+            self.leverage[start : start + BLOCK, 0] = own
 
     def fit(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From (rows, clusters) memberships: (clusters, features) weights, and their squared lengths."""
@@ -116,14 +114,10 @@ def _votes(neighbours: np.ndarray) -> sparse.csr_matrix:
 
 
 def _relabel(
-    ridge: _LeaveOneOutRidge,
-    votes: sparse.csr_matrix,
-    clusters: np.ndarray,
-    count: int,
-    rounds: int = _ROUNDS,
+    ridge: _LeaveOneOutRidge, votes: sparse.csr_matrix, clusters: np.ndarray, count: int
 ) -> tuple[np.ndarray, _Calibration]:
     calibration = _Calibration(0.0, np.zeros(count, np.float32))
-    for round_ in range(rounds):
+    for round_ in range(_ROUNDS):
         scores = ridge.left_out_scores(_one_hot(clusters, count))
         calibration.scale = calibration.scale or 8 / _spread(scores)
         for _ in range(2 if round_ else 5):
@@ -176,10 +170,8 @@ def self_train(
         embeddings, sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else words
     )
     votes = _votes(partition.neighbours)
-    # In a long tail, further rounds mostly move rows from large clusters to tiny ones.
-    rounds = 1 if partition.long_tail else _ROUNDS
-    clusters, calibration = _relabel(ridge, votes, partition.clusters, count, rounds)
-    if try_even and not partition.long_tail and count <= _MOST_BALANCED:
+    clusters, calibration = _relabel(ridge, votes, partition.clusters, count)
+    if try_even and not partition.uneven and count <= MOST_TOPICS:
         even, even_calibration = _relabel(ridge, votes, _balance(ridge, partition.clusters, count), count)
         if _as_good(unit(embeddings), partition.neighbours, even, clusters):
             clusters, calibration = even, even_calibration
@@ -188,3 +180,11 @@ def self_train(
     weight, word_weight = np.hsplit(weights, [width])
     bias = calibration.bias / np.float32(calibration.scale) - weight @ ridge.mean
     return LinearRule(weight, bias, None if words is None else word_weight)
+
+
+def smoothed_self_training(
+    embeddings: np.ndarray, words: sparse.csr_matrix | None, count: int | None, *, seed: int
+) -> tuple[Partition, LinearRule]:
+    """All of `fast`: a partition of the smoothed rows, and the classifier self-trained from it."""
+    partition = find_partition(embeddings, words, count, seed=seed)
+    return partition, self_train(embeddings, words, partition, try_even=True)

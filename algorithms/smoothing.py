@@ -9,11 +9,9 @@ from scipy.cluster.hierarchy import fcluster
 from contrasort.algorithms.geometry import (
     average_tree,
     membership,
-    modularity,
     nearest_landmark,
     nearest_neighbours,
     project,
-    silhouette,
     unit,
     ward_tree,
 )
@@ -21,15 +19,11 @@ from contrasort.algorithms.graph import diffuse, rerank_by_words, shared_neighbo
 from contrasort.runtime.memory import release_freed_memory
 
 _NEIGHBOURS = 10
-_CANDIDATES = 40
 _LANDMARKS = 3000
-_ROUNDS = 2
-# A large cluster among small ones is diffuse, and needs this many rounds of smoothing.
-_LONG_TAIL_ROUNDS = 15
+_ROUNDS = 5
 _WORD_WEIGHT = 0.5
 # A residual keeps distinct vectors apart, however long they are smoothed.
 _RESIDUAL = 0.02
-_SILHOUETTE_WEIGHT = 5.0
 
 
 def _nearest(vectors: np.ndarray, count: int) -> np.ndarray:
@@ -46,15 +40,6 @@ def _neighbour_count(size: int, count: int | None) -> int:
     """Few enough neighbours that they mostly lie in the item's own cluster."""
     typical = size / count if count else np.sqrt(size)
     return int(np.clip(typical / 2, 1, _NEIGHBOURS))
-
-
-def lloyd(vectors: np.ndarray, clusters: np.ndarray, *, rounds: int) -> np.ndarray:
-    """Spherical k-means from `clusters`."""
-    for _ in range(rounds):
-        earlier, clusters = clusters, (vectors @ unit(membership(clusters) @ vectors).T).argmax(axis=1)
-        if np.mean(earlier != clusters) < 1e-3:
-            break
-    return clusters
 
 
 class Landmarks:
@@ -78,12 +63,12 @@ class Landmarks:
         return fcluster(self._average, count, "maxclust")[self.nearest] - 1
 
     def ward_labels(self, count: int) -> np.ndarray:
-        """Each row's cluster by Ward's tree and a little k-means, which suit similar sizes."""
-        return lloyd(self.vectors, fcluster(self._ward, count, "maxclust") - 1, rounds=3)[self.nearest]
+        """Each row's cluster by Ward's tree, which suits similar sizes."""
+        return fcluster(self._ward, count, "maxclust")[self.nearest] - 1
 
 
 class SmoothedEmbeddings:
-    """Unit `vectors`, their `smoothed` form that partitions are cut from, and the measures of a partition.
+    """Unit `vectors`, and their `smoothed` form that partitions are cut from.
 
     Attributes:
         neighbours: (rows, k) indices of each row's nearest others.
@@ -92,10 +77,9 @@ class SmoothedEmbeddings:
     def __init__(self, vectors: np.ndarray, count: int | None, seed: int) -> None:
         self.seed = seed
         self.vectors = vectors
-        self._candidates = _nearest(self.vectors, _CANDIDATES)
-        near = _neighbour_count(len(vectors), count)
-        self.neighbours = self._candidates[:, :near].copy()
-        self.smoothed = self._smooth([self._candidates[:, : 2 * near]], _ROUNDS)
+        self._candidates = _nearest(self.vectors, 4 * _NEIGHBOURS)
+        self.neighbours = self._candidates[:, : _neighbour_count(len(vectors), count)].copy()
+        self.smoothed = self._smooth([self.neighbours], _ROUNDS)
         self.landmarks = Landmarks(self.smoothed, count, seed)
         release_freed_memory()
 
@@ -105,21 +89,18 @@ class SmoothedEmbeddings:
         ]
         return unit(sum(moved) / len(moved) + _RESIDUAL * self.vectors)
 
-    def long_tail_labels(self, count: int, words: sparse.csr_matrix | None) -> np.ndarray:
-        """Average linkage after long smoothing at three scales, as no one scale suits every size.
+    def ward_labels(self, count: int) -> np.ndarray:
+        """Ward's clusters of the landmarks, after which every row takes the nearest cluster's mean."""
+        means = unit(membership(self.landmarks.ward_labels(count)) @ self.smoothed)
+        return nearest_landmark(self.smoothed, means)
 
-        Shared words keep apart stories that mean much the same.
+    def long_tail_labels(self, count: int, words: sparse.csr_matrix | None) -> np.ndarray:
+        """Average linkage after long smoothing, as a large cluster among small ones is diffuse.
+
+        No one size of neighbourhood suits both. Shared words keep apart stories that mean much the same.
         """
         nearest, near = self._candidates, self.neighbours.shape[1]
         if words is not None:
             nearest = rerank_by_words(self.vectors, words, nearest, weight=_WORD_WEIGHT)
-        scales = [nearest[:, :size] for size in ((near + 1) // 2, near, 2 * near)]
-        return Landmarks(self._smooth(scales, _LONG_TAIL_ROUNDS), count, self.seed).average_labels(count)
-
-    def measure(self, clusters: np.ndarray) -> np.ndarray:
-        """The silhouette, which favours tight clusters, and the modularity, which favours broad ones."""
-        return np.array([silhouette(self.vectors, clusters), modularity(self.neighbours, clusters)])
-
-    def score(self, clusters: np.ndarray) -> float:
-        """Both measures in one number."""
-        return float(self.measure(clusters) @ [_SILHOUETTE_WEIGHT, 1])
+        smoothed = self._smooth([nearest[:, : (near + 1) // 2], nearest[:, : 2 * near]], 3 * _ROUNDS)
+        return Landmarks(smoothed, count, self.seed).average_labels(count)

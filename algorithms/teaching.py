@@ -89,6 +89,12 @@ def _self_trained(lesson: Lesson, pool: Pool, rows: np.ndarray, targets: np.ndar
     return Lesson(factor * logits, lesson.held_out, factor * (lesson.directions + added))
 
 
+def as_sure_as(lesson: Lesson, other: Lesson) -> Lesson:
+    """`lesson`, scaled to the mean confidence of `other`, whose held-out scores then stand for its own."""
+    factor = _as_sure(lesson.logits, other.logits)
+    return Lesson(factor * lesson.logits, other.held_out, factor * lesson.directions)
+
+
 def _as_sure(logits: np.ndarray, like: np.ndarray) -> np.float32:
     """The factor on `logits` that makes their mean confidence that of `like`."""
     some = slice(None, None, 1 + len(logits) // _MATCHED_ROWS)
@@ -97,7 +103,7 @@ def _as_sure(logits: np.ndarray, like: np.ndarray) -> np.float32:
     def miss(factor: float) -> float:
         return abs(special.softmax(np.float32(factor) * logits[some], axis=1).max(axis=1).mean() - sure)
 
-    return np.float32(optimize.minimize_scalar(miss, bounds=(0.3, 2), options={"xatol": 0.01}).x)
+    return np.float32(optimize.minimize_scalar(miss, bounds=(0.2, 2), options={"xatol": 0.01}).x)
 
 
 def _claimed_by_name(vectors: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,9 +17,11 @@ from transformers import AutoModel
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from benchmarks.data import IMAGE_SETS, load_images
+from benchmarks.everyday import WARD_ROW, smoothed_ward
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.timing import best_times, with_ratios
+from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.algorithms.partition import kmeans
 from contrasort.inference.backbones import DEFAULT_IMAGE_ENCODER, load_image_model
@@ -32,17 +34,18 @@ _LARGEST_SHARE = 0.4
 _QUICK_IMAGES = 60
 _SPEED_IMAGES = 48
 _PLAIN_BATCH_SIZES = (8, 32)
-_DIGITS = 600
+_OTHER_IMAGES = 600
 _ENCODERS = (DEFAULT_IMAGE_ENCODER, "microsoft/resnet-50", "google/vit-base-patch16-224")
 _ENCODER_IMAGES = 200
 
 
 def answers_of(result: Clustering) -> dict[str, np.ndarray]:
-    """Each image's cluster by contrasort, by its earlier stages, and by k-means on the same features."""
+    """Each image's cluster by contrasort, its earlier stages, and two baselines on the same features."""
     config, run = result.model.config, result.model.config.training_run
     assert result.untrained is not None
     answers = {f"contrasort {run['preset']}": result.clusters, **result.log.answers}
     answers["k-means"] = kmeans(result.untrained, config.num_clusters, seed=run["seed"]).labels_
+    answers[WARD_ROW] = smoothed_ward(unit(result.untrained), config.num_clusters)
     return {method: result.inputs.by_row(clusters, -1) for method, clusters in answers.items()}
 
 
@@ -66,9 +69,9 @@ def quality(plan: Plan) -> Iterator[Row]:
 
 
 def untuned(plan: Plan) -> Iterator[Row]:
-    """Images that played no part in choosing the recipe: scikit-learn's digits."""
-    for seed in plan.seeds:
-        yield from plan.step(_fast, "digits", _DIGITS, True, seed)
+    """Images less like the encoder's own: home photos of garments, and scikit-learn's digits."""
+    for name, seed in product(("clothing", "digits"), plan.seeds):
+        yield from plan.step(_fast, name, _OTHER_IMAGES, True, seed)
 
 
 def _uneven(plan: Plan, name: str, seed: int) -> Iterator[Row]:

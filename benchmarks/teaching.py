@@ -27,7 +27,7 @@ UNTUNED = ("clinc150", "wos")
 ROUNDS = (0, 100, 150, 200, 250, 300)
 
 
-def _load(plan: Plan, name: str) -> tuple[list[str], np.ndarray, int]:
+def load(plan: Plan, name: str) -> tuple[list[str], np.ndarray, int]:
     limit = 80 if plan.quick else 4000
     texts, labels = (
         load_level(plan.data, name, 2, limit) if name == "wos" else load_texts(plan.data, name, limit)
@@ -38,8 +38,12 @@ def _load(plan: Plan, name: str) -> tuple[list[str], np.ndarray, int]:
 
 
 def _scored(texts: list[str], truth: np.ndarray, given: np.ndarray, seed: int) -> Row:
+    return scored(HierarchicalClassifier(preset="fast", random_state=seed), texts, truth, given)
+
+
+def scored(model: HierarchicalClassifier, texts: list[str], truth: np.ndarray, given: np.ndarray) -> Row:
     size = len(given)
-    model = HierarchicalClassifier(preset="fast", random_state=seed).fit(texts[:size], given)
+    model.fit(texts[:size], given)
     others = (np.array(model.fitted_columns()["label"]) == truth[:size])[given == ""].mean()
     answers, estimate = model.predict_columns(texts[size:]), model.estimate_
     right = np.array(answers["label"]) == truth[size:]
@@ -57,17 +61,23 @@ def _rounds(plan: Plan) -> tuple[int, ...]:
     return (0, 10, 15) if plan.quick else ROUNDS
 
 
-def _chosen(plan: Plan, name: str, seed: int) -> Iterator[Row]:
-    texts, truth, size = _load(plan, name)
-    given = np.full(size, "", object)
+def chosen_answers(plan: Plan, texts: list[str], truth: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    """The column of labels after each round."""
+    given = np.full(len(texts), "", object)
     for before, count in pairwise(_rounds(plan)):
-        asked = HierarchicalClassifier(random_state=seed).ask(texts[:size], given, rows=count - before)["ask"]
-        given = np.where([place is not None for place in asked], truth[:size], given)
+        asked = HierarchicalClassifier(random_state=seed).ask(texts, given, rows=count - before)["ask"]
+        yield (given := np.where([place is not None for place in asked], truth, given))
+
+
+def _chosen(plan: Plan, name: str, seed: int) -> Iterator[Row]:
+    texts, truth, size = load(plan, name)
+    rounds = chosen_answers(plan, texts[:size], truth[:size], seed)
+    for count, given in zip(_rounds(plan)[1:], rounds, strict=True):
         yield {"dataset": name, "method": CHOSEN, "case": count, **_scored(texts, truth, given, seed)}
 
 
 def _random(plan: Plan, name: str, seed: int) -> Iterator[Row]:
-    texts, truth, size = _load(plan, name)
+    texts, truth, size = load(plan, name)
     places, vectors = np.random.default_rng(seed).permutation(size), unit_embeddings(texts)
     for count in _rounds(plan)[1::2]:
         known, facts = places < count, {"dataset": name, "case": count, "seed": seed}
@@ -108,7 +118,7 @@ def _draw(plan: Plan, rows: list[Row]) -> None:
 
 
 def _by_names(plan: Plan, name: str) -> Iterator[Row]:
-    texts, truth, size = _load(plan, name)
+    texts, truth, size = load(plan, name)
     labels, vectors = np.array(sorted(set(truth))), unit_embeddings(texts)
     model = HierarchicalClassifier(labels.tolist(), preset="fast").fit(texts[:size])
     given = {BY_NAMES: model.predict(texts)}

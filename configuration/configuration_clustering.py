@@ -15,7 +15,7 @@ class ClusteringConfig(ContrasortConfig):
         num_prototypes: How many means sum up where the fitted items lie; 0 for one a cluster.
         num_corrections: How many items a user has put in a cluster. A model with any has format 2.
         normalize_head_input: Whether the head sees unit-length embeddings.
-        adapter_size: The width of the residual layer that is trained on a frozen encoder; 0 for none.
+        adapter_size: The width of a residual layer on the embeddings, which models of format 1 may have.
     """
 
     num_clusters: int = 8

@@ -21,7 +21,8 @@ class HGCLRConfig(TextConfig):
         multi_path: Whether a text may have several paths.
         codes: The user's own ids of categories, each with its node's position.
         label_type: `int`, `float` or `bool`, if the labels were given so in Python.
-        head: What gives the logits: the paper's linear layer over `nodes`, or the solved head over `paths`.
+        head: What gives the logits: the paper's linear layer over `nodes`, the solved head over `paths`, or
+            cosines with label `vectors`, as in the checkpoints of `full`.
         decoding: The best valid `paths`, or the paper's `threshold` on each node alone.
         threshold: The probability above which a node, or with `paths` a further path, is given.
         calibration: The slope and intercept that turn an answer's log-odds into those of its confidence.
@@ -33,6 +34,7 @@ class HGCLRConfig(TextConfig):
             trains the flat head alone.
         graph_encoder: What passes the label features through the tree: `graphormer`, `gcn`, `gat` or `none`.
         graph_layers, graph_heads: The graph encoder's depth, and its attention heads.
+        selector_heads: The token selector's attention heads; 0 for as many as `graph_heads`.
         spatial_encoding, edge_encoding: Bias attention by two labels' distance, and by their path's edges.
         label_ids: Whether label features include a learned vector a node.
         name_embedding: Whether names go through the encoder's whole `embedding_layer` (the release), only its
@@ -42,10 +44,11 @@ class HGCLRConfig(TextConfig):
         gumbel_input: What gets the noise: `probabilities` (the release) or `log_probabilities` (the paper).
         gumbel_temperature: That of the Gumbel-softmax.
         contrastive_weight: The paper's lambda.
-        temperature: NT-Xent's tau.
+        temperature: The contrastive losses' tau.
         bce_reduction: The `mean` over texts and nodes (the release), or the `sum` over nodes (the paper).
         adversarial_step: FGSM's epsilon.
         dropout: The rate outside the encoder.
+        token_dropout: The share of a text's tokens that each training step hides.
     """
 
     model_type = "hgclr"
@@ -72,6 +75,7 @@ class HGCLRConfig(TextConfig):
     graph_encoder: str = "graphormer"
     graph_layers: int = 1
     graph_heads: int = 12
+    selector_heads: int = 0
     label_ids: bool = True
     name_embedding: str = "embedding_layer"
     name_length: int = 8
@@ -85,6 +89,7 @@ class HGCLRConfig(TextConfig):
     bce_reduction: str = "mean"
     adversarial_step: float = 0.01
     dropout: float = 0.1
+    token_dropout: float = 0.0
 
     def __post_init__(self, **kwargs: Any) -> None:
         tree = Taxonomy([["LABEL_0"], ["LABEL_1"]] if self.taxonomy is None else self.taxonomy)
@@ -95,7 +100,7 @@ class HGCLRConfig(TextConfig):
 
     def check(self) -> None:
         super().check()
-        self.require_choice("head", ("nodes", "paths"))
+        self.require_choice("head", ("nodes", "paths", "vectors"))
         self.require_choice("decoding", ("paths", "threshold"))
         self.require_choice("positives", POSITIVES)
         self.require_choice("graph_encoder", GRAPH_ENCODERS)
@@ -105,8 +110,8 @@ class HGCLRConfig(TextConfig):
         self.require_positive(
             "graph_layers", "graph_heads", "name_length", "gumbel_temperature", "temperature"
         )
-        self.require_positive("contrastive_weight", "adversarial_step", or_zero=True)
-        for name in ("threshold", "keep_threshold", "dropout"):
+        self.require_positive("contrastive_weight", "adversarial_step", "selector_heads", or_zero=True)
+        for name in ("threshold", "keep_threshold", "dropout", "token_dropout"):
             if not 0 <= getattr(self, name) < 1:
                 raise InputError(f"{name} must be at least 0 and below 1; got {getattr(self, name)}.")
         if not self.label_ids and self.name_embedding == "none":

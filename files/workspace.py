@@ -29,7 +29,8 @@ from contrasort.modeling import saved_files
 _INPUTS = ("input", "data", "data_dir", "train_file", "validation", "taxonomy", "encoder")
 _MORE_INPUTS = ("test", "unlabelled", "names", "namer", "model")
 _UNKNOWN_TO_FORMAT_1 = ("header", "encoding", "label_separator", "level_separator")
-FIRST_PHASE = "instance-phase"  # The subfolder for the checkpoints of a run of two phases.
+# A run of two phases keeps the checkpoints of one of them in a subfolder.
+FIRST_PHASE, SECOND_PHASE = "instance-phase", "second-phase"
 _SET_ASIDE = ".earlier-run"
 _CLUTTER = (LOCK, IDENTITY, UNFINISHED, *SYSTEM_FILES)
 
@@ -174,7 +175,7 @@ def claim_output_folder(
 
 
 def _checkpoints(folder: Path) -> list[Path]:
-    return [*own_checkpoints(folder), *own_checkpoints(folder / FIRST_PHASE)]
+    return [path for phase in ("", FIRST_PHASE, SECOND_PHASE) for path in own_checkpoints(folder / phase)]
 
 
 def _move_run(source: Path, target: Path) -> None:

@@ -1,4 +1,4 @@
-"""The contrastive loss that every method shares, and gathering across processes."""
+"""The contrastive losses that the methods share, and gathering across processes."""
 
 from typing import Any
 
@@ -24,6 +24,24 @@ def nt_xent(first: Tensor, second: Tensor, *, temperature: float) -> Tensor:
         positions = torch.arange(2 * count, device=views.device)
         similarity = similarity.masked_fill(positions[:, None] == positions, -torch.inf)
         return F.cross_entropy(similarity, (positions + count) % (2 * count))
+
+
+def supervised_contrast(rows: Tensor, shares: Tensor, *, temperature: float) -> Tensor:
+    """Cross-entropy of finding the others of a row's class among all the other rows (Khosla et al. 2020).
+
+    Args:
+        rows: (n, width).
+        shares: (n, classes); each row's share in each class. A pair counts by the chance that its classes
+            agree, so a row that is alone in its class adds nothing.
+    Returns:
+        The mean over the rows, in float32.
+    """
+    with torch.autocast(rows.device.type, enabled=False):
+        unit = F.normalize(rows.float(), dim=1)
+        itself = torch.eye(len(rows), dtype=torch.bool, device=rows.device)
+        chances = (unit @ unit.T / temperature).masked_fill(itself, -1e4).log_softmax(1)
+        pairs = (shares.float() @ shares.float().T).masked_fill(itself, 0)
+        return -((pairs * chances).sum(1) / pairs.sum(1).clamp(min=1)).mean()
 
 
 class _GatherRows(torch.autograd.Function):

@@ -1,5 +1,6 @@
 """HGCLR (Wang et al., ACL 2022): a classifier whose encoder learns the taxonomy from positive samples."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,10 +15,11 @@ from ..configuration.configuration_hgclr import HGCLRConfig
 from ..configuration.errors import InputError
 from ..configuration.text_cleaning import clean_texts
 from .label_encoders import Dense, LabelEncoder
-from .losses import gather_rows, nt_xent
+from .losses import gather_rows, nt_xent, supervised_contrast
 from .modeling_text import TextModel, pad_rows
 from .path_scoring import Answer, PathDecoder, PathHead, check_decoding_options
 from .positive_samplers import TokenSelector, random_mask
+from .vector_head import VectorHead
 
 _MAX_NAME_TOKENS = 32
 
@@ -45,7 +47,8 @@ class HGCLRForHierarchicalClassification(TextModel):
     Attributes:
         classifier: The paper's head, if `config.head` is `nodes`.
         path_head: The solved head, if it is `paths`.
-        label_encoder, selector, projector: Serve only the training of `classifier` and the encoder.
+        vector_head: The head that `full` trains with, if it is `vectors`.
+        label_encoder, selector, projector: Serve only the training of a head and the encoder.
         name_ids: (k, name_length) tokens of each node's name, padded with -1.
     """
 
@@ -63,12 +66,15 @@ class HGCLRForHierarchicalClassification(TextModel):
         config, width = self.config, self.config.embedding_size
         self.path_head = PathHead(config) if config.head == "paths" else None
         self.classifier = Dense(width, len(config.taxonomy)) if config.head == "nodes" else None
+        self.vector_head = VectorHead(config) if config.head == "vectors" else None
         self.label_encoder = self.selector = self.projector = None
         self.register_buffer("name_ids", None)
+        word_width = self.encoder.get_input_embeddings().weight.shape[1]
+        if config.head == "vectors" and config.positives == "hierarchy":
+            self.selector = TokenSelector(config, word_width, width)
         if config.head == "nodes" and config.positives == "hierarchy":
-            word_width = self.encoder.get_input_embeddings().weight.shape[1]
             self.label_encoder = LabelEncoder(config, word_width)
-            self.selector = TokenSelector(config, word_width)
+            self.selector = TokenSelector(config, word_width, word_width)
             if config.name_embedding != "none":
                 self.name_ids = torch.full((len(config.taxonomy), config.name_length), -1)
         if config.head == "nodes" and config.positives != "none" and config.contrastive_weight:
@@ -78,8 +84,14 @@ class HGCLRForHierarchicalClassification(TextModel):
 
     @classmethod
     def _fit_backbone(cls, encoder: Any, preprocessor: Any, values: dict[str, Any]) -> dict[str, Any]:
+        """The release's numbers of heads, or the nearest below that divide the encoder's widths."""
         width = encoder.get_input_embeddings().weight.shape[1]
-        return {"graph_heads": max(heads for heads in range(1, 13) if width % heads == 0), **values}
+        width = math.gcd(width, getattr(encoder.config, "hidden_size", width))
+        fitting = {
+            name: max(heads for heads in range(1, most + 1) if width % heads == 0)
+            for name, most in (("graph_heads", 12), ("selector_heads", 8))
+        }
+        return fitting | values
 
     @classmethod
     def from_backbone(cls, name: str, **config_values: Any) -> Any:
@@ -112,9 +124,12 @@ class HGCLRForHierarchicalClassification(TextModel):
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
     ) -> HGCLROutput:
-        """Score every node. `labels`, (batch, k) and multi-hot with every ancestor, add the loss."""
+        """Score every node. `labels`, (batch, k) and multi-hot with every ancestor, add the loss.
+
+        For a head of `vectors` they may also be probabilities.
+        """
         mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
-        if labels is not None and self.classifier is not None:
+        if labels is not None and self.path_head is None:
             return self._losses(*shorten(input_ids, mask, self.config.max_length), labels.float())
         logits = self.logits(self.embed(*shorten(input_ids, mask, self.config.max_length)), input_ids, mask)
         if labels is None:
@@ -126,6 +141,8 @@ class HGCLRForHierarchicalClassification(TextModel):
         """The head alone, for texts that are already embedded."""
         if self.path_head is not None:
             return self.path_head(embeddings, self.words, *shorten(input_ids, attention_mask, self.reach))
+        if self.vector_head is not None:
+            return self.vector_head(embeddings)
         assert self.classifier is not None
         return self.classifier(self.dropout(embeddings).to(self.classifier.weight.dtype)).float()
 
@@ -166,6 +183,8 @@ class HGCLRForHierarchicalClassification(TextModel):
 
     def label_vectors(self) -> Tensor:
         """The paper's Lambda: (k, width)."""
+        if self.vector_head is not None:
+            return self.vector_head.vectors()
         if self.label_encoder is None:
             raise InputError(
                 "This model has no label encoder. It needs head='nodes' and positives='hierarchy'."
@@ -194,34 +213,58 @@ class HGCLRForHierarchicalClassification(TextModel):
         return mean * labels.shape[1] if self.config.bce_reduction == "sum" else mean
 
     def _losses(self, input_ids: Tensor, mask: Tensor, labels: Tensor) -> HGCLROutput:
-        config, classifier = self.config, self.classifier
-        assert classifier is not None
+        config = self.config
         words = self.encoder.get_input_embeddings()(input_ids)
+        places = torch.arange(mask.shape[1], device=mask.device)
+        inner = (places > 0) & (places < mask.sum(1, keepdim=True) - 1)  # All but the special tokens.
+        if self.training and config.token_dropout:
+            mask = mask * ~(inner & (torch.rand_like(mask, dtype=torch.float32) < config.token_dropout))
         logged = {}
         if config.positives in ("none", "adversarial"):
-            words = words if words.requires_grad else words.requires_grad_()
-            views = [self.dropout(self.embed(words, mask))]
+            attacked = config.positives == "adversarial" and not words.requires_grad
+            views = [self.embed(words.requires_grad_() if attacked else words, mask)]
         else:
             kept = self.token_mask(words, labels)
             logged["kept_share"] = (kept.detach() * mask).sum() / mask.sum()
-            both = self.embed(torch.cat([words, words * kept[..., None].to(words.dtype)]), mask.repeat(2, 1))
-            views = list(self.dropout(both).chunk(2))
-        logits = classifier(views[0])
-        terms = {"classification": self._bce(logits, labels)}
+            masks = [mask, mask]
+            if self.vector_head is not None:  # The paper's blanks would be pooled with the words.
+                kept = kept.where(inner, 1)
+                masks[1] = mask * kept.bool()
+            both = torch.cat([words, words * kept[..., None].to(words.dtype)])
+            views = list(self.embed(both, torch.cat(masks)).chunk(2))
+        if self.vector_head is None:
+            views = list(self.dropout(torch.cat(views)).chunk(len(views)))
+        logits, classification = self._classified(views[0], labels)
+        terms = {"classification": classification}
         if config.positives == "adversarial":
-            if terms[
-                "classification"
-            ].requires_grad:  # Without gradients, as in evaluation, there is no attack.
-                (slope,) = torch.autograd.grad(terms["classification"], words, retain_graph=True)
+            if classification.requires_grad:  # Without gradients, as in evaluation, there is no attack.
+                (slope,) = torch.autograd.grad(classification, words, retain_graph=True)
                 words = words + config.adversarial_step * slope.sign()
             views.append(self.dropout(self.embed(words, mask)))
         if len(views) == 2:
-            terms["positive_classification"] = self._bce(classifier(views[1]), labels)
+            terms["positive_classification"] = self._classified(views[1], labels)[1]
         loss = torch.stack(list(terms.values())).sum()
-        if self.projector is not None:
-            first, second = (self.projector(view) for view in views)
-            if self.training:
-                first, second = gather_rows(first), gather_rows(second)
-            terms["contrastive"] = nt_xent(first, second, temperature=config.temperature)
-            loss = loss + config.contrastive_weight * terms["contrastive"]
+        if (contrast := self._contrast(views, labels)) is not None:
+            terms["contrastive"] = contrast
+            loss = loss + config.contrastive_weight * contrast
         return HGCLROutput(loss=loss, logits=logits, loss_terms=terms | logged)
+
+    def _classified(self, view: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The nodes' logits for one view of the texts, and their loss."""
+        if (head := self.vector_head) is not None:
+            scores = head.scores(view, head.vectors())
+            return head.node_logits(scores), F.cross_entropy(scores, head.end_shares(labels))
+        assert self.classifier is not None
+        logits = self.classifier(view)
+        return logits, self._bce(logits, labels)
+
+    def _contrast(self, views: list[Tensor], labels: Tensor) -> Tensor | None:
+        """The paper contrasts each text with its positive sample; `vectors` with all that share its label."""
+        join = gather_rows if self.training else lambda rows: rows
+        if (head := self.vector_head) is not None and self.config.contrastive_weight:
+            rows = torch.cat([join(head.unit(view)) for view in views])
+            shares = join(head.end_shares(labels)).repeat(len(views), 1)
+            return supervised_contrast(rows, shares, temperature=self.config.temperature)
+        if self.projector is None:
+            return None
+        return nt_xent(*(join(self.projector(view)) for view in views), temperature=self.config.temperature)

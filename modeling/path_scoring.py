@@ -28,52 +28,24 @@ def end_log_odds(scores: Tensor, rivalry: Tensor) -> Tensor:
     return scores - rivalry * scores.logsumexp(1, keepdim=True)
 
 
-class PathHead(nn.Module):
-    """Scores every end point from the embedding, the words, and the names that the text contains.
+class EndHead(nn.Module):
+    """A head that scores the end points of paths, from which every node's probability follows.
 
     Attributes:
-        linear: Reads the embedding, less `centre`, at unit length.
-        branch: What the contrastive stage learnt to add, or None.
-        term_ends, term_weights: (1 + terms, ends_per_term): the end points that each term votes for.
-        name_terms, name_shares: (ends, name_terms): the terms of each name, and their shares of it.
-        name_weights: What covering part of a name, and all of it, adds to its score.
+        rivalry: How far the paths of one text compete, where it may have several.
         lineages: (ends, depth): the nodes on each path, padded with k.
     """
 
-    centre: Tensor
-    term_ends: Tensor
-    term_weights: Tensor
-    name_terms: Tensor
-    name_shares: Tensor
-    name_weights: Tensor
     rivalry: Tensor
     lineages: Tensor
 
     def __init__(self, config: HGCLRConfig) -> None:
         super().__init__()
-        width, ends, table = config.embedding_size, config.ends(), config.tree().ancestor_table()
+        table = config.tree().ancestor_table()
         self.node_count, self.multi_path = len(table), config.multi_path
-        self.linear = nn.Linear(width, len(ends))
-        self.branch = None
-        if hidden := config.hidden_features:
-            self.branch = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, len(ends)))
-        votes, names = (1 + config.num_terms, config.ends_per_term), (len(ends), config.name_terms)
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("term_ends", torch.zeros(votes, dtype=torch.int32))
-        self.register_buffer("term_weights", torch.zeros(votes))
-        self.register_buffer("name_terms", torch.zeros(names, dtype=torch.long))
-        self.register_buffer("name_shares", torch.zeros(names))
-        self.register_buffer("name_weights", torch.zeros(2))
         self.register_buffer("rivalry", torch.zeros(1))
-        self.register_buffer("lineages", torch.tensor([table[end] for end in ends]) % (len(table) + 1))
-
-    def forward(self, embeddings: Tensor, words: WordFeatures | None, ids: Tensor, mask: Tensor) -> Tensor:
-        """(batch, k): the log-odds that a text belongs at or under each node."""
-        unit = F.normalize(embeddings - self.centre, dim=1).to(self.centre.dtype)
-        scores = (self.linear(unit) if self.branch is None else self.linear(unit) + self.branch(unit)).float()
-        if words is not None:
-            scores = scores + self._word_scores(words, ids, mask)
-        return self.node_logits(scores)
+        lineages = torch.tensor([table[end] for end in config.ends()])
+        self.register_buffer("lineages", lineages % (len(table) + 1))
 
     def node_logits(self, scores: Tensor) -> Tensor:
         """From (batch, ends) scores to (batch, k) log-odds."""
@@ -90,6 +62,48 @@ class PathHead(nn.Module):
         for level in self.lineages.unbind(1):
             rest = rest.scatter(1, level[best], (mass * (level != level[best])).sum(1, keepdim=True))
         return (total.clamp(min=_NEARLY_ZERO).log() - rest.clamp(min=_NEARLY_ZERO).log())[:, :-1]
+
+
+class PathHead(EndHead):
+    """Scores every end point from the embedding, the words, and the names that the text contains.
+
+    Attributes:
+        linear: Reads the embedding, less `centre`, at unit length.
+        branch: What the contrastive stage learnt to add, or None.
+        term_ends, term_weights: (1 + terms, ends_per_term): the end points that each term votes for.
+        name_terms, name_shares: (ends, name_terms): the terms of each name, and their shares of it.
+        name_weights: What covering part of a name (in format 1), and all of it, adds to its score.
+    """
+
+    centre: Tensor
+    term_ends: Tensor
+    term_weights: Tensor
+    name_terms: Tensor
+    name_shares: Tensor
+    name_weights: Tensor
+
+    def __init__(self, config: HGCLRConfig) -> None:
+        super().__init__(config)
+        width, ends = config.embedding_size, config.ends()
+        self.linear = nn.Linear(width, len(ends))
+        self.branch = None
+        if hidden := config.hidden_features:
+            self.branch = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, len(ends)))
+        votes, names = (1 + config.num_terms, config.ends_per_term), (len(ends), config.name_terms)
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("term_ends", torch.zeros(votes, dtype=torch.int32))
+        self.register_buffer("term_weights", torch.zeros(votes))
+        self.register_buffer("name_terms", torch.zeros(names, dtype=torch.long))
+        self.register_buffer("name_shares", torch.zeros(names))
+        self.register_buffer("name_weights", torch.zeros(2))
+
+    def forward(self, embeddings: Tensor, words: WordFeatures | None, ids: Tensor, mask: Tensor) -> Tensor:
+        """(batch, k): the log-odds that a text belongs at or under each node."""
+        unit = F.normalize(embeddings - self.centre, dim=1).to(self.centre.dtype)
+        scores = (self.linear(unit) if self.branch is None else self.linear(unit) + self.branch(unit)).float()
+        if words is not None:
+            scores = scores + self._word_scores(words, ids, mask)
+        return self.node_logits(scores)
 
     def _word_scores(self, words: WordFeatures, ids: Tensor, mask: Tensor) -> Tensor:
         features = F.pad(words(ids, mask), (1, 0))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..configuration.configuration_hgclr import HGCLRConfig
+from ..configuration.errors import InputError
 from .label_encoders import Dense, split_heads
 
 _TINY = 1e-20
@@ -38,21 +39,31 @@ def random_mask(targets: Tensor, tokens: int, config: HGCLRConfig) -> Tensor:
 
 
 class TokenSelector(nn.Module):
-    """Keeps the tokens that attend to a text's true labels."""
+    """Keeps the tokens that attend to a text's true labels.
 
-    def __init__(self, config: HGCLRConfig, width: int) -> None:
+    Args:
+        word_width, width: Those of the word embeddings, and of the label vectors.
+    """
+
+    def __init__(self, config: HGCLRConfig, word_width: int, width: int) -> None:
         super().__init__()
         self.config = config
-        self.query = Dense(width, width)
+        self.heads = config.selector_heads or config.graph_heads
+        if width % self.heads:
+            raise InputError(f"selector_heads must divide the encoder's width, {width}; got {self.heads}.")
+        self.query = Dense(word_width, width)
         self.key = Dense(width, width)
 
-    def forward(self, words: Tensor, targets: Tensor, label_vectors: Tensor) -> Tensor:
-        """The (batch, tokens) mask for (batch, tokens, width) word embeddings and (k, width) labels."""
-        config = self.config
-        keys = split_heads(self.key(label_vectors), config.graph_heads)
-        queries = split_heads(self.query(words), config.graph_heads) * keys.shape[-1] ** -0.5
+    def share(self, words: Tensor, targets: Tensor, label_vectors: Tensor) -> Tensor:
+        """One draw of the paper's s, for (batch, tokens, width) word embeddings and (k, width) labels."""
+        keys = split_heads(self.key(label_vectors), self.heads)
+        queries = split_heads(self.query(words), self.heads) * keys.shape[-1] ** -0.5
         scores = torch.einsum("bhtw,hkw->bhtk", queries, keys).float().softmax(-1).mean(1)
-        if config.gumbel_input == "log_probabilities":
+        if self.config.gumbel_input == "log_probabilities":
             scores = scores.clamp(min=_TINY).log()
-        share = true_label_share(scores, targets, temperature=config.gumbel_temperature)
-        return straight_through_mask(share, threshold=config.keep_threshold)
+        return true_label_share(scores, targets, temperature=self.config.gumbel_temperature)
+
+    def forward(self, words: Tensor, targets: Tensor, label_vectors: Tensor) -> Tensor:
+        """The (batch, tokens) mask."""
+        share = self.share(words, targets, label_vectors)
+        return straight_through_mask(share, threshold=self.config.keep_threshold)

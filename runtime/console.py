@@ -69,8 +69,9 @@ def run_command(command: Callable[[], None]) -> int:
         command()
     except InputError as error:
         return _fail(str(error), 2)
-    except KeyboardInterrupt:
-        return _fail("Interrupted. Earlier results are unchanged; run the same command to go on.", 130)
+    except KeyboardInterrupt as interrupt:
+        said = "Interrupted. Earlier results are unchanged; run the same command to go on."
+        return _fail(" ".join([said, *getattr(interrupt, "__notes__", ())]), 130)
     except Exception as error:
         # safetensors and SQLite report a full disk in error types of their own.
         if any(sign in str(error) for sign in (os.strerror(errno.ENOSPC), "disk is full")):

@@ -17,12 +17,17 @@ PRESETS = ("auto", "fast", "full", "paper")
 
 
 def resolve_preset(preset: str) -> str:
-    """`auto` is `full` on a CUDA GPU, and `fast` elsewhere."""
+    """`auto` starts as `fast`. A recipe may go on to fine-tune, where that was measured to gain."""
     if preset not in PRESETS:
         raise InputError(f"The preset must be one of {', '.join(PRESETS)}; got {preset!r}.")
-    if preset != "auto":
-        return preset
-    return "full" if default_device().type == "cuda" else "fast"
+    return "fast" if preset == "auto" else preset
+
+
+def has_bf16(device: str) -> bool:
+    """Whether the device computes in bf16 itself. Emulating it is far slower than float32."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 @dataclass
@@ -57,11 +62,14 @@ class ContrastiveArguments(TrainingArguments):
 
 @contextmanager
 def stage_arguments(
-    defaults: Mapping[str, Any], overrides: Mapping[str, Any]
+    defaults: Mapping[str, Any], overrides: Mapping[str, Any], *, cpu_bf16: bool = False
 ) -> Iterator[ContrastiveArguments]:
     """Arguments for one stage of training: the device's, then a preset's `defaults`, then `overrides`.
 
     Without an `output_dir`, checkpoints go to a folder that lasts as long as the block.
+
+    Args:
+        cpu_bf16: Use bf16 on a CPU that has it, as on a GPU.
     """
     device = default_device().type
     wants_fp16 = overrides.get("fp16") or os.environ.get("ACCELERATE_MIXED_PRECISION") == "fp16"
@@ -69,9 +77,7 @@ def stage_arguments(
         "use_cpu": device == "cpu",
         "dataloader_pin_memory": device == "cuda",
         "accelerator_config": {"non_blocking": device == "cuda"},
-        "bf16": device == "cuda"
-        and not wants_fp16
-        and torch.cuda.is_bf16_supported(including_emulation=False),
+        "bf16": (device == "cuda" or cpu_bf16) and not wants_fp16 and has_bf16(device),
         **defaults,
         **overrides,
     }

@@ -24,7 +24,7 @@ from contrasort.modeling.remote_code import sources_of
 from contrasort.modeling.saved_files import CARD_FILE
 from contrasort.runtime.console import logger, run_command
 from contrasort.runtime.processes import default_device, on_main_process
-from contrasort.trainers.arguments import ContrastiveArguments, resolve_preset, stage_arguments
+from contrasort.trainers.arguments import ContrastiveArguments, stage_arguments
 from contrasort.trainers.flags import Script
 
 _HUB_PREFIXES = ("hub_", "push_to_hub")
@@ -44,7 +44,7 @@ def launch(script: Script, train: Train, argv: Sequence[str] | None) -> int:
     """Parse the command line, train, save the model, and give the exit status.
 
     Args:
-        train: Takes the values of all flags, and the script's settings, in which the preset is never `auto`.
+        train: Takes the values of all flags, and the script's settings.
     """
     return run_command(
         lambda: _train_and_save(script, train, script.parse(sys.argv[1:] if argv is None else argv))
@@ -59,7 +59,6 @@ def _train_and_save(script: Script, train: Train, given: dict[str, Any]) -> None
         raise InputError(
             "The processes could not join up. Start them with `accelerate launch` or `torchrun`."
         )
-    given["preset"] = resolve_preset(given["preset"])
     # The Trainer never sees these flags: it would push each stage's output folder.
     hub = {name: given.pop(name) for name in list(given) if name.startswith(_HUB_PREFIXES)}
     destination = on_main_process(lambda: _destination(hub, Path(given["output_dir"])))

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from safetensors.torch import load_file
 from transformers import Trainer, TrainerState
 from transformers.trainer_callback import ExportableState
 
@@ -36,9 +37,23 @@ class ResumableTrainer(Trainer):
         if not (Path(resume) / STATE_FILE).is_file():
             raise InputError(f"{resume} holds no training state. Resume from a whole checkpoint folder.")
         logger.info("Resuming from %s.", resume)
+        if self._take_up_other_recipe(resume):
+            logger.warning("Its heads are an earlier release's. The encoder is kept; the steps begin anew.")
+            return super().train(**kwargs)
         if self.args.auto_resume and checkpoints.load_state(resume, "finished"):
             return self._restore_finished(resume)
         return super().train(resume_from_checkpoint=resume, **kwargs)
+
+    def _take_up_other_recipe(self, checkpoint: str) -> bool:
+        """If it has other layers than the model, so that its optimiser cannot serve, load its encoder."""
+        files, own = Path(checkpoint).glob("model*.safetensors"), self.model.state_dict()
+        saved = {name: tensor for file in files for name, tensor in load_file(file).items()}
+        fitting = {name for name, tensor in saved.items() if name in own and tensor.shape == own[name].shape}
+        encoder = {name for name in own if name.startswith("encoder.")}
+        if fitting - encoder == saved.keys() - encoder == own.keys() - encoder or not fitting & encoder:
+            return False
+        self.model.load_state_dict({name: saved[name] for name in fitting & encoder}, strict=False)
+        return True
 
     def _restore_finished(self, checkpoint: str) -> None:
         """The run died after its last step. The Trainer's own loop would take one step more."""

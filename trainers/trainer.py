@@ -33,6 +33,9 @@ def unless_out_of_memory(stage: Callable[[], Result]) -> Result | None:
     """What an optional stage gives, or None if memory ran out. Several processes cannot give up together."""
     try:
         return stage()
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note("For the result without fine-tuning, add --preset fast --overwrite.")
+        raise
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error) or process_count() > 1:
             raise

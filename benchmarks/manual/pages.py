@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmarks.manual import costs, papers, quality, teaching
+from benchmarks.manual import costs, finetuning, papers, quality, teaching
 from benchmarks.manual.rows import Lines, Rows, markdown
 from benchmarks.results import write_text
 from contrasort.files.disk import atomic_file
@@ -22,11 +22,15 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "other-headlines": (quality.other_headlines, ("taxonomies.fast", "images.quality")),
     "everyday": (quality.everyday, _EVERYDAY),
     "tuning-sets": (quality.tuning_sets, _TEXTS),
-    "untuned": (quality.untuned, ("texts.untuned", "images.untuned")),
+    "untuned": (quality.untuned, ("texts.untuned",)),
     "text-encoders": (quality.encoders, ("texts.encoders",)),
     "image-encoders": (quality.encoders, ("images.encoders",)),
     "full-clusters": (quality.full_clusters, ("texts.full", "images.full")),
     "full-taxonomies": (quality.full_taxonomies, ("taxonomies.full",)),
+    "full-labelled": (finetuning.labelled, ("finetuning.labelled",)),
+    "full-parts": (finetuning.parts, ("finetuning.labelled", "finetuning.parts")),
+    "full-taught": (finetuning.taught, ("finetuning.taught",)),
+    "left-out": (finetuning.left_out, ("ablations.clustering",)),
     "taxonomies": (quality.taxonomies, ("taxonomies.fast",)),
     "taxonomy-stages": (quality.taxonomy_stages, ("taxonomies.fast",)),
     "zero-shot": (quality.zero_shot, ("taxonomies.zero_shot",)),
@@ -36,7 +40,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "named-clusters": (teaching.named_clusters, ("corrections.names",)),
     "moves": (teaching.moves, ("corrections.moves",)),
     "review": (teaching.waits, ("review.waits",)),
-    "images": (quality.images, ("images.quality",)),
+    "images": (quality.images, ("images.quality", "images.untuned")),
     "uneven": (quality.uneven, ("images.uneven",)),
     "outliers": (quality.outliers, ("steering.run",)),
     "updating": (quality.updating, ("steering.run",)),

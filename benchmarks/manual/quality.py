@@ -7,7 +7,8 @@ from benchmarks.taxonomies import SVM_ROW
 from benchmarks.texts import EIGHT
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
 from contrasort.trainers.hgclr.evaluation import BASELINE_ROW
-from contrasort.trainers.hgclr.presets import CONTRAST_ROW, SOLVED_ROW, TUNED_ROW
+from contrasort.trainers.hgclr.full import TUNED_ROW
+from contrasort.trainers.hgclr.solved import CONTRAST_ROW, SOLVED_ROW
 
 # Zhang et al. (2021), with DistilBERT.
 _PAPER = Rows(
@@ -16,7 +17,6 @@ _PAPER = Rows(
 )
 _SETS = {**{title(name): name for name in EIGHT}, "**Mean of the eight**": EIGHT, "CLINC150": "clinc150"}
 _KMEANS = (UNTRAINED_ROW, "k-means")
-_BEFORE = "Before contrastive training"
 _CASES = ("count given", "count found")
 _F1 = ("micro_f1", "macro_f1")
 
@@ -75,7 +75,7 @@ def everyday(ours: Rows, bertopic: Rows) -> Lines:
 
 
 def tuning_sets(given: Rows, found: Rows, bertopic: Rows) -> Lines:
-    lines = [["Set", "Classes", "k-means", "BERTopic", "The SCCL paper's", "Before the contrastive stage"]]
+    lines = [["Set", "Classes", "k-means", "BERTopic", "The SCCL paper's"]]
     lines[0] += ["contrasort", "Count found: BERTopic", "contrasort", "Its clusters"]
     for label, sets in _SETS.items():
         own, auto = given.where(dataset=sets), found.where(dataset=sets)
@@ -84,13 +84,12 @@ def tuning_sets(given: Rows, found: Rows, bertopic: Rows) -> Lines:
         lines.append(
             [label, counts[0], *_acc(own, _KMEANS), peer_given, _PAPER.where(dataset=sets).cell("acc")]
         )
-        lines[-1] += [*_acc(own, _BEFORE, FAST), peer_found, *_acc(auto, FAST), counts[1]]
+        lines[-1] += [*_acc(own, FAST), peer_found, *_acc(auto, FAST), counts[1]]
     return lines
 
 
-def untuned(texts: Rows, photos: Rows) -> Lines:
+def untuned(texts: Rows) -> Lines:
     sets = {title(name): texts.where(dataset=name) for name in texts.distinct("dataset")}
-    sets[f"Digits, {photos.cell('images')} images"] = photos
     lines, leads = [["Set", "Classes", "k-means", "contrasort", "Lead"]], []
     for label, rows in sets.items():
         leads.append(100 * (rows.where(method=FAST).mean("acc") - rows.where(method=_KMEANS).mean("acc")))
@@ -166,12 +165,15 @@ def zero_shot(rows: Rows) -> Lines:
     ]
 
 
-def images(rows: Rows) -> Lines:
-    lines = [["Set", "Clusters", "k-means", "`fast` before its contrastive stage", "`fast`"]]
+def images(photos: Rows, others: Rows) -> Lines:
+    rows = Rows(photos.rows + others.rows)
+    lines = [["Set", "Clusters", "k-means", WARD_ROW, "`fast`"]]
     for case in rows.distinct("case"):
-        for name in rows.distinct("dataset"):
+        for name in rows.where(case=case).distinct("dataset"):
             own = rows.where(dataset=name, case=case)
-            lines.append([f"{title(name)}, {case}", own.cell("clusters"), *_acc(own, _KMEANS, _BEFORE, FAST)])
+            lines.append(
+                [f"{title(name)}, {case}", own.cell("clusters"), *_acc(own, _KMEANS, WARD_ROW, FAST)]
+            )
     return lines
 
 

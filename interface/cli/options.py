@@ -69,7 +69,7 @@ def add_fitting_options(parser: argparse.ArgumentParser) -> None:
         choices=("auto", "fast", "full", "paper"),
         default="auto",
         help="fast keeps the encoder frozen, full fine-tunes it, and paper is the published method "
-        "(default: full on a GPU, otherwise fast)",
+        "(default: fast, then full where labels make it gain and it is soon done)",
     )
     add_encoder_options(parser)
     parser.add_argument(

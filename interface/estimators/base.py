@@ -36,7 +36,7 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
     """A scikit-learn estimator around a Hugging Face model, which is `model_` once fitted.
 
     Args:
-        preset: "fast", "full", "paper", or "auto" for "full" on a GPU and "fast" elsewhere.
+        preset: "fast", "full", "paper", or "auto": "fast", then "full" where labels make that gain.
         encoder: A Hub id or folder, in place of the preset's encoder.
         random_state: Fixes every random choice.
         quantize: Embed with int8 on a CPU: faster, but a few answers differ from the saved model's.

@@ -55,7 +55,7 @@ def test_neighbours_found_in_blocks_and_groups_are_the_nearest(size, count):
 
 
 def test_links_weigh_the_jaccard_index_of_their_neighbourhoods(monkeypatch):
-    monkeypatch.setattr(graph, "_BLOCK", 7)
+    monkeypatch.setattr(graph, "BLOCK", 7)
     neighbours = geometry.nearest_neighbours(blobs([15, 15], noise=2)[0], 4)
     circles = [{row, *near} for row, near in enumerate(neighbours)]
     expected = [
@@ -104,7 +104,7 @@ def test_left_out_scores_are_the_same_in_blocks(monkeypatch):
     words = sparse.random(31, 11, 0.3, "csr", np.float32, random_state=0)
     members = np.eye(3, dtype=np.float32)[truth]
     whole = _LeaveOneOutRidge(rows, words).left_out_scores(members)
-    monkeypatch.setattr("contrasort.algorithms.self_training._BLOCK", 4)
+    monkeypatch.setattr("contrasort.algorithms.self_training.BLOCK", 4)
     np.testing.assert_allclose(_LeaveOneOutRidge(rows, words).left_out_scores(members), whole, atol=1e-5)
 
 
@@ -116,7 +116,7 @@ def test_a_row_counts_as_much_as_all_that_are_linked_with_it():
 
 def test_trees_equal_scipys_own(monkeypatch):
     rows = blobs([9, 14, 8])[0]
-    monkeypatch.setattr(geometry, "_BLOCK", 7)
+    monkeypatch.setattr(geometry, "BLOCK", 7)
     np.testing.assert_allclose(geometry.average_tree(rows), linkage(rows, "average", "cosine"), atol=1e-5)
     # Between unit rows, the squared distance is twice the cosine distance.
     np.testing.assert_allclose(geometry.ward_tree(rows) * [1, 1, 2**0.5, 1], linkage(rows, "ward"), atol=1e-4)

@@ -140,7 +140,7 @@ def test_the_selector_follows_the_papers_formula(monkeypatch, gumbel_input):
     config = HGCLRConfig(
         graph_heads=HEADS, gumbel_input=gumbel_input, gumbel_temperature=0.7, keep_threshold=0.4
     )
-    selector = randomised(TokenSelector(config, WIDTH))
+    selector = randomised(TokenSelector(config, WIDTH, WIDTH))
     words, labels, noise = torch.randn(30, WIDTH), torch.randn(5, WIDTH), torch.randn(30, 5) / 3
     monkeypatch.setattr(positive_samplers, "gumbel_noise", lambda like: noise)
     q, k = selector.query(words), selector.key(labels)

@@ -14,7 +14,7 @@ from contrasort.inference.image_embedding import CHANGED_MEANWHILE
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image
 from contrasort.modeling.modeling_image import ImageModel, read_ahead
 from contrasort.runtime.console import progress_bar
-from contrasort.trainers.clustering.frozen_training import draw_neighbours
+from contrasort.trainers.clustering.positives import draw_neighbours
 
 # Decoded images are kept only if all of them fit in this. Otherwise each is decoded when it is drawn.
 MEMORY_BYTES = 512 * 2**20

@@ -44,7 +44,7 @@ _PRETRAINED_CONFIG = {"pooling": "cls", "crop_scale": 0.4, "jitter_strength": 0.
 _FULL_TRAINING = {"per_device_train_batch_size": 128, "learning_rate": 1e-5, "warmup_steps": 0.1}
 _FULL_EPOCHS = 4
 _FULL_STEP_RANGE = (20, 1000)
-_FULL_HEAD_RATES = dict.fromkeys(("instance_projector", "cluster_projector", "adapter"), 50.0)
+_FULL_HEAD_RATES = dict.fromkeys(("instance_projector", "cluster_projector"), 50.0)
 
 
 def fit_cc(

@@ -20,20 +20,19 @@ from contrasort.algorithms.keywords import describe_clusters
 from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import Partition, find_partition, kmeans
 from contrasort.algorithms.sampling import draw_sample
-from contrasort.algorithms.self_training import self_train
+from contrasort.algorithms.self_training import self_train, smoothed_self_training
 from contrasort.algorithms.smoothing import neighbour_graph
 from contrasort.algorithms.teaching import Lesson, distil
 from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.runtime.memory import release_freed_memory
 from contrasort.runtime.processes import on_main_process
-from contrasort.trainers.clustering.frozen_training import train_adapter
 from contrasort.trainers.clustering.head import install_prototypes, install_rule
 from contrasort.trainers.clustering.result import OTHER_COUNTS, UNTRAINED_ROW, Clustering, Inputs, TrainingLog
 from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.clustering.settings import ClusteringSettings
 from contrasort.trainers.clustering.state import FitState
-from contrasort.trainers.record import describe_losses, record_run, trainer_settings
+from contrasort.trainers.record import record_run
 from contrasort.trainers.trainer import OUT_OF_MEMORY, unless_out_of_memory
 
 logger = logging.getLogger(__name__)
@@ -57,31 +56,22 @@ def cluster_frozen(
     settings: ClusteringSettings,
     seeding: Seeding | None = None,
 ) -> FitState:
-    """The `fast` preset: partition the frozen `embeddings`, fit the head, and train an adapter."""
+    """The `fast` preset: smoothed self-training on the frozen `embeddings`, or what seeds teach."""
     count, seed = settings.num_clusters, settings.seed
     sample = draw_sample(len(embeddings), count, seed, first=seeding.items if seeding else ())
+    features, terms = take(embeddings, sample), None if words is None else words[sample]
 
-    def find() -> tuple[Partition, Lesson | None]:
-        features = take(embeddings, sample), None if words is None else words[sample]
-        if seeding:
-            return seeding.partition(*features, count, sample=sample, seed=seed)
-        return find_partition(*features, count, seed=seed), None
+    def fit() -> tuple[Partition, LinearRule, Lesson | None]:
+        if seeding is None:
+            return *smoothed_self_training(features, terms, count, seed=seed), None
+        partition, lesson = seeding.partition(features, terms, count, sample=sample, seed=seed)
+        return partition, _rule(features, terms, partition, lesson, try_even=True), lesson
 
-    partition, lesson = on_main_process(find)
-    if words is not None and not partition.uses_words:
-        words, model.words, model.config.num_terms = None, None, 0
+    partition, rule, lesson = on_main_process(fit)
     start = FitState(
         model=model, embeddings=embeddings, words=words, sample=sample, partition=partition, lesson=lesson
     )
-    start = refit_by_self_training(start, try_even=True).with_answers("Before contrastive training")
-
-    def train(model: ClusteringModel) -> Trained:
-        trainer = train_adapter(model, start.sample_embeddings, start.partition, seed=seed)
-        losses = describe_losses(trainer.history, "on the frozen encoder with neighbours as views")
-        record = {"frozen stage": trainer_settings(trainer)}
-        return Trained(embeddings, TrainingLog(history=trainer.history, losses=losses, settings=record))
-
-    return keep_better(start, train, refit=refit_by_self_training, frozen=True)
+    return _install(start, rule, features)
 
 
 def start_from_kmeans(
@@ -99,16 +89,24 @@ def start_from_kmeans(
     return refit_by_kmeans(start, seed=seed).with_answers(UNTRAINED_ROW)
 
 
-def refit_by_self_training(state: FitState, *, try_even: bool = False) -> FitState:
+def refit_by_self_training(state: FitState) -> FitState:
     """Fit the head to the current embeddings, starting from the current clusters, or to any lesson."""
-    features, words, lesson = adapted(state.model, state.sample_embeddings), state.sample_words, state.lesson
+    features = adapted(state.model, state.sample_embeddings)
+    rule = on_main_process(lambda: _rule(features, state.sample_words, state.partition, state.lesson))
+    return _install(state, rule, features)
 
-    def fit() -> LinearRule:
-        if lesson is None:
-            return self_train(features, words, state.partition, try_even=try_even)
-        return distil(lesson, geometry.unit(features), words)
 
-    return _install(state, on_main_process(fit), features)
+def _rule(
+    features: np.ndarray,
+    words: sparse.csr_matrix | None,
+    partition: Partition,
+    lesson: Lesson | None,
+    *,
+    try_even: bool = False,
+) -> LinearRule:
+    if lesson is None:
+        return self_train(features, words, partition, try_even=try_even)
+    return distil(lesson, geometry.unit(features), words)
 
 
 def refit_by_kmeans(state: FitState, *, seed: int) -> FitState:
@@ -125,16 +123,9 @@ def _install(state: FitState, rule: LinearRule, features: np.ndarray) -> FitStat
     return replace(state, partition=replace(state.partition, clusters=clusters))
 
 
-def after_training(
-    start: FitState, model: ClusteringModel, trained: Trained, *, frozen: bool = False
-) -> FitState:
-    """`start` with the trained model, its embeddings and their neighbours. The head is not yet refitted.
-
-    A `frozen` stage has learned from the neighbours as they were, so they are not searched for again.
-    """
+def after_training(start: FitState, model: ClusteringModel, trained: Trained) -> FitState:
+    """`start` with the trained model, its embeddings and their neighbours. The head is not yet refitted."""
     end = replace(start, model=model, embeddings=trained.embeddings).with_log(trained.log)
-    if frozen:
-        return end
     neighbours = neighbour_graph(adapted(model, end.sample_embeddings), end.partition.count)
     return replace(end, partition=replace(end.partition, neighbours=neighbours))
 
@@ -144,33 +135,26 @@ def keep_better(
     train: Callable[[Any], Trained],
     *,
     refit: Callable[[FitState], FitState],
-    frozen: bool = False,
     always_keep: bool = False,
 ) -> FitState:
     """Train a copy of the model, refit its head, and return it unless a label-free check prefers `start`.
 
     Args:
         train: Trains the model that it is given.
-        frozen: The stage leaves the encoder alone, so the copy shares it and undoing it needs no warning.
         always_keep: Keep the trained model whatever the check says, as an ablation must.
     """
-    shared = [start.model.preprocessor, *([start.model.encoder] if frozen else [])]
-    model = copy.deepcopy(start.model, {id(part): part for part in shared})
-    end = refit(after_training(start, model, train(model), frozen=frozen))
+    model = copy.deepcopy(start.model, {id(start.model.preprocessor): start.model.preprocessor})
+    end = refit(after_training(start, model, train(model)))
     if on_main_process(lambda: improves(start.partition, end.partition)):
         return end
     if always_keep:
         return end.with_warning(
             "A label-free check prefers the earlier clusters. The trained ones are kept, as asked."
         )
-    log = end.with_answers(f"After {'contrastive training' if frozen else 'fine-tuning'} (undone)").log
-    undone = start.with_log(TrainingLog(history=log.history, answers=log.answers))
-    if not frozen:
-        return undone.with_warning(
-            "Fine-tuning made the clusters worse by a label-free check, so it was undone."
-        )
-    logger.info("Contrastive training did not improve the clusters, so the model is saved without it.")
-    return undone
+    log = end.with_answers("After fine-tuning (undone)").log
+    return start.with_log(TrainingLog(history=log.history, answers=log.answers)).with_warning(
+        "Fine-tuning made the clusters worse by a label-free check, so it was undone."
+    )
 
 
 def or_fast(start: FitState, fine_tune: Callable[[], FitState]) -> FitState:

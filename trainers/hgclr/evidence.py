@@ -15,13 +15,10 @@ from contrasort.modeling.path_scoring import WHOLE_NAME, PathHead
 
 SIGNALS = (
     "ridge",  # Ridge regression on the embedding and the words.
-    "ridge_by_count",  # The same, times `count`.
     "lineage",  # The mean of ridge regression for the end point's ancestors.
     "prototype",  # Cosine with the sum of the examples and the name.
-    "path_name",  # Cosine with the names of the whole path.
     "count",  # log(1 + examples).
-    "coverage",  # The share of the name's terms that the text holds.
-    "whole_name",  # Whether it holds them all.
+    "whole_name",  # Whether the text holds all of the name's terms.
     "constant",
     "empty",  # Whether the end point has no example.
     "empty_prototype",  # `prototype`, for such an end point.
@@ -37,14 +34,13 @@ class Names:
     """What is known of the end points without any example.
 
     Attributes:
-        own, whole_path: (ends, d) unit embeddings of the last name, and of all the path's names.
+        own: (ends, d) unit embeddings of the last name.
         shares: (ends, terms): each term's share of the name.
     """
 
     tree: Taxonomy
     ends: list[int]
     own: np.ndarray
-    whole_path: np.ndarray
     shares: sparse.csr_matrix
 
     @cached_property
@@ -112,12 +108,9 @@ class Evidence:
         coverage = ((words > 0) @ self.names.shares.T).toarray()
         signals = {
             "ridge": ridge,
-            "ridge_by_count": ridge * self.counts,
             "lineage": self.names.along_lineage(ridge),
             "prototype": prototype,
-            "path_name": unit @ self.names.whole_path.T,
             "count": self.counts,
-            "coverage": coverage,
             "whole_name": coverage > WHOLE_NAME,
             "constant": 1,
             "empty": self.counts == 0,
@@ -138,16 +131,15 @@ class Evidence:
         empty, width = self.counts == 0, self.unit.shape[1]
 
         def blend(ridge: np.ndarray) -> np.ndarray:
-            own = ridge * (weight["ridge"] + weight["ridge_by_count"] * self.counts)
-            return own + weight["lineage"] * self.names.along_lineage(ridge)
+            return weight["ridge"] * ridge + weight["lineage"] * self.names.along_lineage(ridge)
 
         dense, terms = blend(self.ridge.weights[: width + 1]), self.ridge.weights[width + 1 :]
         prototypes = normalize(self.sums) * (weight["prototype"] + weight["empty_prototype"] * empty)[:, None]
-        linear = _EMBEDDING_SCALE * dense[:-1].T + prototypes + weight["path_name"] * self.names.whole_path
+        linear = _EMBEDDING_SCALE * dense[:-1].T + prototypes
         bias = weight["count"] * self.counts + weight["constant"] + weight["empty"] * empty
         _copy(head.linear.weight, linear)
         _copy(head.linear.bias, bias + _INTERCEPT_SCALE * dense[-1])
-        _copy(head.name_weights, np.array([weight["coverage"], weight["whole_name"]]))
+        _copy(head.name_weights, np.array([0, weight["whole_name"]]))
         fill_votes(head, terms, blend)
         shares = self.names.shares
         end = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))

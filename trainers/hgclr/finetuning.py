@@ -1,26 +1,27 @@
-"""Fine-tunes the encoder with HGCLR's losses, stopping by validation Macro-F1."""
+"""What `paper` and `full` share in fine-tuning: batches, validation by Macro-F1, and the selector's gamma."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.linear_model import Ridge
+from scipy import sparse
 from torch import Tensor
-from transformers import EarlyStoppingCallback
+from transformers import EarlyStoppingCallback, TrainerCallback
 
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.files.examples import Examples
 from contrasort.inference.engine import inference
-from contrasort.inference.taxonomy_answers import answer_tokens, cut, embed
+from contrasort.inference.taxonomy_answers import answer_tokens, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.positive_samplers import true_label_share
-from contrasort.trainers.arguments import stage_arguments
+from contrasort.trainers.arguments import ContrastiveArguments
 from contrasort.trainers.hgclr.evaluation import HEADLINE, score_answers
 from contrasort.trainers.hgclr.evidence import multi_hot
 from contrasort.trainers.trainer import ContrastiveTrainer
 
+KEEP_SHARE = 0.5
 _SIMULATED_CELLS = 2_000_000
 _SIMULATED_TEXTS = 200
 _SAMPLE_TEXTS = 8
@@ -40,54 +41,53 @@ def derive_keep_threshold(config: HGCLRConfig, examples: Examples, *, keep_share
     return min(0.99, shares.quantile(1 - keep_share).item())
 
 
+def node_targets(model: Model, examples: Examples) -> sparse.csr_matrix:
+    """(rows, k), multi-hot with every ancestor."""
+    tree = model.config.tree()
+    return multi_hot([tree.encode(paths) for paths in examples.paths], len(tree))
+
+
 def fine_tune(
     model: Model,
-    train: Examples,
+    arguments: ContrastiveArguments,
+    size: int,
+    collate: Callable[[list[int]], dict[str, Tensor]],
     validation: Examples,
     *,
-    defaults: Mapping[str, Any],
-    overrides: Mapping[str, Any],
     rate_multipliers: Mapping[str, float],
     patience: int,
+    callbacks: Sequence[TrainerCallback] = (),
 ) -> ContrastiveTrainer:
-    """Train `model`, whose head must be `nodes`, and leave it at its best validated checkpoint."""
-    tree, token_ids = model.config.tree(), cut(train.tokens, model.config.max_length)
-    targets = multi_hot([tree.encode(paths) for paths in train.paths], len(tree))
-
-    def collate(indices: list[int]) -> dict[str, Tensor]:
-        batch = model.training_batch([token_ids[index] for index in indices])
-        return batch | {"labels": torch.from_numpy(targets[indices].toarray())}
+    """Train `model` on batches of `size` rows. If `arguments` ask for it, it ends at its best checkpoint."""
 
     def evaluate() -> dict[str, float]:
         answers = answer_tokens(model, validation.tokens, embed(model, validation.tokens))
-        scores = score_answers(model, validation.paths, answers, nodes=tree.nodes)
+        scores = score_answers(model, validation.paths, answers, nodes=model.config.tree().nodes)
         return {name: scores[name] for name in HEADLINE}
 
-    schedule = _schedule(overrides, validated=bool(validation))
-    with stage_arguments({**defaults, **schedule}, overrides) as arguments:
-        trainer = ContrastiveTrainer(
-            model,
-            arguments,
-            train_dataset=range(len(token_ids)),
-            data_collator=collate,
-            evaluator=evaluate if validation else None,
-            rate_multipliers=rate_multipliers,
-            callbacks=[_Patience(patience)] if arguments.load_best_model_at_end else [],
-            description="Fine-tuning",
-        )
-        trainer.train()
+    trainer = ContrastiveTrainer(
+        model,
+        arguments,
+        train_dataset=range(size),
+        data_collator=collate,
+        evaluator=evaluate if validation else dict,
+        rate_multipliers=rate_multipliers,
+        callbacks=[*callbacks, *[_Patience(patience)] * arguments.load_best_model_at_end],
+        description="Fine-tuning",
+    )
+    trainer.train()
     return trainer
 
 
-def _schedule(overrides: Mapping[str, Any], *, validated: bool) -> dict[str, Any]:
+def schedule(overrides: Mapping[str, Any], *, validated: bool) -> dict[str, Any]:
     """Validate and save together: every epoch, unless the user gave a number of steps for either."""
     steps = overrides.get("eval_steps") or overrides.get("save_steps")
     when = overrides.get("eval_strategy") or overrides.get("save_strategy") or ("steps" if steps else "epoch")
-    schedule = {"save_strategy": when} | ({"save_steps": steps, "eval_steps": steps} if steps else {})
+    saving = {"save_strategy": when} | ({"save_steps": steps, "eval_steps": steps} if steps else {})
     if not validated or "no" in (when, overrides.get("save_strategy")):
-        return schedule
+        return saving
     best = {"load_best_model_at_end": True, "metric_for_best_model": "macro_f1", "greater_is_better": True}
-    return schedule | best | {"eval_strategy": when}
+    return saving | best | {"eval_strategy": when}
 
 
 class _Patience(EarlyStoppingCallback):
@@ -101,28 +101,6 @@ class _Patience(EarlyStoppingCallback):
             super().check_metric_value(args, state, control, metric_value)
         elif not state.best_metric:
             state.best_metric = None  # Of checkpoints that all score 0, the latest is the best.
-
-
-def start_at_base_rates(model: Model, examples: Examples) -> None:
-    """Set each node's bias to its log-odds in `examples`.
-
-    From a bias of 0, the quickest way to lower every sigmoid is to give all texts one embedding, and a
-    short run spends most of its steps recovering from that.
-    """
-    assert model.classifier is not None
-    support = examples.support()
-    counts = torch.tensor([support[path] for path in model.config.tree().nodes])
-    model.classifier.bias.detach().copy_(((counts + 0.5) / (len(examples) + 1)).logit())
-
-
-def start_classifier(model: Model, embeddings: np.ndarray, logits: np.ndarray) -> None:
-    """Set the node classifier to the least-squares copy of another head's (rows, k) `logits`."""
-    assert model.classifier is not None
-    # Dropout acts as this penalty, so the copy holds up under it.
-    penalty = max(model.config.dropout, 0.01) * len(embeddings) * float((embeddings**2).mean())
-    copy = Ridge(penalty).fit(embeddings, logits)
-    model.classifier.weight.detach().copy_(torch.from_numpy(copy.coef_))
-    model.classifier.bias.detach().copy_(torch.from_numpy(copy.intercept_))
 
 
 def kept_tokens(model: Model, examples: Examples, *, seed: int) -> list[list[tuple[str, bool]]]:

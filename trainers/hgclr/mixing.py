@@ -15,14 +15,11 @@ from contrasort.trainers.hgclr.evidence import SIGNALS
 # For each signal: the weight expected before any data, its standard deviation, and its least value.
 # With a handful of rows these decide; the floors keep one example a label from flipping a sign.
 _PRIOR = {
-    "ridge": (4.5, 2.0, 1.0),
-    "ridge_by_count": (0.3, 0.5, -0.1),
+    "ridge": (5.0, 2.0, 1.0),
     "lineage": (2.0, 2.0, 0.0),
-    "prototype": (8.0, 3.0, 2.0),
-    "path_name": (2.0, 2.0, 0.0),
+    "prototype": (9.0, 3.0, 2.0),
     "count": (0.3, 0.2, -np.inf),
-    "coverage": (1.5, 1.5, 0.0),
-    "whole_name": (0.5, 1.0, 0.0),
+    "whole_name": (1.5, 1.5, 0.0),
     "constant": (-4.0, 5.0, -np.inf),
     "empty": (0.0, 2.0, -np.inf),
     "empty_prototype": (4.0, 4.0, 0.0),

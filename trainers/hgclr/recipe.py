@@ -1,7 +1,9 @@
 """The HGCLR recipe: from labelled texts to a calibrated classifier, under any preset."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,33 +17,38 @@ from contrasort.files.taxonomies import place_in_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
 from contrasort.inference.taxonomy_answers import answer_texts
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
+from contrasort.runtime.processes import process_count
 from contrasort.trainers.arguments import resolve_preset
+from contrasort.trainers.hgclr.auto import is_worth_tuning
 from contrasort.trainers.hgclr.examples import (
     labelled_and_not,
     split_off_validation,
     unseen_labels_note,
     usable,
 )
+from contrasort.trainers.hgclr.full import tune_solved, tune_taught
 from contrasort.trainers.hgclr.outline import likely_typos, objections, outline
-from contrasort.trainers.hgclr.presets import run_paper, run_solved
+from contrasort.trainers.hgclr.paper import run_paper
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
+from contrasort.trainers.hgclr.solved import run_solved
 from contrasort.trainers.hgclr.taught import run_taught, unsettled_share
 from contrasort.trainers.hgclr.tutor import MOST_ANSWERS
 from contrasort.trainers.record import record_run
+from contrasort.trainers.trainer import OUT_OF_MEMORY, unless_out_of_memory
 
 logger = logging.getLogger(__name__)
 
 PAPER_ENCODER = "google-bert/bert-base-uncased"
 _CHECKED_TEXTS = 20_000
 _PAPER_CONFIG = {"head": "nodes", "decoding": "threshold", "pooling": "cls", "max_length": 512}
-# Summed BCE keeps its balance with NT-Xent whatever the size of the taxonomy.
 _SOLVED_CONFIG = {
     "head": "paths",
     "decoding": "paths",
     "gumbel_input": "log_probabilities",
-    "bce_reduction": "sum",
-    "contrastive_weight": 1.0,
+    "contrastive_weight": 0.3,
+    "temperature": 0.1,
+    "token_dropout": 0.1,
 }
 
 
@@ -50,7 +57,7 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
     notes: list[str] = []
     train, unlabelled = labelled_and_not(_placed(sheet, settings), notes)
     taught = _is_taught(train, unlabelled, settings)
-    preset = "fast" if taught else resolve_preset(settings.preset)
+    preset = resolve_preset(settings.preset)
     if validation is not None:
         validation = usable(_placed(validation, settings, beside=train), "validation", notes)
         notes += unseen_labels_note(train, validation)
@@ -85,10 +92,14 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
     else:
         if unlabelled:
             run = replace(run, unsettled=unsettled_share(model, everything, unlabelled, tree, settings))
-        run = run_paper(run) if preset == "paper" else run_solved(run, fine_tuned=preset == "full")
+        run = run_paper(run) if preset == "paper" else run_solved(run)
+    run = _estimated(run, unlabelled)
+    is_chosen = settings.preset == "auto" and is_worth_tuning(run, taught=taught, unlabelled=len(unlabelled))
+    if preset == "full" or is_chosen:
+        stage = partial(tune_taught, run, unlabelled, tree) if taught else partial(tune_solved, run)
+        run = _tuned(run, lambda: _estimated(stage(), unlabelled), is_chosen=is_chosen)
+        preset = "full" if run.facts.get("fine_tuning") == "kept" else preset
     run.model.preprocessor.model_max_length = run.model.reach
-    if unlabelled and run.answers:
-        run = _estimated(run, unlabelled)
     items = len(train) + len(set(unlabelled)) if taught else len(train if preset == "paper" else everything)
     facts = {**run.facts, "validation_rows": len(validation)}
     record_run(run.model, preset=preset, seed=settings.seed, items=items, losses=run.losses, settings=facts)
@@ -98,18 +109,35 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
 
 def _is_taught(train: Examples, unlabelled: list[str], settings: HGCLRSettings) -> bool:
     """Whether labels are so few that the unlabelled rows add to them."""
-    resolve_preset(settings.preset)
-    may_be = settings.preset in ("auto", "fast")
+    preset = resolve_preset(settings.preset)
     if not train and not settings.taxonomy:
         raise InputError(
             "No row has both a text and a label. Label some, or give a taxonomy to sort by its names."
         )
-    if not train and not may_be:
+    if not train and preset != "fast":
         raise InputError(f"The preset {settings.preset} needs labelled rows. Label some, or use fast.")
-    return may_be and len(train) <= min(len(unlabelled), MOST_ANSWERS)
+    return preset != "paper" and len(train) <= min(len(unlabelled), MOST_ANSWERS)
+
+
+def _tuned(fast: HGCLRRun, stage: Callable[[], HGCLRRun], *, is_chosen: bool) -> HGCLRRun:
+    """What `stage` gives; or `fast`, if memory runs out or the user stops what `auto` has chosen."""
+    may_stop = is_chosen and process_count() == 1
+    if is_chosen:
+        logger.info(
+            "These labels are enough to gain from fine-tuning the encoder. --preset fast skips that%s.",
+            ", and so does Ctrl-C now" * may_stop,
+        )
+    try:
+        return unless_out_of_memory(stage) or fast.with_warning(OUT_OF_MEMORY)
+    except KeyboardInterrupt:
+        if not may_stop:
+            raise
+    return fast.with_warning("Fine-tuning was interrupted, so this is the result of --preset fast.")
 
 
 def _estimated(run: HGCLRRun, unlabelled: list[str]) -> HGCLRRun:
+    if not (unlabelled and run.answers):
+        return run
     answers = answer_texts(run.model, unlabelled, cache=True, quantize=run.settings.quantize)
     held_out, others = ([answer.confidence for answer in some] for some in (run.answers, answers))
     lone = min(1, list(run.train.end_counts().values()).count(1) / max(len(run.train), 1))

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,11 @@ from contrasort.trainers.hgclr.settings import HGCLRSettings
 logger = logging.getLogger(__name__)
 
 
+class ValidationScore(NamedTuple):
+    loss: float
+    micro_f1: float
+
+
 @dataclass(frozen=True, eq=False)
 class HGCLRRun:
     """A model, its data, and what its stages have found. A stage returns a new one.
@@ -24,6 +29,7 @@ class HGCLRRun:
     Attributes:
         answers: For `validation`, from before the model was refitted on those rows too.
         scores: On `validation`: of the model, of its stages, and of a baseline.
+        to_beat: The solved head's score on `validation`, if that has enough rows to tell two models apart.
         losses: In words, those that shaped the weights.
         facts: The settings of the stages, and which of them validation kept.
         notes: Warnings for the user.
@@ -37,6 +43,7 @@ class HGCLRRun:
     notes: Sequence[str]
     answers: Sequence[Answer] = ()
     scores: Mapping[str, Scores] = field(default_factory=dict)
+    to_beat: ValidationScore | None = None
     losses: Sequence[str] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
     history: Sequence[dict[str, float]] = ()

@@ -8,9 +8,9 @@ from contrasort.configuration.taxonomy import Path
 from contrasort.trainers.settings import Settings
 
 # The config values that the script takes as flags.
-CONFIG_FLAGS = """positives graph_encoder graph_layers graph_heads label_ids name_embedding spatial_encoding
-    edge_encoding contrastive_weight temperature keep_threshold gumbel_input gumbel_temperature
-    adversarial_step bce_reduction dropout decoding pooling max_length"""
+CONFIG_FLAGS = """positives graph_encoder graph_layers graph_heads selector_heads label_ids name_embedding
+    spatial_encoding edge_encoding contrastive_weight temperature keep_threshold gumbel_input
+    gumbel_temperature adversarial_step bce_reduction dropout token_dropout decoding pooling max_length"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,8 +22,8 @@ class HGCLRSettings(Settings):
         codes: Ids that may stand for the taxonomy's paths.
         descriptions: What belongs in some of its categories. They count where most rows are unlabelled.
         keep_share: The share of tokens that positive samples keep at first, which sets gamma; half if unset.
-        head_rate_multiplier: The classifier's learning rate, as a multiple of the encoder's.
-        patience: Validations without a better Macro-F1 before fine-tuning stops.
+        head_rate_multiplier: The classifier's or label ids' learning rate, as a multiple of the encoder's.
+        patience: Validations without a better Macro-F1 before fine-tuning stops (`paper`: 6).
     """
 
     taxonomy: Sequence[Path] | None = None

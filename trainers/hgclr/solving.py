@@ -59,9 +59,7 @@ class HeadSolver:
         self.model, self.centre, self.seed = model, centre, seed
         self.tree, self.ends = model.config.tree(), model.config.ends()
         names = [path[-1] for path in self.tree.nodes]
-        whole = [", ".join(reversed(self.tree.nodes[end])) for end in self.ends]
-        vectors = normalize(embed_tokens(model, model.tokenize(names + whole), quantize=quantize))
-        self.node_names, self._whole_paths = vectors[: len(names)], vectors[len(names) :]
+        self.node_names = normalize(embed_tokens(model, model.tokenize(names), quantize=quantize))
         tokens = model.preprocessor([names[end] for end in self.ends], add_special_tokens=False)["input_ids"]
         self._name_tokens = [row[:_NAME_TOKENS] for row in tokens]
 
@@ -146,9 +144,7 @@ class HeadSolver:
         config.head, config.ends_per_term = "paths", min(count, ENDS_PER_TERM)
         config.name_terms = max(1, int(shares.getnnz(axis=1).max()))
         model.build_heads()
-        return Names(
-            self.tree, self.ends, self.node_names[self.ends], self._whole_paths, shares.power(2)
-        ), words
+        return Names(self.tree, self.ends, self.node_names[self.ends], shares.power(2)), words
 
     def _words(self, rows: Sequence[Sequence[int]]) -> sparse.csr_matrix:
         matrix = word_matrix(self.model, rows)

@@ -21,30 +21,21 @@ from contrasort.trainers.hgclr.evidence import fill_votes
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.hgclr.solving import ENDS_PER_TERM
-from contrasort.trainers.hgclr.tutor import EXPECTED_CALIBRATION, MOST_ANSWERS, Tutor
+from contrasort.trainers.hgclr.tutor import EXPECTED_CALIBRATION, MOST_ANSWERS, Taught, Tutor
 
 logger = logging.getLogger(__name__)
 
-_LOSS = "kernel ridge regression and names over the neighbour graph, distilled by ridge regression"
+TAUGHT_LOSS = "kernel ridge regression and names over the neighbour graph, distilled by ridge regression"
 _COMPETITION = 0.5
 
 
 def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun:
     """Learn from every labelled row. Without validation rows, each is scored with its own label left out."""
     model, config, settings, train = run.model, run.model.config, run.settings, run.train
-    labels = [*train.paths, *[[]] * len(unlabelled)]
-    ends = [tree.nodes[end] for end in config.ends()]
-    options = {"classes": len(ends), "seed": settings.seed}
-    tutor = Tutor(model, train.texts + unlabelled, labels, quantize=settings.quantize, **options)
     logger.info("Learning %s categories from the whole sheet.", f"{len(tree):,}")
-    taught, pool = tutor.teach(labels, tree, ends=ends), tutor.pool
-    words = pool.words if model.words is not None else None
-    rule = on_main_process(lambda: distil(taught.lesson, pool.plain, words))
-    scale, offset = 1.0, 0.0
-    if config.multi_path:
-        scale, offset = _fit_for_several(_centred(taught.lesson.held_out.T).T, taught.targets)
-    _install(model, rule, pool.centre, scale, offset)
-    run = replace(run, losses=[_LOSS], unsettled=tutor.unsettled(taught)).with_facts(
+    tutor, taught = teach_sheet(run, unlabelled, tree)
+    scale, offset = install_lesson(model, tutor, taught)
+    run = replace(run, losses=[TAUGHT_LOSS], unsettled=tutor.unsettled(taught)).with_facts(
         unlabelled_rows=len(unlabelled)
     )
     config.calibration = list(EXPECTED_CALIBRATION)
@@ -55,7 +46,30 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
     held = embed(model, run.validation.tokens, cache=True, quantize=settings.quantize)
     if train:
         run = validating.score_baseline(run, train, embed(model, train.tokens, cache=True), held)
-    return validating.calibrate(replace(run, suspects=judged.suspects), held)
+    run = replace(run, suspects=judged.suspects, to_beat=validating.validate(run, "", held)[1])
+    return validating.calibrate(run, held)
+
+
+def teach_sheet(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> tuple[Tutor, Taught]:
+    """The lesson of the training rows, over the embeddings that the model gives now."""
+    settings, train = run.settings, run.train
+    labels = [*train.paths, *[[]] * len(unlabelled)]
+    ends = [tree.nodes[end] for end in run.model.config.ends()]
+    options = {"classes": len(ends), "seed": settings.seed}
+    tutor = Tutor(run.model, train.texts + unlabelled, labels, quantize=settings.quantize, **options)
+    return tutor, tutor.teach(labels, tree, ends=ends)
+
+
+def install_lesson(model: Model, tutor: Tutor, taught: Taught) -> tuple[float, float]:
+    """Distil the lesson into a path head. Returns the scale and offset that its scores were given."""
+    pool = tutor.pool
+    words = pool.words if model.words is not None else None
+    rule = on_main_process(lambda: distil(taught.lesson, pool.plain, words))
+    scale, offset = 1.0, 0.0
+    if model.config.multi_path:
+        scale, offset = _fit_for_several(_centred(taught.lesson.held_out.T).T, taught.targets)
+    _install(model, rule, pool.centre, scale, offset)
+    return scale, offset
 
 
 def unsettled_share(

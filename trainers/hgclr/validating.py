@@ -3,7 +3,6 @@
 import logging
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,15 +16,10 @@ from contrasort.model_cards import MODEL_ROW
 from contrasort.modeling.path_scoring import PathDecoder
 from contrasort.trainers.hgclr import evaluation
 from contrasort.trainers.hgclr.evaluation import BASELINE_ROW, headline, score_answers
-from contrasort.trainers.hgclr.run import HGCLRRun
+from contrasort.trainers.hgclr.run import HGCLRRun, ValidationScore
 from contrasort.trainers.hgclr.solving import Solved
 
 logger = logging.getLogger(__name__)
-
-
-class ValidationScore(NamedTuple):
-    loss: float
-    micro_f1: float
 
 
 def validate(run: HGCLRRun, row: str, held: np.ndarray) -> tuple[HGCLRRun, ValidationScore]:
@@ -38,9 +32,9 @@ def validate(run: HGCLRRun, row: str, held: np.ndarray) -> tuple[HGCLRRun, Valid
     return run.with_scores(row, scores), ValidationScore(loss, scores["micro_f1"])
 
 
-def improves(stage: str, start: ValidationScore, end: ValidationScore, *, guard_f1: bool = False) -> bool:
-    """Whether to keep a stage. It must lower the validation loss."""
-    kept = end.loss < start.loss and not (guard_f1 and end.micro_f1 < start.micro_f1)
+def improves(stage: str, start: ValidationScore, end: ValidationScore, *, or_f1: bool = False) -> bool:
+    """Whether to keep a stage. It must lower the validation loss, or with `or_f1` may raise Micro-F1."""
+    kept = end.loss < start.loss or (or_f1 and end.micro_f1 > start.micro_f1)
     message = "%s takes the validation loss from %.3f to %.3f, and Micro-F1 from %.1f to %.1f: %s."
     figures = (start.loss, end.loss, 100 * start.micro_f1, 100 * end.micro_f1)
     logger.info(message, stage, *figures, "kept" if kept else "undone")
@@ -74,9 +68,13 @@ def calibrate(run: HGCLRRun, held: np.ndarray) -> HGCLRRun:
             "Every prediction on the validation rows is empty: no category passes the threshold. "
             "Train for longer or at a higher rate, or use the fast preset."
         )
-    scores = {MODEL_ROW: headline(score_answers(model, validation.paths, answers)), **run.scores}
+    scores = {MODEL_ROW: {}, **run.scores} | {
+        MODEL_ROW: headline(score_answers(model, validation.paths, answers))
+    }
     found = evaluation.find_suspects(validation, answers, run.train.end_counts() + validation.end_counts())
-    return replace(run, answers=answers, scores=scores, suspects=[*run.suspects, *found])
+    judged = {*zip(validation.places, validation.texts, strict=True)}
+    others = [suspect for suspect in run.suspects if (suspect.place, suspect.text) not in judged]
+    return replace(run, answers=answers, scores=scores, suspects=[*others, *found])
 
 
 def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:

@@ -19,7 +19,7 @@ from contrasort.inference.text_embedding import TokenIds, embed_tokens
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.runtime.processes import on_main_process, process_count
 from contrasort.trainers.arguments import ContrastiveArguments, stage_arguments
-from contrasort.trainers.clustering.frozen_training import draw_neighbours
+from contrasort.trainers.clustering.positives import draw_neighbours
 from contrasort.trainers.clustering.result import TrainingLog
 from contrasort.trainers.clustering.stability import StopWhenStable
 from contrasort.trainers.clustering.stages import Trained
@@ -120,7 +120,7 @@ def fine_tune(
                 arguments,
                 train_dataset=range(len(views)),
                 data_collator=partial(views.collate, model=model, objective=objective),
-                rate_multipliers=dict.fromkeys(("projector", "centroids", "adapter"), head_rate_multiplier),
+                rate_multipliers=dict.fromkeys(("projector", "centroids"), head_rate_multiplier),
                 callbacks=_callbacks(model, views, objective, stable_share),
                 description="Fine-tuning",
             )

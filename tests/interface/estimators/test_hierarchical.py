@@ -9,7 +9,7 @@ from contrasort import HierarchicalClassifier, InputError
 from contrasort.files.examples import numbered, read_examples
 from contrasort.files.tables import parse_paths
 from contrasort.model_cards import MODEL_ROW
-from contrasort.trainers.hgclr import presets
+from contrasort.trainers.hgclr import full, solved
 from contrasort.trainers.hgclr.evaluation import BASELINE_ROW
 from contrasort.trainers.hgclr.recipe import fit_hgclr
 from contrasort.trainers.hgclr.settings import HGCLRSettings
@@ -30,9 +30,7 @@ def make(text_encoder):
 def test_the_defaults_learn_paths_of_every_depth(fitted_classifier):
     assert fitted_classifier.predict(NEW[0]).tolist() == NEW[1]
     assert fitted_classifier.score(NEW[0], [label.upper() for label in NEW[1]]) == 1
-    assert {MODEL_ROW, BASELINE_ROW, presets.SOLVED_ROW, presets.CONTRAST_ROW} == set(
-        fitted_classifier.scores_
-    )
+    assert {MODEL_ROW, BASELINE_ROW, solved.SOLVED_ROW, solved.CONTRAST_ROW} == set(fitted_classifier.scores_)
     assert fitted_classifier.model_.config.training_run["items"] == len(set(labelled_texts()[0]))
 
 
@@ -127,7 +125,7 @@ def test_a_contrastive_stage_that_does_harm_is_undone(make, monkeypatch):
         branch[0].bias.data[0] = 50
         return branch, []
 
-    monkeypatch.setattr(presets, "train_branch", harmful)
+    monkeypatch.setattr(solved, "train_branch", harmful)
     classifier = make().fit(*labelled_texts())
 
     assert classifier.model_.config.training_run["settings"]["contrastive_stage"] == "undone"
@@ -184,9 +182,7 @@ def test_full_keeps_fine_tuning_that_learns_what_the_frozen_encoder_cannot_see(m
     classifier = make(preset="full", training_args=training).fit(texts[:200], first[:200])
 
     assert classifier.model_.config.training_run["settings"]["fine_tuning"] == "kept"
-    assert (
-        classifier.scores_[presets.TUNED_ROW]["micro_f1"] > classifier.scores_[presets.SOLVED_ROW]["micro_f1"]
-    )
+    assert classifier.scores_[full.TUNED_ROW]["micro_f1"] > classifier.scores_[solved.SOLVED_ROW]["micro_f1"]
     assert classifier.score(texts[200:], first[200:]) > 0.9
 
 

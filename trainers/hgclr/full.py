@@ -1,0 +1,154 @@
+"""`full`: fine-tunes a copy of `fast`'s model, and fits its head again as `fast` did."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse, special
+
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.teaching import as_sure_as
+from contrasort.configuration.taxonomy import Taxonomy
+from contrasort.inference.engine import inference
+from contrasort.inference.taxonomy_answers import cut, embed
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
+from contrasort.trainers.hgclr import finetuning, validating
+from contrasort.trainers.hgclr.evidence import multi_hot
+from contrasort.trainers.hgclr.label_vectors import with_label_vectors
+from contrasort.trainers.hgclr.run import HGCLRRun
+from contrasort.trainers.hgclr.solved import SOLVED_LOSS, refit
+from contrasort.trainers.hgclr.solving import HeadSolver
+from contrasort.trainers.hgclr.taught import TAUGHT_LOSS, install_lesson, teach_sheet
+from contrasort.trainers.hgclr.tuning import Rows, planned_steps, train_phase
+from contrasort.trainers.record import trainer_settings
+from contrasort.trainers.trainer import ContrastiveTrainer
+
+TUNED_ROW = "Fine-tuned"
+_VALIDATED_PART = 2 / 3
+# In the second phase, which is half as long as the first, so that all rows are met about equally often.
+_VALIDATION_REPEATS = 3
+_SURE_SHARE = 0.9
+# Guessed labels must be learnt from other words than those that gave the guess.
+_GUESSED_TOKEN_DROPOUT = 0.25
+_LEAST_AGREEMENT = 0.5
+_NO_GAIN = "did not improve on the frozen encoder in validation"
+
+
+def tune_solved(fast: HGCLRRun) -> HGCLRRun:
+    """Train and validate; then, if that gained, train on with the validation rows too."""
+    if fast.to_beat is None:
+        return fast.with_warning(
+            "There are too few validation rows to check fine-tuning, so the encoder stays frozen."
+        )
+    settings, size, everything = fast.settings, len(fast.train), fast.train + fast.validation
+    token_ids = cut(everything.tokens, fast.model.config.max_length)
+    targets, steps = finetuning.node_targets(fast.model, everything), planned_steps(len(everything))
+    frozen = embed(fast.model, fast.train.tokens, cache=True, quantize=settings.quantize)
+    model = with_label_vectors(fast.model, token_ids[:size], frozen, targets[:size], settings)
+    rows = Rows(token_ids, targets, np.arange(size))
+    first = train_phase(
+        model, rows, settings, steps=steps, part=(0, _VALIDATED_PART), validation=fast.validation
+    )
+
+    # The encoder has overfitted the training rows, so the mix is fitted on the validation rows.
+    run = replace(fast, model=_sharing_encoder(model))
+    train, held = np.split(embed(model, everything.tokens, quantize=settings.quantize), [size])
+    solver = HeadSolver(run.model, train.mean(0), seed=settings.seed, quantize=settings.quantize)
+    mix = solver.solve(run.train, train, holdout=(run.validation, held)).mix
+    run, score = validating.validate(run, TUNED_ROW, held)
+    if not validating.improves("Fine-tuning", fast.to_beat, score, or_f1=True):
+        return _undone(replace(fast, scores=run.scores), _NO_GAIN)
+    run = validating.calibrate(run, held)
+
+    order = np.concatenate([rows.order, *[np.arange(size, len(everything))] * _VALIDATION_REPEATS])
+    second = train_phase(model, replace(rows, order=order), settings, steps=steps, part=(_VALIDATED_PART, 1))
+    embeddings = embed(model, everything.tokens, cache=True, quantize=settings.quantize)
+    solver = HeadSolver(run.model, embeddings.mean(0), seed=settings.seed, quantize=settings.quantize)
+    refit(run, solver, embeddings, mix)
+    return _kept(run, model, [first, second], SOLVED_LOSS)
+
+
+def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun:
+    """Half of each batch is labelled rows, and half unlabelled ones with `fast`'s probabilities."""
+    settings, config = fast.settings, fast.model.config
+    tutor, taught = teach_sheet(replace(fast, model=_sharing_encoder(fast.model)), unlabelled, tree)
+    chances = special.softmax(taught.lesson.logits, axis=1)
+    guessed = _surest(chances, np.setdiff1d(np.arange(len(chances)), taught.items))
+    lineages = multi_hot([config.tree().lineage(end) for end in config.ends()], len(config.taxonomy))
+    chances[chances < 0.01 * chances.max(axis=1, keepdims=True)] = 0
+    guesses = sparse.csr_matrix(chances[guessed]) @ lineages
+    targets = sparse.vstack(
+        [finetuning.node_targets(fast.model, fast.train.take(taught.rows)), guesses], "csr"
+    )
+    items, known = np.concatenate([taught.items, guessed]), len(taught.items)
+    token_ids = [tutor.token_ids[item] for item in items]
+    frozen = embed(fast.model, token_ids, cache=True, quantize=settings.quantize)
+    model = with_label_vectors(fast.model, token_ids, frozen, targets, settings)
+    model.config.token_dropout = settings.config.get("token_dropout", _GUESSED_TOKEN_DROPOUT)
+    order = np.concatenate([np.arange(max(known, len(guessed))) % known, np.arange(known, len(items))])
+    trainer = train_phase(model, Rows(token_ids, targets, order), settings, steps=planned_steps(2 * known))
+
+    run = replace(fast, model=_sharing_encoder(model))
+    tutor, tuned = teach_sheet(run, unlabelled, tree)
+    nearest = (tutor.pool.plain @ unit(_label_vectors(model)[config.ends()]).T).argmax(axis=1)
+    if np.mean(nearest == taught.lesson.logits.argmax(axis=1)) < _LEAST_AGREEMENT:
+        return _undone(fast, "lost what the frozen encoder had learnt")
+    # The labelled rows are no longer held out, so the frozen encoder's calibration must serve.
+    install_lesson(run.model, tutor, replace(tuned, lesson=as_sure_as(tuned.lesson, taught.lesson)))
+    run.model.config.calibration = config.calibration
+    if "held_out" in fast.facts:
+        return _kept(run, model, [trainer], TAUGHT_LOSS).with_facts(
+            held_out="one at a time, before fine-tuning"
+        )
+    held = embed(model, run.validation.tokens, cache=True, quantize=settings.quantize)
+    run, score = validating.validate(run, TUNED_ROW, held)
+    if fast.to_beat and not validating.improves("Fine-tuning", fast.to_beat, score, or_f1=True):
+        return _undone(replace(fast, scores=run.scores), _NO_GAIN)
+    return _kept(validating.calibrate(run, held), model, [trainer], TAUGHT_LOSS)
+
+
+def _surest(chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The surest of the `rows` that each class wins. One threshold for all would starve the hard classes."""
+    rows = rows[np.argsort(-chances[rows].max(axis=1), kind="stable")]
+    classes = chances[rows].argmax(axis=1)
+    won = [rows[classes == label] for label in np.unique(classes)]
+    return np.concatenate([rows[:0], *(own[: int(np.ceil(_SURE_SHARE * len(own)))] for own in won)])
+
+
+def _sharing_encoder(model: Model) -> Model:
+    """A model with the same encoder, and a config of its own, to take a path head."""
+    shared = {id(part): part for part in (model.encoder, model.preprocessor)}
+    other = copy.deepcopy(model, shared)
+    other.config.head = "paths"
+    return other
+
+
+def _label_vectors(model: Model) -> np.ndarray:
+    with inference(model):
+        return model.label_vectors().cpu().numpy()
+
+
+def _undone(fast: HGCLRRun, reason: str) -> HGCLRRun:
+    return fast.with_facts(fine_tuning="undone").with_warning(f"Fine-tuning {reason}, so it was undone.")
+
+
+def _kept(run: HGCLRRun, trained: Model, phases: list[ContrastiveTrainer | None], head_loss: str) -> HGCLRRun:
+    config, history, done = trained.config, [], 0
+    trainers = [trainer for trainer in phases if trainer]
+    for trainer in trainers:
+        history += [row | {"step": done + row["step"]} for row in trainer.history]
+        done += trainer.state.global_step
+    views = (
+        "texts" if config.positives == "none" else f"texts with their positive samples ({config.positives})"
+    )
+    losses = [f"cross-entropy of {views} over the label vectors"]
+    losses += ["supervised contrast among them"] * bool(config.contrastive_weight)
+    facts = {name: value for name, value in run.facts.items() if name != "contrastive_stage"}
+    return replace(
+        run,
+        losses=[*losses, head_loss],
+        facts=facts | trainer_settings(trainers[0]) | {"steps": done, "fine_tuning": "kept"},
+        history=history,
+        label_vectors=_label_vectors(trained),
+        kept_tokens=finetuning.kept_tokens(trained, run.validation or run.train, seed=run.settings.seed),
+    )

@@ -1,0 +1,112 @@
+"""Readies a copy of a fitted model for `full`: its label vectors and token selector start from the data."""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.linear_model import Ridge
+from torch import Tensor
+
+from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.spelling import spell_out
+from contrasort.inference.engine import inference
+from contrasort.inference.text_embedding import TokenIds, embed_tokens
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
+from contrasort.modeling.positive_samplers import true_label_share
+from contrasort.trainers.hgclr.finetuning import KEEP_SHARE
+from contrasort.trainers.hgclr.settings import HGCLRSettings
+
+# `fast` keeps its own values of these, for its contrastive stage.
+_CONFIG = {"graph_encoder": "none", "positives": "none", "selector_heads": 1}
+_NAME_SHARE = 0.3
+_SELECTOR_ROWS = 5000
+_SELECTOR_PENALTY = 0.3  # As a share of the mean eigenvalue.
+_SELECTOR_SPREAD = 2.0  # Of a token's scores over the labels. The Gumbel noise has 1.28.
+_SIMULATED_ROWS = 64
+
+
+def with_label_vectors(
+    fitted: Model,
+    token_ids: TokenIds,
+    embeddings: np.ndarray,
+    targets: sparse.csr_matrix,
+    settings: HGCLRSettings,
+) -> Model:
+    """A copy of `fitted` with a head of `vectors`. Each starts at the sum of its node's rows and its name.
+
+    Args:
+        targets: (rows, k): each row's chance of being at or under each node.
+    """
+    model = copy.deepcopy(fitted, {id(fitted.preprocessor): fitted.preprocessor})
+    config = model.config
+    config.update({name: value for name, value in _CONFIG.items() if name not in settings.config})
+    config.head, config.num_terms, config.hidden_features, config.calibration = "vectors", 0, 0, None
+    model.words = None
+    torch.manual_seed(settings.seed)
+    model.build_heads()
+    head, centre = model.vector_head, embeddings.mean(axis=0)
+    assert head is not None
+    name_ids = model.tokenize([", ".join(map(spell_out, reversed(path))) for path in config.taxonomy])
+    names = unit(embed_tokens(model, name_ids) - centre) * (head.names is not None)
+    scale = math.sqrt(config.embedding_size)  # Gives entries of about 1, as a layer norm does.
+    vectors = scale * unit(targets.T @ unit(embeddings - centre) + names)
+    _fill(head.centre, centre)
+    _fill(head.rivalry, np.ones(1))
+    if head.names is not None:
+        _fill(head.names, _NAME_SHARE * scale * names)
+    if head.label_encoder.ids is not None:
+        _fill(head.label_encoder.ids.weight, vectors - _NAME_SHARE * scale * names)
+    if head.label_encoder.convolution is not None:
+        _fill(head.label_encoder.convolution.lin.weight, np.eye(config.embedding_size))
+    some = np.random.default_rng(settings.seed).permutation(len(token_ids))[:_SELECTOR_ROWS]
+    rows, labels = [token_ids[row] for row in some], targets[some]
+    if model.selector is not None:
+        _start_selector(model, [*rows, *name_ids], np.vstack([unit(labels @ vectors), unit(vectors)]))
+    if config.positives in ("hierarchy", "random") and "keep_threshold" not in settings.config:
+        config.keep_threshold = _keep_threshold(model, rows, labels, settings.keep_share or KEEP_SHARE)
+    return model
+
+
+def _start_selector(model: Model, token_ids: Sequence[Sequence[int]], wanted: np.ndarray) -> None:
+    """Solve for queries whose mean over a text's tokens is `wanted`, the vector of its labels.
+
+    A token then attends to the labels whose rows and names have tokens like it.
+    """
+    selector = model.selector
+    assert selector is not None
+    table = model.encoder.get_input_embeddings().weight.detach().float().cpu().numpy()
+    bags = np.stack([table[list(row[1:-1] or row)].mean(axis=0) for row in token_ids])
+    fit = Ridge(_SELECTOR_PENALTY * len(bags) * max(float(bags.var(axis=0).mean()), 1e-12)).fit(bags, wanted)
+    queries = fit.predict(table[np.unique(np.concatenate(token_ids))])
+    with inference(model):
+        spread = (queries @ model.label_vectors().cpu().numpy().T).std(axis=1).mean()
+    width = wanted.shape[1]
+    gain = math.sqrt(_SELECTOR_SPREAD * math.sqrt(width / selector.heads) / max(float(spread), 1e-6))
+    _fill(selector.query.weight, gain * fit.coef_)
+    _fill(selector.query.bias, gain * fit.intercept_)
+    _fill(selector.key.weight, gain * np.eye(width))
+
+
+def _keep_threshold(
+    model: Model, token_ids: TokenIds, targets: sparse.csr_matrix, keep_share: float
+) -> float:
+    """The gamma at which the selector, or noise alone, keeps `keep_share` of the tokens."""
+    shares = []
+    with inference(model):
+        vectors = model.label_vectors()
+        for ids, row in zip(token_ids[:_SIMULATED_ROWS], targets, strict=False):
+            words = model.encoder.get_input_embeddings()(torch.tensor([ids], device=model.device))
+            labels = torch.from_numpy(row.toarray()).to(model.device)
+            if model.selector is None:
+                noise = words.new_zeros(1, len(ids), len(vectors))
+                shares.append(true_label_share(noise, labels, temperature=model.config.gumbel_temperature))
+            else:
+                shares.append(model.selector.share(words, labels, vectors))
+    return min(0.99, torch.cat(shares, dim=1).quantile(1 - keep_share).item())
+
+
+def _fill(tensor: Tensor, values: np.ndarray) -> None:
+    tensor.detach().copy_(torch.from_numpy(values))
