@@ -21,8 +21,8 @@ _WORD_SHARE = 0.6
 _LONG_TAIL_GAIN = 0.15
 _MOST_FOUND = 500
 # A count's score is its modularity plus this many silhouettes, less a cost for each doubling.
-_SILHOUETTE_WEIGHT = 4.0
-_DOUBLING_COST = 0.03
+_SILHOUETTE_WEIGHT = 5.0
+_DOUBLING_COST = 0.0375
 
 
 @dataclass(kw_only=True)

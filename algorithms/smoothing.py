@@ -90,9 +90,11 @@ class SmoothedEmbeddings:
         return unit(sum(moved) / len(moved) + _RESIDUAL * self.vectors)
 
     def ward_labels(self, count: int) -> np.ndarray:
-        """Ward's clusters of the landmarks, after which every row takes the nearest cluster's mean."""
-        means = unit(membership(self.landmarks.ward_labels(count)) @ self.smoothed)
-        return nearest_landmark(self.smoothed, means)
+        """Ward's clusters of the landmarks, and a little spherical k-means on all rows."""
+        clusters = self.landmarks.ward_labels(count)
+        for _ in range(3):
+            clusters = nearest_landmark(self.smoothed, unit(membership(clusters) @ self.smoothed))
+        return clusters
 
     def long_tail_labels(self, count: int, words: sparse.csr_matrix | None) -> np.ndarray:
         """Average linkage after long smoothing, as a large cluster among small ones is diffuse.
