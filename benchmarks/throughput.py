@@ -28,7 +28,7 @@ from contrasort.runtime.processes import default_device
 from contrasort.trainers.arguments import stage_arguments
 from contrasort.trainers.augmentation import make_views
 from contrasort.trainers.cc import finetuning as image_training
-from contrasort.trainers.hgclr import finetuning as hierarchy_training
+from contrasort.trainers.hgclr.paper import train_on
 from contrasort.trainers.hgclr.recipe import PAPER_ENCODER as HGCLR_ENCODER
 from contrasort.trainers.sccl import finetuning as sccl_training
 from contrasort.trainers.sccl.recipe import PAPER_ENCODER as SCCL_ENCODER
@@ -140,14 +140,8 @@ def hgclr(plan: Plan) -> Iterator[Row]:
         rows = replace(examples, tokens=model.tokenize(examples.texts))
 
         def train(training: dict[str, Any]) -> Sequence[dict[str, float]]:
-            options: dict[str, Any] = {
-                "overrides": {"save_strategy": "no"},
-                "rate_multipliers": {},
-                "patience": 1,
-            }
-            return hierarchy_training.fine_tune(
-                model, rows, rows.take([]), defaults=training, **options
-            ).history
+            with stage_arguments(training, {"save_strategy": "no"}) as arguments:
+                return train_on(model, arguments, rows, rows.take([])).history
 
         return train, _text_flops(model, rows.tokens, 2)
 

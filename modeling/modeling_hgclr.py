@@ -232,15 +232,15 @@ class HGCLRForHierarchicalClassification(TextModel):
                 masks[1] = mask * kept.bool()
             both = torch.cat([words, words * kept[..., None].to(words.dtype)])
             views = list(self.embed(both, torch.cat(masks)).chunk(2))
-        if self.vector_head is None:
-            views = list(self.dropout(torch.cat(views)).chunk(len(views)))
+        dropout = self.dropout if self.vector_head is None else nn.Identity()
+        views = list(dropout(torch.cat(views)).chunk(len(views)))
         logits, classification = self._classified(views[0], labels)
         terms = {"classification": classification}
         if config.positives == "adversarial":
             if classification.requires_grad:  # Without gradients, as in evaluation, there is no attack.
                 (slope,) = torch.autograd.grad(classification, words, retain_graph=True)
                 words = words + config.adversarial_step * slope.sign()
-            views.append(self.dropout(self.embed(words, mask)))
+            views.append(dropout(self.embed(words, mask)))
         if len(views) == 2:
             terms["positive_classification"] = self._classified(views[1], labels)[1]
         loss = torch.stack(list(terms.values())).sum()

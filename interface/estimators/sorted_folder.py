@@ -53,7 +53,7 @@ def write_sorted(classifier: "HierarchicalClassifier", sheet: Sheet, folder: Pat
         "codes": config.tree().codes,
         "descriptions": list(tree.descriptions.items()) if tree else [],
         "settings": {
-            "preset": classifier.preset,
+            "preset": config.training_run["preset"],
             "encoder": str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else encoder,
             "random_state": config.training_run["seed"],
             "quantize": classifier.quantize,

@@ -94,3 +94,11 @@ def test_packed_texts_have_the_embeddings_and_gradients_of_padded_ones(kind, poo
 
     assert model._takes_ready_masks
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_a_new_selector_has_the_releases_eight_heads_and_a_saved_one_keeps_the_graphormers():
+    encoder = BertConfig(**SIZES | {"hidden_size": 24})
+    saved = HGCLRForHierarchicalClassification(HGCLRConfig(encoder_config=encoder, taxonomy=TREE))
+
+    assert saved.selector.heads == 12
+    assert saved._fit_backbone(saved.encoder, None, {}) == {"graph_heads": 12, "selector_heads": 8}

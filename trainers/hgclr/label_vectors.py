@@ -19,8 +19,15 @@ from contrasort.modeling.positive_samplers import true_label_share
 from contrasort.trainers.hgclr.finetuning import KEEP_SHARE
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
-# `fast` keeps its own values of these, for its contrastive stage.
-_CONFIG = {"graph_encoder": "none", "positives": "none", "selector_heads": 1}
+_CONFIG = {
+    "contrastive_weight": 0.3,
+    "temperature": 0.1,
+    "token_dropout": 0.1,
+    "graph_encoder": "none",
+    "positives": "none",
+    "selector_heads": 1,
+    "gumbel_input": "log_probabilities",
+}
 _NAME_SHARE = 0.3
 _SELECTOR_ROWS = 5000
 _SELECTOR_PENALTY = 0.3  # As a share of the mean eigenvalue.
@@ -47,6 +54,7 @@ def with_label_vectors(
     model.words = None
     torch.manual_seed(settings.seed)
     model.build_heads()
+    model.eval()
     head, centre = model.vector_head, embeddings.mean(axis=0)
     assert head is not None
     name_ids = model.tokenize([", ".join(map(spell_out, reversed(path))) for path in config.taxonomy])

@@ -12,10 +12,11 @@ from contrasort.files.examples import Examples
 from contrasort.inference.taxonomy_answers import cut, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.runtime.processes import process_count
-from contrasort.trainers.arguments import stage_arguments
+from contrasort.trainers.arguments import ContrastiveArguments, stage_arguments
 from contrasort.trainers.hgclr import finetuning, validating
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.record import trainer_settings
+from contrasort.trainers.trainer import ContrastiveTrainer
 
 _BASELINE_ROWS = 20_000
 _BATCH = 12
@@ -37,25 +38,12 @@ def run_paper(run: HGCLRRun) -> HGCLRRun:
         model.config.keep_threshold = finetuning.derive_keep_threshold(
             model.config, train, keep_share=settings.keep_share or finetuning.KEEP_SHARE, seed=settings.seed
         )
-    token_ids, targets = cut(train.tokens, model.config.max_length), finetuning.node_targets(model, train)
-
-    def collate(indices: list[int]) -> dict[str, Tensor]:
-        batch = model.training_batch([token_ids[index] for index in indices])
-        return batch | {"labels": torch.from_numpy(targets[indices].toarray())}
-
     multiplier = settings.head_rate_multiplier or float(
         np.clip((_ENOUGH_ROWS / len(train)) ** 2, 1, _MAX_HEAD_RATE_MULTIPLIER)
     )
     with stage_arguments(_defaults(run), settings.training) as arguments:
-        trainer = finetuning.fine_tune(
-            model,
-            arguments,
-            len(train),
-            collate,
-            run.validation,
-            rate_multipliers={"classifier": multiplier},
-            patience=settings.patience or _PATIENCE,
-        )
+        patience = settings.patience or _PATIENCE
+        trainer = train_on(model, arguments, train, run.validation, multiplier=multiplier, patience=patience)
     assert model.classifier is not None
     run = replace(
         run.with_facts(**trainer_settings(trainer), head_rate_multiplier=multiplier),
@@ -65,6 +53,28 @@ def run_paper(run: HGCLRRun) -> HGCLRRun:
         kept_tokens=finetuning.kept_tokens(model, run.validation or train, seed=settings.seed),
     )
     return validating.calibrate(run, embed(model, run.validation.tokens))
+
+
+def train_on(
+    model: Model,
+    arguments: ContrastiveArguments,
+    train: Examples,
+    validation: Examples,
+    *,
+    multiplier: float = 1.0,
+    patience: int = _PATIENCE,
+) -> ContrastiveTrainer:
+    """Train on whole texts, with the classifier at `multiplier` times the encoder's rate."""
+    token_ids, targets = cut(train.tokens, model.config.max_length), finetuning.node_targets(model, train)
+
+    def collate(indices: list[int]) -> dict[str, Tensor]:
+        batch = model.training_batch([token_ids[index] for index in indices])
+        return batch | {"labels": torch.from_numpy(targets[indices].toarray())}
+
+    rates = {"classifier": multiplier}
+    return finetuning.fine_tune(
+        model, arguments, len(train), collate, validation, rate_multipliers=rates, patience=patience
+    )
 
 
 def _defaults(run: HGCLRRun) -> dict[str, Any]:

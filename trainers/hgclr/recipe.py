@@ -42,14 +42,7 @@ logger = logging.getLogger(__name__)
 PAPER_ENCODER = "google-bert/bert-base-uncased"
 _CHECKED_TEXTS = 20_000
 _PAPER_CONFIG = {"head": "nodes", "decoding": "threshold", "pooling": "cls", "max_length": 512}
-_SOLVED_CONFIG = {
-    "head": "paths",
-    "decoding": "paths",
-    "gumbel_input": "log_probabilities",
-    "contrastive_weight": 0.3,
-    "temperature": 0.1,
-    "token_dropout": 0.1,
-}
+_SOLVED_CONFIG = {"head": "paths", "decoding": "paths"}
 
 
 def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSettings) -> HGCLRRun:

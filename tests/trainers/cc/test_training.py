@@ -99,7 +99,7 @@ def test_full_fine_tunes_the_encoder_and_undoes_a_harmful_run(image_encoder):
     assert clusters_by(kept.model, images) == kept.clusters.tolist()
     assert clustering_scores(labels, kept.clusters)["acc"] == 1
 
-    undone = run({"grey_probability": 1.0}, rate=30.0)
+    undone = run({"grey_probability": 1.0}, rate=300.0)
     assert any("undone" in note for note in undone.log.notes)
     assert clustering_scores(labels, clusters_by(undone.model, images))["acc"] == 1
 

@@ -74,10 +74,14 @@ def test_every_ablation_trains_from_label_vectors(fast, config):
     model = with_label_vectors(fitted, tokens, embed(fast.model, tokens), targets, settings)
     rows = tuning.Rows(tokens, targets, np.arange(len(tokens)))
 
-    first, *_, last = tuning.train_phase(model, rows, settings, steps=8).history
+    batch = rows.collate(list(range(len(tokens))), model)
+    before = model(**batch).loss_terms["classification"]
+
+    history = tuning.train_phase(model, rows, settings, steps=8).history
 
     assert all(getattr(model.config, name) == value for name, value in config.items())
-    assert last["positive_classification"] < first["positive_classification"]
+    assert "positive_classification" in history[-1]
+    assert model(**batch).loss_terms["classification"] < 0.9 * before
 
 
 def test_validation_rows_are_trained_on_only_once_they_have_been_scored(fast, monkeypatch):
