@@ -110,6 +110,11 @@ def membership(clusters: np.ndarray, count: int | None = None) -> sparse.csr_mat
     )
 
 
+def cut_share(neighbours: np.ndarray, clusters: np.ndarray) -> float:
+    """The share of neighbour links that leave their cluster."""
+    return float((clusters[neighbours] != clusters[:, None]).mean())
+
+
 def modularity(neighbours: np.ndarray, clusters: np.ndarray) -> float:
     """The share of neighbour links that stay inside a cluster, less the share that chance would give."""
     reached = clusters[neighbours]

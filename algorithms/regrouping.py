@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from contrasort.algorithms.geometry import silhouette, unit
+from contrasort.algorithms.geometry import cut_share, silhouette, unit
 
 # The least share of the neighbour links that must be mended. Less also comes of merging two close topics.
 _LINK_GAIN = 0.016
@@ -16,10 +16,6 @@ def _halve(vectors: np.ndarray) -> np.ndarray:
         first, second = unit(np.stack([vectors[side].sum(axis=0), vectors[~side].sum(axis=0)]))
         side = vectors @ (first - second) > 0
     return side
-
-
-def _cut_share(neighbours: np.ndarray, clusters: np.ndarray) -> float:
-    return float((clusters[neighbours] != clusters[:, None]).mean())
 
 
 def _move(
@@ -45,9 +41,9 @@ def regroup(
     vectors: np.ndarray, smoothed: np.ndarray, neighbours: np.ndarray, clusters: np.ndarray
 ) -> np.ndarray | None:
     """As many clusters, but less even, if that is tighter and cuts clearly fewer neighbour links."""
-    first_cut = _cut_share(neighbours, clusters)
+    first_cut = cut_share(neighbours, clusters)
     while True:
         moved = _move(vectors, smoothed, neighbours, clusters)
         if silhouette(vectors, moved) <= silhouette(vectors, clusters):
-            return clusters if _cut_share(neighbours, clusters) <= first_cut - _LINK_GAIN else None
+            return clusters if cut_share(neighbours, clusters) <= first_cut - _LINK_GAIN else None
         clusters = moved

@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from contrasort.algorithms.geometry import BLOCK, links, modularity, silhouette, unit
+from contrasort.algorithms.geometry import BLOCK, cut_share, links, modularity, silhouette, unit
 from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import MOST_TOPICS, Partition, find_partition
 from contrasort.algorithms.ridge import inverse_from_factor
@@ -21,6 +21,8 @@ _BALANCING_SHARPNESS = 4.0
 # Equal sizes are only a tie-break: they are taken when they cost no more than this.
 _MODULARITY_SLACK = 0.007
 _SILHOUETTE_SLACK = 0.05
+# Halving a large cluster raises the modularity, but cuts many links.
+_CUT_SLACK = 0.03
 
 
 class _LeaveOneOutRidge:
@@ -153,6 +155,7 @@ def _as_good(vectors: np.ndarray, neighbours: np.ndarray, other: np.ndarray, clu
     return (
         len(np.unique(other)) == len(np.unique(clusters))
         and modularity(neighbours, other) >= modularity(neighbours, clusters) - _MODULARITY_SLACK
+        and cut_share(neighbours, other) <= cut_share(neighbours, clusters) + _CUT_SLACK
         and silhouette(vectors, other) >= width - _SILHOUETTE_SLACK * abs(width)
     )
 

@@ -33,7 +33,6 @@ def report_on(
         labels = ["" if row in inputs.known else label for row, label in enumerate(labels)]
     scores = {} if labels is None else score_clustering(result, labels)
     run = training_run(config)
-    undone = "None: training did not improve the clusters, and was undone"
     return ClusterReport(
         title=title,
         items=inputs.names,
@@ -54,7 +53,7 @@ def report_on(
             "Encoder": config.encoder_name or "trained from scratch",
             "Preset": run["preset"],
             "Clusters": f"{config.num_clusters}, {origin}",
-            "Losses that shaped the model": "; ".join(run["losses"]) or undone,
+            "Losses that shaped the model": "; ".join(run["losses"]) or "None: the encoder is unchanged",
             "Seed": str(run["seed"]),
         },
         notes=result.log.notes,

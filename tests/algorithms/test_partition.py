@@ -10,7 +10,7 @@ from contrasort.algorithms import geometry, graph
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.algorithms.partition import Partition, find_partition
 from contrasort.algorithms.regrouping import regroup
-from contrasort.algorithms.self_training import _PENALTY, _LeaveOneOutRidge, _votes, self_train
+from contrasort.algorithms.self_training import _PENALTY, _as_good, _LeaveOneOutRidge, _votes, self_train
 from contrasort.trainers.clustering.stages import improves
 
 
@@ -133,6 +133,19 @@ def test_self_training_mends_wrong_labels():
 def test_a_large_class_is_not_split_to_even_out_sizes(sizes):
     rows, truth = blobs(sizes)
     assert clustering_scores(truth, answers(rows, len(sizes)))["acc"] > 0.99
+
+
+def test_equal_sizes_are_refused_where_they_halve_a_large_class_however_modular_that_is():
+    # Two halves of 50, with a tenth of their links between them, and two small classes.
+    sizes = [50, 50, 10, 10]
+    starts = np.repeat(np.cumsum([0, *sizes[:-1]]), sizes)[:, None]
+    neighbours = starts + (np.arange(120)[:, None] + np.arange(1, 11)) % np.repeat(sizes, sizes)[:, None]
+    neighbours[:100, -1] = (np.arange(100) + 50) % 100
+    whole, halved = np.repeat([0, 1, 2], [100, 10, 10]), np.repeat([0, 1, 2], [50, 50, 20])
+    alike = np.ones((120, 1), np.float32)  # No silhouette tells the two apart.
+
+    assert geometry.modularity(neighbours, halved) > geometry.modularity(neighbours, whole)
+    assert not _as_good(alike, neighbours, halved, whole) and _as_good(alike, neighbours, whole, whole)
 
 
 def test_regrouping_joins_the_pieces_of_a_large_class_and_leaves_a_right_answer_alone():
