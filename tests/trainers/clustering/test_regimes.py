@@ -53,7 +53,7 @@ def test_fast_keeps_its_accuracy_and_its_lead_over_kmeans(regime, given, lead, f
     assert acc_of_fast(vectors, classes, None) >= found
 
 
-@pytest.mark.xfail(reason="a small set of even topics is taken for a long tail: ACC 75 against 90")
+@pytest.mark.xfail(reason="split-and-merge moves join two close topics in a small set")
 def test_fast_is_level_with_kmeans_on_a_small_set_of_few_topics():
     vectors, classes = load("few topics")
     some = np.arange(len(classes)) % 300 < 130
