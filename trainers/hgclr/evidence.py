@@ -137,9 +137,9 @@ class Evidence:
         prototypes = normalize(self.sums) * (weight["prototype"] + weight["empty_prototype"] * empty)[:, None]
         linear = _EMBEDDING_SCALE * dense[:-1].T + prototypes
         bias = weight["count"] * self.counts + weight["constant"] + weight["empty"] * empty
-        _copy(head.linear.weight, linear)
-        _copy(head.linear.bias, bias + _INTERCEPT_SCALE * dense[-1])
-        _copy(head.name_weights, np.array([0, weight["whole_name"]]))
+        copy_into(head.linear.weight, linear)
+        copy_into(head.linear.bias, bias + _INTERCEPT_SCALE * dense[-1])
+        copy_into(head.name_weights, np.array([0, weight["whole_name"]]))
         fill_votes(head, terms, blend)
         shares = self.names.shares
         end = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
@@ -147,7 +147,7 @@ class Evidence:
         for buffer, values in ((head.name_terms, shares.indices + 1), (head.name_shares, shares.data)):
             table = np.zeros(buffer.shape)
             table[end, place] = values
-            _copy(buffer, table)
+            copy_into(buffer, table)
 
 
 def fill_votes(head: PathHead, terms: np.ndarray, votes_of: Callable[[np.ndarray], np.ndarray]) -> None:
@@ -156,8 +156,8 @@ def fill_votes(head: PathHead, terms: np.ndarray, votes_of: Callable[[np.ndarray
     for part in blocks(*terms.shape):
         votes = votes_of(terms[part])
         ends = np.argpartition(-np.abs(votes), kept - 1, axis=1)[:, :kept]
-        _copy(head.term_ends[1:][part], ends)
-        _copy(head.term_weights[1:][part], np.take_along_axis(votes, ends, 1))
+        copy_into(head.term_ends[1:][part], ends)
+        copy_into(head.term_weights[1:][part], np.take_along_axis(votes, ends, 1))
 
 
 def _design(unit: np.ndarray, words: sparse.csr_matrix) -> Design:
@@ -165,5 +165,5 @@ def _design(unit: np.ndarray, words: sparse.csr_matrix) -> Design:
     return Design(np.hstack([_EMBEDDING_SCALE * unit, intercept]), words)
 
 
-def _copy(tensor: torch.Tensor, values: np.ndarray) -> None:
+def copy_into(tensor: torch.Tensor, values: np.ndarray) -> None:
     tensor.detach().copy_(torch.from_numpy(values))

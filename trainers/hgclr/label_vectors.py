@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from scipy import sparse
 from sklearn.linear_model import Ridge
-from torch import Tensor
 
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.spelling import spell_out
@@ -16,6 +15,7 @@ from contrasort.inference.engine import inference
 from contrasort.inference.text_embedding import TokenIds, embed_tokens
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.positive_samplers import true_label_share
+from contrasort.trainers.hgclr.evidence import copy_into
 from contrasort.trainers.hgclr.finetuning import KEEP_SHARE
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
@@ -61,14 +61,14 @@ def with_label_vectors(
     names = unit(embed_tokens(model, name_ids) - centre) * (head.names is not None)
     scale = math.sqrt(config.embedding_size)  # Gives entries of about 1, as a layer norm does.
     vectors = scale * unit(targets.T @ unit(embeddings - centre) + names)
-    _fill(head.centre, centre)
-    _fill(head.rivalry, np.ones(1))
+    copy_into(head.centre, centre)
+    copy_into(head.rivalry, np.ones(1))
     if head.names is not None:
-        _fill(head.names, _NAME_SHARE * scale * names)
+        copy_into(head.names, _NAME_SHARE * scale * names)
     if head.label_encoder.ids is not None:
-        _fill(head.label_encoder.ids.weight, vectors - _NAME_SHARE * scale * names)
+        copy_into(head.label_encoder.ids.weight, vectors - _NAME_SHARE * scale * names)
     if head.label_encoder.convolution is not None:
-        _fill(head.label_encoder.convolution.lin.weight, np.eye(config.embedding_size))
+        copy_into(head.label_encoder.convolution.lin.weight, np.eye(config.embedding_size))
     some = np.random.default_rng(settings.seed).permutation(len(token_ids))[:_SELECTOR_ROWS]
     rows, labels = [token_ids[row] for row in some], targets[some]
     if model.selector is not None:
@@ -93,9 +93,9 @@ def _start_selector(model: Model, token_ids: Sequence[Sequence[int]], wanted: np
         spread = (queries @ model.label_vectors().cpu().numpy().T).std(axis=1).mean()
     width = wanted.shape[1]
     gain = math.sqrt(_SELECTOR_SPREAD * math.sqrt(width / selector.heads) / max(float(spread), 1e-6))
-    _fill(selector.query.weight, gain * fit.coef_)
-    _fill(selector.query.bias, gain * fit.intercept_)
-    _fill(selector.key.weight, gain * np.eye(width))
+    copy_into(selector.query.weight, gain * fit.coef_)
+    copy_into(selector.query.bias, gain * fit.intercept_)
+    copy_into(selector.key.weight, gain * np.eye(width))
 
 
 def _keep_threshold(
@@ -114,7 +114,3 @@ def _keep_threshold(
             else:
                 shares.append(model.selector.share(words, labels, vectors))
     return min(0.99, torch.cat(shares, dim=1).quantile(1 - keep_share).item())
-
-
-def _fill(tensor: Tensor, values: np.ndarray) -> None:
-    tensor.detach().copy_(torch.from_numpy(values))
