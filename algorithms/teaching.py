@@ -19,6 +19,7 @@ _USUAL_SCALE = 7.0
 _WON_WEIGHT = 1.5
 _COUNT_WEIGHT = 0.15
 _MATCHED_ROWS = 2000
+_SURE_SHARE = 0.9
 _STUDENT_PENALTY = 0.2
 _STUDENT_WORD_SCALE = 0.7
 
@@ -112,6 +113,14 @@ def _claimed_by_name(vectors: np.ndarray, names: np.ndarray) -> tuple[np.ndarray
     sharpness = _NAME_SHARPNESS / max(float(cosines.std()), 1e-6)
     means = unit(special.softmax(sharpness * cosines, axis=1).T @ vectors + _NAME_WORTH * names)
     return special.softmax(sharpness * (cosines + vectors @ means.T) / 2, axis=1), means
+
+
+def surest(chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The surest of the `rows` that each class wins. One threshold for all would starve the hard classes."""
+    rows = rows[np.argsort(-chances[rows].max(axis=1), kind="stable")]
+    classes = chances[rows].argmax(axis=1)
+    won = [rows[classes == label] for label in np.unique(classes)]
+    return np.concatenate([rows[:0], *(own[: int(np.ceil(_SURE_SHARE * len(own)))] for own in won)])
 
 
 def lone_rows(targets: np.ndarray) -> np.ndarray:

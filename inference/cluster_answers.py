@@ -1,5 +1,7 @@
 """Reads a clustering model's answers from embeddings that its encoder has already given."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -22,21 +24,35 @@ def adapted(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
     return features
 
 
+def _logits(
+    model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None
+) -> Iterator[tuple[slice, torch.Tensor]]:
+    for start in range(0, len(embeddings), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        features = None if words is None else torch.from_numpy(words[block].toarray()).to(model.device)
+        yield block, model.assign(torch.from_numpy(embeddings[block]).to(model.device), features).logits
+
+
 @torch.inference_mode()
 def head_answers(
     model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cluster and confidence that the model itself gives to each of the encoder's `embeddings`."""
     clusters, confidence = np.empty(len(embeddings), np.int64), np.empty(len(embeddings))
-    for start in range(0, len(embeddings), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        features = None if words is None else torch.from_numpy(words[block].toarray()).to(model.device)
-        answers = model.describe(
-            model.assign(torch.from_numpy(embeddings[block]).to(model.device), features).logits
-        )
+    for block, logits in _logits(model, embeddings, words):
+        answers = model.describe(logits)
         clusters[block] = [answer["cluster"] for answer in answers]
         confidence[block] = [answer["confidence"] for answer in answers]
     return clusters, confidence
+
+
+@torch.inference_mode()
+def head_chances(
+    model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None
+) -> np.ndarray:
+    """(items, clusters): the model's probabilities for the encoder's `embeddings`."""
+    blocks = _logits(model, embeddings, words)
+    return np.concatenate([logits.float().softmax(1).cpu().numpy() for _, logits in blocks])
 
 
 @torch.inference_mode()

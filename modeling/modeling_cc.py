@@ -142,6 +142,8 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
         *,
         embeddings: Tensor | None = None,
         instance_only: bool = False,
+        pair_temperature: float | None = None,
+        shares: Tensor | None = None,
         **unused: Any,
     ) -> ClusteringOutput:
         """Assign images to clusters, or, given views of them, compute the loss.
@@ -151,6 +153,7 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
             embeddings: (batch, views, d) from the frozen encoder, in place of pixels, to train on. The
                 first view is paired with each of the others.
             instance_only: Leave the cluster loss out, for images that may belong to no cluster.
+            pair_temperature, shares: Given a temperature, the loss is `pair_loss` and not the paper's.
         """
         if embeddings is None:
             if pixel_values is None:
@@ -159,7 +162,10 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
                 return self.assign(self.embed(pixel_values))
             # The views pass separately, so that each has batch statistics of its own.
             embeddings = torch.stack([self.embed(view) for view in pixel_values.unbind(1)], dim=1)
-        return self._losses(super().adapt(embeddings.to(self.dtype)), instance_only=instance_only)
+        views = super().adapt(embeddings.to(self.dtype))
+        if pair_temperature is not None:
+            return self.pair_loss(views, pair_temperature, shares)
+        return self._losses(views, instance_only=instance_only)
 
     def _losses(self, views: Tensor, *, instance_only: bool) -> ClusteringOutput:
         config = self.config

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from transformers.utils import ModelOutput
 
 from ..configuration.text_cleaning import require_column
 from .cluster_head import Adapter, ClusterHead
+from .losses import gather_rows, nt_xent, supervised_contrast
 from .modeling_base import ContrasortModel
 
 CONFIDENCE_DIGITS = 3
@@ -81,6 +83,25 @@ class ClusteringModel(ContrasortModel):
         """Everything after the encoder: its (batch, d) embeddings and any word features, to logits."""
         adapted = self.adapt(embeddings)
         return ClusteringOutput(logits=self.head(adapted, words), embeddings=adapted)
+
+    def pair_loss(self, pairs: Tensor, temperature: float, shares: Tensor | None) -> ClusteringOutput:
+        """Contrast the (batch, 2, d) embeddings of positive pairs, centred, as neighbours are found.
+
+        Args:
+            shares: (batch, clusters). If given, pairs are each other's positives as far as these agree.
+        """
+        join = gather_rows if self.training else lambda rows: rows
+        rows = join(F.normalize(pairs.float(), dim=2))
+        rows = rows - rows.mean((0, 1))
+        if shares is None:
+            name, loss = "neighbour_loss", nt_xent(*rows.unbind(1), temperature=temperature)
+        else:
+            both = join(shares).repeat_interleave(2, dim=0)
+            name, loss = (
+                "supervised_loss",
+                supervised_contrast(rows.flatten(0, 1), both, temperature=temperature),
+            )
+        return ClusteringOutput(loss=loss, loss_terms={name: loss})
 
     def describe(self, logits: Tensor) -> list[dict[str, Any]]:
         """Turn logits into each item's `cluster`, `cluster_name` and `confidence`."""

@@ -87,6 +87,8 @@ class SCCLModel(ClusteringModel, TextModel):
         *,
         embeddings: Tensor | None = None,
         objective: str | None = None,
+        pair_temperature: float | None = None,
+        shares: Tensor | None = None,
         **unused: Any,
     ) -> ClusteringOutput:
         """Assign texts to clusters, or, given views of them, compute the loss.
@@ -96,6 +98,7 @@ class SCCLModel(ClusteringModel, TextModel):
                 and two augmentations; or (batch, 2, tokens), where the original is the first view too.
             embeddings: (batch, views, d) from the frozen encoder, in place of tokens, to train on.
             objective: One phase of the `sequential` objective: `instance` or `clustering`.
+            pair_temperature, shares: Given a temperature, the loss is `pair_loss` and not the paper's.
         """
         if embeddings is None:
             if input_ids is None:
@@ -107,6 +110,8 @@ class SCCLModel(ClusteringModel, TextModel):
             embeddings = self.embed(input_ids.flatten(0, 1), mask.flatten(0, 1)).unflatten(
                 0, input_ids.shape[:2]
             )
+        if pair_temperature is not None:
+            return self.pair_loss(self.adapt(embeddings), pair_temperature, shares)
         return self._losses(self.adapt(embeddings), objective or self.config.objective)
 
     def _losses(self, views: Tensor, objective: str) -> ClusteringOutput:

@@ -11,6 +11,8 @@ from contrasort.files.tables.text import fold
 from contrasort.trainers.clustering.counts import MAX_CLUSTERS
 from contrasort.trainers.clustering.seeds import checked_name, listed
 
+NO_CORRECTIONS = "No row has been corrected, so there is nothing to fine-tune on. Correct some first."
+
 
 @dataclass(frozen=True)
 class Edits:

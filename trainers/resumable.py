@@ -38,19 +38,24 @@ class ResumableTrainer(Trainer):
             raise InputError(f"{resume} holds no training state. Resume from a whole checkpoint folder.")
         logger.info("Resuming from %s.", resume)
         if self._take_up_other_recipe(resume):
-            logger.warning("Its heads are an earlier release's. The encoder is kept; the steps begin anew.")
+            logger.warning("It trained other layers. The encoder is kept; the steps begin anew.")
             return super().train(**kwargs)
         if self.args.auto_resume and checkpoints.load_state(resume, "finished"):
             return self._restore_finished(resume)
         return super().train(resume_from_checkpoint=resume, **kwargs)
 
     def _take_up_other_recipe(self, checkpoint: str) -> bool:
-        """If it has other layers than the model, so that its optimiser cannot serve, load its encoder."""
+        """If it trained other layers than these, so that its optimiser cannot serve, load its encoder."""
         files, own = Path(checkpoint).glob("model*.safetensors"), self.model.state_dict()
         saved = {name: tensor for file in files for name, tensor in load_file(file).items()}
         fitting = {name for name, tensor in saved.items() if name in own and tensor.shape == own[name].shape}
         encoder = {name for name in own if name.startswith("encoder.")}
-        if fitting - encoder == saved.keys() - encoder == own.keys() - encoder or not fitting & encoder:
+        groups = checkpoints.load_state(checkpoint, "optimizer")["param_groups"]
+        trained = sum(parameter.requires_grad for parameter in self.model.parameters())
+        same_layers = fitting - encoder == saved.keys() - encoder == own.keys() - encoder
+        if (
+            same_layers and sum(len(group["params"]) for group in groups) == trained
+        ) or not fitting & encoder:
             return False
         self.model.load_state_dict({name: saved[name] for name in fitting & encoder}, strict=False)
         return True

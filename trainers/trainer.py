@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,34 +13,14 @@ from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 from contrasort.configuration.errors import InputError
 from contrasort.runtime.console import progress_bar
 from contrasort.runtime.memory import is_out_of_memory, release_device_memory
-from contrasort.runtime.processes import process_count
 from contrasort.trainers.arguments import ContrastiveArguments
 from contrasort.trainers.resumable import ResumableTrainer
 
 logger = logging.getLogger(__name__)
 
 Batch = dict[str, Any]
-Result = TypeVar("Result")
 _BOOKKEEPING = ("epoch", "grad_norm", "learning_rate")
 _CHECKPOINTING = ("activation_checkpointing", "gradient_checkpointing")  # Its name, and its older one.
-OUT_OF_MEMORY = (
-    "Memory ran out during fine-tuning, so this is the result of --preset fast. To fine-tune, close other "
-    "programs that use the GPU, or choose a smaller --encoder."
-)
-
-
-def unless_out_of_memory(stage: Callable[[], Result]) -> Result | None:
-    """What an optional stage gives, or None if memory ran out. Several processes cannot give up together."""
-    try:
-        return stage()
-    except KeyboardInterrupt as interrupt:
-        interrupt.add_note("For the result without fine-tuning, add --preset fast --overwrite.")
-        raise
-    except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error) or process_count() > 1:
-            raise
-    release_device_memory()
-    return None
 
 
 class ContrastiveTrainer(ResumableTrainer):

@@ -4,11 +4,11 @@ import argparse
 from typing import Any
 
 from contrasort.cli.corrected_rows import read_corrected_rows
-from contrasort.cli.options import Subparsers
+from contrasort.cli.options import Subparsers, checkpointing
 from contrasort.cli.results import add_namer_option, claim_results, summarise, write_results
 from contrasort.cli.saved_clusters import SavedClusters, add_model_options
 from contrasort.configuration.errors import InputError
-from contrasort.steering.requests import check_reshapable, read_edits
+from contrasort.steering.requests import NO_CORRECTIONS, check_reshapable, read_edits
 
 
 def _id(text: str) -> int:
@@ -44,6 +44,11 @@ def add_parser(subparsers: Subparsers) -> None:
     # Elsewhere --split chooses a part of a Hub data set.
     parser.add_argument("--split", type=_id, dest="divide", metavar="ID", help="divide one in two", **changes)
     parser.add_argument(
+        "--fine-tune",
+        action="store_true",
+        help="then fine-tune the encoder on all the corrected rows, so that more follow; takes minutes",
+    )
+    parser.add_argument(
         "--input",
         metavar="INPUT",
         help="the rows or images to sort (default: those of the assignments.csv beside MODEL)",
@@ -62,19 +67,30 @@ def run(arguments: argparse.Namespace) -> None:
         _check(saved, {"rename": _renames(arguments.rename), **flags})
     rows = read_corrected_rows(saved, arguments, alone=alone)
     items, source, found = rows.items, rows.source, rows.corrections
-    if alone and not found:
+    if alone and not found and not arguments.fine_tune:
         raise InputError(_nothing_to_do(saved, has_rows=items is not None))
     changes = {"move": found.move, "rename": _renames([*arguments.rename, *found.rename.items()]), **flags}
-    _check(saved, changes)
-    if arguments.divide and items is None:
-        raise InputError("--split needs the rows, which a model does not keep. Give them with --input.")
+    if any(changes.values()):
+        _check(saved, changes)
+    if (arguments.divide or arguments.fine_tune) and items is None:
+        flag = "--split" if arguments.divide else "--fine-tune"
+        raise InputError(f"{flag} needs the rows, which a model does not keep. Give them with --input.")
+    if arguments.fine_tune:
+        check_reshapable(saved.config)
+        if not (found.move or saved.config.get("num_corrections")):
+            raise InputError(NO_CORRECTIONS)
     with claim_results(arguments, items, inputs=[source, str(saved.folder)]) as workspace:
-        clusterer = saved.load(arguments, items).edit(items.values if items else None, **changes)
+        clusterer, values, said = saved.load(arguments, items), items.values if items else None, []
+        if any(changes.values()):
+            said += clusterer.edit(values, **changes).changes_
+        if arguments.fine_tune:
+            clusterer.set_params(training_args=checkpointing(workspace))
+            said += clusterer.fine_tune(None if said else values).changes_
         if items is None:
             clusterer.save_pretrained(workspace.results / "model")
         else:
             write_results(clusterer, items, workspace.results, source=source, links=arguments.links)
-    print(*clusterer.changes_, sep="\n")
+    print(*said, sep="\n")
     if items is None:
         print(f"Wrote {arguments.out / 'model'}. For assignments and a report too, add --input.")
     else:

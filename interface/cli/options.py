@@ -97,6 +97,11 @@ def claim_output(
         keep_answered_sheet(arguments.out)
 
 
+def checkpointing(workspace: Workspace) -> dict[str, Any]:
+    """The Trainer's arguments by which the same command resumes."""
+    return {"output_dir": str(workspace.checkpoints), "auto_resume": True}
+
+
 def estimator_options(arguments: argparse.Namespace, workspace: Workspace) -> dict[str, Any]:
     """The constructor arguments that every estimator takes from these flags."""
     limits = {
@@ -107,5 +112,5 @@ def estimator_options(arguments: argparse.Namespace, workspace: Workspace) -> di
         "encoder": arguments.encoder,
         "random_state": arguments.seed,
         "quantize": arguments.quantize,
-        "training_args": {"output_dir": str(workspace.checkpoints), "auto_resume": True, **limits},
+        "training_args": checkpointing(workspace) | limits,
     }

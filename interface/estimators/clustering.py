@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import ClusterMixin
@@ -28,6 +28,9 @@ from contrasort.steering.updating import describe_update, open_clusters
 from contrasort.trainers.clustering.result import OTHER_COUNTS, Clustering
 from contrasort.trainers.clustering.seeds import read_seeds
 
+if TYPE_CHECKING:
+    from contrasort.trainers.clustering.full import Train
+
 Model = TypeVar("Model", bound=ClusteringModel)
 Items = Column | ImageCollection | os.PathLike[str]
 
@@ -42,7 +45,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
     Attributes:
         labels_: Each item's cluster; -1 marks a blank or unreadable item. After `fit`, 0 is the largest.
         confidence_: For each item, the estimated chance that a very similar one shares its cluster.
-        changes_: What the last `update` or `edit` did, one sentence a change.
+        changes_: What the last `update`, `edit` or `fine_tune` did, one sentence a change.
     """
 
     n_clusters: int | str = "auto"
@@ -56,6 +59,10 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
 
     def _assign(self, X: Items, *, cache: bool = False) -> Clustering:
         """Embed `X`, and take the model's answers."""
+        raise NotImplementedError
+
+    def _training(self, items: list[Any], **settings: Any) -> "Train":
+        """How `full` trains on these distinct, usable items."""
         raise NotImplementedError
 
     def _load_namer(self) -> Namer | None:
@@ -159,6 +166,24 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
             self.changes_ += [
                 f"Cluster {cluster} has no rows left. Merge it to remove it." for cluster in emptied
             ]
+        return self
+
+    def fine_tune(self, X: Items | None = None) -> Self:
+        """Fine-tune the encoder on the corrected items, so that more follow them. Ids and names stay.
+
+        Args:
+            X: By default, the items that were last sorted. It must hold every corrected item and cluster.
+        """
+        from contrasort.steering.tuning import describe_tuning, tune_on_corrections  # These need the Trainer.
+
+        check_is_fitted(self)
+        check_reshapable(vars(self.model_.config))
+        before = self._last("Fine-tuning") if X is None else self._assign_usable(X)
+        with self._seeded() as seed:
+            train = self._training(before.inputs.distinct(), **self._settings(seed))
+            after = tune_on_corrections(before, train, seed=seed)
+        self._adopt(after)
+        self.changes_ = [describe_tuning(before, after)]
         return self
 
     def copy(self) -> Self:

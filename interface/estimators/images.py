@@ -1,7 +1,7 @@
 """Clusters images."""
 
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from contrasort.estimators.clustering import Clusterer, Items
 from contrasort.files.images import as_images
@@ -9,6 +9,9 @@ from contrasort.inference.image_embedding import distinct_images, embed_images
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
 from contrasort.trainers.cc.settings import CCSettings
 from contrasort.trainers.clustering.result import Clustering, Inputs
+
+if TYPE_CHECKING:
+    from contrasort.trainers.clustering.full import Train
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +37,11 @@ class ImageClusterer(Clusterer[ContrastiveClusteringModel]):
         from contrasort.trainers.cc.recipe import fit_cc  # Predicting need not import the Trainer.
 
         return _log_unreadable(fit_cc(as_images(X), CCSettings(**settings)))
+
+    def _training(self, items: list[Any], **settings: Any) -> "Train":
+        from contrasort.trainers.cc.recipe import ImageTraining
+
+        return ImageTraining(distinct_images(items), CCSettings(**settings)).on_pairs
 
     def _assign(self, X: Items, *, cache: bool = False) -> Clustering:
         given = as_images(X)

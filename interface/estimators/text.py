@@ -3,7 +3,8 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,9 @@ from contrasort.steering.tree import build_tree
 from contrasort.trainers.clustering.names import set_names
 from contrasort.trainers.clustering.result import Clustering, Inputs
 from contrasort.trainers.sccl.settings import SCCLSettings
+
+if TYPE_CHECKING:
+    from contrasort.trainers.clustering.full import Train
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -64,6 +68,11 @@ class TextClusterer(Clusterer[SCCLModel]):
         from contrasort.trainers.sccl.recipe import fit_sccl  # Predicting need not import the Trainer.
 
         return fit_sccl(as_texts(X), SCCLSettings(**settings))
+
+    def _training(self, items: list[Any], **settings: Any) -> "Train":
+        from contrasort.trainers.sccl.recipe import train_on_pairs
+
+        return partial(train_on_pairs, items=items, settings=SCCLSettings(**settings))
 
     def _assign(self, X: Items, *, cache: bool = False) -> Clustering:
         texts = as_texts(X)

@@ -8,13 +8,12 @@ import torch
 from PIL import Image, ImageOps
 from transformers import TrainerCallback
 
-from contrasort.algorithms.partition import Partition
 from contrasort.configuration.errors import InputError
 from contrasort.inference.image_embedding import CHANGED_MEANWHILE
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image
 from contrasort.modeling.modeling_image import ImageModel, read_ahead
 from contrasort.runtime.console import progress_bar
-from contrasort.trainers.clustering.positives import draw_neighbours
+from contrasort.trainers.clustering.pairs import Pairs
 
 # Decoded images are kept only if all of them fit in this. Otherwise each is decoded when it is drawn.
 MEMORY_BYTES = 512 * 2**20
@@ -29,13 +28,14 @@ class Squares:
 
     Args:
         images: Readable images.
+        side: That of the views, if not the model's own.
     """
 
-    def __init__(self, model: ImageModel, images: Sequence[Any]) -> None:
+    def __init__(self, model: ImageModel, images: Sequence[Any], side: int | None = None) -> None:
         self.images = images
         processor = model.preprocessor
         self.crop = bool(getattr(processor, "do_center_crop", False) or getattr(processor, "crop_pct", None))
-        self.side = largest = round(model.config.image_size * _MARGIN)
+        self.side = largest = round((side or model.config.image_size) * _MARGIN)
         sample = range(0, len(images), max(1, len(images) // _SIDE_SAMPLE))
         own = max(read_ahead(lambda index: max(self._decode(index).size), sample, window=8))
         self.side = max(8, min(largest, own))
@@ -74,7 +74,7 @@ class Epochs(torch.utils.data.Dataset, TrainerCallback):
         squares: The images to be clustered, then the unlabelled ones.
         unlabelled: How many of them are unlabelled, and serve the instance loss alone.
         batch_size: The images of one step, in all processes together.
-        partition: If given, an image's second view is that of a neighbour from its own cluster.
+        pairs: If given, these take the place of the images to be clustered, each with its partner.
     """
 
     def __init__(
@@ -84,9 +84,9 @@ class Epochs(torch.utils.data.Dataset, TrainerCallback):
         unlabelled: int,
         batch_size: int,
         seed: int,
-        partition: Partition | None = None,
+        pairs: Pairs | None = None,
     ) -> None:
-        self.partition = partition
+        self.pairs = pairs
         self.squares = squares
         self.clustered = len(squares) - unlabelled
         self.batch_size = batch_size
@@ -95,12 +95,13 @@ class Epochs(torch.utils.data.Dataset, TrainerCallback):
 
     def _shuffle(self, epoch: int) -> None:
         rng = np.random.default_rng([self.seed, epoch])
-        parts = [np.arange(self.clustered, len(self.squares)), np.arange(self.clustered)]
+        own = self.clustered if self.pairs is None else len(self.pairs)
+        parts = [np.arange(self.clustered, len(self.squares)), np.arange(own)]
         whole = [rng.permutation(part)[: len(part) - len(part) % self.batch_size] for part in parts]
-        self.order = np.concatenate(whole)[:, None]
-        if self.partition is not None:
-            partners = np.concatenate([whole[0], draw_neighbours(self.partition, whole[1].tolist(), 1)[:, 0]])
-            self.order = np.column_stack([self.order, partners])
+        self.places = np.concatenate(whole)
+        self.order = self.places[:, None]
+        if self.pairs is not None:
+            self.order = np.vstack([whole[0][:, None].repeat(2, axis=1), self.pairs.draw(whole[1].tolist())])
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._shuffle(int(state.epoch or 0))
@@ -108,17 +109,24 @@ class Epochs(torch.utils.data.Dataset, TrainerCallback):
     def __len__(self) -> int:
         return len(self.order)
 
-    def __getitem__(self, position: int) -> tuple[torch.Tensor, bool]:
-        """The image or images of one item's views, and whether it is unlabelled."""
+    def __getitem__(self, position: int) -> tuple[torch.Tensor, int]:
+        """The image or images of one item's views, and its place among the pairs; -1 if it is unlabelled."""
         indices = self.order[position].tolist()
-        return torch.stack([self.squares[index] for index in indices]), indices[0] >= self.clustered
+        place = -1 if indices[0] >= self.clustered else int(self.places[position])
+        return torch.stack([self.squares[index] for index in indices]), place
 
-    def __getitems__(self, positions: Sequence[int]) -> list[tuple[torch.Tensor, bool]]:
+    def __getitems__(self, positions: Sequence[int]) -> list[tuple[torch.Tensor, int]]:
         """What a data loader calls for a batch. Images that are not in memory are decoded in threads."""
         if self.squares.pixels is not None:
             return [self[position] for position in positions]
         return list(read_ahead(self.__getitem__, positions, window=len(positions)))
 
 
-def collate(items: Sequence[tuple[torch.Tensor, bool]]) -> dict[str, Any]:
-    return {"images": torch.stack([image for image, _ in items]), "instance_only": items[0][1]}
+def collate(items: Sequence[tuple[torch.Tensor, int]], pairs: Pairs | None = None) -> dict[str, Any]:
+    """A batch for the paper's losses or, given the `pairs`, for the pair loss."""
+    images, places = torch.stack([image for image, _ in items]), [place for _, place in items]
+    if pairs is None:
+        return {"images": images, "instance_only": places[0] < 0}
+    if places[0] < 0:
+        return {"images": images, "pair_temperature": pairs.temperature}
+    return {"images": images, **pairs.loss_inputs(places)}

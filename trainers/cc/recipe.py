@@ -21,7 +21,6 @@ from contrasort.inference.image_embedding import (
     embed_again,
     embed_images,
     readable_images,
-    select,
 )
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
 from contrasort.runtime.processes import default_device, process_count
@@ -29,21 +28,30 @@ from contrasort.trainers.arguments import resolve_preset, stage_arguments
 from contrasort.trainers.cc import paper_heads
 from contrasort.trainers.cc.finetuning import fine_tune
 from contrasort.trainers.cc.settings import CCSettings
-from contrasort.trainers.clustering import stages
+from contrasort.trainers.clustering import full, stages
 from contrasort.trainers.clustering.counts import check_count
+from contrasort.trainers.clustering.pairs import Pairs
 from contrasort.trainers.clustering.result import Clustering, Inputs, TrainingLog
 from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.clustering.state import FitState
+from contrasort.trainers.economy import or_fast
 from contrasort.trainers.record import describe_losses, trainer_settings
 
 logger = logging.getLogger(__name__)
 
 _PAPER_TRAINING = {"num_train_epochs": 1000, "per_device_train_batch_size": 256, "learning_rate": 3e-4}
-# A pretrained encoder knows that colour matters, and the paper's views would teach it otherwise.
-_PRETRAINED_CONFIG = {"pooling": "cls", "crop_scale": 0.4, "jitter_strength": 0.25, "grey_probability": 0.0}
-_FULL_TRAINING = {"per_device_train_batch_size": 128, "learning_rate": 1e-5, "warmup_steps": 0.1}
-_FULL_EPOCHS = 4
-_FULL_STEP_RANGE = (20, 1000)
+# A pretrained encoder knows that colour and direction matter, and the paper's views would teach it otherwise.
+_PRETRAINED_CONFIG = {
+    "pooling": "cls",
+    "crop_scale": 0.6,
+    "flip_probability": 0.0,
+    "jitter_strength": 0.25,
+    "grey_probability": 0.0,
+}
+# Given any of these, `full` trains with the paper's losses and heads.
+_PAPER_LOSS_VALUES = {"objective", "entropy_weight", "instance_temperature", "cluster_temperature"}
+_LEAST_STEPS = 60
+_FULL_RATE = 3e-5
 _FULL_HEAD_RATES = dict.fromkeys(("instance_projector", "cluster_projector"), 50.0)
 
 
@@ -78,14 +86,16 @@ def fit_cc(
     _require_readable(found, settings)
 
     seeding = Seeding.of(settings.seeds, model, found.inverse) if settings.seeds else None
-    training = _Training(found, unlabelled, settings, score)
+    training = ImageTraining(found, settings, unlabelled, score)
     if settings.preset == "paper":
         state = _paper(model, embeddings, training)
     else:
         state = stages.cluster_frozen(model, embeddings, None, settings, seeding)
     state = state.with_log(TrainingLog(notes=tuple(given.notes)))
     if settings.preset == "full":
-        state = stages.or_fast(state, partial(_full, state, training))
+        state = or_fast(
+            state, partial(full.tuned, state, training.on_pairs, settings, seeding), is_chosen=False
+        )
     inputs = Inputs(given.names, found.inverse, found.reasons, given.images)
     return stages.finish(state, inputs, settings, untrained=embeddings, seeding=seeding)
 
@@ -112,20 +122,28 @@ def _require_readable(found: DistinctImages, settings: CCSettings) -> None:
 
 
 @dataclass(frozen=True)
-class _Training:
+class ImageTraining:
     """What fine-tuning needs besides a model."""
 
     found: DistinctImages
-    unlabelled: Sequence[Any]
     settings: CCSettings
-    score: Callable[[np.ndarray], Mapping[str, float]] | None
+    unlabelled: Sequence[Any] = ()
+    score: Callable[[np.ndarray], Mapping[str, float]] | None = None
+
+    def on_pairs(self, model: ContrastiveClusteringModel, pairs: Pairs) -> stages.Trained:
+        """`full`'s training of `model`."""
+        defaults = full.training_defaults(pairs, least_steps=_LEAST_STEPS, rate=_FULL_RATE)
+        pair_loss = not _PAPER_LOSS_VALUES & set(self.settings.config)
+        return self.run(
+            model,
+            defaults | {"save_steps": 50},
+            pairs=pairs,
+            pair_loss=pair_loss,
+            rate_multipliers=_FULL_HEAD_RATES,
+        )
 
     def run(
-        self,
-        model: ContrastiveClusteringModel,
-        images: Sequence[Any],
-        defaults: dict[str, Any],
-        **options: Any,
+        self, model: ContrastiveClusteringModel, defaults: dict[str, Any], **options: Any
     ) -> stages.Trained:
         def evaluate() -> Mapping[str, float]:
             if self.score is None:
@@ -136,8 +154,8 @@ class _Training:
         # A preset's batch is the joint one, however many processes share it.
         batch_size = max(2, defaults["per_device_train_batch_size"] // process_count())
         defaults = defaults | {"per_device_train_batch_size": batch_size, "seed": self.settings.seed}
-        extra = readable_images(self.unlabelled)
-        with stage_arguments(defaults, self.settings.training) as arguments:
+        images, extra = self.found.images, readable_images(self.unlabelled)
+        with stage_arguments(defaults, self.settings.training, cpu_bf16="pairs" in options) as arguments:
             trainer = fine_tune(model, images, arguments, unlabelled=extra, evaluator=evaluate, **options)
         how = "fine-tuning the encoder" if model.config.encoder_name else "training from scratch"
         record = trainer_settings(trainer) | {"epochs": round(trainer.state.epoch or 0, 2)}
@@ -148,23 +166,9 @@ class _Training:
         return stages.Trained(embed_again(model, self.found), log)
 
 
-def _full(start: FitState, training: _Training) -> FitState:
-    start = start.with_answers("Before fine-tuning")
-    steps = _FULL_EPOCHS * len(start.sample) // _FULL_TRAINING["per_device_train_batch_size"]
-    train = partial(
-        training.run,
-        images=select(training.found.images, start.sample.tolist()),
-        defaults=_FULL_TRAINING | {"max_steps": int(np.clip(steps, *_FULL_STEP_RANGE)), "save_steps": 50},
-        partition=start.partition,
-        rate_multipliers=_FULL_HEAD_RATES,
-    )
-    always_keep = training.settings.keep_trained
-    return stages.keep_better(start, train, refit=stages.refit_by_self_training, always_keep=always_keep)
-
-
-def _paper(model: ContrastiveClusteringModel, embeddings: np.ndarray, training: _Training) -> FitState:
+def _paper(model: ContrastiveClusteringModel, embeddings: np.ndarray, training: ImageTraining) -> FitState:
     """Train the paper's heads from nothing. K-means gives only the baseline, and any missing count."""
-    settings, images = training.settings, training.found.images
+    settings = training.settings
     assignment, model.config.assignment = str(model.config.assignment), "centres"
     start = stages.start_from_kmeans(model, embeddings, settings)
     if settings.encoder is None and settings.num_clusters is None:
@@ -178,7 +182,7 @@ def _paper(model: ContrastiveClusteringModel, embeddings: np.ndarray, training: 
         set_seed(settings.seed)  # Only the main process ran k-means, and all must draw the same heads.
         model.start_afresh(assignment)
         refit = partial(paper_heads.refit_on_probe, model, training.found, seed=settings.seed)
-        return training.run(model, images, _PAPER_TRAINING, refit_head=refit)
+        return training.run(model, _PAPER_TRAINING, refit_head=refit)
 
     refit = partial(paper_heads.refit, seed=settings.seed)
     if settings.encoder is not None:

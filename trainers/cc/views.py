@@ -7,6 +7,24 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
+from contrasort.modeling.modeling_image import ImageModel
+
+_SMALL_SHARE = 3 / 8
+_LEAST_PATCHES = 6
+
+
+def small_side(model: ImageModel) -> int:
+    """A side for views at a seventh of the cost, if the encoder reads any number of patches; or its own."""
+    own, patch = model.config.image_size, getattr(model.encoder.config, "patch_size", None)
+    if not isinstance(patch, int):
+        return own
+    side = min(own, patch * max(_LEAST_PATCHES, round(_SMALL_SHARE * own / patch)))
+    try:
+        with torch.no_grad():
+            model.eval().embed(torch.zeros(1, 3, side, side, device=model.device))
+    except (ValueError, RuntimeError):
+        return own
+    return side
 
 
 class ImageViews:
@@ -14,12 +32,13 @@ class ImageViews:
 
     Args:
         processor: The model's image processor.
+        side: That of the views, if not the model's own.
     """
 
-    def __init__(self, config: ContrastiveClusteringConfig, processor: Any) -> None:
-        self.size = config.image_size
+    def __init__(self, config: ContrastiveClusteringConfig, processor: Any, side: int | None = None) -> None:
+        self.size = side or config.image_size
         self.augmented_views = config.augmented_views
-        self.augment = _augmentations(config)
+        self.augment = _augmentations(config, self.size)
         self.scale = 255 * processor.rescale_factor if processor.do_rescale else 255
         normalised = getattr(processor, "do_normalize", False)
         self.mean = torch.tensor(processor.image_mean if normalised else 0.0).view(-1, 1, 1)
@@ -45,10 +64,10 @@ class ImageViews:
         return F.interpolate(pixels, size=self.size, mode="bilinear", antialias=pixels.shape[-1] > self.size)
 
 
-def _augmentations(config: ContrastiveClusteringConfig) -> nn.Sequential:
+def _augmentations(config: ContrastiveClusteringConfig, size: int) -> nn.Sequential:
     from kornia import augmentation
 
-    size, strength = config.image_size, config.jitter_strength
+    strength = config.jitter_strength
     steps: list[nn.Module] = []
     if config.crop_scale < 1:
         # Resampling crops the whole batch at once. The default slices it one image at a time.

@@ -38,6 +38,12 @@ class Inputs:
             texts, item_of_row, {row: "The text is blank." for row, text in enumerate(texts) if not text}
         )
 
+    def distinct(self) -> list[Any]:
+        """Each item's text or image."""
+        items, rows = np.unique(self.item_of_row, return_index=True)
+        values = self.names if self.images is None else self.images
+        return [values[row] for row in rows[items >= 0].tolist()]
+
     def by_row(self, values: np.ndarray, blank: float) -> np.ndarray:
         """Spread one value an item over the rows. Those without an item get `blank`."""
         return np.append(values, np.array([blank], values.dtype))[self.item_of_row]

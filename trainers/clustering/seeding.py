@@ -74,6 +74,13 @@ class Seeding:
             vectors[read] = _embed_names(model, [seeds.names[key] for key in read])
         return cls(seeds.names, items, labels, vectors)
 
+    def read_by(self, model: ClusteringModel) -> "Seeding":
+        """The same seeds, with their names as a fine-tuned `model` embeds them."""
+        vectors, read = self.name_vectors.copy(), np.flatnonzero(self.name_vectors.any(axis=1))
+        if len(read):
+            vectors[read] = _embed_names(model, [self.names[key] for key in read])
+        return replace(self, name_vectors=vectors)
+
     def partition(
         self,
         embeddings: np.ndarray,

@@ -22,7 +22,7 @@ from contrasort.algorithms.partition import Partition, find_partition, kmeans
 from contrasort.algorithms.sampling import draw_sample
 from contrasort.algorithms.self_training import self_train, smoothed_self_training
 from contrasort.algorithms.smoothing import neighbour_graph
-from contrasort.algorithms.teaching import Lesson, distil
+from contrasort.algorithms.teaching import Lesson, as_sure_as, distil
 from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.runtime.memory import release_freed_memory
@@ -33,7 +33,6 @@ from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.clustering.settings import ClusteringSettings
 from contrasort.trainers.clustering.state import FitState
 from contrasort.trainers.record import record_run
-from contrasort.trainers.trainer import OUT_OF_MEMORY, unless_out_of_memory
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +64,7 @@ def cluster_frozen(
         if seeding is None:
             return *smoothed_self_training(features, terms, count, seed=seed), None
         partition, lesson = seeding.partition(features, terms, count, sample=sample, seed=seed)
-        return partition, _rule(features, terms, partition, lesson, try_even=True), lesson
+        return partition, _rule(features, terms, partition, lesson), lesson
 
     partition, rule, lesson = on_main_process(fit)
     start = FitState(
@@ -90,22 +89,32 @@ def start_from_kmeans(
 
 
 def refit_by_self_training(state: FitState) -> FitState:
-    """Fit the head to the current embeddings, starting from the current clusters, or to any lesson."""
+    """Fit the head to the current embeddings, starting from the current clusters."""
     features = adapted(state.model, state.sample_embeddings)
-    rule = on_main_process(lambda: _rule(features, state.sample_words, state.partition, state.lesson))
+    rule = on_main_process(lambda: self_train(features, state.sample_words, state.partition))
     return _install(state, rule, features)
 
 
+def refit_by_teaching(state: FitState, *, seeding: Seeding, seed: int) -> FitState:
+    """Fit the head to what the seeds say of the current embeddings."""
+    features, words, seeding = state.sample_embeddings, state.sample_words, seeding.read_by(state.model)
+
+    def fit() -> tuple[Partition, LinearRule]:
+        count = state.partition.count
+        partition, lesson = seeding.partition(features, words, count, sample=state.sample, seed=seed)
+        if lesson and state.lesson:  # The known items were trained on, so they no longer tell how sure to be.
+            lesson = as_sure_as(lesson, state.lesson)
+        return partition, _rule(features, words, partition, lesson)
+
+    partition, rule = on_main_process(fit)
+    return _install(replace(state, partition=partition), rule, features)
+
+
 def _rule(
-    features: np.ndarray,
-    words: sparse.csr_matrix | None,
-    partition: Partition,
-    lesson: Lesson | None,
-    *,
-    try_even: bool = False,
+    features: np.ndarray, words: sparse.csr_matrix | None, partition: Partition, lesson: Lesson | None
 ) -> LinearRule:
     if lesson is None:
-        return self_train(features, words, partition, try_even=try_even)
+        return self_train(features, words, partition, try_even=True)
     return distil(lesson, geometry.unit(features), words)
 
 
@@ -136,16 +145,18 @@ def keep_better(
     *,
     refit: Callable[[FitState], FitState],
     always_keep: bool = False,
+    must_gain: bool = True,
 ) -> FitState:
     """Train a copy of the model, refit its head, and return it unless a label-free check prefers `start`.
 
     Args:
         train: Trains the model that it is given.
         always_keep: Keep the trained model whatever the check says, as an ablation must.
+        must_gain: False checks only for a collapse. Corrections are meant to go against the neighbours.
     """
     model = copy.deepcopy(start.model, {id(start.model.preprocessor): start.model.preprocessor})
     end = refit(after_training(start, model, train(model)))
-    if on_main_process(lambda: improves(start.partition, end.partition)):
+    if on_main_process(lambda: improves(start.partition, end.partition, must_gain=must_gain)):
         return end
     if always_keep:
         return end.with_warning(
@@ -157,12 +168,7 @@ def keep_better(
     )
 
 
-def or_fast(start: FitState, fine_tune: Callable[[], FitState]) -> FitState:
-    """The `full` preset's result, or its `fast` start if memory runs out."""
-    return unless_out_of_memory(fine_tune) or start.with_warning(OUT_OF_MEMORY)
-
-
-def improves(start: Partition, end: Partition) -> bool:
+def improves(start: Partition, end: Partition, *, must_gain: bool = True) -> bool:
     """Whether `end` is the better partition, judged on the neighbour graphs from before and after.
 
     Each graph favours its own partition, so the two modularities are summed. A collapsed encoder agrees
@@ -173,7 +179,8 @@ def improves(start: Partition, end: Partition) -> bool:
         for partition in (start, end)
     )
     logger.debug("Modularity on the old and new graph: %s before, %s after.", before, after)
-    return bool(after.sum() >= before.sum() and after[0] >= before[0] - _TOLERATED_LOSS * abs(before[0]))
+    gains = after.sum() >= before.sum() or not must_gain
+    return bool(gains and after[0] >= before[0] - _TOLERATED_LOSS * abs(before[0]))
 
 
 def finish(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 from contrasort.algorithms.geometry import unit
-from contrasort.algorithms.teaching import as_sure_as
+from contrasort.algorithms.teaching import as_sure_as, surest
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.inference.engine import inference
 from contrasort.inference.taxonomy_answers import cut, embed
@@ -27,7 +27,6 @@ TUNED_ROW = "Fine-tuned"
 _VALIDATED_PART = 2 / 3
 # In the second phase, which is half as long as the first, so that all rows are met about equally often.
 _VALIDATION_REPEATS = 3
-_SURE_SHARE = 0.9
 # Guessed labels must be learnt from other words than those that gave the guess.
 _GUESSED_TOKEN_DROPOUT = 0.25
 _LEAST_AGREEMENT = 0.5
@@ -73,7 +72,7 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
     settings, config = fast.settings, fast.model.config
     tutor, taught = teach_sheet(replace(fast, model=_sharing_encoder(fast.model)), unlabelled, tree)
     chances = special.softmax(taught.lesson.logits, axis=1)
-    guessed = _surest(chances, np.setdiff1d(np.arange(len(chances)), taught.items))
+    guessed = surest(chances, np.setdiff1d(np.arange(len(chances)), taught.items))
     lineages = multi_hot([config.tree().lineage(end) for end in config.ends()], len(config.taxonomy))
     chances[chances < 0.01 * chances.max(axis=1, keepdims=True)] = 0
     guesses = sparse.csr_matrix(chances[guessed]) @ lineages
@@ -105,14 +104,6 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
     if fast.to_beat and not validating.improves("Fine-tuning", fast.to_beat, score, or_f1=True):
         return _undone(replace(fast, scores=run.scores), _NO_GAIN)
     return _kept(validating.calibrate(run, held), model, [trainer], TAUGHT_LOSS)
-
-
-def _surest(chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The surest of the `rows` that each class wins. One threshold for all would starve the hard classes."""
-    rows = rows[np.argsort(-chances[rows].max(axis=1), kind="stable")]
-    classes = chances[rows].argmax(axis=1)
-    won = [rows[classes == label] for label in np.unique(classes)]
-    return np.concatenate([rows[:0], *(own[: int(np.ceil(_SURE_SHARE * len(own)))] for own in won)])
 
 
 def _sharing_encoder(model: Model) -> Model:

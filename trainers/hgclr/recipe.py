@@ -1,7 +1,6 @@
 """The HGCLR recipe: from labelled texts to a calibrated classifier, under any preset."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
@@ -17,8 +16,8 @@ from contrasort.files.taxonomies import place_in_taxonomy
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
 from contrasort.inference.taxonomy_answers import answer_texts
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
-from contrasort.runtime.processes import process_count
 from contrasort.trainers.arguments import resolve_preset
+from contrasort.trainers.economy import or_fast
 from contrasort.trainers.hgclr.auto import is_worth_tuning
 from contrasort.trainers.hgclr.examples import (
     labelled_and_not,
@@ -35,7 +34,6 @@ from contrasort.trainers.hgclr.solved import run_solved
 from contrasort.trainers.hgclr.taught import run_taught, unsettled_share
 from contrasort.trainers.hgclr.tutor import MOST_ANSWERS
 from contrasort.trainers.record import record_run
-from contrasort.trainers.trainer import OUT_OF_MEMORY, unless_out_of_memory
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +88,7 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
     is_chosen = settings.preset == "auto" and is_worth_tuning(run, taught=taught, unlabelled=len(unlabelled))
     if preset == "full" or is_chosen:
         stage = partial(tune_taught, run, unlabelled, tree) if taught else partial(tune_solved, run)
-        run = _tuned(run, lambda: _estimated(stage(), unlabelled), is_chosen=is_chosen)
+        run = or_fast(run, lambda: _estimated(stage(), unlabelled), is_chosen=is_chosen)
         preset = "full" if run.facts.get("fine_tuning") == "kept" else preset
     run.model.preprocessor.model_max_length = run.model.reach
     items = len(train) + len(set(unlabelled)) if taught else len(train if preset == "paper" else everything)
@@ -110,22 +108,6 @@ def _is_taught(train: Examples, unlabelled: list[str], settings: HGCLRSettings) 
     if not train and preset != "fast":
         raise InputError(f"The preset {settings.preset} needs labelled rows. Label some, or use fast.")
     return preset != "paper" and len(train) <= min(len(unlabelled), MOST_ANSWERS)
-
-
-def _tuned(fast: HGCLRRun, stage: Callable[[], HGCLRRun], *, is_chosen: bool) -> HGCLRRun:
-    """What `stage` gives; or `fast`, if memory runs out or the user stops what `auto` has chosen."""
-    may_stop = is_chosen and process_count() == 1
-    if is_chosen:
-        logger.info(
-            "These labels are enough to gain from fine-tuning the encoder. --preset fast skips that%s.",
-            ", and so does Ctrl-C now" * may_stop,
-        )
-    try:
-        return unless_out_of_memory(stage) or fast.with_warning(OUT_OF_MEMORY)
-    except KeyboardInterrupt:
-        if not may_stop:
-            raise
-    return fast.with_warning("Fine-tuning was interrupted, so this is the result of --preset fast.")
 
 
 def _estimated(run: HGCLRRun, unlabelled: list[str]) -> HGCLRRun:

@@ -18,7 +18,6 @@ SOLVED_ROW = "Solved head"
 CONTRAST_ROW = "With the contrastive stage"
 SOLVED_LOSS = "ridge regression and label prototypes, mixed by held-out cross-entropy"
 _CONTRAST_LOSS = "NT-Xent and cross-entropy between texts and the label encoder's vectors"
-_MIN_VALIDATION_ROWS = 10  # Fewer validation rows than this cannot tell two models apart.
 
 
 def run_solved(run: HGCLRRun) -> HGCLRRun:
@@ -32,7 +31,7 @@ def run_solved(run: HGCLRRun) -> HGCLRRun:
     solved = solver.solve(run.train, train)
     run = validating.review_training_rows(replace(run, losses=[SOLVED_LOSS]), solved)
     run, score = validating.validate(run, SOLVED_ROW, held)
-    if len(run.validation) >= _MIN_VALIDATION_ROWS:
+    if len(run.validation) >= validating.LEAST_ROWS:
         run, score = _contrast(run, solver, solved, train, held, score)
         run = replace(run, to_beat=score)
     run = validating.calibrate(run, held)

@@ -46,8 +46,9 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
     held = embed(model, run.validation.tokens, cache=True, quantize=settings.quantize)
     if train:
         run = validating.score_baseline(run, train, embed(model, train.tokens, cache=True), held)
-    run = replace(run, suspects=judged.suspects, to_beat=validating.validate(run, "", held)[1])
-    return validating.calibrate(run, held)
+    if len(run.validation) >= validating.LEAST_ROWS:
+        run = replace(run, to_beat=validating.validate(run, "", held)[1])
+    return validating.calibrate(replace(run, suspects=judged.suspects), held)
 
 
 def teach_sheet(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> tuple[Tutor, Taught]:

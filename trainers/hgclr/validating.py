@@ -21,6 +21,8 @@ from contrasort.trainers.hgclr.solving import Solved
 
 logger = logging.getLogger(__name__)
 
+LEAST_ROWS = 10  # Fewer validation rows than this cannot tell two models apart.
+
 
 def validate(run: HGCLRRun, row: str, held: np.ndarray) -> tuple[HGCLRRun, ValidationScore]:
     """Score the model under the label `row`, given the validation rows' embeddings."""

@@ -12,17 +12,18 @@ import torch
 from transformers import TrainerCallback
 
 from contrasort.algorithms.geometry import unit
-from contrasort.algorithms.partition import Partition, kmeans
+from contrasort.algorithms.partition import kmeans
 from contrasort.files.workspace import FIRST_PHASE
 from contrasort.inference.cluster_answers import adapted
 from contrasort.inference.text_embedding import TokenIds, embed_tokens
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.runtime.processes import on_main_process, process_count
 from contrasort.trainers.arguments import ContrastiveArguments, stage_arguments
-from contrasort.trainers.clustering.positives import draw_neighbours
+from contrasort.trainers.clustering.pairs import Pairs
 from contrasort.trainers.clustering.result import TrainingLog
 from contrasort.trainers.clustering.stability import StopWhenStable
 from contrasort.trainers.clustering.stages import Trained
+from contrasort.trainers.economy import BATCH, ExpectedTime, economising, window
 from contrasort.trainers.record import describe_losses, trainer_settings
 from contrasort.trainers.trainer import ContrastiveTrainer
 
@@ -38,37 +39,41 @@ class Views:
 
     Attributes:
         augmented: Two augmentations, or just the originals again where dropout alone makes the views.
-        partition, sample: If set, only the `sample` is trained on, and a text's last view is that of a
-            neighbour from its own cluster.
+        pairs: If set, these are trained on, and a text's last view is that of its partner.
     """
 
     originals: TokenIds
     augmented: Sequence[TokenIds]
-    partition: Partition | None = None
-    sample: np.ndarray | None = None
+    pairs: Pairs | None = None
 
     def __len__(self) -> int:
-        return len(self.originals if self.sample is None else self.sample)
+        return len(self.originals if self.pairs is None else self.pairs)
 
-    def collate(self, indices: list[int], *, model: SCCLModel, objective: str) -> dict[str, Any]:
+    def collate(self, places: list[int], *, model: SCCLModel, objective: str) -> dict[str, Any]:
         """A batch of shape (texts, views, tokens)."""
-        items = partners = np.asarray(indices)
-        if self.partition is not None and self.sample is not None:
-            items, partners = (
-                self.sample[items],
-                self.sample[draw_neighbours(self.partition, indices, 1)[:, 0]],
-            )
+        items, partners = (places, places) if self.pairs is None else self.pairs.draw(places).T
         columns = [(self.originals, items), *((view, items) for view in self.augmented[:-1])]
         columns.append((self.augmented[-1], partners))
         if objective == "instance":
             columns = columns[-2:]
         elif objective == "clustering" and not model.config.consistency_weight:
             columns = columns[:1]
-        token_ids = [view[chosen[place]] for place in range(len(indices)) for view, chosen in columns]
-        batch = model.training_batch(token_ids)
-        return {name: tensor.view(len(indices), len(columns), -1) for name, tensor in batch.items()} | {
-            "objective": objective
-        }
+        token_ids = [view[chosen[place]] for place in range(len(places)) for view, chosen in columns]
+        return _by_text(model, token_ids, len(places)) | {"objective": objective}
+
+    def collate_pairs(self, places: list[int], *, model: SCCLModel) -> dict[str, Any]:
+        """A batch for the pair loss. A known text comes often, so each draw takes any of its views."""
+        assert self.pairs is not None
+        generator, items = np.random.default_rng([*places, 1]), self.pairs.draw(places).ravel()
+        views = generator.integers(len(self.augmented), size=len(items))
+        token_ids = [
+            window(self.augmented[view][item], generator) for view, item in zip(views, items, strict=True)
+        ]
+        return _by_text(model, token_ids, len(places)) | self.pairs.loss_inputs(places)
+
+
+def _by_text(model: SCCLModel, token_ids: TokenIds, texts: int) -> dict[str, Any]:
+    return {name: rows.unflatten(0, (texts, -1)) for name, rows in model.training_batch(token_ids).items()}
 
 
 class _FollowCentroids(TrainerCallback):
@@ -100,17 +105,12 @@ def fine_tune(
     if len(views.augmented) == 2:
         settings["cosine of a text with its views"] = similarity = _view_similarity(model, views)
         logger.info("Mean cosine of a text with its augmented views: %.3f.", similarity)
-    # A preset's batch is the joint one, however many processes share it.
-    defaults = {
-        **defaults,
-        "per_device_train_batch_size": max(1, defaults["per_device_train_batch_size"] // process_count()),
-    }
     phases = (
         ["instance", "clustering"] if model.config.objective == "sequential" else [model.config.objective]
     )
     history: list[dict[str, float]] = []
     for objective in phases:
-        with stage_arguments(defaults, overrides) as arguments:
+        with stage_arguments(_shared(defaults), overrides) as arguments:
             if len(phases) == 2:
                 arguments.max_steps = max(1, arguments.max_steps // 2) if arguments.max_steps > 0 else -1
                 arguments.num_train_epochs /= 2
@@ -135,6 +135,44 @@ def fine_tune(
     )
 
 
+def fine_tune_on_pairs(
+    model: SCCLModel,
+    views: Views,
+    *,
+    defaults: Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    stable_share: float,
+) -> Trained:
+    """Train the encoder alone, by the pair loss."""
+    model.requires_grad_(False).encoder.requires_grad_(True)
+    expected = ExpectedTime(len(views.originals) / BATCH / 3)  # Embedding costs a third of training.
+    with (
+        stage_arguments(_shared(defaults), overrides, cpu_bf16=True) as arguments,
+        economising(model, keep_dropout=len(views.augmented) == 1),
+    ):
+        trainer = ContrastiveTrainer(
+            model,
+            arguments,
+            train_dataset=range(len(views)),
+            data_collator=partial(views.collate_pairs, model=model),
+            callbacks=[expected, *_callbacks(model, views, "pairs", stable_share)],
+            description="Fine-tuning",
+        )
+        trainer.train()
+    log = TrainingLog(
+        history=trainer.history,
+        losses=describe_losses(trainer.history, "fine-tuning the encoder"),
+        settings={"fine-tuning the encoder": trainer_settings(trainer)},
+    )
+    return Trained(embed_tokens(model, views.originals), log)
+
+
+def _shared(defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """A preset's batch is the joint one, however many processes share it."""
+    size = max(1, defaults["per_device_train_batch_size"] // process_count())
+    return {**defaults, "per_device_train_batch_size": size}
+
+
 def _enter_phase(model: SCCLModel, views: Views, objective: str, arguments: ContrastiveArguments) -> None:
     assert model.projector is not None and model.centroids is not None
     if objective == "instance":
@@ -153,7 +191,7 @@ def _callbacks(model: SCCLModel, views: Views, objective: str, stable_share: flo
     if objective == "instance":
         return []
     callbacks: list[TrainerCallback] = []
-    if not model.config.normalize_head_input:
+    if objective != "pairs" and not model.config.normalize_head_input:
         callbacks.append(_FollowCentroids(model))
     if stable_share:
         probe = views.originals[:: max(1, len(views.originals) // _PROBE_ROWS)]

@@ -19,7 +19,7 @@ class SCCLSettings(ClusteringSettings):
         augmentation_rate: The share of words that a view changes.
         augmentation_models: Hub ids or folders, in place of the augmenter's own.
         head_rate_multiplier: The projector's and centroids' learning rate, as a multiple of the encoder's.
-        stable_share: Stop once less than this share of the texts change cluster in 100 steps; 0 never stops.
+        stable_share: Stop once less than this share of the texts change cluster in 100 steps.
     """
 
     augmentation: str | None = None

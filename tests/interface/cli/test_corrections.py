@@ -186,3 +186,19 @@ def test_an_image_is_corrected_without_naming_the_images_again(photos, image_enc
     assert "--input" in capsys.readouterr().err
     assert run("edit", tmp_path / "a", "--out", tmp_path / "c", "--input", moved) == 0
     assert sheet(tmp_path / "c") == sheet(tmp_path / "b")
+
+
+def test_fine_tuning_needs_a_correction_and_keeps_it(old, tmp_path, capsys):
+    assert run("edit", old, "--fine-tune", "--out", tmp_path / "new") == 2
+    assert "No row has been corrected" in capsys.readouterr().err
+    row = rows_in(old, "fruit")[0]
+    correct(old, {row: {"cluster_name": "sky"}})
+
+    assert run("edit", old, "--fine-tune", "--out", tmp_path / "new") == 0
+
+    said = capsys.readouterr().out
+    assert "Corrected 1 row" in said and "Fine-tuned on the corrections" in said
+    assert row in rows_in(tmp_path / "new", "sky")
+    assert config_of(tmp_path / "new")["cluster_names"] == config_of(old)["cluster_names"]
+    assert run("edit", tmp_path / "new" / "model", "--fine-tune", "--out", tmp_path / "again") == 0
+    assert row in rows_in(tmp_path / "again", "sky")

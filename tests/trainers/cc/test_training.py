@@ -95,7 +95,9 @@ def test_full_fine_tunes_the_encoder_and_undoes_a_harmful_run(image_encoder):
 
     kept = run({}, rate=1e-4, keep_trained=True)
     assert not np.allclose(kept.embeddings, kept.untrained)
-    assert "cluster loss, fine-tuning the encoder" in kept.model.config.training_run["losses"]
+    assert kept.model.config.training_run["losses"] == ["neighbour loss, fine-tuning the encoder"]
+    with_heads = run({"objective": "joint"}, rate=1e-4, keep_trained=True)
+    assert "cluster loss, fine-tuning the encoder" in with_heads.model.config.training_run["losses"]
     assert clusters_by(kept.model, images) == kept.clusters.tolist()
     assert clustering_scores(labels, kept.clusters)["acc"] == 1
 

@@ -84,7 +84,7 @@ def test_each_epoch_is_whole_batches_of_unlabelled_images_and_then_of_the_rest()
     orders = []
     for epoch in (0, 1, 1.5):  # A run that resumes in the middle of an epoch must find the same order.
         epochs.on_epoch_begin(None, SimpleNamespace(epoch=epoch), None)
-        items = [(int(epochs[place][0]), epochs[place][1]) for place in range(len(epochs))]
+        items = [(int(epochs[place][0]), epochs[place][1] < 0) for place in range(len(epochs))]
         assert [flag for _, flag in items] == [index >= 10 for index, _ in items] == [True] * 12 + [False] * 8
         assert len(set(items)) == 20
         orders.append(items)

@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from contrasort import HierarchicalClassifier
+from contrasort.algorithms import teaching
 from contrasort.algorithms.estimates import Estimate
 from contrasort.files.examples import numbered
 from contrasort.files.tables import parse_paths
 from contrasort.inference.taxonomy_answers import embed
-from contrasort.trainers import arguments
+from contrasort.trainers import arguments, economy
 from contrasort.trainers.hgclr import auto, finetuning, full, recipe, tuning
 from contrasort.trainers.hgclr.label_vectors import with_label_vectors
 from contrasort.trainers.hgclr.recipe import fit_hgclr
@@ -128,14 +129,27 @@ def test_without_validation_rows_a_ruined_encoder_is_still_undone(text_encoder):
     torch.testing.assert_close(run.model.state_dict(), fit(text_encoder, rows, "fast").model.state_dict())
 
 
+@pytest.mark.parametrize(("count", "outcome"), [(9, "kept"), (10, "undone")])
+def test_a_handful_of_validation_rows_cannot_undo_a_sheets_fine_tuning(
+    text_encoder, monkeypatch, count, outcome
+):
+    monkeypatch.setattr(full.validating, "improves", lambda *_, **__: False)
+    texts, labels = labelled_texts(45)
+    settings = HGCLRSettings(preset="full", encoder=text_encoder, training={"max_steps": 2})
+
+    run = fit_hgclr(mostly_blank()[0], examples(texts[-count:], labels[-count:]), settings)
+
+    assert run.facts["unlabelled_rows"] and run.facts["fine_tuning"] == outcome
+
+
 def test_each_class_keeps_its_surest_guesses(monkeypatch):
-    monkeypatch.setattr(full, "_SURE_SHARE", 0.5)
+    monkeypatch.setattr(teaching, "_SURE_SHARE", 0.5)
     chances = np.array([[0.99, 0.01], [0.95, 0.05], [0.4, 0.6], [0.45, 0.55], [0, 1]])
-    assert full._surest(chances, np.arange(4)).tolist() == [0, 2]
+    assert teaching.surest(chances, np.arange(4)).tolist() == [0, 2]
 
 
 def test_a_long_text_is_read_in_windows_that_keep_its_special_tokens():
-    ids = np.array([tuning._window(list(range(300)), np.random.default_rng(seed)) for seed in range(40)])
+    ids = np.array([economy.window(list(range(300)), np.random.default_rng(seed)) for seed in range(40)])
 
     assert (
         ids.shape == (40, 64) and (ids[:, [0, -1]] == [0, 299]).all() and (np.diff(ids[:, 1:-1]) == 1).all()
@@ -168,9 +182,9 @@ def test_auto_needs_enough_short_texts_that_are_soon_trained_on(fast, monkeypatc
     assert not any((is_chosen(299), is_chosen(length=40), is_chosen(to_beat=None)))
     assert not is_chosen(estimate=Estimate(0.4, 0.3, 0.5, 1000))
     monkeypatch.setattr(fast.model.encoder, "num_parameters", lambda: 10**8)
-    monkeypatch.setattr(auto, "default_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr(economy, "default_device", lambda: torch.device("cpu"))
     assert not is_chosen()
-    monkeypatch.setattr(auto, "default_device", lambda: torch.device("cuda"))
+    monkeypatch.setattr(economy, "default_device", lambda: torch.device("cuda"))
     assert is_chosen()
 
 

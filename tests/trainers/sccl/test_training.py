@@ -80,7 +80,7 @@ def test_full_starts_from_fast_and_stops_when_assignments_are_stable(text_encode
         "learning_rate": 1e-7,
         "logging_steps": 50,
     }
-    result = run(text_encoder, preset="full", training=training)
+    result = run(text_encoder, preset="full", training=training, stable_share=0.002)
     assert result.log.history[-1]["step"] == 200
     assert clustering_scores(topic_texts()[1], result.clusters[result.inputs.item_of_row])["acc"] > 0.95
 
