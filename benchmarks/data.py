@@ -25,6 +25,8 @@ EVERYDAY = {
     "arxiv_titles": "arXiv titles",
     "cfpb": "CFPB complaints",
 }
+# The default encoder was trained on English.
+OTHER_LANGUAGES = {"sib_es": "Spanish sentences", "xsid_ja": "Japanese requests"}
 _SPLITS = ("train", "validation", "test")
 
 
@@ -34,7 +36,7 @@ def sample(size: int, limit: int | None) -> list[int]:
 
 def load_texts(data: Path, name: str, limit: int | None = None) -> tuple[list[str], list[str]]:
     """Short texts and their classes. Of CLINC150, the test split."""
-    if name in EVERYDAY:
+    if name in EVERYDAY | OTHER_LANGUAGES:
         table = read_table(data / "everyday" / f"{name}.csv", expect=["text", "label"])
         pairs = list(zip(table.texts(["text"]), table.column("label"), strict=True))
         chosen = [pairs[row] for row in sample(len(pairs), limit)]

@@ -136,16 +136,17 @@ def speed(plan: Plan) -> list[Row]:
 
 
 def _full(plan: Plan, name: str, seed: int) -> Iterator[Row]:
-    images, truth = load_images(plan.data, name, plan.by_size(quick=_QUICK_IMAGES, reduced=500, whole=None))
-    short: dict[str, Any] = {"per_device_train_batch_size": 32, "max_steps": 1 if plan.quick else 45}
-    options: dict[str, Any] = (
-        {} if plan.size == "whole" else {"config": {"image_size": 112}, "training": short}
-    )
-    result = fit_cc(images, CCSettings(preset="full", num_clusters=len(set(truth)), seed=seed, **options))
-    return scored(answers_of(result), truth, dataset=name, seed=seed)
+    limit = _QUICK_IMAGES if plan.quick else None if name in IMAGE_SETS else _OTHER_IMAGES
+    images, truth = load_images(plan.data, name, limit)
+    training = {"per_device_train_batch_size": 8, "max_steps": 1} if plan.quick else {}
+    settings = CCSettings(preset="full", num_clusters=len(set(truth)), seed=seed, training=training)
+    return scored(answers_of(fit_cc(images, settings)), truth, dataset=name, seed=seed)
 
 
 def full(plan: Plan) -> Iterator[Row]:
     """Images, `full` beside its `fast` start."""
-    for name, seed in product(IMAGE_SETS if plan.size == "whole" else ["cifar10"], plan.seeds):
+    others = ["clothing", "digits"]
+    for seed, name in product(
+        plan.seeds, plan.by_size(quick=others[1:], reduced=others, whole=[*others, *IMAGE_SETS])
+    ):
         yield from plan.step(_full, name, seed)

@@ -1,7 +1,7 @@
 """Makes our own models train as the authors' releases do, as the yardstick for throughput.
 
-The mathematics is unchanged. Only the work differs: eager attention, padding to the maximum, a pass for
-each view, and images augmented one at a time on the CPU.
+The mathematics is unchanged. Only the work differs: float32, eager attention, padding to the maximum, and a
+pass for each view. Images get our augmentation, as if the release's loader workers always kept up.
 """
 
 from typing import Any
@@ -11,7 +11,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from contrasort.modeling.modeling_text import TextModel
-from contrasort.trainers.cc.views import ImageViews
 
 RELEASE_TRAINING: dict[str, Any] = {"bf16": False, "fp16": False, "optim": "adamw_torch"}
 
@@ -30,9 +29,3 @@ def as_released(model: TextModel, *, views: int) -> None:
 
     model.encoder.set_attn_implementation("eager")
     model.embed = embed  # type: ignore[method-assign]
-
-
-class ViewsOneByOne(ImageViews):
-    def __call__(self, images: Tensor) -> Tensor:
-        augment = super().__call__
-        return torch.cat([augment(image) for image in images.cpu().split(1)]).to(images.device)

@@ -143,11 +143,9 @@ def fast(plan: Plan) -> Iterator[Row]:
 
 
 def full(plan: Plan) -> Iterator[Row]:
-    """Taxonomies with `full`, beside `fast` on as many tokens."""
-    options: dict[str, Any] = plan.by_size(
-        quick={"config": {"max_length": 16}, "training": {"max_steps": 1}},
-        reduced={"config": {"max_length": 64}, "training": {"num_train_epochs": 2}},
-        whole={},
+    """Taxonomies with `full`, beside `fast`."""
+    options: dict[str, Any] = (
+        {"config": {"max_length": 16}, "training": {"max_steps": 1}} if plan.quick else {}
     )
     for name in plan.by_size(quick=SETS[:1], reduced=SETS[:2], whole=SETS):
         for seed in plan.seeds:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.data import load_level, load_texts
+from benchmarks.data import EVERYDAY, OTHER_LANGUAGES, load_level, load_texts
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from contrasort import SCCLModel
@@ -137,19 +137,15 @@ def untuned(plan: Plan) -> list[Row]:
 
 def _full(plan: Plan, name: str, seed: int) -> Iterator[Row]:
     texts, truth = load(plan, name)
-    training = plan.by_size(
-        quick={"max_steps": 1, "per_device_train_batch_size": 8},
-        reduced={"max_steps": 60} if len(texts) > 3000 else {},
-        whole={},
-    )
+    training = {"max_steps": 1, "per_device_train_batch_size": 8} if plan.quick else {}
     settings = SCCLSettings(preset="full", num_clusters=len(set(truth)), seed=seed, training=training)
     return scored(fit_sccl(texts, settings), truth, dataset=name)
 
 
 def full(plan: Plan) -> list[Row]:
     """Short texts, `full` beside its `fast` start."""
-    names = plan.by_size(quick=["tweet"], reduced=["tweet", "agnews"], whole=[*EIGHT, "clinc150"])
-    return [row for name in names for seed in plan.seeds for row in plan.step(_full, name, seed)]
+    names = ["snips"] if plan.quick else [*EVERYDAY, *OTHER_LANGUAGES]
+    return [row for seed in plan.seeds for name in names for row in plan.step(_full, name, seed)]
 
 
 def _encoder(plan: Plan, encoder: str, seeds: list[int]) -> Iterator[Row]:

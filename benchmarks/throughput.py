@@ -5,7 +5,6 @@ Both start from the same weights and meet the same batches, in the recipes' own 
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
@@ -16,7 +15,7 @@ from transformers import set_seed
 
 from benchmarks.data import load_images, load_splits, load_texts
 from benchmarks.plan import Plan
-from benchmarks.release_style import RELEASE_TRAINING, ViewsOneByOne, as_released
+from benchmarks.release_style import RELEASE_TRAINING, as_released
 from benchmarks.results import Row
 from benchmarks.timing import with_ratios
 from contrasort import HGCLRForHierarchicalClassification, SCCLModel
@@ -88,7 +87,7 @@ def _timed_steps(setup: Setup, release: bool, training: dict[str, Any], warm_up:
 
 
 def _compare(plan: Plan, setup: Setup, *, batch: int, rate: float, **facts: object) -> Iterator[Row]:
-    warm_up, steps = plan.by_size(quick=(0, 1), reduced=(1, 4), whole=(30, 100))
+    warm_up, steps = plan.by_size(quick=(0, 1), reduced=(1, 4), whole=(12, 30))
     training = {"per_device_train_batch_size": batch, "max_steps": warm_up + steps + 1, "learning_rate": rate}
     styles: dict[str, dict[str, Any]] = {RELEASE_ROW: RELEASE_TRAINING, "contrasort": {}}
     if default_device().type == "cuda":
@@ -161,8 +160,7 @@ def cc(plan: Plan) -> Iterator[Row]:
         model._channels_last &= not release
 
         def train(training: dict[str, Any]) -> Sequence[dict[str, float]]:
-            views = patch.object(image_training, "ImageViews", ViewsOneByOne) if release else nullcontext()
-            with views, stage_arguments(training, {}) as arguments:
+            with stage_arguments(training, {}) as arguments:
                 return image_training.fine_tune(model, images, arguments).history
 
         return train, 2 * 3 * counter.get_total_flops()

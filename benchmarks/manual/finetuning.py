@@ -7,6 +7,8 @@ from benchmarks.data import EVERYDAY
 from benchmarks.finetuning import FAST, FULL, REGRESSION, WITH_PARTS
 from benchmarks.manual.rows import Lines, Rows, title
 from benchmarks.texts import EIGHT
+from contrasort.trainers.clustering.full import START_ROW
+from contrasort.trainers.clustering.result import UNTRAINED_ROW
 
 
 def _sets(rows: Rows) -> dict[str, Rows]:
@@ -14,7 +16,7 @@ def _sets(rows: Rows) -> dict[str, Rows]:
 
 
 def _gain(rows: Rows, method: str, over: str, measure: str = "path_accuracy") -> str:
-    return f"{100 * (rows.where(method=method).mean(measure) - rows.where(method=over).mean(measure)):+.1f}"
+    return f"{100 * (rows.where(method=method).mean(measure) - rows.where(method=over).mean(measure)):+z.1f}"
 
 
 def labelled(rows: Rows) -> Lines:
@@ -46,6 +48,42 @@ def taught(rows: Rows) -> Lines:
         right = [one.cell("path_accuracy") for one in (fast, full)]
         errors = [f"{100 * one.mean('calibration_error'):.0f}" for one in (fast, full)]
         lines.append([label, f"{100 * estimate:.0f}", *right, _gain(own, FULL, FAST), *errors])
+    return lines
+
+
+def _groups(rows: Rows) -> dict[str, Rows]:
+    """Each set, with the mean of the everyday ones after the last of them."""
+    names = rows.distinct("dataset")
+    everyday = tuple(name for name in names if name in EVERYDAY)
+    groups = {title(name): name for name in everyday} | {"**Mean**": everyday}
+    groups |= {title(name): name for name in names if name not in everyday}
+    return {label: rows.where(dataset=chosen) for label, chosen in groups.items()}
+
+
+def unlabelled(texts: Rows, photos: Rows) -> Lines:
+    lines = [["Set", "k-means", "`fast`", "`full`", "Gain"]]
+    for label, own in _groups(Rows(texts.rows + photos.rows)).items():
+        scores = [
+            own.where(method=method).cell("acc") for method in ((UNTRAINED_ROW, "k-means"), START_ROW, FULL)
+        ]
+        lines.append([label, *scores, _gain(own, FULL, START_ROW, "acc")])
+    return lines
+
+
+def known(rows: Rows) -> Lines:
+    lines = [["Set", "Known rows", REGRESSION, "`fast`", "`full`", "Gain"]]
+    for label, own in _groups(rows).items():
+        scores = [own.where(method=method).cell("acc") for method in (REGRESSION, FAST, FULL)]
+        lines.append([label, f"{own.mean('known'):.0f}", *scores, _gain(own, FULL, FAST, "acc")])
+    return lines
+
+
+def corrected(rows: Rows) -> Lines:
+    lines = [["Set", "Corrected rows", "Kept", "Before", "`edit`", "`edit --fine-tune`", "Gain"]]
+    for label, own in _groups(rows).items():
+        counts = [f"{own.where(method=FULL).mean(name):.0f}" for name in ("corrected", "kept")]
+        scores = [own.where(method=method).cell("acc") for method in own.distinct("method")]
+        lines.append([label, *counts, *scores, _gain(own, FULL, FAST, "acc")])
     return lines
 
 

@@ -25,7 +25,9 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "untuned": (quality.untuned, ("texts.untuned",)),
     "text-encoders": (quality.encoders, ("texts.encoders",)),
     "image-encoders": (quality.encoders, ("images.encoders",)),
-    "full-clusters": (quality.full_clusters, ("texts.full", "images.full")),
+    "full-clusters": (finetuning.unlabelled, ("texts.full", "images.full")),
+    "full-known": (finetuning.known, ("full_clusters.known",)),
+    "full-corrected": (finetuning.corrected, ("full_clusters.corrected",)),
     "full-taxonomies": (quality.full_taxonomies, ("taxonomies.full",)),
     "full-labelled": (finetuning.labelled, ("finetuning.labelled",)),
     "full-parts": (finetuning.parts, ("finetuning.labelled", "finetuning.parts")),
@@ -53,12 +55,20 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "throughput": (costs.throughput, _THROUGHPUT),
     "scale": (costs.scale, ("scale.cluster", "scale.predict", "scale.reading", "taxonomies.scale")),
     "report": (costs.report, ("report.cost",)),
+    "sccl-curves": (papers.curves, ("papers.sccl_curves.curves",)),
     "sccl-ablations": (papers.sccl, ("papers.sccl.ablations",)),
     "sccl-augmenters": (papers.sccl, ("papers.sccl.augmenters",)),
     "hgclr-ablations": (papers.hgclr, ("papers.hgclr.ablations",)),
     "cc-ablations": (papers.cc, ("papers.cc.ablations",)),
     "cc-scratch": (papers.scratch, ("papers.cc.scratch",)),
 }
+# On a CPU these are too short to tell their variants apart.
+_ONLY_WHOLE = (
+    "papers.sccl.ablations",
+    "papers.sccl.augmenters",
+    "papers.hgclr.ablations",
+    "papers.cc.ablations",
+)
 RUNS = "runs"
 _RUN = re.compile(r"^- `([^`]+)`: (.*)$", re.MULTILINE)
 
@@ -91,7 +101,11 @@ def _content(block: re.Match[str], records: Records) -> str | None:
 
 def update_pages(clone: Path, records: Records, figures: Path) -> Iterator[Path]:
     """Yield each file that changes. A table whose parts are not among `records` stays as it is."""
-    records = {name: record for name, record in records.items() if record["size"] != "quick"}
+    records = {
+        name: record
+        for name, record in records.items()
+        if record["size"] == "whole" or (record["size"] != "quick" and name not in _ONLY_WHOLE)
+    }
 
     def rewrite(block: re.Match[str]) -> str:
         content = _content(block, records)

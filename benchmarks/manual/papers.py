@@ -4,6 +4,7 @@ from benchmarks.manual.rows import Lines, Rows, title
 from benchmarks.papers.cc import PIXELS_ROW
 from benchmarks.papers.cc import VARIANTS as CC_VARIANTS
 from benchmarks.papers.hgclr import VARIANTS as HGCLR_VARIANTS
+from benchmarks.papers.sccl_curves import BOTH, PUBLISHED
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
 from contrasort.trainers.hgclr.evaluation import BASELINE_ROW
 
@@ -13,6 +14,17 @@ _SCORES = ("acc", "nmi", "ari")
 
 def _flags(config: dict[str, object]) -> str:
     return " ".join(f"`--{name} {str(value).lower()}`" for name, value in config.items())
+
+
+def curves(rows: Rows) -> Lines:
+    steps = rows.distinct("case")
+    lines = [["ACC after so many steps", "", *(f"{step:,}" for step in steps), "The paper's figure"]]
+    for name in rows.distinct("dataset"):
+        own = rows.where(dataset=name)
+        for method in own.distinct("method"):
+            scores = [own.where(method=method, case=step).cell("acc") for step in steps]
+            lines.append([title(name), method, *scores, f"{100 * PUBLISHED[name]:.1f}" * (method == BOTH)])
+    return lines
 
 
 def sccl(rows: Rows) -> Lines:

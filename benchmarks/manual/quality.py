@@ -110,18 +110,6 @@ def encoders(rows: Rows) -> Lines:
     return lines
 
 
-def full_clusters(texts: Rows, photos: Rows) -> Lines:
-    lines, every = [["Set", "k-means", "`fast`", "Fine-tuned", "`full`"]], Rows(texts.rows + photos.rows)
-    for name in every.distinct("dataset"):
-        rows = every.where(dataset=name)
-        start, result = _acc(rows, "Before fine-tuning", "contrasort full")
-        tuned = _acc(rows, "After fine-tuning (undone)")[0]
-        lines.append(
-            [title(name), *_acc(rows, _KMEANS), start, f"{tuned}, undone" if tuned else result, result]
-        )
-    return lines
-
-
 def full_taxonomies(rows: Rows) -> Lines:
     lines = [["Set", "Validation: untrained", "`fast`", "Fine-tuned", "Test: `fast`", "`full`"]]
     for name in rows.distinct("dataset"):

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
-from benchmarks.data import EVERYDAY
+from benchmarks.data import EVERYDAY, OTHER_LANGUAGES
 from benchmarks.results import Row, cell
 
 Lines = list[list[str]]
 FAST = "contrasort fast"
 _TITLES = {
     **EVERYDAY,
+    **OTHER_LANGUAGES,
     "agnews": "AgNews",
     "searchsnippets": "SearchSnippets",
     "stackoverflow": "StackOverflow",

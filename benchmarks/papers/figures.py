@@ -1,4 +1,4 @@
-"""t-SNE figures, as the papers draw them."""
+"""t-SNE figures, as the papers draw them, and curves of training."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.manifold import TSNE
 
 from benchmarks.data import sample
+from benchmarks.manual.rows import Rows, title
+from benchmarks.results import Row
 from contrasort.files.disk import atomic_file
 
 _MOST_POINTS = 1000
@@ -31,7 +33,7 @@ def draw(path: Path, panels: Mapping[str, dict[str, Any]]) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(_PANEL_INCHES * len(panels), _PANEL_INCHES + 0.3), layout="constrained")
-    for axes, (title, panel) in zip(
+    for axes, (heading, panel) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
     ):
         names, classes = np.unique(panel["classes"], return_inverse=True)
@@ -39,6 +41,30 @@ def draw(path: Path, panels: Mapping[str, dict[str, Any]]) -> None:
         size = np.clip(3000 / len(classes), 3, 30)
         axes.scatter(*np.array(panel["points"]).T, c=colours(classes % colours.N), s=size, linewidths=0)
         axes.set(xticks=[], yticks=[])
-        axes.set_title(title, fontsize=10)
+        axes.set_title(heading, fontsize=10)
+    with atomic_file(path) as temporary:
+        figure.savefig(temporary, format="png", dpi=100)
+
+
+def draw_curves(path: Path, rows: Sequence[Row], published: Mapping[str, float], *, size: str) -> None:
+    """ACC against steps: a panel a set, a line a method, and the paper's figure."""
+    from matplotlib.figure import Figure
+
+    names, figure = Rows(rows).distinct("dataset"), Figure(figsize=(8, 3.4), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False, sharey=True)[0], names, strict=True):
+        own = Rows(rows).where(dataset=name)
+        steps = own.distinct("case")
+        for method, colour in zip(own.distinct("method"), ("#2560b8", "#b4690e", "#2f8a5b"), strict=False):
+            means = [100 * own.where(method=method, case=step).mean("acc") for step in steps]
+            axes.plot(steps, means, "o-", color=colour, label=method)
+        axes.axhline(100 * published[name], color="#8a9299", linestyle="--", label="The paper's figure")
+        axes.set(xlabel="Steps", xticks=steps if size != "whole" else [0, *steps[-2:]])
+        axes.set_title(title(name) + ", reduced" * (size != "whole"), loc="left", fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", color="#e2e3e2")
+    figure.axes[0].set_ylabel("ACC of k-means, %")
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), frameon=False, loc="outside lower center", ncols=4
+    )
     with atomic_file(path) as temporary:
         figure.savefig(temporary, format="png", dpi=100)
