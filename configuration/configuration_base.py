@@ -7,6 +7,24 @@ from transformers import AutoConfig, PreTrainedConfig
 from .errors import InputError
 
 FORMAT_VERSION = 2  # The newest that this code reads.
+POOLINGS = ("mean", "cls", "max", "mean_sqrt_len_tokens", "weightedmean", "lasttoken")
+STAGES = ("dense", "layer_norm", "normalize", "truncate")
+ACTIVATIONS = ("Identity", "Tanh", "ReLU", "GELU", "SiLU", "Sigmoid", "LeakyReLU", "ELU", "Mish", "Softplus")
+
+
+class StaticConfig(PreTrainedConfig):
+    """The shape of an encoder that is only a table of word embeddings."""
+
+    model_type = "contrasort-static"
+
+    vocab_size: int = 1
+    hidden_size: int = 2
+
+
+def encoder_config_from(values: dict[str, Any]) -> PreTrainedConfig:
+    if values.get("model_type") == StaticConfig.model_type:
+        return StaticConfig(vocab_size=values["vocab_size"], hidden_size=values["hidden_size"])
+    return AutoConfig.for_model(**values)
 
 
 class ContrasortConfig(PreTrainedConfig):
@@ -15,6 +33,8 @@ class ContrasortConfig(PreTrainedConfig):
     Args:
         encoder_config: The nested config of any transformers encoder.
         encoder_name: The pretrained encoder that training started from, if any.
+        after_pooling: The encoder's own layers on the pooled vector, in order. Each has a `kind` of
+            `STAGES`, and perhaps its output's `size`. A dense one has `bias`, `activation` and `residual`.
         format_version: The oldest format that can hold this model. One newer than this code is refused.
         input_columns: The table columns used in training, which `predict` looks for.
         training_run: Facts about the run that produced the weights, for the model card.
@@ -25,6 +45,7 @@ class ContrasortConfig(PreTrainedConfig):
 
     encoder_config: Any = None
     encoder_name: str | None = None
+    after_pooling: list[dict[str, Any]] | None = None
     format_version: int = 1
     input_columns: list[str] | None = None
     training_run: dict[str, Any] | None = None
@@ -38,12 +59,23 @@ class ContrasortConfig(PreTrainedConfig):
         if self.encoder_config is None:
             self.encoder_config = AutoConfig.for_model(self.default_encoder_type)
         elif isinstance(self.encoder_config, dict):
-            self.encoder_config = AutoConfig.for_model(**self.encoder_config)
+            self.encoder_config = encoder_config_from(self.encoder_config)
         self.check()
+        self.raise_format()
         super().__post_init__(**kwargs)
 
     def check(self) -> None:
         """Raise `InputError` for a value that cannot work. Subclasses extend this."""
+        for stage in self.after_pooling or ():
+            if stage.get("kind") not in STAGES or stage.get("activation", "Identity") not in ACTIVATIONS:
+                raise InputError(f"after_pooling has an unknown layer: {stage}. Upgrade contrasort.")
+
+    def exceeds_format_1(self) -> bool:
+        """Whether code that knows only format 1 would give wrong answers. Subclasses extend this."""
+        return bool(self.after_pooling)
+
+    def raise_format(self) -> None:
+        self.format_version = max(self.format_version, 2 if self.exceeds_format_1() else 1)
 
     def require_choice(self, name: str, choices: tuple[str, ...]) -> None:
         if getattr(self, name) not in choices:
@@ -56,28 +88,79 @@ class ContrasortConfig(PreTrainedConfig):
                 raise InputError(f"{name} must be {'at least' if or_zero else 'above'} 0; got {value}.")
 
     @property
-    def embedding_size(self) -> int:
-        """The width d of the encoder's pooled output."""
+    def pooled_size(self) -> int:
         encoder = self.encoder_config
         return int(getattr(encoder, "hidden_size", None) or encoder.hidden_sizes[-1])
+
+    @property
+    def embedding_size(self) -> int:
+        """The width d of an item's embedding."""
+        sizes = [stage["size"] for stage in self.after_pooling or () if "size" in stage]
+        return sizes[-1] if sizes else self.pooled_size
 
 
 class TextConfig(ContrasortConfig):
     """How a text becomes an embedding and word features.
 
     Args:
-        max_length: Texts are cut to this many tokens.
-        pooling: `mean` of the final states, special tokens included, or the first token's (`cls`).
+        strip_markup: Whether HTML and Markdown links are reduced to their text.
+        boilerplate: The hashes of passages that are left out.
+        prompt: What is then put before each text.
+        lower_case: Whether both are lower-cased before the tokenizer sees them.
+        max_length: The encoder sees this many tokens at a time.
+        chunked_length: If above that, so many are read, in chunks whose embeddings are averaged by length.
+        chunk_frame: How many of a text's first tokens, and of its last, every chunk repeats.
+        pooling: Of the final states, special tokens included: one of `POOLINGS`, or several joined by `+`.
+        unpooled_tokens: How many of the first tokens, which are the prompt's, pooling leaves out.
+        unit_length: Whether `encode` scales embeddings to length 1. The heads read them before that, as
+            unit vectors flatten SCCL's Student-t assignment.
+        takes_vectors: Whether the items are the user's own vectors, and not texts.
+        vector_column: The table column that held those in training, which `predict` looks for.
         num_terms: How many terms the word features hold; 0 for none.
         pair_buckets: The size of the hash table that finds terms of two tokens; 0 for single tokens only.
     """
 
+    strip_markup: bool = False
+    boilerplate: list[str] | None = None
+    prompt: str = ""
+    lower_case: bool = False
     max_length: int = 128
+    chunked_length: int = 0
+    chunk_frame: list[int] | None = None
     pooling: str = "mean"
+    unpooled_tokens: int = 0
+    unit_length: bool = False
+    takes_vectors: bool = False
+    vector_column: str | None = None
     num_terms: int = 0
     pair_buckets: int = 0
 
     def check(self) -> None:
         super().check()
-        self.require_choice("pooling", ("mean", "cls"))
+        if not set(self.pooling.split("+")) <= set(POOLINGS):
+            self.require_choice("pooling", POOLINGS)
         self.require_positive("max_length")
+        if self.reads_chunks and sum(self.chunk_frame or ()) >= self.max_length:
+            raise InputError(f"max_length must be above the {self.chunk_frame} tokens that frame a chunk.")
+
+    def exceeds_format_1(self) -> bool:
+        changes_texts = self.strip_markup or self.boilerplate or self.prompt or self.lower_case
+        is_plain = self.pooling in ("mean", "cls") and not (self.reads_chunks or self.is_static)
+        return bool(super().exceeds_format_1() or changes_texts or not is_plain)
+
+    @property
+    def is_static(self) -> bool:
+        return isinstance(self.encoder_config, StaticConfig)
+
+    @property
+    def reads_chunks(self) -> bool:
+        return self.chunked_length > self.max_length
+
+    @property
+    def embedded_length(self) -> int:
+        """How many tokens of a text its embedding is made from."""
+        return max(self.max_length, self.chunked_length)
+
+    @property
+    def pooled_size(self) -> int:
+        return super().pooled_size * len(self.pooling.split("+"))

@@ -113,7 +113,5 @@ class ContrastiveClusteringConfig(ClusteringConfig):
             raise InputError(f"small_stem needs a ResNet; the encoder is {self.encoder_config.model_type}.")
 
     @property
-    def embedding_size(self) -> int:
-        """The width d of an image's embedding."""
-        width = self.encoder_width or super().embedding_size
-        return width * (2 if self.pooling == "cls_mean" else 1)
+    def pooled_size(self) -> int:
+        return (self.encoder_width or super().pooled_size) * (2 if self.pooling == "cls_mean" else 1)

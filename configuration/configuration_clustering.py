@@ -38,10 +38,12 @@ class ClusteringConfig(ContrasortConfig):
         sizes = ("num_centres", "num_gates", "num_prototypes", "num_corrections", "adapter_size")
         self.require_positive(*sizes, or_zero=True)
 
+    def exceeds_format_1(self) -> bool:
+        return super().exceeds_format_1() or bool(self.num_corrections)
+
     def set_corrections(self, count: int) -> None:
-        """Code that knows only format 1 would ignore corrections, so it must refuse a model with any."""
         self.num_corrections = count
-        self.format_version = max(self.format_version, 2 if count else 1)
+        self.raise_format()
 
     @property
     def names(self) -> list[str]:

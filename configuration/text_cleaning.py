@@ -23,6 +23,8 @@ def is_missing(value: object) -> bool:
 
 def clean_text(value: object) -> str:
     """Return `value` as NFC text with single spaces and no invisible marks. None and NaN give ""."""
+    if hasattr(value, "vector") and isinstance(value, str):  # An `OwnVector`, which was cleaned before.
+        return value
     if not isinstance(value, str):
         if is_missing(value):
             return ""

@@ -12,6 +12,7 @@ from contrasort.files.examples import SEPARATORS, Examples, require_apart
 from contrasort.files.tables import Table, clean_text, parse_paths, read_paths
 from contrasort.files.tables.text import fold
 from contrasort.files.texts import read_texts
+from contrasort.files.vectors import Vectors
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ class Sheet:
 
     Attributes:
         marks: The separators of `read_paths`.
+        vectors: Where the rows' own vectors are, if they have any.
     """
 
     table: Table
@@ -33,9 +35,17 @@ class Sheet:
     text_columns: list[str]
     label_columns: list[str]
     marks: Mapping[str, str | None] = field(default_factory=dict)
+    vectors: Vectors | None = None
 
     @classmethod
-    def of(cls, table: Table, text: list[str], labels: list[str], marks: Mapping[str, str | None]) -> "Sheet":
+    def of(
+        cls,
+        table: Table,
+        text: list[str],
+        labels: list[str],
+        marks: Mapping[str, str | None],
+        vectors: Vectors | None = None,
+    ) -> "Sheet":
         require_apart(text, labels)
         cells = zip(*map(table.column, labels), strict=True)
         filled = [row for row, own in enumerate(cells) if any(map(clean_text, own))]
@@ -43,10 +53,9 @@ class Sheet:
         found = read_paths(part, part.columns, **marks) if filled else []
         paths = dict(zip(filled, found, strict=True))
         rows = range(len(table))
-        examples = Examples(
-            table.texts(text), [paths.get(row, []) for row in rows], [*map(table.place, rows)]
-        )
-        return cls(table, examples, text, labels, marks)
+        texts = vectors.attach(table, table.texts(text)) if vectors else table.texts(text)
+        examples = Examples(texts, [paths.get(row, []) for row in rows], [*map(table.place, rows)])
+        return cls(table, examples, text, labels, marks, vectors)
 
     def relabelled(self, labels: Sequence[Sequence[Path]]) -> "Sheet":
         """With these labels in its one column of paths or, if it has no such column, in a new one."""
@@ -54,22 +63,23 @@ class Sheet:
         if len(columns) != 1:
             names = (ANSWER + f"_{number}" * (number > 1) for number in range(1, len(table.columns) + 2))
             name = next(name for name in names if name not in table.columns)
-            table, columns, marks, before = with_blank_column(table, name), [name], {}, [[]] * len(labels)
+            table, columns, marks, before = (
+                table.with_column(name, [""] * len(table)),
+                [name],
+                {},
+                [[]] * len(labels),
+            )
         at, cells = table.columns.index(columns[0]), [list(row) for row in table.rows]
         between, level = marks.get("label_separator") or " | ", marks.get("level_separator") or " > "
         for own, old, new in zip(cells, before, labels, strict=True):
             if list(new) != old:
                 own[at] = between.join(map(level.join, new))
         rows = replace(self.rows, paths=[list(paths) for paths in labels])
-        return Sheet(_like(table, table.header, cells), rows, self.text_columns, columns, marks)
+        return Sheet(_like(table, table.header, cells), rows, self.text_columns, columns, marks, self.vectors)
 
 
 def _like(table: Table, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     return Table(header, rows, name=table.name, unit=table._unit, numbers=table._numbers, path=table.path)
-
-
-def with_blank_column(table: Table, name: str) -> Table:
-    return _like(table, [*table.header, name], [[*row, ""] for row in table.rows])
 
 
 def was_asked(table: Table) -> bool:
@@ -108,7 +118,7 @@ def read_sheet(source: str, *, labels: str | None, text: str | None, **options: 
             and any(found.table.texts([unused]))
         ):
             logger.warning("The column %r is not used. To learn from it, add --labels %s.", unused, unused)
-    return Sheet.of(found.table, found.columns, columns, marks)
+    return Sheet.of(found.table, found.columns, columns, marks, found.vectors)
 
 
 def parse_some_paths(values: Any) -> list[list[Path]]:

@@ -27,8 +27,9 @@ from contrasort.files.ownership import (
 from contrasort.modeling import saved_files
 
 _INPUTS = ("input", "data", "data_dir", "train_file", "validation", "taxonomy", "encoder")
-_MORE_INPUTS = ("test", "unlabelled", "names", "namer", "model")
-_UNKNOWN_TO_FORMAT_1 = ("header", "encoding", "label_separator", "level_separator")
+_MORE_INPUTS = ("test", "unlabelled", "names", "namer", "model", "vectors")
+_UNKNOWN_TO_FORMAT_1: tuple[str, ...] = ("header", "encoding", "label_separator", "level_separator")
+_UNKNOWN_TO_FORMAT_1 += ("prompt", "keep_boilerplate", "vectors")
 # A run of two phases keeps the checkpoints of one of them in a subfolder.
 FIRST_PHASE, SECOND_PHASE = "instance-phase", "second-phase"
 _SET_ASIDE = ".earlier-run"
@@ -61,7 +62,8 @@ def fingerprint(settings: Mapping[str, Any], *, ignore: Path) -> str:
         ]
         for name, root in paths.items()
     }
-    typed = {k: value for k, value in settings.items() if value is not None or k not in _UNKNOWN_TO_FORMAT_1}
+    unset = {k for k in _UNKNOWN_TO_FORMAT_1 if settings.get(k) is None or settings[k] is False}
+    typed = {k: value for k, value in settings.items() if k not in unset}
     typed_stamps = [stamp for name, own in stamps.items() if name in _INPUTS for stamp in own]
     return " ".join(
         hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()

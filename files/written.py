@@ -16,7 +16,10 @@ from contrasort.files.tables.text import clean_text
 
 def row_keys(names: Sequence[str]) -> list[str]:
     """A short hash of each text or image's name. A spreadsheet may add or drop a leading apostrophe."""
-    plain = (clean_text(name).lstrip("'").encode(errors="replace") for name in names)
+    plain = (  # A row with its own vector is known by that.
+        getattr(name, "content", None) or clean_text(name).lstrip("'").encode(errors="replace")
+        for name in names
+    )
     return [hashlib.blake2b(name, digest_size=6).hexdigest() for name in plain]
 
 
@@ -48,6 +51,7 @@ class Written:
         source, split: Where images were read from.
         column: The one that holds the images' names, if they have any.
         confidence: Each row's, for images whose names repeat. It shows whether they were reordered.
+        vectors: The column and any file of the rows' own vectors.
     """
 
     keys: list[str]
@@ -57,6 +61,7 @@ class Written:
     split: str | None = None
     column: str | None = None
     confidence: list[float] | None = None
+    vectors: list[Any] | None = None
 
     @classmethod
     def of(

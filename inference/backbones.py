@@ -8,6 +8,7 @@ from transformers import AutoConfig
 from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
 from contrasort.configuration.errors import InputError
 from contrasort.inference.encoders import encoder_errors
+from contrasort.inference.sentence_models import first_module
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
 from contrasort.runtime.processes import default_device
 
@@ -37,7 +38,8 @@ def load_image_model(name: str, **config_values: Any) -> ContrastiveClusteringMo
             "without --encoder."
         )
     with encoder_errors(name):
-        own = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        source = first_module(name)
+        own = AutoConfig.from_pretrained(source, trust_remote_code=False)
         if own.model_type == "timm_wrapper" or not hasattr(
             getattr(own, "vision_config", own), "num_channels"
         ):
@@ -45,7 +47,9 @@ def load_image_model(name: str, **config_values: Any) -> ContrastiveClusteringMo
                 f"{name!r} is a {own.model_type} model, not a transformers image encoder. "
                 f"Choose one with --encoder, such as {DEFAULT_IMAGE_ENCODER}."
             )
-        return ContrastiveClusteringModel.from_backbone(name, **config_values).to(default_device())
+        cls = ContrastiveClusteringModel
+        processor = cls.load_preprocessor(source)
+        return cls.from_parts(name, cls.load_encoder(source), processor, **config_values).to(default_device())
 
 
 def freeze_unused(model: ContrastiveClusteringModel) -> None:

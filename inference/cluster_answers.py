@@ -1,11 +1,13 @@
 """Reads a clustering model's answers from embeddings that its encoder has already given."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from scipy import sparse
 
+from contrasort.inference.settling import confidence_slack, settle
+from contrasort.modeling.cluster_head import HASH_BITS, HASH_RADIUS
 from contrasort.modeling.modeling_clustering import ClusteringModel
 
 _BLOCK = 1024
@@ -44,6 +46,46 @@ def head_answers(
         clusters[block] = [answer["cluster"] for answer in answers]
         confidence[block] = [answer["confidence"] for answer in answers]
     return clusters, confidence
+
+
+@torch.inference_mode()
+def settled_answers(
+    model: ClusteringModel,
+    embeddings: np.ndarray,
+    words: sparse.csr_matrix | None,
+    exact: Callable[[np.ndarray], np.ndarray],
+) -> tuple[np.ndarray, np.ndarray]:
+    """`head_answers` for rounded `embeddings`, as if they were those that `exact` gives for some indices."""
+    clusters, confidence, slack = (np.empty(len(embeddings), kind) for kind in (np.int64, float, float))
+    for block, logits in _logits(model, embeddings, words):
+        answers, (best, second) = model.describe(logits), logits.topk(2).values.T.cpu().numpy()
+        clusters[block] = [answer["cluster"] for answer in answers]
+        confidence[block] = [answer["confidence"] for answer in answers]
+        slack[block] = np.minimum(best - second, confidence_slack(confidence[block]))
+        slack[block][_may_be_corrected(model, embeddings[block])] = -1
+
+    def error(items: np.ndarray, vectors: np.ndarray) -> float:
+        """In the lead of the best cluster over the second."""
+        terms = None if words is None else words[items]
+        rounded, true = (
+            torch.cat([logits for _, logits in _logits(model, own, terms)])
+            for own in (embeddings[items], vectors)
+        )
+        moved = (true - rounded).gather(1, rounded.topk(2).indices).diff().abs().cpu().numpy()
+        return float(moved[slack[items] >= 0].max(initial=0))
+
+    items, vectors = settle(embeddings, slack, exact, error)
+    clusters[items], confidence[items] = head_answers(model, vectors, None if words is None else words[items])
+    return clusters, confidence
+
+
+def _may_be_corrected(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
+    """Which items lie so near the edge of a correction's hash that rounding may decide."""
+    if (corrections := model.head.corrections) is None:
+        return np.zeros(len(embeddings), np.bool_)
+    hashes = corrections.hash(model.adapt(torch.from_numpy(embeddings).to(model.device)))
+    bits = ((HASH_BITS - hashes @ corrections.hashes.float().T) / 2).cpu().numpy()
+    return ((bits > 1) & (bits <= 2 * HASH_RADIUS)).any(axis=1)
 
 
 @torch.inference_mode()

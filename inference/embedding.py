@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from contrasort.inference.arithmetic import Arithmetic
 from contrasort.inference.embedding_cache import EmbeddingCache
-from contrasort.inference.engine import Batch, embed_batches, inference
-from contrasort.inference.quantizing import INT8_METHOD
+from contrasort.inference.engine import Batch, inference
+from contrasort.inference.sharing import embed_shared
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.console import progress_bar
 from contrasort.runtime.memory import release_freed_memory
@@ -16,6 +17,7 @@ from contrasort.runtime.processes import sharded
 
 logger = logging.getLogger(__name__)
 
+_SAMPLED = 48
 _SECONDS_BETWEEN_WRITES = 10  # A killed run loses no more work than this.
 
 
@@ -24,9 +26,10 @@ def embed_distinct(
     keys: Sequence[bytes],
     batches: Callable[[list[int]], Iterable[Batch]],
     *,
+    sample: Callable[[list[int]], Iterable[Batch]],
     unit: str,
     cache: Mapping[str, object] | None,
-    quantize: bool,
+    arithmetic: Arithmetic,
 ) -> np.ndarray:
     """The (items, d) float32 embeddings of distinct items, not normalised. Every process must call it.
 
@@ -34,13 +37,19 @@ def embed_distinct(
         keys: Each item's content, hashed.
         batches: Gives model inputs for the listed items, each batch with its places in that list. An item
             that it leaves out gets zeros.
+        sample: Gives one batch of some of the listed items, from which int8 takes its scales.
         cache: None for no disk cache, which pays only for an encoder that will be met again. Otherwise,
             any settings of the preprocessor that change an embedding.
-        quantize: Use int8 matrix products on a CPU, which is faster and slightly inexact.
     """
     store = None
     if cache is not None:
-        settings = {"pooling": model.config.pooling, "quantize": quantize and INT8_METHOD, **cache}
+        settings = {
+            "pooling": model.config.pooling,
+            "quantize": arithmetic != "float32" and arithmetic,
+            **cache,
+        }
+        if model.config.after_pooling:
+            settings["after_pooling"] = model.config.after_pooling
         store = EmbeddingCache(model.encoder, settings)
 
     def embed(share: Sequence[int]) -> np.ndarray:
@@ -59,12 +68,12 @@ def embed_distinct(
                 store.write([own_keys[place] for place in unsaved], vectors[unsaved])
             unsaved.clear()
 
-        with (
-            inference(model, quantize=quantize),
-            progress_bar("Embedding", total=len(missing), unit=unit) as bar,
-        ):
+        spread = list(range(0, len(keys), 1 + len(keys) // _SAMPLED)) if arithmetic == "int8" else []
+        first = next(iter(sample(spread)), None) if spread else None
+        wanted = batches([share[place] for place in missing])
+        with inference(model), progress_bar("Embedding", total=len(missing), unit=unit) as bar:
             try:
-                for indices, found in embed_batches(model, batches([share[place] for place in missing])):
+                for indices, found in embed_shared(model, arithmetic, first, wanted):
                     places = [missing[index] for index in indices]
                     vectors[places] = found
                     unsaved += places

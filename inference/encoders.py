@@ -1,32 +1,40 @@
-"""Opens the encoder that a user named, and says when it does not suit their texts."""
+"""Opens the encoder that a user named, to read texts as its authors meant."""
 
-import json
-import logging
-import unicodedata
-from collections.abc import Iterator, Sequence
+import os
+import tempfile
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from itertools import takewhile
+from operator import eq
+from typing import Any, Protocol, TypeVar
 
+import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig
-from transformers.utils import cached_file
+from transformers import AutoConfig, PreTrainedModel
 
+from contrasort.configuration.configuration_base import StaticConfig, TextConfig
 from contrasort.configuration.errors import InputError, first_line
+from contrasort.inference.sentence_models import SentenceModel, load_static, read_sentence_model
 from contrasort.modeling.modeling_text import TextModel
+from contrasort.modeling.pooling import stages
+from contrasort.modeling.pretrained import load_weights
+from contrasort.modeling.static_encoder import HALVED, StaticEncoder, auto_class
 from contrasort.runtime.processes import default_device
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_DEFAULT_MAX_LENGTH = 256
-# English WordPiece needs about 1.1 to 1.5 tokens a word for English, and above 2 for most other languages.
-_FOREIGN_TOKENS_PER_WORD = 1.8
-_MULTILINGUAL_VOCABULARY = 100_000
-_COMMON_ENGLISH = frozenset(
-    {"the", "of", "and", "to", "is", "for", "with", "my", "it", "on", "you", "how", "what", "not", "this"}
-)
+CHUNKED_LENGTH = 1024
+_PLAIN_LENGTH = 256  # For an encoder whose files give none.
+_LONGEST = 8192
 
+
+class LoadedEncoder(Protocol):
+    """A `SentenceTransformer`."""
+
+    def save_pretrained(self, path: str, *, create_model_card: bool) -> None: ...
+
+
+Encoder = str | LoadedEncoder
 Model = TypeVar("Model", bound=TextModel)
 
 
@@ -49,69 +57,124 @@ def encoder_errors(name: str) -> Iterator[None]:
         ) from error
 
 
-def load_text_model(cls: type[Model], name: str, **config_values: Any) -> Model:
-    """A new `cls` around the encoder `name`, on the default device.
+def load_text_model(
+    cls: type[Model],
+    encoder: Encoder,
+    *,
+    prompt: str | None = None,
+    task: str = "",
+    whole: bool = False,
+    **config_values: Any,
+) -> Model:
+    """A new `cls` around `encoder`, on the default device. It follows the encoder's own files.
 
-    Pooling and length follow a sentence-transformers model's own files unless `config_values` sets them.
-    Its normalisation stage is skipped: unit vectors flatten the Student-t assignment.
+    Args:
+        prompt: The name of one of the encoder's prompts, or a prompt's text. None takes its default one, or
+            else the one that is named as the `task`.
+        whole: Read long texts in chunks.
+        **config_values: These overrule the files. Another pooling also drops the layers after it.
     """
-    with encoder_errors(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if not hasattr(config, "vocab_size") or getattr(config, "is_encoder_decoder", False):
-            raise InputError(
-                f"{name!r} is a {config.model_type} model, not a text encoder. "
-                f"Choose a BERT-like one with --encoder, such as {DEFAULT_TEXT_ENCODER}."
-            )
-        pooling = _optional_json(name, "1_Pooling/config.json")
-        first_token = pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls"
-        own_length = _optional_json(name, "sentence_bert_config.json").get("max_seq_length")
-        defaults = {
-            "pooling": "cls" if first_token else "mean",
-            "max_length": min(own_length or _DEFAULT_MAX_LENGTH, _DEFAULT_MAX_LENGTH),
-        }
-        model = cls.from_backbone(name, **(defaults | config_values))
-    # RoBERTa-like encoders start counting positions after the padding id.
-    offset = getattr(getattr(model.encoder, "embeddings", None), "padding_idx", -1) + 1
-    positions = getattr(config, "max_position_embeddings", model.config.max_length + offset) - offset
-    model.config.max_length = min(model.config.max_length, positions)
-    return model.to(default_device())
-
-
-def _optional_json(name: str, file: str) -> dict[str, Any]:
-    path = cached_file(
-        name, file, _raise_exceptions_for_missing_entries=False, _raise_exceptions_for_connection_errors=False
-    )
-    if path is None:
-        return {}
-    with open(path, encoding="utf-8") as stream:  # noqa: PTH123
-        return json.load(stream)
-
-
-def text_warnings(model: TextModel, texts: Sequence[str], token_ids: Sequence[Sequence[int]]) -> list[str]:
-    """Log and return what a user should know about how the encoder reads `texts`."""
-    limit = model.config.max_length
-    full = [text for text, row in zip(texts, token_ids, strict=True) if len(row) >= limit]
-    cut = model.count_truncated(full, limit=limit)
-    notes = []
-    if cut:
-        notes.append(f"{cut:,} of {len(texts):,} texts were truncated to their first {limit} tokens.")
-    if model.config.encoder_config.vocab_size < _MULTILINGUAL_VOCABULARY and _looks_foreign(model, texts):
-        notes.append(
-            "Many texts do not look English, and this encoder may know no other language. "
-            f"Try --encoder {MULTILINGUAL_ENCODER}."
+    if isinstance(encoder, str | os.PathLike):
+        return _load(cls, os.fspath(encoder), os.fspath(encoder), prompt, task, whole, config_values)
+    if not (hasattr(encoder, "save_pretrained") and hasattr(encoder, "prompts")):
+        raise InputError(
+            f"encoder must be a Hub id, a folder or a SentenceTransformer; got a {type(encoder).__name__}."
         )
-    for note in notes:
-        logger.warning(note)
-    return notes
+    name = getattr(getattr(encoder, "model_card_data", None), "base_model", None) or ""
+    # Windows cannot delete weights that are still mapped into memory.
+    with tempfile.TemporaryDirectory(prefix="contrasort-", ignore_cleanup_errors=True) as folder:
+        encoder.save_pretrained(folder, create_model_card=False)
+        return _load(cls, folder, name, prompt, task, whole, config_values)
 
 
-def _looks_foreign(model: TextModel, texts: Sequence[str]) -> bool:
-    sample = " ".join(text[:200] for text in texts[:: max(1, len(texts) // 300)])
-    letters = [letter for letter in sample if letter.isalpha()]
-    if sum(not unicodedata.name(letter, "").startswith("LATIN") for letter in letters) > 0.25 * len(letters):
-        return True
-    words = [word for word in sample.lower().split() if word.isalpha()]
-    if len(words) < 20 or sum(word in _COMMON_ENGLISH for word in words) > 0.03 * len(words):
-        return False
-    tokens = sum(map(len, model.preprocessor(words, add_special_tokens=False)["input_ids"]))
-    return tokens > _FOREIGN_TOKENS_PER_WORD * len(words)
+def _load(
+    cls: type[Model],
+    source: str,
+    name: str,
+    prompt: str | None,
+    task: str,
+    whole: bool,
+    given: dict[str, Any],
+) -> Model:
+    with encoder_errors(source):
+        own = read_sentence_model(source)
+        encoder, tokenizer = load_static(own.source) if own.is_static else _load_transformer(cls, own.source)
+        values = own.values | {"max_length": _length(own, tokenizer)}
+        if given.get("pooling", values["pooling"]) != values["pooling"]:
+            values["after_pooling"] = None
+        values |= _prompt_values(own, tokenizer, prompt, task) | given
+        # RoBERTa-like encoders start counting positions after the padding id.
+        offset = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
+        positions = getattr(encoder.config, "max_position_embeddings", values["max_length"] + offset) - offset
+        values["max_length"] = min(values["max_length"], positions)
+        if 2 * sum(frame := values.pop("chunk_frame")) > values["max_length"] and values["prompt"]:
+            raise InputError(
+                f"The prompt takes {sum(frame)} of the {values['max_length']} tokens that the encoder reads "
+                "at a time. Shorten it."
+            )
+        if whole and "max_length" not in given and values["max_length"] < CHUNKED_LENGTH:
+            values |= {"chunked_length": CHUNKED_LENGTH, "chunk_frame": frame}
+        if entries := values.get("after_pooling"):
+            _add_stages(
+                encoder, TextConfig(encoder_config=encoder.config, pooling=values["pooling"]), entries, own
+            )
+        return cls.from_parts(name, encoder, tokenizer, **values).to(default_device())
+
+
+def _load_transformer(cls: type[TextModel], source: str) -> tuple[PreTrainedModel, Any]:
+    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    has_decoder = getattr(config, "is_encoder_decoder", False) and config.model_type not in HALVED
+    if not hasattr(config, "vocab_size") or has_decoder:
+        raise InputError(
+            f"{source!r} is a {config.model_type} model, not a text encoder. "
+            f"Choose a BERT-like one with --encoder, such as {DEFAULT_TEXT_ENCODER}."
+        )
+    tokenizer = cls.load_preprocessor(source)
+    return load_weights(auto_class(config), source, dtype=torch.float32), tokenizer
+
+
+def _length(own: SentenceModel, tokenizer: Any) -> int:
+    if own.is_static:
+        return min(tokenizer.model_max_length, CHUNKED_LENGTH)
+    return min(own.length or (tokenizer.model_max_length if own.is_listed else _PLAIN_LENGTH), _LONGEST)
+
+
+def _prompt_values(own: SentenceModel, tokenizer: Any, prompt: str | None, task: str) -> dict[str, Any]:
+    if prompt is None:
+        by_name = {name.lower(): text for name, text in own.prompts.items()}
+        prompt = by_name.get("") or by_name.get(task, "")
+    elif prompt:
+        prompt = own.prompts.get(prompt, prompt)
+
+    def ids(text: str) -> list[int]:
+        return tokenizer(text.lower() if own.values.get("lower_case") else text)["input_ids"]
+
+    # Two texts that differ in their only word show which tokens come before any text, and which after.
+    first, second = ids(prompt + "a"), ids(prompt + "b")
+    frame = [len([*takewhile(bool, map(eq, first[::step], second[::step]))]) for step in (1, -1)]
+    unpooled = 0
+    if prompt and not own.pools_prompt:
+        unpooled = len(ids(prompt)) - (ids(prompt)[-1] in tokenizer.all_special_ids)
+    return {
+        "prompt": prompt,
+        "unpooled_tokens": unpooled,
+        "chunk_frame": frame if first != second else [0, 0],
+    }
+
+
+def _add_stages(encoder: PreTrainedModel, plain: TextConfig, entries: list[Any], own: SentenceModel) -> None:
+    encoder.after_pooling = stages(plain.pooled_size, entries)
+    for entry, stage in zip(entries, encoder.after_pooling, strict=True):
+        if "size" in entry:
+            entry["size"] = stage.size
+    try:
+        encoder.after_pooling.load_state_dict(own.weights)
+    except RuntimeError as error:
+        raise ValueError("the weights of its layers after pooling do not match their configs") from error
+
+
+def new_vector_model(cls: type[Model], size: int, **config_values: Any) -> Model:
+    """A new `cls` whose items are vectors of this `size`."""
+    encoder = StaticEncoder(StaticConfig(hidden_size=size))
+    values = config_values | {"takes_vectors": True, "pooling": "mean"}
+    return cls.from_parts("", encoder, None, **values).to(default_device())

@@ -1,6 +1,6 @@
-"""Runs an encoder quickly without gradients: in int8 if asked, and on a CPU several batches at once."""
+"""Runs an encoder quickly without gradients: on a CPU in cheaper arithmetic, and several batches at once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -9,50 +9,61 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from contrasort.inference.quantizing import quantized
+from contrasort.inference.arithmetic import Arithmetic, accelerated, rounds_activations
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.modeling.threads import map_ahead
 
 Batch = tuple[list[int], dict[str, Tensor]]
+Embedded = tuple[list[int], np.ndarray]
 # More workers would mostly wait for the interpreter's lock.
 _MOST_WORKERS = 8
 
 
 @contextmanager
-def inference(model: ContrasortModel, *, quantize: bool = False) -> Iterator[None]:
-    """Run `model` in evaluation mode without gradients, and on a CPU with an int8 encoder if asked."""
-    encoder, was_training, engines = model.encoder, model.training, torch.backends.quantized
-    engine = engines.engine
+def inference(model: ContrasortModel) -> Iterator[None]:
+    """Run `model` in evaluation mode without gradients."""
+    was_training = model.training
     model.eval()
     try:
-        if quantize and model.device.type == "cpu":
-            if engine == "x86" and "onednn" in engines.supported_engines:
-                engines.engine = "onednn"  # The faster of the two at these sizes.
-            model.encoder = quantized(encoder)
         with torch.inference_mode():
             yield
     finally:
-        model.encoder = encoder
-        if engines.engine != engine:
-            engines.engine = engine
         model.train(was_training)
 
 
-def embed_batches(model: ContrasortModel, batches: Iterable[Batch]) -> Iterator[tuple[list[int], np.ndarray]]:
-    """Each batch's indices and embeddings, in order.
+class Engine:
+    """Embeds batches for a model that is in evaluation mode, and leaves that model as it is.
 
-    On a CPU, torch's threads each take a batch of their own. Sharing one, they would wait for each other
-    after every small operation.
+    Args:
+        sample: The batch that int8 takes its scales from.
     """
 
-    @torch.inference_mode()
-    def embed(batch: Batch) -> tuple[list[int], np.ndarray]:
-        return batch[0], model.embed(**batch[1]).cpu().numpy()
+    def __init__(self, model: ContrasortModel, arithmetic: Arithmetic, sample: Batch | None) -> None:
+        arithmetic = "float32" if arithmetic == "int8" and sample is None else arithmetic
+        self._model = model.around(accelerated(model.encoder, arithmetic))
+        self._device, self._autocast = model.device, False
+        if arithmetic == "int8" and sample is not None:
+            self._embed(sample)
+        self._autocast = rounds_activations(arithmetic)
 
+    @torch.inference_mode()
+    def _embed(self, batch: Batch) -> Embedded:
+        inputs = {name: tensor.to(self._device) for name, tensor in batch[1].items()}
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._autocast):
+            return batch[0], self._model.embed(**inputs).float().cpu().numpy()
+
+    def __call__(self, batches: Iterable[Batch]) -> Iterator[Embedded]:
+        """Each batch's indices and embeddings, in order."""
+        return (
+            map(self._embed, batches) if self._device.type != "cpu" else _side_by_side(self._embed, batches)
+        )
+
+
+def _side_by_side(embed: Callable[[Batch], Embedded], batches: Iterable[Batch]) -> Iterator[Embedded]:
+    """torch's threads each take a batch. Sharing one, they would wait after every small operation."""
     threads, batches = torch.get_num_threads(), iter(batches)
-    yield from map(embed, islice(batches, 1))  # An int8 encoder takes its scales from this one.
     first = list(islice(batches, min(threads, _MOST_WORKERS)))
-    if model.device.type != "cpu" or len(first) < 2:
+    if len(first) < 2:
         yield from map(embed, chain(first, batches))
         return
     workers = max(count for count in range(1, len(first) + 1) if threads % count <= 1)

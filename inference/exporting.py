@@ -69,6 +69,8 @@ def export_onnx(model: ContrasortModel, path: Path) -> float:
     Raises:
         InputError: If the encoder cannot be exported, or the difference is above `TOLERANCE`.
     """
+    if getattr(model.config, "takes_vectors", False):
+        raise InputError("This model sorts vectors with a small head alone. Load it with torch, not as ONNX.")
     graph = _Graph(model.cpu().float()).eval()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as temporary:
@@ -131,8 +133,39 @@ def _metadata(graph: _Graph) -> dict[str, str]:
     config = graph.model.config
     labels = [write_paths([path]) for path in config.taxonomy] if graph.classifies else config.names
     limit = {"image_size": config.image_size} if graph.takes_images else {"max_length": graph.model.reach}
-    return {"model_type": config.model_type, "labels": json.dumps(labels)} | {
-        name: str(value) for name, value in limit.items()
+    values = {"model_type": config.model_type, "labels": json.dumps(labels), **limit}
+    return {
+        name: str(value)
+        for name, value in (values | ({} if graph.takes_images else _reading(config))).items()
+    }
+
+
+def _reading(config: Any) -> dict[str, str]:
+    """What must be done to a text before the tokenizer, and what the graph does with a long one."""
+    steps = [
+        "Normalise to NFC, drop invisible characters and collapse white space (text_cleaning.clean_text)."
+    ]
+    if config.strip_markup or config.boilerplate:
+        steps.append(
+            f"Leave out markup and boilerplate: main_text.main_text(text, markup={config.strip_markup}, "
+            "boilerplate=the metadata's). Both files are in the model's folder."
+        )
+    steps += ["Put the metadata's prompt in front."] * bool(config.prompt)
+    steps += ["Lower-case it all."] * config.lower_case
+    steps.append("Tokenize, cut to max_length tokens, and pad on the right.")
+    chunks = "None: the encoder reads a text in one piece."
+    if config.reads_chunks:
+        opening, closing = config.chunk_frame
+        chunks = (
+            f"The graph cuts the tokens into chunks of {config.max_length}, each of which repeats the text's "
+            f"first {opening} and last {closing}, and averages their embeddings, "
+            "weighted by their other tokens."
+        )
+    return {
+        "preparation": json.dumps(steps),
+        "prompt": config.prompt,
+        "boilerplate": json.dumps(config.boilerplate or []),
+        "chunks": chunks,
     }
 
 

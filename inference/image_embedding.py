@@ -11,6 +11,7 @@ import numpy as np
 from torch.utils.data import Subset
 
 from contrasort.configuration.errors import InputError
+from contrasort.inference.arithmetic import choose_arithmetic
 from contrasort.inference.embedding import embed_distinct
 from contrasort.inference.embedding_cache import content_key
 from contrasort.inference.engine import Batch
@@ -22,6 +23,7 @@ from contrasort.runtime.processes import from_every_process
 logger = logging.getLogger(__name__)
 
 _WINDOW = 32
+_DECODING = 2  # In the cache's key. Raise it when a file comes to give other pixels.
 CHANGED_MEANWHILE = (
     "An image that could be read at first no longer can. Leave the images as they are during training, "
     "and run the command again."
@@ -119,9 +121,14 @@ def readable_images(images: Sequence[Any]) -> Sequence[Any]:
 
 
 def embed_images(
-    model: ImageModel, distinct: DistinctImages, *, cache: bool = False, quantize: bool = False
+    model: ImageModel,
+    distinct: DistinctImages,
+    *,
+    cache: bool = False,
+    quantize: bool = False,
+    exact: bool = False,
 ) -> tuple[DistinctImages, np.ndarray]:
-    """The images that could be decoded, and their embeddings. The options are `embed_distinct`'s."""
+    """The images that could be decoded, and their embeddings. The options are `embed_tokens`'s."""
     wanted: list[int] = []
     reasons: dict[int, str] = {}
 
@@ -129,16 +136,23 @@ def embed_images(
         wanted.extend(items)
         return model.batches(select(distinct.images, items), reasons=reasons)
 
-    settings = {"pixels": model.preprocessor.to_dict()} if cache else None
-    vectors = embed_distinct(model, distinct.keys, batches, unit="image", cache=settings, quantize=quantize)
+    vectors = embed_distinct(
+        model,
+        distinct.keys,
+        batches,
+        sample=lambda items: model.batches(select(distinct.images, items[:: 1 + len(items) // 4])),
+        unit="image",
+        cache={"pixels": model.preprocessor.to_dict(), "decoding": _DECODING} if cache else None,
+        arithmetic="float32" if exact else choose_arithmetic(model, len(distinct), quantize=quantize),
+    )
     shares = from_every_process({wanted[place]: reason for place, reason in reasons.items()})
     failures = {item: reason for share in shares for item, reason in share.items()}
     return distinct.without(failures), np.delete(vectors, list(failures), axis=0) if failures else vectors
 
 
-def embed_again(model: ImageModel, readable: DistinctImages) -> np.ndarray:
-    """The embeddings, after some training, of images that `embed_images` has already decoded once."""
-    found, vectors = embed_images(model, readable)
-    if len(found) < len(readable):
+def embed_again(model: ImageModel, readable: DistinctImages, *, exact: bool = False) -> np.ndarray:
+    """The embeddings of images that `embed_images` has already decoded once."""
+    found, vectors = embed_images(model, readable, exact=exact)
+    if len(found) < len(readable) or (exact and found.reasons):
         raise InputError(CHANGED_MEANWHILE)
     return vectors

@@ -6,10 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from contrasort.inference.arithmetic import choose_arithmetic
 from contrasort.inference.engine import inference
+from contrasort.inference.settling import confidence_slack, settle
 from contrasort.inference.text_embedding import TokenIds, embed_tokens
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
-from contrasort.modeling.path_scoring import Answer, PathDecoder
+from contrasort.modeling.path_scoring import Answer, PathDecoder, log_odds
 
 _BLOCK_ROWS = 10_000
 
@@ -19,8 +21,9 @@ def cut(token_ids: TokenIds, limit: int) -> list[Sequence[int]]:
     return [row if len(row) <= limit else [*row[: limit - 1], row[-1]] for row in token_ids]
 
 
-def embed(model: Model, token_ids: TokenIds, *, cache: bool = False, quantize: bool = False) -> np.ndarray:
-    return embed_tokens(model, cut(token_ids, model.config.max_length), cache=cache, quantize=quantize)
+def embed(model: Model, token_ids: TokenIds, **options: bool) -> np.ndarray:
+    """The options are those of `embed_tokens`."""
+    return embed_tokens(model, cut(token_ids, model.config.embedded_length), **options)
 
 
 def batch_logits(
@@ -42,6 +45,44 @@ def answer_tokens(
     return [found[row] for row in range(len(token_ids))]
 
 
+def _settled_answers(model: Model, token_ids: TokenIds, embeddings: np.ndarray) -> list[Answer]:
+    """`answer_tokens` for rounded `embeddings`, as if they were exact."""
+    config, decoder = model.config, PathDecoder(model.config)
+    slope = max(1.0, abs((config.calibration or [1.0])[0]))
+    threshold = log_odds(torch.tensor(config.threshold, dtype=torch.float64))
+
+    def deciding(logits: Tensor) -> Tensor:
+        """The log-odds that the decoder compares, with each other or with the threshold."""
+        by_paths = config.decoding == "paths"
+        return log_odds(decoder.probabilities(logits)[1][:, decoder.ends]) if by_paths else logits.cpu()
+
+    found: dict[int, Answer] = {}
+    slack = np.full(len(token_ids), np.inf)
+    for indices, logits in batch_logits(model, token_ids, embeddings):
+        found.update(zip(indices, answers := decoder(logits), strict=True))
+        odds = deciding(logits)
+        gaps = [confidence_slack(np.array([answer.confidence for answer in answers])) / slope]
+        if config.decoding == "paths" and odds.shape[1] > 1:
+            gaps.append(-odds.topk(2).values.diff()[:, 0].numpy())
+        if config.decoding != "paths" or config.multi_path:
+            gaps.append((odds - threshold).abs().amin(1).numpy())
+        slack[indices] = np.min(gaps, axis=0)
+
+    def rows(items: np.ndarray) -> TokenIds:
+        return [token_ids[item] for item in items]
+
+    def error(items: np.ndarray, vectors: np.ndarray) -> float:
+        rounded, true = (
+            torch.cat([deciding(logits) for _, logits in batch_logits(model, rows(items), own)])
+            for own in (embeddings[items], vectors)
+        )
+        return float((true - rounded).gather(1, rounded.topk(min(3, rounded.shape[1])).indices).abs().max())
+
+    items, vectors = settle(embeddings, slack, lambda items: embed(model, rows(items), exact=True), error)
+    found.update(zip(items.tolist(), answer_tokens(model, rows(items), vectors), strict=True))
+    return [found[row] for row in range(len(token_ids))]
+
+
 def answer_texts(
     model: Model,
     texts: Sequence[str],
@@ -53,10 +94,14 @@ def answer_texts(
 ) -> list[Answer]:
     """What `model.predict` gives, with each distinct text embedded once, and the embedding sharded."""
     distinct, found = list(dict.fromkeys(filter(None, texts))), {"": Answer([], 0.0, [])}
+    exact = not quantize and (top_k > 1 or min_confidence > 0)  # These have too many kinds of tie to check.
     for start in range(0, len(distinct), _BLOCK_ROWS):
         some = distinct[start : start + _BLOCK_ROWS]
         token_ids = model.tokenize(some, max_length=model.reach)
-        embeddings = embed(model, token_ids, cache=cache, quantize=quantize)
-        answers = answer_tokens(model, token_ids, embeddings, top_k=top_k, min_confidence=min_confidence)
+        embeddings = embed(model, token_ids, cache=cache, quantize=quantize, exact=exact)
+        if exact or choose_arithmetic(model, len(some), quantize=quantize) != "bfloat16":
+            answers = answer_tokens(model, token_ids, embeddings, top_k=top_k, min_confidence=min_confidence)
+        else:
+            answers = _settled_answers(model, token_ids, embeddings)
         found.update(zip(some, answers, strict=True))
     return [found[text] for text in texts]

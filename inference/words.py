@@ -35,16 +35,20 @@ def fit_words(
 ) -> None:
     """Give `model` word features over the commonest terms that occur in at least two of `token_ids`.
 
-    Special tokens and the token ids in `ignore` are no terms. With no term at all, `model.words` is None.
-    The terms of `wanted` come first however rare they are, up to half of `max_terms`.
+    Special tokens, the prompt's and the token ids in `ignore` are no terms. Without any, `model.words` is
+    None. The terms of `wanted` come first however rare they are, up to half of `max_terms`.
     """
+    if model.config.takes_vectors:
+        return
     vocab_size = model.config.encoder_config.vocab_size
     frequency = _count_keys(token_ids, vocab_size=vocab_size, pair_buckets=pair_buckets).getnnz(axis=0)
     rank = frequency.copy()
     if wanted:
         own = np.unique(_count_keys(wanted, vocab_size=vocab_size, pair_buckets=pair_buckets).indices)
         rank[own[np.argsort(-frequency[own], kind="stable")[: max_terms // 2]]] += len(token_ids) + 2
-    rank[[1 + token for token in (*model.preprocessor.all_special_ids, *ignore)]] = 0
+    rank[
+        [1 + token for token in (*model.preprocessor.all_special_ids, *model.tokenize([""])[0], *ignore)]
+    ] = 0
     keys = np.argsort(-rank, kind="stable")[: min(max_terms, int((rank >= 2).sum()))]
     model.config.num_terms, model.config.pair_buckets = len(keys), pair_buckets
     model.words = None

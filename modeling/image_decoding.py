@@ -16,6 +16,7 @@ from ..configuration.errors import InputError
 MAX_PIXELS = 120_000_000
 # Named, because Pillow's full list has formats that start other programs or match almost any file.
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF", "JPEG2000", "PPM", "PSD", "ICO")
+_NEARLY_WHITE = 224
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -148,8 +149,11 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         image = Image.fromarray(_to_bytes(np.asarray(image)))
     if image.has_transparency_data:
         layer = image.convert("RGBA")
-        image = Image.new("RGB", layer.size, "white")
-        image.paste(layer, mask=layer)
+        for ground in ("white", "black"):  # A white icon would vanish on white.
+            image = Image.new("RGB", layer.size, ground)
+            image.paste(layer, mask=layer)
+            if np.min(image.getextrema()) < _NEARLY_WHITE or not layer.getbbox():
+                break
     return image if image.mode == "RGB" else image.convert("RGB")
 
 

@@ -1,5 +1,6 @@
 """What every method's model shares: the encoder, loading and saving."""
 
+import copy
 import os
 import tempfile
 from collections.abc import Callable, Sequence
@@ -9,15 +10,17 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
 
-from ..configuration.configuration_base import ContrasortConfig
+from ..configuration.configuration_base import ContrasortConfig, encoder_config_from
 from ..configuration.errors import InputError
 from .hub_upload import open_repository, upload_model
+from .pooling import stages
 from .pretrained import PLAIN_LOADING, load_weights, no_conversion_request, weight_faults
 from .remote_code import class_reference, custom_pipelines, sources_of
 from .saved_files import CARD_FILE, move_into, read_card
+from .static_encoder import new_encoder
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 _PUSH_OPTIONS = ("private", "token", "revision", "create_pr", "commit_message", "commit_description", "tags")
@@ -30,14 +33,14 @@ def encoder_config_in(source: str | os.PathLike[str], **hub_options: Any) -> Pre
     transformers would open our config, and ask for permission to run it.
     """
     values, _ = PreTrainedConfig.get_config_dict(source, **hub_options)
-    return AutoConfig.for_model(**values.get("encoder_config", values))
+    return encoder_config_from(values.get("encoder_config", values))
 
 
 class ContrasortModel(PreTrainedModel):
     """An encoder with a method's heads. A training call returns `loss` and a dict of `loss_terms`.
 
     Attributes:
-        encoder: Any transformers encoder, less its pooling layer.
+        encoder: Any transformers encoder, less its pooling layer, and with the config's `after_pooling`.
         preprocessor: The tokenizer or image processor, which is loaded and saved with the model.
         chunk_size: If set, training keeps the encoder's activations for only this many items at a time.
         card_writer: Makes a card from a config's values. The installed package sets it. As remote code, a
@@ -55,7 +58,9 @@ class ContrasortModel(PreTrainedModel):
     def __init__(self, config: ContrasortConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config)
         if encoder is None:
-            encoder = AutoModel.from_config(config.encoder_config)
+            encoder = new_encoder(config.encoder_config)
+        if config.after_pooling and not hasattr(encoder, "after_pooling"):
+            encoder.after_pooling = stages(config.pooled_size, config.after_pooling)
         for module in encoder.modules():
             # A pretrained encoder must survive `post_init`. One built for loading is on the meta device.
             if encoder.device.type != "meta":
@@ -91,14 +96,20 @@ class ContrasortModel(PreTrainedModel):
     def from_backbone(cls, name: str, **config_values: Any) -> Self:
         """A new model around the pretrained encoder `name`, a folder or a Hub id."""
         preprocessor = cls.load_preprocessor(name)
-        encoder = cls.load_encoder(name)
+        return cls.from_parts(name, cls.load_encoder(name), preprocessor, **config_values)
+
+    @classmethod
+    def from_parts(cls, name: str, encoder: PreTrainedModel, preprocessor: Any, **config_values: Any) -> Self:
+        """`from_backbone`, for an encoder and a preprocessor that are already loaded."""
         # A local path says nothing to others, and would travel with the model.
-        public_name = Path(name).resolve().name if Path(name).is_dir() else name
+        public_name = Path(name).resolve().name if name and Path(name).is_dir() else name
         encoder.config.name_or_path = public_name
         # A new config would clear the encoder's choice of attention, which then ignores the padding mask.
         config_values.setdefault("attn_implementation", encoder.config._attn_implementation)
         config_values = cls._fit_backbone(encoder, preprocessor, config_values)
-        config = cls.config_class(encoder_config=encoder.config, encoder_name=public_name, **config_values)
+        config = cls.config_class(
+            encoder_config=encoder.config, encoder_name=public_name or None, **config_values
+        )
         model = cls(config, encoder)
         model.preprocessor = preprocessor
         return model.eval()
@@ -147,6 +158,7 @@ class ContrasortModel(PreTrainedModel):
         if not is_main_process:
             return
         push_options = {name: kwargs.pop(name) for name in _PUSH_OPTIONS if name in kwargs}
+        self.config.raise_format()
         folder, card = Path(save_directory), self._card()
         folder.mkdir(parents=True, exist_ok=True)
         self.config.auto_map = {
@@ -218,6 +230,15 @@ class ContrasortModel(PreTrainedModel):
     def _shipped_class(cls) -> type:
         """The method's own class. A user's subclass, whose file would not travel, is saved as that."""
         return next(base for base in cls.__mro__ if base.__module__.rpartition(".")[0] == __package__)
+
+    def after_pooling(self, pooled: Tensor) -> Tensor:
+        return self.encoder.after_pooling(pooled) if self.config.after_pooling else pooled
+
+    def around(self, encoder: nn.Module) -> Self:
+        """This model with another encoder, sharing all else."""
+        twin = copy.copy(self)
+        twin._modules = {**self._modules, "encoder": encoder}
+        return twin
 
     def in_chunks(self, encode: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
         """Apply `encode` to a batch, with gradient caching if `chunk_size` is set.

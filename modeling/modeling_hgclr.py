@@ -13,7 +13,6 @@ from transformers.utils import ModelOutput
 
 from ..configuration.configuration_hgclr import HGCLRConfig
 from ..configuration.errors import InputError
-from ..configuration.text_cleaning import clean_texts
 from .label_encoders import Dense, LabelEncoder
 from .losses import gather_rows, nt_xent, supervised_contrast
 from .modeling_text import TextModel, pad_rows
@@ -35,6 +34,8 @@ class HGCLROutput(ModelOutput):
 
 def shorten(input_ids: Tensor, attention_mask: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     """Cut right-padded rows to `limit` tokens as the tokenizer would: a cut row keeps its closing token."""
+    if input_ids.is_floating_point():  # Users' own vectors.
+        return input_ids, attention_mask
     last = attention_mask.long().sum(1, keepdim=True) - 1
     ids = input_ids[:, :limit]
     closing = (torch.arange(ids.shape[1], device=ids.device) == limit - 1) & (last >= limit)
@@ -86,7 +87,8 @@ class HGCLRForHierarchicalClassification(TextModel):
     def _fit_backbone(cls, encoder: Any, preprocessor: Any, values: dict[str, Any]) -> dict[str, Any]:
         """The release's numbers of heads, or the nearest below that divide the encoder's widths."""
         width = encoder.get_input_embeddings().weight.shape[1]
-        width = math.gcd(width, getattr(encoder.config, "hidden_size", width))
+        sizes = (stage.get("size", width) for stage in values.get("after_pooling") or ())
+        width = math.gcd(width, getattr(encoder.config, "hidden_size", width), *sizes)
         fitting = {
             name: max(heads for heads in range(1, most + 1) if width % heads == 0)
             for name, most in (("graph_heads", 12), ("selector_heads", 8))
@@ -94,8 +96,8 @@ class HGCLRForHierarchicalClassification(TextModel):
         return fitting | values
 
     @classmethod
-    def from_backbone(cls, name: str, **config_values: Any) -> Any:
-        model = super().from_backbone(name, **config_values)
+    def from_parts(cls, name: str, encoder: PreTrainedModel, preprocessor: Any, **config_values: Any) -> Any:
+        model = super().from_parts(name, encoder, preprocessor, **config_values)
         model.read_names()
         return model
 
@@ -115,7 +117,7 @@ class HGCLRForHierarchicalClassification(TextModel):
     @property
     def reach(self) -> int:
         """How many tokens of a text count. The word features may read further than the encoder."""
-        return max(self.config.max_length, self.config.word_length if self.words is not None else 0)
+        return max(self.config.embedded_length, self.config.word_length if self.words is not None else 0)
 
     def forward(
         self,
@@ -131,7 +133,8 @@ class HGCLRForHierarchicalClassification(TextModel):
         mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
         if labels is not None and self.path_head is None:
             return self._losses(*shorten(input_ids, mask, self.config.max_length), labels.float())
-        logits = self.logits(self.embed(*shorten(input_ids, mask, self.config.max_length)), input_ids, mask)
+        embeddings = self.embed(*shorten(input_ids, mask, self.config.embedded_length))
+        logits = self.logits(embeddings, input_ids, mask)
         if labels is None:
             return HGCLROutput(logits=logits)
         loss = self._bce(logits, labels.float())
@@ -162,7 +165,7 @@ class HGCLRForHierarchicalClassification(TextModel):
                 enough. If none is, the label is empty, as it is for a blank text.
         """
         check_decoding_options(top_k, min_confidence)
-        texts = clean_texts([texts] if isinstance(texts, str) else texts)
+        texts = self.read_items(texts)
         present = [index for index, text in enumerate(texts) if text]
         rows = self.tokenize([texts[index] for index in present], max_length=self.reach)
         answers, decoder, was_training = (

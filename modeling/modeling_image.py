@@ -21,6 +21,7 @@ from ..configuration.configuration_cc import ContrastiveClusteringConfig
 from ..configuration.errors import InputError, first_line
 from .image_decoding import UnreadableImage, decode_image
 from .modeling_base import ContrasortModel, encoder_config_in
+from .pooling import stages
 from .threads import Item, Result, map_ahead
 
 # On a CPU, a batch whose activations stay in cache is fastest. A GPU wants far more at once.
@@ -86,6 +87,8 @@ class ImageModel(ContrasortModel):
         if hasattr(encoder.config, "vision_config"):  # CLIP and its kin: only the image tower is kept.
             tower = AutoModel.from_config(encoder.config.vision_config)
             getattr(tower, "vision_model", tower).load_state_dict(encoder.vision_model.state_dict())
+            if isinstance(projection := getattr(encoder, "visual_projection", None), nn.Linear):
+                tower.kept_projection = projection  # SigLIP's is inside the tower.
             encoder = tower
         if getattr(encoder.config, "mask_ratio", 0):  # A masked autoencoder hides patches at random.
             encoder.config.mask_ratio = 0.0
@@ -97,6 +100,13 @@ class ImageModel(ContrasortModel):
         if "image_size" in values:
             _set_resolution(preprocessor, values["image_size"])
         side = _resolution(preprocessor)
+        if isinstance(projection := encoder._modules.pop("kept_projection", None), nn.Linear) and (
+            values.get("pooling", "cls") == "cls"
+        ):
+            stage = {"kind": "dense", "size": projection.out_features, "activation": "Identity"}
+            values = {**values, "after_pooling": [stage | {"bias": projection.bias is not None}]}
+            encoder.after_pooling = stages(projection.in_features, values["after_pooling"])
+            encoder.after_pooling[0].linear = projection
         try:
             with torch.no_grad():
                 width = _summarise(encoder.eval()(pixel_values=torch.zeros(1, 3, side, side)))[0].shape[1]
@@ -172,7 +182,7 @@ class ImageModel(ContrasortModel):
             pixel_values = pixel_values.contiguous(memory_format=layout)
         summary, patches = _summarise(self.encoder(pixel_values=pixel_values))
         parts = [summary, patches.mean(1)] if self.config.pooling == "cls_mean" else [summary]
-        return torch.cat(parts, dim=1).float()
+        return self.after_pooling(torch.cat(parts, dim=1).float())
 
 
 def _summarise(output: Any) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ..configuration.configuration_sccl import SCCLConfig
-from ..configuration.text_cleaning import clean_texts
 from .losses import gather_rows, nt_xent
 from .modeling_clustering import ClusteringModel, ClusteringOutput
 from .modeling_text import TextModel
@@ -74,10 +73,13 @@ class SCCLModel(ClusteringModel, TextModel):
         if self.centroids is not None:
             self.centroids = nn.Parameter(self.centroids.detach()[sources])
 
+    def predict(self, items: Sequence[Any]) -> list[dict[str, Any]]:
+        """Each text's `cluster`, `cluster_name` and `confidence`. A blank one gets cluster -1."""
+        return super().predict(self.read_items(items))
+
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
-        texts = clean_texts(items)
-        filled = [index for index, text in enumerate(texts) if text]
-        for indices, batch in self.batches(self.tokenize([texts[index] for index in filled])):
+        filled = [index for index, text in enumerate(items) if text]
+        for indices, batch in self.batches(self.tokenize([items[index] for index in filled])):
             yield [filled[index] for index in indices], batch
 
     def forward(
@@ -104,7 +106,7 @@ class SCCLModel(ClusteringModel, TextModel):
             if input_ids is None:
                 raise ValueError("Pass input_ids, or embeddings.")
             mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
-            if input_ids.dim() == 2:
+            if input_ids.dim() == 2 or self.config.takes_vectors:
                 words = None if self.words is None else self.words(input_ids, mask)
                 return self.assign(self.embed(input_ids, mask), words)
             embeddings = self.embed(input_ids.flatten(0, 1), mask.flatten(0, 1)).unflatten(

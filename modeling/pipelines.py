@@ -10,6 +10,7 @@ from torch.utils.data import Dataset, IterableDataset
 from transformers import Pipeline
 
 from ..configuration.errors import InputError
+from ..configuration.own_vectors import holds_vectors
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +63,8 @@ class ContrasortPipeline(Pipeline):
     def _is_one_item(self, inputs: Any) -> bool:
         if self._takes_images and getattr(inputs, "ndim", None) in (2, 3):
             return True
+        if getattr(self.model.config, "takes_vectors", False) and hasattr(inputs, "__len__"):
+            return isinstance(inputs, str) or holds_vectors([inputs])
         return isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable)
 
     def _answers(self, items: Iterable[Any], size: int, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -76,7 +79,7 @@ class ContrasortPipeline(Pipeline):
         return {}, decoding, {}
 
     def preprocess(self, items: list[Any]) -> list[Any]:
-        if self._takes_images:
+        if self._takes_images or self.model.config.takes_vectors:
             return items
         texts = [item.get("text", item) if isinstance(item, Mapping) else item for item in items]
         if any(isinstance(text, Mapping | list | tuple) or hasattr(text, "getpixel") for text in texts):

@@ -13,15 +13,6 @@ from transformers import TrainingArguments
 from contrasort.configuration.errors import InputError
 from contrasort.runtime.processes import default_device
 
-PRESETS = ("auto", "fast", "full", "paper")
-
-
-def resolve_preset(preset: str) -> str:
-    """`auto` starts as `fast`. A recipe may go on to fine-tune, where that was measured to gain."""
-    if preset not in PRESETS:
-        raise InputError(f"The preset must be one of {', '.join(PRESETS)}; got {preset!r}.")
-    return "fast" if preset == "auto" else preset
-
 
 def has_bf16(device: str) -> bool:
     """Whether the device computes in bf16 itself. Emulating it is far slower than float32."""

@@ -71,7 +71,7 @@ def is_soon_done(model: TextModel, *, length: float, steps: int, embedded: int) 
     weights = model.encoder.num_parameters() - model.encoder.get_input_embeddings().weight.numel()
     operations = weights * length * (6 * BATCH * steps + 2 * embedded)
     most = _CPU_OPERATIONS if default_device().type == "cpu" else _GPU_OPERATIONS
-    return bool(length <= _LONGEST_MEAN and operations <= most)
+    return bool(length <= _LONGEST_MEAN and operations <= most and not model.config.is_static)
 
 
 def window(ids: Any, generator: np.random.Generator) -> list[int]:

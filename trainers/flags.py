@@ -18,10 +18,10 @@ from contrasort.configuration.configuration_base import ContrasortConfig
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS
 from contrasort.files.layout_flags import add_layout_flags
-from contrasort.trainers.arguments import PRESETS, ContrastiveArguments
+from contrasort.trainers.arguments import ContrastiveArguments
 from contrasort.trainers.clustering.counts import cluster_count
 from contrasort.trainers.clustering.settings import ClusteringSettings
-from contrasort.trainers.settings import Settings
+from contrasort.trainers.settings import PRESETS, Settings
 
 _COMMON_FLAGS = {
     "output_dir": "where checkpoints and the model go",

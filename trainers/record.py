@@ -4,13 +4,15 @@ import os
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.processes import default_device, process_count
-from contrasort.trainers.trainer import ContrastiveTrainer
+
+if TYPE_CHECKING:
+    from contrasort.trainers.trainer import ContrastiveTrainer
 
 _LIBRARIES = ("contrasort", "torch", "transformers", "accelerate")
 _SETTINGS = ("learning_rate", "warmup_steps", "weight_decay", "bf16", "fp16")
@@ -26,7 +28,7 @@ def describe_hardware() -> str:
     return name if process_count() == 1 else f"{process_count()} processes, {name}"
 
 
-def trainer_settings(trainer: ContrastiveTrainer) -> dict[str, Any]:
+def trainer_settings(trainer: "ContrastiveTrainer") -> dict[str, Any]:
     """The settings of a finished training stage that someone would need to repeat it."""
     batch_size = trainer.args.per_device_train_batch_size * trainer.args.world_size
     settings = {name: getattr(trainer.args, name) for name in _SETTINGS if getattr(trainer.args, name)}

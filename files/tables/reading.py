@@ -136,7 +136,7 @@ def _chunks(grid: Grid, size: int, path: Path | None = None) -> Iterator[Table]:
         rows = [cells + [""] * (width - len(cells)) for _, cells in chunk]
         numbers = [number for number, _ in chunk]
         table = Table(grid.header, rows, name=grid.name, unit=grid.unit, numbers=numbers, path=path)
-        table.account = _account(grid, table.columns)
+        table.account, table.whole_length = _account(grid, table.columns), grid.count
         yield table
         if not (chunk := list(islice(grid.rows, size))):
             return

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.columns import evident_text_column
@@ -21,6 +22,7 @@ class Table:
         name: What messages call the source.
         path: The file that was read, if any.
         account: How many rows the whole source had, where its header was, and what was left out.
+        whole_length: That number of rows.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Table:
         self.name = name
         self.path = path
         self.account = f"Read {len(rows):,} rows of {name}"
+        self.whole_length = len(rows)
         self._unit = unit
         self._numbers = range(1, len(rows) + 1) if numbers is None else numbers
 
@@ -46,6 +49,13 @@ class Table:
     def from_columns(cls, columns: Mapping[str, Sequence[str]]) -> "Table":
         """Build a table from columns of equal length."""
         return cls(list(columns), list(zip(*columns.values(), strict=True)))
+
+    def with_column(self, name: str, cells: Sequence[str]) -> "Table":
+        rows = [[*row, cell] for row, cell in zip(self.rows, cells, strict=True)]
+        options: dict[str, Any] = {"unit": self._unit, "numbers": self._numbers, "path": self.path}
+        table = Table([*self.header, name], rows, name=self.name, **options)
+        table.account, table.whole_length = self.account, self.whole_length
+        return table
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -67,7 +77,9 @@ class Table:
         return without_errors(self.column(name), self.place)
 
     def announce(self, text_columns: Sequence[str]) -> None:
-        logger.info("%s; text from %s.", self.account, quoted(text_columns))
+        logger.info(
+            "%s; %s.", self.account, f"text from {quoted(text_columns)}" if text_columns else "no texts"
+        )
 
     def resolve(self, spec: str | Sequence[str], *, option: str) -> list[str]:
         """Turn `COL[,COL...]`, or a list of names, into real column names."""
@@ -101,6 +113,8 @@ class Table:
     def texts(self, columns: Sequence[str]) -> list[str]:
         """Each row's cells in `columns`, joined by one space and normalised. A blank row gives ""."""
         names = [columns] if isinstance(columns, str) else columns
+        if not names:
+            return [""] * len(self)
         return [clean_text(" ".join(cells)) for cells in zip(*map(self.values, names), strict=True)]
 
     def _find(self, name: str) -> str | None:

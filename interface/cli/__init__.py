@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from contrasort.runtime.console import run_command
+from contrasort.runtime.helpers import run_launched
 
 _COMMANDS = (
     "cluster",
@@ -50,4 +51,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may not know a name's letters.
     arguments = build_parser().parse_args(argv)
-    return run_command(lambda: arguments.run(arguments))
+    return run_command(lambda: run_launched(lambda: arguments.run(arguments)))

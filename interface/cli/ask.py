@@ -11,6 +11,7 @@ from contrasort.cli.options import (
     add_input_options,
     add_quantize_option,
     positive_integer,
+    reading_options,
     user_path,
 )
 from contrasort.configuration.errors import InputError
@@ -18,7 +19,7 @@ from contrasort.files.assignments import unguarded_part
 from contrasort.files.labelled import ASK_COLUMNS, LABEL, Sheet, was_asked
 from contrasort.files.tables import RowWriter, Table, read_table
 
-_CARRIED = ("taxonomy", "label_separator", "level_separator", "encoder")
+_CARRIED = ("taxonomy", "label_separator", "level_separator", "encoder", "prompt", "vectors")
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -54,12 +55,14 @@ def run(arguments: argparse.Namespace) -> None:
     if not (sheet.label_columns or (has_column and not any(table.texts([LABEL])))):
         added = {LABEL: [""] * len(table)}
     with RowWriter(arguments.out) as writer:
+        reading = reading_options(arguments)
         from contrasort import HierarchicalClassifier
 
         settings = {
             "encoder": arguments.encoder,
             "random_state": arguments.seed,
             "quantize": arguments.quantize,
+            **reading,
         }
         columns = HierarchicalClassifier(taxonomy, **settings).ask(sheet.rows, rows=arguments.rows)
         writer.write(table, added | columns)
@@ -71,6 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     words = [
         word for name, value in flags.items() if value for word in (f"--{name.replace('_', '-')}", value)
     ]
+    words += ["--keep-boilerplate"] * arguments.keep_boilerplate
     print(f"  {shlex.join(['contrasort', 'train', str(arguments.out), *words])} --out DIR")
 
 

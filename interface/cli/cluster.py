@@ -2,9 +2,10 @@
 
 import argparse
 import logging
+from importlib import import_module
 
 from contrasort.cli.inputs import names_file, read_items, read_names
-from contrasort.cli.options import Subparsers, add_fitting_options, estimator_options
+from contrasort.cli.options import Subparsers, add_fitting_options, estimator_options, reading_options
 from contrasort.cli.results import add_links_option, add_namer_option, claim_results, summarise, write_results
 from contrasort.files.images import holds_images
 from contrasort.model_cards import format_scores
@@ -48,19 +49,17 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    images = not arguments.text and holds_images(arguments.input, split=arguments.split)
+    images = not (arguments.text or arguments.vectors) and holds_images(
+        arguments.input, split=arguments.split
+    )
     items = read_items(arguments, images=images)
     names = None if arguments.names is None else read_names(arguments.names)
-    inputs = [arguments.input, arguments.encoder, names_file(arguments.names)]
+    inputs = [arguments.input, arguments.encoder, arguments.vectors, names_file(arguments.names)]
     with claim_results(arguments, items, inputs=inputs) as workspace:
-        from contrasort import ImageClusterer, TextClusterer
-
-        count, options = arguments.clusters or "auto", estimator_options(arguments, workspace)
-        clusterer = (
-            ImageClusterer(count, **options)
-            if images
-            else TextClusterer(count, namer=arguments.namer, **options)
-        )
+        options = estimator_options(arguments, workspace)
+        options |= {} if images else {"namer": arguments.namer, **reading_options(arguments)}
+        estimator = getattr(import_module("contrasort"), "ImageClusterer" if images else "TextClusterer")
+        clusterer = estimator(arguments.clusters or "auto", **options)
         clusterer.fit(items.values, known=items.known, names=names)
         scores = write_results(
             clusterer, items, workspace.results, source=arguments.input, links=arguments.links

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from contrasort.cli.inputs import Items
 from contrasort.configuration.errors import InputError
@@ -14,6 +14,7 @@ from contrasort.files.corrections import Corrections, check_copies, find_correct
 from contrasort.files.images import ImageCollection, read_images
 from contrasort.files.layout_flags import layout
 from contrasort.files.tables.text import fold
+from contrasort.files.vectors import Vectors
 from contrasort.files.written import Written, image_keys, item_keys, name_column, row_keys
 
 if TYPE_CHECKING:
@@ -85,9 +86,7 @@ class _Folder:
         """The rows to sort, as yet without corrections. Images are not looked for."""
         if self.given.items or self.saved.of_images:
             return self.given
-        table = self.sheet.table
-        columns = self._text_columns(vars(self.arguments).get("text"))
-        return CorrectedRows(Items(table, table.texts(columns), columns=columns), str(self.path))
+        return CorrectedRows(self._items(vars(self.arguments).get("text")), str(self.path))
 
     def corrected(self, written: Written | None) -> CorrectedRows:
         rows = self.rows()
@@ -124,8 +123,20 @@ class _Folder:
             <= pairs
         )
 
-    def _text_columns(self, text: str | None) -> list[str]:
-        return text_columns(self.sheet.table, text, self.saved.config.get("input_columns"))
+    def _items(self, text: str | None) -> Items:
+        """The sheet's own texts, with any vectors from where the record says."""
+        table, fitted = self.sheet.table, self.saved.config.get("input_columns")
+        if not self.saved.config.get("takes_vectors"):
+            columns = text_columns(table, text, fitted)
+            return Items(table, table.texts(columns), columns=columns)
+        written = Written.read(self.path.parent)
+        vectors = Vectors(*written.vectors) if written and written.vectors else None
+        if spec := vars(self.arguments).get("vectors") if not self.given.items or vectors is None else None:
+            vectors = Vectors.find(spec, table, rows=len(table))[0]
+        if vectors is None:
+            raise InputError(f"Nothing says where the vectors of {self.path} are. Give them with --vectors.")
+        columns = text_columns(table, text, fitted) if text or fitted else []
+        return Items(table, vectors.attach(table, table.texts(columns)), columns=columns, vectors=vectors)
 
     def _keys(self, written: Written | None, rows: CorrectedRows) -> tuple[list[str], list[str] | None]:
         """Each row's key, and its text, as the model read it."""
@@ -133,7 +144,7 @@ class _Folder:
         if not self.saved.of_images:
             texts = rows.items.values if rows.items and rows is not self.given else None
             if not isinstance(texts, list):
-                texts = table.texts(self._text_columns(None))
+                texts = cast(list[str], self._items(None).values)
             return row_keys(texts), texts
         images = rows.items and rows.items.values
         column = name_column(images) if isinstance(images, ImageCollection) else None

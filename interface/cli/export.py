@@ -32,7 +32,8 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    target = _target(arguments, locate_model(arguments.model, revision=arguments.revision).folder)
+    saved = locate_model(arguments.model, revision=arguments.revision)
+    target = _target(arguments, saved.folder)
     if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if find_spec(name) is None]:
         raise InputError(f'Exporting needs {", ".join(missing)}. In your clone, run: pip install ".[onnx]"')
 
@@ -40,6 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     difference = export_onnx(load_model(arguments.model, revision=arguments.revision), target)
     print(f"Wrote {target}. Its outputs match the model's to within {difference:.1e} of their size.")
+    if not saved.method.takes_images:
+        print("Its metadata says what must be done to a text first (preparation), and how chunks are pooled.")
 
 
 def _target(arguments: argparse.Namespace, model_folder: Path) -> Path:

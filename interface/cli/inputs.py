@@ -2,10 +2,11 @@
 
 import argparse
 import csv
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.images import ImageCollection, read_images
@@ -13,6 +14,7 @@ from contrasort.files.layout_flags import layout
 from contrasort.files.tables import Table, read_table
 from contrasort.files.tables.text import fold
 from contrasort.files.texts import read_texts
+from contrasort.files.vectors import Vectors, is_array_file
 
 _NAME_FILES = (".txt", ".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _NAME_COLUMNS = ("name", "names", "cluster_name", "label", "category", "topic", "text")
@@ -27,6 +29,7 @@ class Items:
         columns: The columns that the texts came from.
         known: The labels that seed the clusters, blank where unknown.
         split: The split of a Hub data set that images came from.
+        vectors: Where the rows' own vectors came from.
     """
 
     table: Table
@@ -35,6 +38,7 @@ class Items:
     columns: list[str] | None = None
     known: Sequence[str] | None = None
     split: str | None = None
+    vectors: Vectors | None = None
 
 
 def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[str] | None = None) -> Items:
@@ -42,15 +46,18 @@ def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[
     specs = {f"--{name}": spec for name in ("truth", "known") if (spec := vars(arguments).get(name))}
     if images and arguments.namer:
         raise InputError("--namer reads texts, not images. Leave it out, and use `contrasort edit --rename`.")
+    for flag in ("prompt", "vectors") if images else ():
+        if vars(arguments).get(flag):
+            raise InputError(f"--{flag} is for texts, and these are images. Leave it out.")
     if images:
         photos = read_images(arguments.input, split=arguments.split)
         labels = {option: photos.truth(spec, option=option) for option, spec in specs.items()}
         items = Items(photos.table, photos, split=arguments.split)
     else:
-        where = layout(arguments)
+        where = layout(arguments) | {"vectors": vars(arguments).get("vectors")}
         found = read_texts(arguments.input, text=arguments.text, trained_on=trained_on, labels=specs, **where)
         labels = {option: found.table.values(names[0]) for option, names in found.label_columns.items()}
-        items = Items(found.table, found.texts, columns=found.columns)
+        items = Items(found.table, found.texts, columns=found.columns, vectors=found.vectors)
     for option, column in labels.items():
         if not any(label.strip() for label in column):
             raise InputError(
@@ -79,3 +86,17 @@ def read_names(value: str) -> list[str]:
     table = read_table(value)
     named = [column for column in table.columns if fold(column) in _NAME_COLUMNS]
     return table.column((named or table.columns)[0])
+
+
+def vectors_for(config: Mapping[str, Any], arguments: argparse.Namespace) -> str | None:
+    """The `--vectors` that suit a saved model with this config: by default, the column it was fitted on."""
+    spec = vars(arguments).get("vectors")
+    if not config.get("takes_vectors"):
+        if spec or is_array_file(arguments.input):
+            raise InputError("This model has its own encoder, and takes no vectors. Give the items alone.")
+        return None
+    if not (spec or config.get("vector_column") or is_array_file(arguments.input)):
+        raise InputError(
+            "This model sorts vectors. Give them with --vectors, from the same encoder as before."
+        )
+    return spec or config.get("vector_column")

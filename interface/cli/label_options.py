@@ -32,6 +32,7 @@ def read_lesson(arguments: argparse.Namespace) -> tuple[Sheet, Taxonomy | None]:
     options = {
         "labels": arguments.labels,
         "text": arguments.text,
+        "vectors": arguments.vectors,
         **separators(arguments),
         **layout(arguments),
     }

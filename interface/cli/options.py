@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from contrasort.files.layout_flags import add_layout_flags
 from contrasort.files.record import keep_answered_sheet, warn_of_unsaved
+from contrasort.files.vectors import is_array_file
 from contrasort.files.workspace import Workspace, claim_output_folder, fingerprint
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
@@ -31,6 +32,9 @@ def user_path(text: str) -> Path:
 
 def add_input_options(parser: argparse.ArgumentParser, *, text_default: str = "the evident one") -> None:
     parser.add_argument("--text", metavar="COL[,COL…]", help=f"the text columns (default: {text_default})")
+    parser.add_argument(
+        "--vectors", metavar="FILE.npy|COL", help="your own embeddings, one a row, in place of an encoder's"
+    )
     parser.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     parser.add_argument(
         "--split", metavar="NAME", help="the split of a Hub data set, or a list in a JSON file"
@@ -56,8 +60,23 @@ def add_encoder_options(parser: argparse.ArgumentParser) -> None:
         "--encoder", metavar="NAME", help="a Hub id or folder, in place of the preset's encoder"
     )
     parser.add_argument(
+        "--prompt", metavar="TEXT|NAME", help="what is put before each text (default: the encoder's own)"
+    )
+    parser.add_argument(
+        "--keep-boilerplate", action="store_true", help="read markup, signatures and disclaimers too"
+    )
+    parser.add_argument(
         "--seed", type=_seed, default=0, metavar="N", help="fixes every random choice (default: 0)"
     )
+
+
+def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """What the estimators of texts take. Call it before importing them: the identifier loads meanwhile."""
+    from contrasort.algorithms.languages import identifier
+
+    if not (arguments.vectors or is_array_file(arguments.input)):
+        identifier()
+    return {"prompt": arguments.prompt, "keep_boilerplate": arguments.keep_boilerplate}
 
 
 def add_fitting_options(parser: argparse.ArgumentParser) -> None:

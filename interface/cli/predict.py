@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from contrasort.cli.inputs import vectors_for
 from contrasort.cli.options import (
     Subparsers,
     add_input_options,
@@ -77,7 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
     _, config, method = locate_model(arguments.model, revision=arguments.revision)
     options = _options(arguments, method)
     _check_output(arguments)
-    blocks = _blocks(arguments, method, config.get("input_columns"))
+    blocks = _blocks(arguments, method, config)
     first = next(blocks)  # Faults in the input show before the model loads.
 
     from contrasort.estimators.base import load_estimator
@@ -129,12 +130,13 @@ def _check_output(arguments: argparse.Namespace) -> None:
 
 
 def _blocks(
-    arguments: argparse.Namespace, method: Method, trained_on: list[str] | None
+    arguments: argparse.Namespace, method: Method, config: dict[str, Any]
 ) -> Iterator[tuple[Table, Any]]:
+    vectors, trained_on = vectors_for(config, arguments), config.get("input_columns")
     if method.takes_images:
         images = read_images(arguments.input, split=arguments.split)
         yield images.table, images
         return
-    where = {**layout(arguments), "chunk_rows": _BLOCK_ROWS}
+    where = {**layout(arguments), "chunk_rows": _BLOCK_ROWS, "vectors": vectors}
     for block in iter_texts(arguments.input, text=arguments.text, trained_on=trained_on, **where):
         yield block.table, block.texts

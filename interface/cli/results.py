@@ -4,6 +4,7 @@ import argparse
 import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,10 +53,13 @@ def write_results(
 ) -> dict[str, dict[str, float]]:
     """Write the rows that `clusterer` last sorted, their record, its report and model. Returns any scores."""
     clusterer.model_.config.input_columns = items.columns
+    if items.vectors:
+        clusterer.model_.config.vector_column = items.vectors.user_column
     columns, names = clusterer.fitted_columns(), clusterer.cluster_names_
     with RowWriter(folder / "assignments.csv") as writer:
         writer.write(items.table, columns)
-    Written.of(items.values, columns, names, source=source, split=items.split).write(folder)
+    written = Written.of(items.values, columns, names, source=source, split=items.split)
+    replace(written, vectors=list(astuple(items.vectors)) if items.vectors else None).write(folder)
     title = f"Clusters in {Path(source).resolve().name}"
     scores = clusterer.write_report(folder / "report.html", truth=items.truth, title=title)
     clusterer.save_pretrained(folder / "model")

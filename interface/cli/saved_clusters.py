@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from contrasort.cli.inputs import Items, read_items
+from contrasort.cli.inputs import Items, read_items, vectors_for
 from contrasort.cli.options import add_input_options, add_output_options, add_quantize_option
 from contrasort.cli.results import add_links_option
 from contrasort.configuration.errors import InputError
@@ -69,6 +69,7 @@ class SavedClusters:
             warn_of_unsaved(self.assignments.parent)
 
     def read_items(self, arguments: argparse.Namespace) -> Items:
+        arguments = argparse.Namespace(**vars(arguments) | {"vectors": vectors_for(self.config, arguments)})
         return read_items(arguments, images=self.of_images, trained_on=self.config.get("input_columns"))
 
     def load(self, arguments: argparse.Namespace, items: Items | None) -> "Clusterer":

@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from contrasort.cli.label_options import add_label_options, read_lesson, separators
-from contrasort.cli.options import Subparsers, add_fitting_options, claim_output, estimator_options
+from contrasort.cli.options import (
+    Subparsers,
+    add_fitting_options,
+    claim_output,
+    estimator_options,
+    reading_options,
+)
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.labelled import read_sheet
@@ -47,6 +53,8 @@ def run(arguments: argparse.Namespace) -> None:
     options: dict[str, Any] = {"labels": arguments.labels, **separators(arguments)}
     read: Any = tree.read_sheet if tree else partial(read_sheet, **options)
     taxonomy: Taxonomy | None
+    if tree and arguments.vectors:
+        raise InputError("A tree of clusters is learnt from texts. Leave out --vectors, or the tree.")
     if tree:
         sheet, taxonomy = (
             read(arguments.input, text=arguments.text, **layout(arguments)),
@@ -58,17 +66,22 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("Name the column of labels with --labels, or give the categories with --taxonomy.")
     validation = None
     if arguments.validation:
-        held = read(arguments.validation, text=sheet.text_columns, **layout(arguments, elsewhere=True)).rows
+        where = layout(arguments, elsewhere=True)
+        if sheet.vectors and sheet.vectors.file:
+            raise InputError("--validation needs the vectors in a column of both files, and not in a file.")
+        where |= {"vectors": sheet.vectors.column} if sheet.vectors else {}
+        held = read(arguments.validation, text=sheet.text_columns or None, **where).rows
         validation = held.take(row for row, paths in enumerate(held.paths) if paths)
         if not validation:
             raise InputError(f"No row of {arguments.validation} has a label. Label them, and give --labels.")
         if blank := len(held) - len(validation):
             logger.warning("Left out %s validation rows that have no label.", f"{blank:,}")
-    inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder]
+    inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder, arguments.vectors]
     with claim_output(arguments, inputs=inputs, outputs=OUTPUTS) as workspace:
+        reading = reading_options(arguments)
         from contrasort import HierarchicalClassifier
 
-        classifier = HierarchicalClassifier(taxonomy, **estimator_options(arguments, workspace))
+        classifier = HierarchicalClassifier(taxonomy, **estimator_options(arguments, workspace), **reading)
         config = classifier.fit(sheet.rows, validation=validation).model_.config
         title = f"Categories in {Path(arguments.input).resolve().name}"
         write_sorted(classifier, sheet, workspace.results, title=title)

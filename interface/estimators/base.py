@@ -18,9 +18,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
+from contrasort.configuration.own_vectors import holds_vectors, with_vectors
 from contrasort.configuration.text_cleaning import clean_texts
 from contrasort.files.tables.columns import holds_texts
 from contrasort.files.tables.text import quoted
+from contrasort.inference.encoders import LoadedEncoder
 from contrasort.inference.saving import load_model
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.processes import default_device
@@ -37,7 +39,7 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
 
     Args:
         preset: "fast", "full", "paper", or "auto": "fast", then "full" where labels make that gain.
-        encoder: A Hub id or folder, in place of the preset's encoder.
+        encoder: A Hub id or folder, in place of the preset's encoder; for texts also a `SentenceTransformer`.
         random_state: Fixes every random choice.
         quantize: Embed with int8 on a CPU: faster, but a few answers differ from the saved model's.
         training_args: `ContrastiveArguments` values for fine-tuning, such as `{"max_steps": 500}`.
@@ -45,7 +47,7 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
 
     _model_type: ClassVar[str]
     preset: str = "auto"
-    encoder: str | os.PathLike[str] | None = None
+    encoder: str | os.PathLike[str] | LoadedEncoder | None = None
     random_state: int | np.random.RandomState | None = 0
     quantize: bool = False
     training_args: Mapping[str, Any] | None = None
@@ -87,7 +89,7 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
         """The fields that every recipe's settings have."""
         return {
             "preset": self.preset,
-            "encoder": None if self.encoder is None else os.fspath(self.encoder),
+            "encoder": os.fspath(self.encoder) if isinstance(self.encoder, os.PathLike) else self.encoder,
             "seed": seed,
             "quantize": self.quantize,
             "training": dict(self.training_args or {}),
@@ -118,6 +120,22 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class ReadsTexts:
+    """The arguments of the two estimators of texts.
+
+    Args:
+        prompt: What is put before each text, or the name of one of the encoder's own prompts.
+        keep_boilerplate: Read markup, signatures and disclaimers too.
+    """
+
+    prompt: str | None = None
+    keep_boilerplate: bool = False
+
+    def _reading(self) -> dict[str, Any]:
+        return {"prompt": self.prompt, "keep_boilerplate": self.keep_boilerplate}
+
+
 def load_estimator(
     source: str | os.PathLike[str], *, revision: str | None = None
 ) -> ContrasortEstimator[Any]:
@@ -126,11 +144,21 @@ def load_estimator(
     return getattr(import_module("contrasort"), METHODS[model.config.model_type].estimator)._from_model(model)
 
 
-def as_texts(X: Any) -> list[str]:
+def as_texts(X: Any, vectors: Any = None) -> list[str]:
     """Clean texts from a list, array, Series or `datasets` column. Several columns of texts are joined.
 
-    A missing value gives "", the blank row.
+    A missing value gives "", the blank row. Vectors, as `X` or beside its texts, give `OwnVector`s.
     """
+    if vectors is not None:
+        if (
+            isinstance(vectors, str | os.PathLike)
+            or hasattr(vectors, "toarray")
+            or not hasattr(vectors, "__len__")
+        ):
+            raise InputError(f"vectors must be a dense array, a row a text; got a {type(vectors).__name__}.")
+        return with_vectors(vectors, None if X is None else as_texts(X))
+    if not hasattr(X, "column_names") and holds_vectors(X):
+        return with_vectors(X)
     if isinstance(X, str | bytes | Mapping) or not hasattr(X, "__iter__") or hasattr(X, "column_names"):
         raise InputError(f"Expected a list or a column of texts, got one {type(X).__name__}.")
     if len(getattr(X, "shape", ())) != 2:
@@ -138,7 +166,8 @@ def as_texts(X: Any) -> list[str]:
     rows = X.to_numpy() if hasattr(X, "to_numpy") else X
     if not isinstance(rows, np.ndarray) or (rows.dtype.kind not in "OUS" and rows.shape[1] > 1):
         raise InputError(
-            f"Expected texts, got a matrix of shape {tuple(X.shape)}. Give the texts themselves."
+            f"Expected texts, got a matrix of shape {tuple(X.shape)}. Give the texts themselves, or vectors "
+            "as a dense array of floats."
         )
     names = list(map(str, getattr(X, "columns", range(rows.shape[1]))))
     columns = [clean_texts(column) for column in rows.T]

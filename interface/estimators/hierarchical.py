@@ -16,7 +16,7 @@ from contrasort.algorithms.estimates import Estimate
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy, write_paths
 from contrasort.configuration.text_cleaning import is_missing
-from contrasort.estimators.base import Column, ContrasortEstimator, as_texts
+from contrasort.estimators.base import Column, ContrasortEstimator, ReadsTexts, as_texts
 from contrasort.estimators.taxonomy_report import report_on
 from contrasort.files.examples import Examples, numbered
 from contrasort.files.labelled import parse_some_paths
@@ -54,16 +54,18 @@ def _as_examples(X: Column | Examples, y: Column | None) -> Examples:
 
 
 @dataclass(eq=False, repr=False)
-class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalClassification]):
+class HierarchicalClassifier(
+    ClassifierMixin, ReadsTexts, ContrasortEstimator[HGCLRForHierarchicalClassification]
+):
     """Gives each text a path through a taxonomy, or several if the training texts had several.
 
-    `X` is a list, array, pandas or `datasets` column of texts. A label in `y` is `"A > B | C"`, or a list
-    of paths, or a row of a table with one column a level or one column of 0 and 1 a category. Numbers
-    and booleans come back in their own type. A blank, None or NaN leaves its row unlabelled.
+    `X` is a list, array, pandas or `datasets` column of texts, or vectors. A label in `y` is `"A > B | C"`,
+    or a list of paths, or a row of a table with one column a level or one column of 0 and 1 a category.
+    Numbers and booleans come back in their own type. A blank, None or NaN leaves its row unlabelled.
 
     Args:
         taxonomy: Every category, with or without examples: a file, or a list of paths. By default, the
-            categories in the labels. The other arguments are those of `ContrasortEstimator`.
+            categories in the labels. The other arguments are those of `ContrasortEstimator` and `ReadsTexts`.
     """
 
     _model_type = "hgclr"
@@ -75,6 +77,7 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
         y: Column | None = None,
         *,
         validation: tuple[Column, Column] | Examples | None = None,
+        vectors: ArrayLike | None = None,
     ) -> Self:
         """Train on texts `X` and labels `y`, or on `Examples`, which also know where each row came from.
 
@@ -83,12 +86,14 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
         Args:
             validation: Other texts and labels, to check the stages and calibrate on. By default, some
                 of `X` is split off.
+            vectors: One a text, to learn from in its place. The texts then serve only the report.
         """
         from contrasort.trainers.hgclr.recipe import fit_hgclr  # Predicting need not import the Trainer.
 
         if y is None and self.taxonomy is None and not isinstance(X, Examples):
             raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
         y = y if y is None or hasattr(y, "__len__") else list(y)
+        X = X if vectors is None else as_texts(X, vectors)
         rows, label_type = _as_examples(X, y), None if y is None else _label_type(y)
         if validation is not None and not isinstance(validation, Examples):
             validation = numbered(as_texts(validation[0]), parse_paths(validation[1]), "the validation rows")
@@ -122,6 +127,9 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
             columns["ask"][row] = place
             columns["suggestion"][row] = write_paths(path for path, _ in advice.likeliest(row, 1))
         return columns
+
+    def _settings(self, seed: int) -> dict[str, Any]:
+        return super()._settings(seed) | self._reading()
 
     def _last(self, what: str) -> HGCLRRun:
         check_is_fitted(self)
@@ -223,11 +231,12 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
         """
         check_is_fitted(self)
         model, texts, decoder = self.model_, as_texts(X), PathDecoder(self.model_.config)
+        model.require_readable(texts)
         present = np.flatnonzero([bool(text) for text in texts])
         token_ids = model.tokenize([texts[row] for row in present], max_length=model.reach)
         table = np.zeros((len(texts), len(decoder.ends)))
         for indices, logits in batch_logits(
-            model, token_ids, embed(model, token_ids, quantize=self.quantize)
+            model, token_ids, embed(model, token_ids, quantize=self.quantize, exact=not self.quantize)
         ):
             table[present[indices]] = decoder.probabilities(logits)[1][:, decoder.ends].numpy()
         return table[:, self._classes()[1]]
@@ -247,8 +256,9 @@ class HierarchicalClassifier(ClassifierMixin, ContrasortEstimator[HGCLRForHierar
     def _answers(self, X: Column, *, top_k: int = 1, min_confidence: float = 0.0) -> list[Answer]:
         check_is_fitted(self)
         check_decoding_options(top_k, min_confidence)
+        self.model_.require_readable(texts := as_texts(X))
         return answer_texts(
-            self.model_, as_texts(X), quantize=self.quantize, top_k=top_k, min_confidence=min_confidence
+            self.model_, texts, quantize=self.quantize, top_k=top_k, min_confidence=min_confidence
         )
 
     def write_report(self, path: str | os.PathLike[str], *, title: str = "Taxonomy") -> None:

@@ -49,7 +49,7 @@ class ImageClusterer(Clusterer[ContrastiveClusteringModel]):
         found, vectors = embed_images(
             self.model_, distinct_images(given.images), cache=cache, quantize=self.quantize
         )
-        inputs = Inputs(given.names, found.inverse, found.reasons, given.images)
+        inputs = Inputs(given.names, found.inverse, found.reasons, given.images, quantized=self.quantize)
         return _log_unreadable(Clustering.assigned(self.model_, inputs, vectors, None))
 
     def _adopt(self, result: Clustering) -> None:

@@ -17,6 +17,7 @@ from contrasort.files.record import SHEET, read_record, write_record
 from contrasort.files.tables import RowWriter, parse_paths, read_table
 from contrasort.files.tables.text import label_key, unguarded
 from contrasort.files.taxonomies import place_in_taxonomy
+from contrasort.files.vectors import Vectors
 from contrasort.files.written import row_keys
 
 if TYPE_CHECKING:
@@ -33,12 +34,13 @@ def write_sorted(classifier: "HierarchicalClassifier", sheet: Sheet, folder: Pat
     """Write a classifier that was fitted on `sheet`, every row with its answer, the report and the record."""
     config, added, tree = classifier.model_.config, classifier.fitted_columns(), classifier._tree()
     config.input_columns = config.input_columns or sheet.text_columns
+    config.vector_column = sheet.vectors.user_column if sheet.vectors else None
     with RowWriter(folder / SHEET) as writer:
         writer.write(sheet.table, added)
     classifier.write_report(folder / "report.html", title=title)
     classifier.save_pretrained(folder / "model")
     written = dict(zip(sheet.table.columns, writer.columns, strict=False))
-    encoder = classifier.encoder and os.fspath(classifier.encoder)
+    encoder = os.fspath(classifier.encoder) if isinstance(classifier.encoder, str | os.PathLike) else None
     answers = {label: place for place, label in enumerate(dict.fromkeys(added["label"]))}
     facts = {
         "answers": list(answers),
@@ -48,6 +50,7 @@ def write_sorted(classifier: "HierarchicalClassifier", sheet: Sheet, folder: Pat
         "text": [written[column] for column in sheet.text_columns],
         "input_columns": config.input_columns,
         "labels": [written[column] for column in sheet.label_columns],
+        "vectors": sheet.vectors and [written[sheet.vectors.column], sheet.vectors.file],
         "marks": dict(sheet.marks),
         "taxonomy": config.taxonomy,
         "codes": config.tree().codes,
@@ -57,6 +60,7 @@ def write_sorted(classifier: "HierarchicalClassifier", sheet: Sheet, folder: Pat
             "encoder": str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else encoder,
             "random_state": config.training_run["seed"],
             "quantize": classifier.quantize,
+            **classifier._reading(),
         },
     }
     write_record(folder, {"sorted": facts})
@@ -86,7 +90,8 @@ class SortedFolder:
         table = unguarded_part(whole, [column for column in whole.columns if column not in facts["added"]])
         text, labels = ([unguarded(name) for name in facts[key]] for key in ("text", "labels"))
         table.account = whole.account
-        sheet = Sheet.of(table, text, labels, facts["marks"])
+        vectors = Vectors(*facts["vectors"]) if facts.get("vectors") else None
+        sheet = Sheet.of(table, text, labels, facts["marks"], vectors)
         codes = {code: tuple(path) for code, path in facts["codes"].items()}
         cells = list(map(unguarded, whole.column("label") if "label" in whole.columns else []))
         corrected = _corrected(sheet, cells, facts)
@@ -124,7 +129,10 @@ class SortedFolder:
         from contrasort.trainers.hgclr.settings import HGCLRSettings
 
         own = self._facts["settings"]
-        settings = HGCLRSettings(encoder=own["encoder"], seed=own["random_state"], quantize=own["quantize"])
+        given = {
+            name: own[name] for name in ("encoder", "quantize", "prompt", "keep_boilerplate") if name in own
+        }
+        settings = HGCLRSettings(seed=own["random_state"], **given)
         return open_tutor(self.sheet.rows, self.taxonomy, settings)
 
     def write(self, results: Path, labels: Sequence[Sequence[LabelPath]], taxonomy: Taxonomy) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.algorithms.keywords import describe_clusters
 from contrasort.configuration.errors import InputError
-from contrasort.estimators.base import Column, as_texts
+from contrasort.estimators.base import Column, ReadsTexts, as_texts
 from contrasort.estimators.clustering import Clusterer, Items
 from contrasort.inference.text_embedding import distinct_texts, embed_tokens
 from contrasort.inference.words import word_matrix
@@ -22,6 +22,7 @@ from contrasort.steering.namer import Namer
 from contrasort.steering.tree import build_tree
 from contrasort.trainers.clustering.names import set_names
 from contrasort.trainers.clustering.result import Clustering, Inputs
+from contrasort.trainers.sccl.recipe import fit_sccl
 from contrasort.trainers.sccl.settings import SCCLSettings
 
 if TYPE_CHECKING:
@@ -29,10 +30,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TextClusterer(Clusterer[SCCLModel]):
-    """Clusters short texts with SCCL. `X` is a list, array, pandas or `datasets` column of texts.
+class TextClusterer(ReadsTexts, Clusterer[SCCLModel]):
+    """Clusters short texts with SCCL. `X` is a list, array, pandas or `datasets` column of texts, or vectors.
 
-    Its other arguments and its attributes are those of `Clusterer`.
+    Its other arguments and its attributes are those of `Clusterer` and `ReadsTexts`.
 
     Args:
         namer: The Hub id or folder of an instruction-tuned model that writes the names of new clusters.
@@ -41,6 +42,18 @@ class TextClusterer(Clusterer[SCCLModel]):
 
     _model_type = "sccl"
     namer: str | os.PathLike[str] | None = None
+
+    def fit(
+        self,
+        X: Items,
+        y: object = None,
+        *,
+        known: Column | None = None,
+        names: Sequence[str] | None = None,
+        vectors: ArrayLike | None = None,
+    ) -> Self:
+        """As `Clusterer.fit`. Given `vectors`, it clusters those, and the texts give names and the report."""
+        return super().fit(X if vectors is None else as_texts(X, vectors), y, known=known, names=names)
 
     def tree(
         self, X: Column | None = None, *, groups: int | None = None, labels: ArrayLike | None = None
@@ -60,26 +73,28 @@ class TextClusterer(Clusterer[SCCLModel]):
         elif np.shape(labels) != (len(texts),) or not np.isin(labels, range(-1, self.n_clusters_)).all():
             raise InputError(f"labels must hold a cluster from -1 to {self.n_clusters_ - 1} for each text.")
         sums = read_prototypes(self.model_).cluster_sums(self.n_clusters_)
+        texts = self.model_.main_texts(texts)
         return build_tree(
             sums, self.cluster_names_, texts, np.asarray(labels, np.int64), groups=groups, namer=namer
         )
 
     def _fit(self, X: Items, **settings: Any) -> Clustering:
-        from contrasort.trainers.sccl.recipe import fit_sccl  # Predicting need not import the Trainer.
-
-        return fit_sccl(as_texts(X), SCCLSettings(**settings))
+        return fit_sccl(as_texts(X), SCCLSettings(**settings, **self._reading()))
 
     def _training(self, items: list[Any], **settings: Any) -> "Train":
-        from contrasort.trainers.sccl.recipe import train_on_pairs
+        if self.model_.config.takes_vectors:
+            raise InputError("This model sorts vectors, so it has no encoder to fine-tune.")
+        from contrasort.trainers.sccl.presets import train_on_pairs
 
         return partial(train_on_pairs, items=items, settings=SCCLSettings(**settings))
 
     def _assign(self, X: Items, *, cache: bool = False) -> Clustering:
-        texts = as_texts(X)
+        self.model_.require_readable(texts := as_texts(X))
         _, token_ids, item_of_row = distinct_texts(self.model_, texts)
         embeddings = embed_tokens(self.model_, token_ids, cache=cache, quantize=self.quantize)
         words = word_matrix(self.model_, token_ids) if token_ids else None
-        return Clustering.assigned(self.model_, Inputs.of_texts(texts, item_of_row), embeddings, words)
+        inputs = Inputs.of_texts(texts, item_of_row, quantized=self.quantize)
+        return Clustering.assigned(self.model_, inputs, embeddings, words)
 
     def _load_namer(self) -> Namer | None:
         return None if self.namer is None else Namer(os.fspath(self.namer))
@@ -88,13 +103,18 @@ class TextClusterer(Clusterer[SCCLModel]):
         if result.keywords:
             return result
         return replace(
-            result, keywords=describe_clusters(result.inputs.names, result.labels, self.n_clusters_)[1]
+            result,
+            keywords=describe_clusters(
+                result.inputs.main_texts(result.model), result.labels, self.n_clusters_
+            )[1],
         )
 
     def _named(self, result: Clustering, wanted: Sequence[int], namer: Namer | None) -> Clustering:
         if not wanted:
             return result
-        config, texts, names = result.model.config, result.inputs.names, {}
+        if result.keywords and namer is None:
+            return result
+        config, texts, names = result.model.config, result.inputs.main_texts(result.model), {}
         if not result.keywords:  # A fit has found its own keywords, and names from them.
             found, keywords = describe_clusters(texts, result.labels, config.num_clusters)
             result, names = (

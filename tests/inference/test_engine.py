@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from contrasort.inference.engine import embed_batches, inference
+from contrasort.inference.engine import Engine, inference
 from support.methods import tiny_case
 
 ROWS = [[1 + (row + place) % 19 for place in range(1 + row % 40)] for row in range(200)]
@@ -22,7 +22,7 @@ def test_workers_give_each_batch_its_own_embeddings_in_order(four_threads):
     model, seen = tiny_case("sccl")[0], set()
     model.encoder.register_forward_hook(lambda *_: seen.add((threading.get_ident(), torch.get_num_threads())))
     with inference(model):
-        found = list(embed_batches(model, model.batches(ROWS)))
+        found = list(Engine(model, "float32", None)(model.batches(ROWS)))
         assert {threads for thread, threads in seen if thread != threading.get_ident()} == {1}
         for (indices, vectors), (expected, batch) in zip(found, model.batches(ROWS), strict=True):
             assert indices == expected
@@ -31,11 +31,11 @@ def test_workers_give_each_batch_its_own_embeddings_in_order(four_threads):
 
 
 def test_a_failure_in_a_worker_is_raised_and_leaves_torch_as_it_was(four_threads):
-    model, engine = tiny_case("sccl")[0], torch.backends.quantized.engine
-    with pytest.raises(IndexError), inference(model, quantize=True):
-        list(embed_batches(model, model.batches([*ROWS, [99]])))
+    model = tiny_case("sccl")[0]
+    with pytest.raises(IndexError), inference(model):
+        list(Engine(model, "float32", None)(model.batches([*ROWS, [99]])))
     later = []
     thread = threading.Thread(target=lambda: later.append(torch.get_num_threads()))
     thread.start()
     thread.join()
-    assert (torch.get_num_threads(), later, torch.backends.quantized.engine) == (4, [4], engine)
+    assert (torch.get_num_threads(), later) == (4, [4])

@@ -1,17 +1,13 @@
-import logging
-
 import numpy as np
-import pytest
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 from transformers import AutoModel
 
 from contrasort import SCCLModel
-from contrasort.inference.encoders import load_text_model, text_warnings
+from contrasort.inference.encoders import load_text_model
 from contrasort.inference.text_embedding import embed_tokens
 from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_text import pad_rows
-from support.tiny import topic_texts
 
 
 def test_a_new_model_holds_the_pretrained_weights_and_ignores_padding(text_encoder):
@@ -53,20 +49,3 @@ def test_word_features_equal_scikit_learns_tf_idf(text_encoder):
     in_torch = model.words(**pad_rows(rows, pad_id=0)).numpy()
     np.testing.assert_allclose(in_torch @ in_torch.T, expected @ expected.T, atol=1e-6)
     np.testing.assert_allclose(word_matrix(model, rows).toarray(), in_torch, atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("texts", "expected"),
-    [
-        (["मेरा कार्ड नहीं आया", "我的卡还没到"], "multilingual"),
-        (["meine Karte ist leider immer noch nicht angekommen"] * 4, "multilingual"),
-        (["the apple " * 80, "the saw"], "1 of 2 texts were truncated"),
-        (topic_texts()[0], None),
-    ],
-)
-def test_warnings_about_texts(text_encoder, texts, expected, caplog):
-    model = load_text_model(SCCLModel, text_encoder)
-    with caplog.at_level(logging.WARNING):
-        notes = text_warnings(model, texts, model.tokenize(texts))
-    assert len(notes) == bool(expected)
-    assert (expected or "") in caplog.text

@@ -24,7 +24,7 @@ from contrasort.inference.image_embedding import (
 )
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
 from contrasort.runtime.processes import default_device, process_count
-from contrasort.trainers.arguments import resolve_preset, stage_arguments
+from contrasort.trainers.arguments import stage_arguments
 from contrasort.trainers.cc import paper_heads
 from contrasort.trainers.cc.finetuning import fine_tune
 from contrasort.trainers.cc.settings import CCSettings
@@ -36,6 +36,7 @@ from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.clustering.state import FitState
 from contrasort.trainers.economy import or_fast
 from contrasort.trainers.record import describe_losses, trainer_settings
+from contrasort.trainers.settings import resolve_preset
 
 logger = logging.getLogger(__name__)
 
@@ -96,7 +97,7 @@ def fit_cc(
         state = or_fast(
             state, partial(full.tuned, state, training.on_pairs, settings, seeding), is_chosen=False
         )
-    inputs = Inputs(given.names, found.inverse, found.reasons, given.images)
+    inputs = Inputs(given.names, found.inverse, found.reasons, given.images, quantized=settings.quantize)
     return stages.finish(state, inputs, settings, untrained=embeddings, seeding=seeding)
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from contrasort.inference.cluster_answers import adapted, head_answers
+from contrasort.inference.arithmetic import choose_arithmetic
+from contrasort.inference.cluster_answers import adapted, head_answers, settled_answers
+from contrasort.inference.text_embedding import embed_tokens
 from contrasort.modeling.modeling_clustering import ClusteringModel
 
 UNTRAINED_ROW = "k-means on the untrained encoder"
@@ -24,6 +27,7 @@ class Inputs:
         reasons: Why each such row has no item, by its index.
         images: Each row's image, not decoded. None for texts.
         known: The rows whose labels seeded the clusters.
+        quantized: Whether they were embedded with int8, whose answers may differ from the saved model's.
     """
 
     names: Sequence[str]
@@ -31,18 +35,49 @@ class Inputs:
     reasons: Mapping[int, str]
     images: Sequence[Any] | None = None
     known: frozenset[int] = frozenset()
+    quantized: bool = False
+    _main_texts: list[str] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
-    def of_texts(cls, texts: Sequence[str], item_of_row: np.ndarray) -> Self:
-        return cls(
-            texts, item_of_row, {row: "The text is blank." for row, text in enumerate(texts) if not text}
-        )
+    def of_texts(cls, texts: Sequence[str], item_of_row: np.ndarray, *, quantized: bool = False) -> Self:
+        reasons = {row: "The text is blank." for row, text in enumerate(texts) if not text}
+        return cls(texts, item_of_row, reasons, quantized=quantized)
 
-    def distinct(self) -> list[Any]:
-        """Each item's text or image."""
+    @cached_property
+    def _first_rows(self) -> np.ndarray:
         items, rows = np.unique(self.item_of_row, return_index=True)
+        return rows[items >= 0]
+
+    def distinct(self, items: np.ndarray | slice = slice(None)) -> list[Any]:
+        """The text or image of each item, or of these."""
         values = self.names if self.images is None else self.images
-        return [values[row] for row in rows[items >= 0].tolist()]
+        return [values[row] for row in self._first_rows[items].tolist()]
+
+    def main_texts(self, model: Any) -> list[str]:
+        """Each row's text as `model` reads it. No edit changes that, so it is kept for the next."""
+        if not self._main_texts:
+            self._main_texts[:] = model.main_texts(self.names)
+        return self._main_texts
+
+    def answers(
+        self, model: Any, embeddings: np.ndarray, words: sparse.csr_matrix | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's cluster and confidence, as the saved model will give them."""
+        if (
+            not len(embeddings)
+            or choose_arithmetic(model, len(self.names), quantize=self.quantized) != "bfloat16"
+        ):
+            return head_answers(model, embeddings, words)
+
+        def exact(items: np.ndarray) -> np.ndarray:
+            if self.images is None:
+                return embed_tokens(model, model.tokenize(self.distinct(items)), exact=True)
+            from contrasort.inference.image_embedding import distinct_images, embed_again
+
+            found = distinct_images(self.distinct(items))
+            return embed_again(model, found, exact=True)[found.inverse]
+
+        return settled_answers(model, embeddings, words, exact)
 
     def by_row(self, values: np.ndarray, blank: float) -> np.ndarray:
         """Spread one value an item over the rows. Those without an item get `blank`."""
@@ -104,7 +139,7 @@ class Clustering:
         cls, model: ClusteringModel, inputs: Inputs, embeddings: np.ndarray, words: sparse.csr_matrix | None
     ) -> Self:
         """The answers that `model` gives to items that its encoder has embedded."""
-        clusters, confidence = head_answers(model, embeddings, words)
+        clusters, confidence = inputs.answers(model, embeddings, words)
         return cls(
             model=model,
             inputs=inputs,

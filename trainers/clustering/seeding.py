@@ -68,6 +68,11 @@ class Seeding:
             raise InputError(
                 f"No readable image is labelled {seeds.names[bare[0]]!r} alone. Label another, or drop it."
             )
+        if bare and model.config.takes_vectors:
+            raise InputError(
+                f"No row is known to be {seeds.names[bare[0]]!r}, and without an encoder its name says "
+                "nothing. Label a few rows for --known."
+            )
         vectors = np.zeros((count, model.config.embedding_size), np.float32)
         read = [key for key, name in enumerate(seeds.names) if key in bare or any(map(str.isalpha, name))]
         if read and hasattr(model, "tokenize"):

@@ -23,7 +23,7 @@ from contrasort.algorithms.sampling import draw_sample
 from contrasort.algorithms.self_training import self_train, smoothed_self_training
 from contrasort.algorithms.smoothing import neighbour_graph
 from contrasort.algorithms.teaching import Lesson, as_sure_as, distil
-from contrasort.inference.cluster_answers import adapted, head_answers
+from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.runtime.memory import release_freed_memory
 from contrasort.runtime.processes import on_main_process
@@ -200,7 +200,7 @@ def finish(
     model, config = state.model.eval(), state.model.config
     if seeding:
         seeding.hold(state)
-    clusters, confidence = head_answers(model, state.embeddings, state.words)
+    clusters, confidence = inputs.answers(model, state.embeddings, state.words)
     install_prototypes(model, adapted(model, state.sample_embeddings), clusters[state.sample], fine=True)
     sizes = np.bincount(clusters[inputs.item_of_row[inputs.item_of_row >= 0]], minlength=config.num_clusters)
     order = np.argsort(-sizes, kind="stable")

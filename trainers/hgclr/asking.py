@@ -6,7 +6,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
-from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
+from contrasort.inference.reading import open_reader, token_warnings
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.hgclr.outline import likely_typos
 from contrasort.trainers.hgclr.settings import HGCLRSettings
@@ -18,12 +18,9 @@ _CHECKED_TEXTS = 2000
 
 
 def open_tutor(sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings) -> Tutor:
-    model = load_text_model(TextModel, settings.encoder or DEFAULT_TEXT_ENCODER)
+    model, _ = open_reader(TextModel, sheet.texts, settings, {}, task="classification")
     if len(texts := list(filter(None, sheet.texts))) <= _CHECKED_TEXTS:
-        text_warnings(model, texts, model.tokenize(texts))
-    else:  # Of a sample, only the language can be told.
-        some = texts[:: len(texts) // _CHECKED_TEXTS]
-        text_warnings(model, some, [[]] * len(some))
+        token_warnings(model, texts, model.tokenize(texts))
     classes = len(tree.leaves) if tree else 1
     return Tutor(
         model, sheet.texts, sheet.paths, classes=classes, seed=settings.seed, quantize=settings.quantize

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.own_vectors import OwnVector
 from contrasort.configuration.taxonomy import end_points, write_paths
 from contrasort.files.examples import Examples
 
@@ -65,7 +66,9 @@ def near_duplicate_groups(examples: Examples) -> list[list[int]]:
     sizes = Counter(labels)
     found = defaultdict(list)
     for row, text in enumerate(examples.texts):
-        found[text[:_OPENING_CHARACTERS].casefold(), labels[row]].append(row)
+        # What a row shows says nothing about its own vector.
+        opening = text if isinstance(text, OwnVector) else text[:_OPENING_CHARACTERS].casefold()
+        found[opening, labels[row]].append(row)
     groups: list[list[int]] = []
     for (_, label), rows in found.items():
         is_template = len(rows) > min(_LARGEST_GROUP, max(3, sizes[label] / 2))

@@ -10,13 +10,13 @@ import torch
 from contrasort.algorithms.estimates import estimate_accuracy
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.own_vectors import vector_size
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
-from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model, text_warnings
+from contrasort.inference.reading import open_reader, token_warnings
 from contrasort.inference.taxonomy_answers import answer_texts
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
-from contrasort.trainers.arguments import resolve_preset
 from contrasort.trainers.economy import or_fast
 from contrasort.trainers.hgclr.auto import is_worth_tuning
 from contrasort.trainers.hgclr.examples import (
@@ -34,6 +34,7 @@ from contrasort.trainers.hgclr.solved import run_solved
 from contrasort.trainers.hgclr.taught import run_taught, unsettled_share
 from contrasort.trainers.hgclr.tutor import MOST_ANSWERS
 from contrasort.trainers.record import record_run
+from contrasort.trainers.settings import resolve_preset
 
 logger = logging.getLogger(__name__)
 
@@ -65,18 +66,21 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
     for note in notes:
         logger.warning(note)
     torch.manual_seed(settings.seed)
-    model = _new_model(preset, settings, _taxonomy_values(everything, tree))
+    if vector_size(sheet.texts) and not train:
+        raise InputError("Without an encoder, the categories' names say nothing. Label a few rows of each.")
+    model, read = _new_model(preset, settings, _taxonomy_values(everything, tree), sheet.texts)
+    model.require_readable(validation.texts)
     reach = (
         model.config.max_length
         if preset == "paper"
-        else max(model.config.max_length, model.config.word_length)
+        else max(model.config.embedded_length, model.config.word_length)
     )
     train, validation = (
         replace(part, tokens=model.tokenize(part.texts, max_length=reach)) for part in (train, validation)
     )
     others = unlabelled[:: 1 + len(unlabelled) // _CHECKED_TEXTS]
     tokens = train.tokens + validation.tokens + (model.tokenize(others) if others else [])
-    notes += text_warnings(model, everything.texts + others, tokens)
+    notes += read + token_warnings(model, everything.texts + others, tokens)
     run = HGCLRRun(model, settings, train, validation, notes)
     if taught:
         run = run_taught(run, unlabelled, tree)
@@ -90,7 +94,8 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
         stage = partial(tune_taught, run, unlabelled, tree) if taught else partial(tune_solved, run)
         run = or_fast(run, lambda: _estimated(stage(), unlabelled), is_chosen=is_chosen)
         preset = "full" if run.facts.get("fine_tuning") == "kept" else preset
-    run.model.preprocessor.model_max_length = run.model.reach
+    if run.model.preprocessor is not None:
+        run.model.preprocessor.model_max_length = run.model.reach
     items = len(train) + len(set(unlabelled)) if taught else len(train if preset == "paper" else everything)
     facts = {**run.facts, "validation_rows": len(validation)}
     record_run(run.model, preset=preset, seed=settings.seed, items=items, losses=run.losses, settings=facts)
@@ -138,7 +143,9 @@ def _taxonomy_values(examples: Examples, tree: Taxonomy) -> dict[str, Any]:
     }
 
 
-def _new_model(preset: str, settings: HGCLRSettings, taxonomy: dict[str, Any]) -> Model:
+def _new_model(
+    preset: str, settings: HGCLRSettings, taxonomy: dict[str, Any], texts: list[str]
+) -> tuple[Model, list[str]]:
     if unknown := set(settings.config) - {field.name for field in fields(HGCLRConfig)}:
         raise InputError(f"HGCLRConfig has no value named {min(unknown)!r}. Check the spelling.")
     values: dict[str, Any] = dict(_PAPER_CONFIG if preset == "paper" else _SOLVED_CONFIG)
@@ -148,5 +155,6 @@ def _new_model(preset: str, settings: HGCLRSettings, taxonomy: dict[str, Any]) -
         )  # The release gives them no ids.
     values = {**values, **settings.config, **taxonomy, "head": values["head"]}
     HGCLRConfig(**values)  # Bad values are refused before any download.
-    encoder = settings.encoder or (PAPER_ENCODER if preset == "paper" else DEFAULT_TEXT_ENCODER)
-    return load_text_model(Model, encoder, **values)
+    if preset == "paper":
+        settings = replace(settings, encoder=settings.encoder or PAPER_ENCODER)
+    return open_reader(Model, texts, settings, values, task="classification")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path
-from contrasort.trainers.settings import Settings
+from contrasort.trainers.settings import TextSettings
 
 # The config values that the script takes as flags.
 CONFIG_FLAGS = """positives graph_encoder graph_layers graph_heads selector_heads label_ids name_embedding
@@ -14,7 +14,7 @@ CONFIG_FLAGS = """positives graph_encoder graph_layers graph_heads selector_head
 
 
 @dataclass(frozen=True, kw_only=True)
-class HGCLRSettings(Settings):
+class HGCLRSettings(TextSettings):
     """Adds the taxonomy, and how to fine-tune.
 
     Args:

@@ -60,7 +60,11 @@ class HeadSolver:
         self.tree, self.ends = model.config.tree(), model.config.ends()
         names = [path[-1] for path in self.tree.nodes]
         self.node_names = normalize(embed_tokens(model, model.tokenize(names), quantize=quantize))
-        tokens = model.preprocessor([names[end] for end in self.ends], add_special_tokens=False)["input_ids"]
+        tokens: list[list[int]] = [[] for _ in self.ends]
+        if model.preprocessor is not None:
+            tokens = model.preprocessor([names[end] for end in self.ends], add_special_tokens=False)[
+                "input_ids"
+            ]
         self._name_tokens = [row[:_NAME_TOKENS] for row in tokens]
 
     def unit(self, embeddings: np.ndarray) -> np.ndarray:

@@ -103,9 +103,9 @@ class Tutor:
         sampled = set([*dict.fromkeys(texts[row] for row in (*first, *order) if texts[row])][:size])
         items = {text: at for at, text in enumerate(dict.fromkeys(filter(sampled.__contains__, texts)))}
         self.item_of_row = np.array([items.get(text, -1) for text in texts], np.int64)
-        reach = max(model.config.max_length, getattr(model.config, "word_length", 0))
+        reach = max(model.config.embedded_length, getattr(model.config, "word_length", 0))
         tokens = model.tokenize(list(items), max_length=reach)
-        self.token_ids = cut(tokens, model.config.max_length)
+        self.token_ids = cut(tokens, model.config.embedded_length)
         embeddings = embed_tokens(model, self.token_ids, cache=True, quantize=quantize)
         buckets = min(_PAIR_BUCKETS, 1 << (16 * sum(map(len, tokens))).bit_length())
         terms = _MAX_TERMS if len(tokens) <= _MAX_SIDE else _MAX_SIDE

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from contrasort.trainers.clustering.settings import ClusteringSettings
+from contrasort.trainers.settings import TextSettings
 
 # The config values that the script takes as flags.
 CONFIG_FLAGS = "objective instance_weight clustering_weight consistency_weight temperature alpha max_length"
+FULL_AUGMENTATION = "deletion"
+LEAST_STEPS = 120
 
 
 @dataclass(frozen=True, kw_only=True)
-class SCCLSettings(ClusteringSettings):
+class SCCLSettings(ClusteringSettings, TextSettings):
     """Adds how texts are fine-tuned on.
 
     Args:

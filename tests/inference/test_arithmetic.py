@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from contrasort.inference.quantizing import Int8Linear, quantized
+from contrasort.inference.arithmetic import Int8Linear, accelerated
 
 
 def relative_error(layer, inputs):
@@ -36,6 +36,6 @@ def test_a_first_batch_of_zeros_does_no_harm():
 
 def test_the_copy_shares_the_tensors_and_leaves_the_encoder_alone():
     encoder = nn.Sequential(nn.Embedding(5, 8), nn.Sequential(nn.Linear(8, 8)))
-    twin = quantized(encoder)
+    twin = accelerated(encoder, "int8")
     assert (type(encoder[1][0]), type(twin[1][0])) == (nn.Linear, Int8Linear)
     assert list(map(id, twin.parameters())) == list(map(id, encoder.parameters()))

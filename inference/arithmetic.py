@@ -1,0 +1,144 @@
+"""Chooses how a CPU multiplies, and makes a copy of an encoder that does so through oneDNN."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers.activations import GELUActivation
+
+from contrasort.modeling.modeling_base import ContrasortModel
+
+Arithmetic = Literal["float32", "bfloat16", "int8"]
+
+# Items times weights. For less work, copying the encoder and checking near ties cost more than they save.
+LEAST_WORK = 3e9
+# Weights use 7 bits, so that sums cannot overflow without VNNI.
+_LARGEST_WEIGHT = 63
+# An input may be this many times the largest of the first batch before it is clipped.
+_HEADROOM = 1.2
+# By a module's class: its linear layer, and the activation that only ever follows that.
+_FUSED = {
+    "BertIntermediate": ("dense", "intermediate_act_fn"),
+    "RobertaIntermediate": ("dense", "intermediate_act_fn"),
+    "XLMRobertaIntermediate": ("dense", "intermediate_act_fn"),
+    "MPNetIntermediate": ("dense", "intermediate_act_fn"),
+    "Dinov2MLP": ("fc1", "activation"),
+}
+
+
+def _x86_flags() -> Mapping[str, Any]:
+    """What the CPU can do; nothing unless oneDNN's x86 kernels can run on it."""
+    flags = torch.cpu.get_capabilities()
+    return flags if flags.get("avx2") and torch.backends.mkldnn.is_available() else {}
+
+
+def has_bfloat16() -> bool:
+    """Whether the CPU has instructions for it. Emulated, it is far slower than float32."""
+    return bool(_x86_flags().get("avx512_bf16")) and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def is_possible(arithmetic: Arithmetic, device: torch.device) -> bool:
+    if device.type != "cpu":
+        return arithmetic == "float32"
+    return {"float32": True, "bfloat16": has_bfloat16(), "int8": bool(_x86_flags())}[arithmetic]
+
+
+def choose_arithmetic(model: ContrasortModel, items: int, *, quantize: bool) -> Arithmetic:
+    """The fastest way to embed so many items. Only int8 must be asked for."""
+    layers = (layer for layer in model.encoder.modules() if isinstance(layer, nn.Linear | nn.Conv2d))
+    work = items * sum(layer.weight.numel() for layer in layers)
+    if not work or model.dtype != torch.float32:
+        return "float32"
+    if quantize and is_possible("int8", model.device):
+        return "int8"
+    return "bfloat16" if work >= LEAST_WORK and is_possible("bfloat16", model.device) else "float32"
+
+
+class FloatLinear(nn.Module):
+    """A linear layer, and any GELU after it, as one oneDNN call on inputs rounded to `dtype`."""
+
+    def __init__(self, layer: nn.Linear, *, gelu: bool = False, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self.weight, self.bias, self._dtype = layer.weight, layer.bias, dtype
+        self._activation = ("gelu", [], "none") if gelu else ("none", [], "")
+        self._packed = layer.weight.detach()
+        if dtype != layer.weight.dtype:
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(self._packed.to(dtype))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(
+            inputs.to(self._dtype), self._packed, self.bias, *self._activation
+        )
+
+
+class Int8Linear(nn.Module):
+    """The same in int8, with outputs in `dtype`. It calibrates on its first batch, which is not rounded.
+
+    Outlier input channels are scaled down, and their weights up, as in SmoothQuant (Xiao et al., 2023).
+    """
+
+    def __init__(self, layer: nn.Linear, *, gelu: bool = False, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self.weight, self.bias, self._dtype = layer.weight, layer.bias, dtype
+        self._activation = ("gelu", [], "none") if gelu else ("none", [], "")
+        self._packed: Tensor | None = None
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self._packed is None:
+            self._calibrate(inputs.float())
+            outputs = F.linear(inputs.float(), self.weight, self.bias)
+            return F.gelu(outputs) if self._activation[0] == "gelu" else outputs
+        # Casting cuts off the fraction, so half a step is added. From floats, only int16 is cast quickly.
+        steps = torch.addcmul(self._offset, inputs, self._gain).clamp_(0, 255).short().byte()
+        return torch.ops.onednn.qlinear_pointwise(
+            *(steps, self._step, self._zero, self._packed, self._scales, self._weight_zeros, self.bias),
+            *(1.0, 0, self._dtype, *self._activation),
+        )
+
+    def _calibrate(self, inputs: Tensor) -> None:
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        ranges = rows.abs().amax(0)
+        usual = max(float(ranges.median()), 1e-3 * float(ranges.max()), 1e-12)
+        shrink = (ranges / usual).clamp(min=1).rsqrt()
+        low, high = (_HEADROOM * float(bound) for bound in (rows * shrink).aminmax())
+        low, high = min(low, 0), max(high, 0)
+        self._step = (high - low) / 255 or 1 / 32
+        self._zero = round(-low / self._step) if high > low else 128
+        self._gain, self._offset = shrink / self._step, torch.full_like(shrink, self._zero + 0.5)
+        weight = self.weight.detach() / shrink
+        self._scales = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
+        self._weight_zeros = torch.zeros_like(self._scales, dtype=torch.long)
+        rounded = (weight / self._scales[:, None]).round().to(torch.int8)
+        self._packed = torch.ops.onednn.qlinear_prepack(rounded, None)
+
+
+def rounds_activations(arithmetic: Arithmetic) -> bool:
+    """Whether the copy must run under autocast to bfloat16."""
+    return arithmetic != "float32" and has_bfloat16()
+
+
+def accelerated(encoder: Any, arithmetic: Arithmetic) -> Any:
+    """A copy for use without gradients, that shares the tensors. In int8, its first batch must run alone."""
+    first = next(encoder.parameters(), None)
+    if first is None or (first.device.type, first.dtype) != ("cpu", torch.float32):
+        return encoder
+    # torch multiplies float32 with MKL, which is tuned only for Intel's processors.
+    if arithmetic == "float32" and "AMD" not in _x86_flags().get("cpu_name", ""):
+        return encoder
+    twin = copy.deepcopy(encoder, {id(parameter): parameter for parameter in encoder.parameters()})
+    kind = Int8Linear if arithmetic == "int8" else FloatLinear
+    dtype = torch.bfloat16 if rounds_activations(arithmetic) else torch.float32
+    for module in list(twin.modules()):
+        if isinstance(module, nn.MultiheadAttention):  # It reads its layer's weights, and never calls it.
+            continue
+        fused, activation = _FUSED.get(type(module).__name__, ("", ""))
+        for name, layer in list(module.named_children()):
+            if type(layer) is nn.Linear:
+                gelu = name == fused and isinstance(getattr(module, activation, None), GELUActivation)
+                setattr(module, name, kind(layer, gelu=gelu, dtype=dtype))
+                if gelu:
+                    setattr(module, activation, nn.Identity())
+    return twin
