@@ -130,7 +130,10 @@ def hgclr(plan: Plan) -> Iterator[Row]:
     """HGCLR's training throughput on WOS, at 512 tokens."""
     examples = load_splits(plan.data, "wos")[0]
     encoder = HGCLR_ENCODER if plan.size == "whole" else DEFAULT_TEXT_ENCODER
-    config = {"taxonomy": Taxonomy(examples.end_counts()).nodes, "max_length": 16 if plan.quick else 512}
+    config: dict[str, Any] = {
+        "taxonomy": Taxonomy(examples.end_counts()).nodes,
+        "max_length": 16 if plan.quick else 512,
+    }
 
     def setup(release: bool) -> Any:
         model = load_text_model(HGCLRForHierarchicalClassification, encoder, pooling="cls", **config)

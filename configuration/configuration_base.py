@@ -150,7 +150,7 @@ class TextConfig(ContrasortConfig):
 
     @property
     def is_static(self) -> bool:
-        return isinstance(self.encoder_config, StaticConfig)
+        return self.encoder_config.model_type == StaticConfig.model_type
 
     @property
     def reads_chunks(self) -> bool:

@@ -19,6 +19,9 @@ LEAST_WORK = 3e9
 _LARGEST_WEIGHT = 63
 # An input may be this many times the largest of the first batch before it is clipped.
 _HEADROOM = 1.2
+# oneDNN's last step: a name, its numbers and its variant.
+_GELU: tuple[str, list[float], str] = ("gelu", [], "none")
+_PLAIN: tuple[str, list[float], str] = ("none", [], "")
 # By a module's class: its linear layer, and the activation that only ever follows that.
 _FUSED = {
     "BertIntermediate": ("dense", "intermediate_act_fn"),
@@ -63,7 +66,7 @@ class FloatLinear(nn.Module):
     def __init__(self, layer: nn.Linear, *, gelu: bool = False, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
         self.weight, self.bias, self._dtype = layer.weight, layer.bias, dtype
-        self._activation = ("gelu", [], "none") if gelu else ("none", [], "")
+        self._activation = _GELU if gelu else _PLAIN
         self._packed = layer.weight.detach()
         if dtype != layer.weight.dtype:
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self._packed.to(dtype))
@@ -83,14 +86,14 @@ class Int8Linear(nn.Module):
     def __init__(self, layer: nn.Linear, *, gelu: bool = False, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
         self.weight, self.bias, self._dtype = layer.weight, layer.bias, dtype
-        self._activation = ("gelu", [], "none") if gelu else ("none", [], "")
+        self._activation = _GELU if gelu else _PLAIN
         self._packed: Tensor | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
         if self._packed is None:
             self._calibrate(inputs.float())
             outputs = F.linear(inputs.float(), self.weight, self.bias)
-            return F.gelu(outputs) if self._activation[0] == "gelu" else outputs
+            return F.gelu(outputs) if self._activation is _GELU else outputs
         # Casting cuts off the fraction, so half a step is added. From floats, only int16 is cast quickly.
         steps = torch.addcmul(self._offset, inputs, self._gain).clamp_(0, 255).short().byte()
         return torch.ops.onednn.qlinear_pointwise(

@@ -14,14 +14,14 @@ _SAMPLE_ROWS = 4000
 _LEAST_ROWS = 5
 _LEAST_SHARE = 0.005
 # These bound the embedding that the test costs.
-_MOST_TESTED = 60
-_TESTED_ROWS = 24
+_MOST_TESTED = 40
+_TESTED_ROWS = 48
 _BACKGROUND_ROWS = 100
 _TESTED_CHARACTERS = 300
 # With fewer words left in most rows, the passage was the answer.
 _LEAST_WORDS = 3
 # The mean cosine of centred embeddings: 0 for rows drawn at random, and 0.1 to 0.6 within a topic.
-_MOST_RELATED = 0.06
+_MOST_RELATED = 0.05
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,7 @@ def find_boilerplate(texts: Sequence[str], embed: Callable[[list[str]], np.ndarr
     vectors = dict(zip(needed, unit(embed(needed)), strict=True))
     centre = np.mean([vectors[rest] for rest in background or needed], axis=0)
     unrelated = [
-        rows
-        for rows, own in tested.items()
-        if _mean_cosine(np.stack([vectors[rest] for rest in own]) - centre) <= _MOST_RELATED
+        rows for rows, own in tested.items() if _are_unrelated([vectors[rest] - centre for rest in own])
     ]
     keys = [key for rows in unrelated for key in groups[rows]]
     if not keys:
@@ -75,7 +73,7 @@ def find_boilerplate(texts: Sequence[str], embed: Callable[[list[str]], np.ndarr
     # If rows become more alike without the passages, as names and ticket numbers do, those were the content.
     some = sorted({row for rows in unrelated for row in rows})[:_BACKGROUND_ROWS]
     whole, rest = np.split(embed([*(texts[row][:_TESTED_CHARACTERS] for row in some), *rests(some, keys)]), 2)
-    if _mean_cosine(rest) > _mean_cosine(whole):
+    if _cosines(rest).mean() > _cosines(whole).mean():
         return Boilerplate([], [])
     examples: dict[str, None] = {}
     for rows in sorted(unrelated, key=len, reverse=True):
@@ -85,8 +83,13 @@ def find_boilerplate(texts: Sequence[str], embed: Callable[[list[str]], np.ndarr
     return Boilerplate(sorted(keys), list(examples))
 
 
-def _mean_cosine(vectors: np.ndarray) -> float:
-    """Over the pairs of different rows."""
+def _cosines(vectors: np.ndarray) -> np.ndarray:
+    """Of each pair of different rows."""
     vectors = unit(vectors)
-    total = vectors.sum(axis=0)
-    return float((total @ total - np.square(vectors).sum()) / (len(vectors) * (len(vectors) - 1)))
+    return (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+
+
+def _are_unrelated(centred: list[np.ndarray]) -> bool:
+    """Whether the mean cosine is low, within two standard errors."""
+    cosines = _cosines(np.stack(centred))
+    return bool(cosines.mean() <= _MOST_RELATED + 2 * cosines.std() / np.sqrt(len(cosines)))

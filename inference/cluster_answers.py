@@ -85,7 +85,7 @@ def _may_be_corrected(model: ClusteringModel, embeddings: np.ndarray) -> np.ndar
         return np.zeros(len(embeddings), np.bool_)
     hashes = corrections.hash(model.adapt(torch.from_numpy(embeddings).to(model.device)))
     bits = ((HASH_BITS - hashes @ corrections.hashes.float().T) / 2).cpu().numpy()
-    return ((bits > 1) & (bits <= 2 * HASH_RADIUS)).any(axis=1)
+    return np.asarray(((bits > 1) & (bits <= 2 * HASH_RADIUS)).any(axis=1))
 
 
 @torch.inference_mode()

@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, PreTrainedModel
 
-from contrasort.configuration.configuration_base import StaticConfig, TextConfig
+from contrasort.configuration.configuration_base import StaticConfig
 from contrasort.configuration.errors import InputError, first_line
 from contrasort.inference.sentence_models import SentenceModel, load_static, read_sentence_model
 from contrasort.modeling.modeling_text import TextModel
@@ -99,7 +99,7 @@ def _load(
     with encoder_errors(source):
         own = read_sentence_model(source)
         encoder, tokenizer = load_static(own.source) if own.is_static else _load_transformer(cls, own.source)
-        values = own.values | {"max_length": _length(own, tokenizer)}
+        values: dict[str, Any] = own.values | {"max_length": _length(own, tokenizer)}
         if given.get("pooling", values["pooling"]) != values["pooling"]:
             values["after_pooling"] = None
         values |= _prompt_values(own, tokenizer, prompt, task) | given
@@ -115,9 +115,7 @@ def _load(
         if whole and "max_length" not in given and values["max_length"] < CHUNKED_LENGTH:
             values |= {"chunked_length": CHUNKED_LENGTH, "chunk_frame": frame}
         if entries := values.get("after_pooling"):
-            _add_stages(
-                encoder, TextConfig(encoder_config=encoder.config, pooling=values["pooling"]), entries, own
-            )
+            _add_stages(encoder, len(values["pooling"].split("+")), entries, own)
         return cls.from_parts(name, encoder, tokenizer, **values).to(default_device())
 
 
@@ -162,8 +160,8 @@ def _prompt_values(own: SentenceModel, tokenizer: Any, prompt: str | None, task:
     }
 
 
-def _add_stages(encoder: PreTrainedModel, plain: TextConfig, entries: list[Any], own: SentenceModel) -> None:
-    encoder.after_pooling = stages(plain.pooled_size, entries)
+def _add_stages(encoder: PreTrainedModel, poolings: int, entries: list[Any], own: SentenceModel) -> None:
+    encoder.after_pooling = stages(poolings * encoder.config.hidden_size, entries)
     for entry, stage in zip(entries, encoder.after_pooling, strict=True):
         if "size" in entry:
             entry["size"] = stage.size

@@ -86,7 +86,7 @@ def _unsupported(name: str, what: str) -> InputError:
 
 def first_module(name: str) -> str:
     """Where the transformers model of `name` is: `name` itself, unless sentence-transformers nested it."""
-    folder = next(iter(_json(name, "modules.json")), {}).get("path", "")
+    folder = next((entry["path"] for entry in _json(name, "modules.json")), "")
     if folder in ("", ".") or not any(
         _file(name, folder, file) for file in ("config.json", "tokenizer.json")
     ):

@@ -76,13 +76,13 @@ def split_into_chunks(
     """
     (opening, closing), tokens = frame, ids.shape[1]
     step = width - opening - closing
-    count = torch.sym_max(1, (tokens - opening - closing + step - 1) // step)
-    offsets = torch.arange(count, device=ids.device)[None, :, None] * step
-    places = torch.arange(torch.sym_min(tokens, width), device=ids.device)
-    closes_at = mask.long().sum(1)[:, None, None] - closing
+    every, lengths = torch.arange(tokens, device=ids.device), mask.long().sum(1)[:, None, None]
+    # An exported graph serves every length, so it may get a last chunk that is empty.
+    starts = every if torch.compiler.is_exporting() else every[: max(1, tokens - opening - closing)]
+    offsets, places, closes_at = starts[::step][None, :, None], every[:width], lengths - closing
     ends = opening + (closes_at - opening - offsets).clamp(0, step)
     sources = torch.where(
         places < opening, places, places + torch.where(places < ends, offsets, closes_at - ends)
     )
     chunks = ids.gather(1, sources.clamp(0, tokens - 1).flatten(1)).reshape(sources.shape)
-    return chunks, (places < ends + closing).long()
+    return chunks, (places < lengths.minimum(ends + closing)).long()

@@ -36,5 +36,7 @@ def auto_class(config: PreTrainedConfig) -> Any:
 
 def new_encoder(config: PreTrainedConfig) -> PreTrainedModel:
     return (
-        StaticEncoder(config) if isinstance(config, StaticConfig) else auto_class(config).from_config(config)
+        StaticEncoder(config)
+        if config.model_type == StaticConfig.model_type
+        else auto_class(config).from_config(config)
     )

@@ -84,7 +84,7 @@ def _joined() -> Iterator[tuple[Any, int, int]]:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
     try:
         store, rank, size = next(dist.rendezvous("env://", timeout=_JOINING))
-        group = dist.ProcessGroupGloo(dist.PrefixStore("contrasort", store), rank, size, _JOINING)  # type: ignore
+        group = dist.ProcessGroupGloo(dist.PrefixStore("contrasort", store), rank, size, _JOINING)
     except (ValueError, RuntimeError) as error:
         raise InputError(
             f"The processes could not join up ({first_line(error)}). Start them with `accelerate launch`, "
@@ -101,8 +101,9 @@ def _help(first: Link) -> None:
     state: dict[str, Any] = {}
     with suppress(RuntimeError):  # The first process has gone, and says why itself.
         while (request := first.receive()) is not None:
+            outcome: list[Any] = [None, None]
             try:
-                outcome = request[0](state, *request[1]), None
+                outcome[0] = request[0](state, *request[1])
             except Exception as error:
-                outcome = None, error
+                outcome[1] = error
             first.send(outcome)

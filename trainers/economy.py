@@ -87,7 +87,7 @@ def economising(model: TextModel, *, keep_dropout: bool) -> Iterator[None]:
     """Freeze the word embeddings, and leave out the encoder's dropout: a third of a step's time on a CPU."""
     layers = [] if keep_dropout else list(model.encoder.modules())
     rates = {layer: layer.p for layer in layers if isinstance(layer, nn.Dropout)}
-    model.encoder.get_input_embeddings().requires_grad_(False)
+    model.encoder.get_input_embeddings().requires_grad_(model.config.is_static)  # It has nothing else.
     for layer in rates:
         layer.p = 0.0
     try:

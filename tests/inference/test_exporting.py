@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import torch
 
+from contrasort import TextClusterer
 from contrasort.cli import main
+from contrasort.configuration.main_text import main_text
 from contrasort.inference.saving import load_model
 from contrasort.modeling.saved_files import export_files
 from support.formats import EXPORT
@@ -79,3 +81,18 @@ def test_export_refuses_before_any_long_work(hub, trained, tmp_path, monkeypatch
     ]:
         assert main(["export", "--onnx", *map(str, arguments)]) == 2
         assert message in capsys.readouterr().err
+
+
+def test_the_graph_pools_chunks_and_says_how_to_prepare_a_text(text_encoder, tmp_path):
+    texts = [f"<p>{text}</p> Sent from my tablet" for text in topic_texts()[0]]
+    TextClusterer(4, encoder=text_encoder, prompt="about ").fit(texts).save_pretrained(tmp_path)
+    assert main(["export", str(tmp_path), "--onnx"]) == 0
+
+    model, session = load_model(tmp_path), onnxruntime.InferenceSession(tmp_path / "onnx" / "model.onnx")
+    facts = session.get_modelmeta().custom_metadata_map
+    assert "main_text" in facts["preparation"] and "chunks of 64" in facts["chunks"]
+    items = [texts[0], "apple " * 70 + "fog " * 100]
+    left = [main_text(text, markup=True, boilerplate=json.loads(facts["boilerplate"])) for text in items]
+    inputs = model.preprocessor([facts["prompt"] + text for text in left], padding=True, return_tensors="np")
+    (found,) = session.run(["embeddings"], {name: inputs[name] for name in ("input_ids", "attention_mask")})
+    np.testing.assert_allclose(found, model.encode(items), atol=1e-4)

@@ -63,7 +63,7 @@ def test_an_id_a_name_or_a_new_name_moves_a_row_and_the_saved_model_agrees(old, 
     assert run_without_contrasort(code, tmp_path) == [row["cluster_name"] for row in after[:120]]
     saved = b"".join(path.read_bytes() for path in (tmp_path / "new" / "model").iterdir())
     assert not any(texts[row].encode() in saved for row in wanted)
-    assert [config_of(folder)["format_version"] for folder in (old, tmp_path / "new")] == [1, 2]
+    assert [config_of(folder)["num_corrections"] for folder in (old, tmp_path / "new")] == [0, len(wanted)]
 
 
 def test_a_correction_survives_a_merge_a_split_and_an_update_and_can_be_taken_back(old, tmp_path):
@@ -139,7 +139,7 @@ def test_a_new_name_on_every_row_of_a_cluster_renames_it(old, tmp_path):
     assert run("edit", old, "--out", tmp_path / "new") == 0
 
     assert ids(tmp_path / "new") == {name.replace("sky", "Weather"): key for name, key in known.items()}
-    assert config_of(tmp_path / "new")["format_version"] == 1
+    assert config_of(tmp_path / "new")["num_corrections"] == 0
 
 
 def test_in_a_folder_without_a_record_cells_count_only_when_nothing_else_is_asked(old, tmp_path, capsys):

@@ -32,7 +32,7 @@ def test_a_frame_with_ids_or_categories_is_not_joined_into_texts(text_encoder):
     "kind", [np.array, np.ndarray.tolist, pd.DataFrame, torch.tensor, scipy.sparse.csr_matrix]
 )
 def test_vectors_are_not_read_as_texts(text_encoder, kind):
-    with pytest.raises(InputError, match="Expected texts"):
+    with pytest.raises(InputError, match=r"Expected texts|vectors take the encoder's place"):
         TextClusterer(encoder=text_encoder).fit(kind(np.random.default_rng(0).random((20, 3))))
 
 

@@ -1,0 +1,85 @@
+import hashlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from contrasort.configuration.main_text import main_text, passages, without_markup
+from contrasort.configuration.text_cleaning import clean_text
+
+SIGNATURE = "Kind regards, Sam Sample | Example Ltd, 12 Mill Road"
+PIECES = [
+    "<p>",
+    "</p>",
+    "<",
+    ">",
+    "<!--",
+    "&amp;",
+    "&#0;",
+    "。",
+    ". ",
+    " A",
+    "b",
+    " ",
+    "é",
+    "](",
+    "[",
+    SIGNATURE,
+]
+
+
+def hashes(text):
+    return {key for key, _ in passages(text)}
+
+
+@pytest.mark.parametrize(
+    ("text", "seen"),
+    [
+        ('<div dir="ltr">My <b>c</b>ard<br>is lost</div><o:p></o:p>', "My card is lost"),
+        ("<html><head><style>p {color: red}</style></head><!-- a > b --><P>Hi</P></html>", "Hi"),
+        ("fish&nbsp;&amp; chips &#8211; it&#39;s &lt;b&gt;", "fish & chips – it's <b>"),
+        ("see [the form](https://example.com/a?b=1) today", "see the form today"),
+        ("<p>if a < b and c > d, mail <sam@example.com></p>", "if a < b and c > d, mail <sam@example.com>"),
+    ],
+)
+def test_markup_leaves_what_a_reader_sees(text, seen):
+    assert without_markup(text) == seen
+
+
+@pytest.mark.parametrize("text", ["Sort a List<T>", "Centre a <div>", "R&D; ?a=1&copy=2", "x[i](y) <3 >:("])
+def test_what_only_looks_like_markup_stays(text):
+    assert without_markup(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        (f"my card is lost {SIGNATURE}", "my card is lost"),
+        (f"Lost. {SIGNATURE.replace('12', '345')} PS: found it", "Lost. PS: found it"),
+        (SIGNATURE, SIGNATURE),
+        ("my kind regards to sam", "my kind regards to sam"),
+    ],
+)
+def test_known_passages_go_unless_nothing_else_is_there(text, left):
+    assert main_text(text, markup=False, boilerplate=hashes(SIGNATURE)) == left
+
+
+def test_scripts_without_spaces_have_passages_too():
+    closing = "よろしくお願いいたします。"
+    assert (
+        main_text(f"荷物が届きません。{closing}", markup=False, boilerplate=hashes(closing))
+        == "荷物が届きません。"
+    )
+
+
+def test_the_hashes_are_part_of_the_saved_format():
+    expected = hashlib.blake2b(b"Sent from phone 0", digest_size=8).hexdigest()
+    assert list(passages("Sent from phone 15")) == [(expected, (0, 18))]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map("".join).map(clean_text))
+def test_a_text_stays_clean_and_never_grows_or_empties(text):
+    left = main_text(text, markup=True, boilerplate=hashes(SIGNATURE))
+    assert (clean_text(left), bool(left)) == (left, bool(text))
+    assert len(left) <= len(text)
+    assert main_text(text, markup=False, boilerplate=()) == text

@@ -1,0 +1,76 @@
+"""Commands under `accelerate launch`: two "machines" on the loopback address."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+from importlib.resources import files
+
+import pytest
+
+from contrasort.cli import main
+from support.tiny_taxonomy import labelled_texts
+from support.trained import write_csv
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs torch's CPU process groups")
+# One launch runs them all, as starting a process takes longer than any of them.
+SCRIPT = """
+import json, sys
+from contrasort.cli import main
+from contrasort.runtime.helpers import run_launched
+def commands():
+    print([main(command) for command in json.loads(sys.argv[1])])
+run_launched(commands)
+"""
+
+
+def commands(folder, source, encoder):
+    options = ["--encoder", encoder, "--text", "text"]
+    return [
+        ["cluster", source, *options, "--clusters", "4", "--out", f"{folder}/clusters"],
+        ["train", source, *options, "--labels", "topic", "--max-steps", "4", "--out", f"{folder}/labels"],
+        ["predict", f"{folder}/clusters", source, "--quantize", "--out", f"{folder}/predicted.csv"],
+        ["cluster", f"{folder}/absent.csv", "--out", f"{folder}/absent"],
+    ]
+
+
+def test_two_processes_share_the_embedding_and_write_what_one_does(text_encoder, tmp_path):
+    source = str(
+        write_csv(tmp_path / "rows.csv", [("text", "topic"), *zip(*labelled_texts(250), strict=True)])
+    )
+    (tmp_path / "run.py").write_text(SCRIPT)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    config = files("contrasort.trainers") / "launch_configs" / "several_machines.yaml"
+    launcher = [sys.executable, "-m", "accelerate.commands.launch", "--config_file", config]
+    script = [tmp_path / "run.py", json.dumps(commands(tmp_path / "two", source, text_encoder))]
+    variables = {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "CONTRASORT_CACHE": str(tmp_path)}
+    machines = [
+        subprocess.Popen(
+            [*launcher, f"--main_process_port={port}", f"--machine_rank={rank}", *script],
+            env=os.environ | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        for rank in (0, 1)
+    ]
+    try:
+        assert [main(command) for command in commands(tmp_path / "one", source, text_encoder)] == [0, 0, 0, 2]
+        first, second = (machine.communicate(timeout=600)[0] for machine in machines)
+    finally:
+        for machine in machines:
+            machine.terminate()
+    assert [machine.returncode for machine in machines] == [0, 0], first + second
+    assert "[0, 0, 0, 2]" in first
+    assert len(re.findall(r"Other processes embedded [1-9]", first)) >= 3
+    assert "Fine-tuning" in first and "rows.csv" not in second
+    for name in (
+        "clusters/assignments.csv",
+        "labels/assignments.csv",
+        "labels/model/model.safetensors",
+        "predicted.csv",
+    ):
+        assert (tmp_path / "two" / name).read_bytes() == (tmp_path / "one" / name).read_bytes()
