@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -10,18 +11,22 @@ from contrasort.algorithms.geometry import unit
 from contrasort.configuration.main_text import Span, joined, passages, without_spans
 from contrasort.files.tables.columns import count_words
 
+Rows = tuple[int, ...]
+
 _SAMPLE_ROWS = 4000
 _LEAST_ROWS = 5
-_LEAST_SHARE = 0.005
-# These bound the embedding that the test costs.
+_LONG = 60  # In characters.
+# These bound the embedding that the test costs. Few rows are enough to see that most passages are topics.
 _MOST_TESTED = 40
-_TESTED_ROWS = 48
+_TESTED_ROWS = (12, 48)
 _BACKGROUND_ROWS = 100
-_TESTED_CHARACTERS = 300
+_TESTED_CHARACTERS = 160
 # With fewer words left in most rows, the passage was the answer.
 _LEAST_WORDS = 3
-# The mean cosine of centred embeddings: 0 for rows drawn at random, and 0.1 to 0.6 within a topic.
+# The mean cosine of centred embeddings, which is 0 for rows drawn at random.
 _MOST_RELATED = 0.05
+# Rows may lose this share of their mean distance from each other.
+_MOST_SHRINKING = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,64 +37,104 @@ class Boilerplate:
     examples: list[str]
 
 
+class _Recurring:
+    """The passages that recur in some texts.
+
+    Attributes:
+        groups: Their hashes, by the rows that hold them. Those of one signature are in the same rows.
+    """
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        places: dict[str, dict[int, list[Span]]] = defaultdict(dict)
+        for row, text in enumerate(texts):
+            for key, span in passages(text):
+                places[key].setdefault(row, []).append(span)
+        least = max(_LEAST_ROWS, np.sqrt(len(texts)) / 3)
+        self.texts = texts
+        self._by_row: dict[int, dict[str, list[Span]]] = defaultdict(dict)
+        self.groups: dict[Rows, list[str]] = defaultdict(list)
+        for key, rows in places.items():
+            if len(rows) >= least:
+                self.groups[tuple(rows)].append(key)
+                for row, spans in rows.items():
+                    self._by_row[row][key] = spans
+
+    def spans(self, row: int, keys: Sequence[str] | None = None) -> list[Span]:
+        own = self._by_row[row]
+        return [span for key in keys or own for span in own.get(key, ())]
+
+    def rests(self, rows: Sequence[int], keys: Sequence[str] | None = None) -> list[str]:
+        """The start of what is left of each row without these passages, or without all."""
+        return [without_spans(self.texts[row], self.spans(row, keys))[:_TESTED_CHARACTERS] for row in rows]
+
+    def run(self, row: int, group: Rows, keys: Sequence[str] | None = None) -> Span:
+        """Where a group's passage is in a row, with any others of `keys` that it runs into."""
+        start, end = self.spans(row, self.groups[group])[-1]
+        return next(run for run in joined(self.spans(row, keys)) if run[0] <= start and end <= run[1])
+
+    def stands_apart(self, group: Rows) -> bool:
+        """Whether it is mostly long, or near an end. A short one inside a text is a name or a phrase."""
+        runs = [(*self.run(row, group), len(self.texts[row])) for row in group[: _TESTED_ROWS[0]]]
+        apart = [end - start >= _LONG or min(start, length - end) < _LONG / 2 for start, end, length in runs]
+        return 2 * sum(apart) > len(apart)
+
+
 def find_boilerplate(texts: Sequence[str], embed: Callable[[list[str]], np.ndarray]) -> Boilerplate:
     """Look among distinct `texts`. Nothing is embedded unless a passage recurs."""
-    texts = [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:_SAMPLE_ROWS]]
-    places: dict[str, dict[int, list[Span]]] = defaultdict(dict)
-    for row, text in enumerate(texts):
-        for key, span in passages(text):
-            places[key].setdefault(row, []).append(span)
-    least = max(_LEAST_ROWS, _LEAST_SHARE * len(texts))
-    recurring = {key: rows for key, rows in places.items() if len(rows) >= least}
+    found = _Recurring(
+        [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:_SAMPLE_ROWS]]
+    )
+    known: dict[str, np.ndarray] = {}
 
-    def spans(row: int, keys: Sequence[str]) -> list[Span]:
-        return [span for key in keys for span in recurring[key].get(row, ())]
+    def vectors(some: list[str]) -> np.ndarray:
+        if new := [text for text in dict.fromkeys(some) if text not in known]:
+            known.update(zip(new, unit(embed(new)), strict=True))
+        return np.stack([known[text] for text in some])
 
-    def rests(rows: Sequence[int], keys: Sequence[str]) -> list[str]:
-        return [without_spans(texts[row], spans(row, keys))[:_TESTED_CHARACTERS] for row in rows]
-
-    # The passages of one signature are in the same rows, and share a test.
-    groups: dict[tuple[int, ...], list[str]] = defaultdict(list)
-    for key, own in recurring.items():
-        groups[tuple(own)].append(key)
-    tested = {}
-    for rows in sorted(groups, key=lambda rows: -len(rows) * len(groups[rows]))[:_MOST_TESTED]:
-        left = rests(rows[:_TESTED_ROWS], list(recurring))
-        worded = [rest for rest in left if count_words(rest) >= _LEAST_WORDS]
-        if 2 * len(worded) > len(left) and len(set(worded)) >= _LEAST_ROWS:
-            tested[rows] = list(dict.fromkeys(worded))
-    if not tested:
-        return Boilerplate([], [])
-    background = list(filter(None, rests(range(len(texts))[:_BACKGROUND_ROWS], list(recurring))))
-    needed = list(dict.fromkeys([*background, *(rest for own in tested.values() for rest in own)]))
-    vectors = dict(zip(needed, unit(embed(needed)), strict=True))
-    centre = np.mean([vectors[rest] for rest in background or needed], axis=0)
-    unrelated = [
-        rows for rows, own in tested.items() if _are_unrelated([vectors[rest] - centre for rest in own])
-    ]
-    keys = [key for rows in unrelated for key in groups[rows]]
+    unrelated = _unrelated_groups(found, vectors)
+    keys = [key for rows in unrelated for key in found.groups[rows]]
     if not keys:
         return Boilerplate([], [])
     # If rows become more alike without the passages, as names and ticket numbers do, those were the content.
     some = sorted({row for rows in unrelated for row in rows})[:_BACKGROUND_ROWS]
-    whole, rest = np.split(embed([*(texts[row][:_TESTED_CHARACTERS] for row in some), *rests(some, keys)]), 2)
-    if _cosines(rest).mean() > _cosines(whole).mean():
+    wholes = [found.texts[row][:_TESTED_CHARACTERS] for row in some]
+    before, after = (1 - _cosines(vectors(own)).mean() for own in (wholes, found.rests(some, keys)))
+    if after < (1 - _MOST_SHRINKING) * before:
         return Boilerplate([], [])
-    examples: dict[str, None] = {}
-    for rows in sorted(unrelated, key=len, reverse=True):
-        start, end = spans(rows[0], groups[rows])[0]
-        run = next(run for run in joined(spans(rows[0], keys)) if run[0] <= start and end <= run[1])
-        examples[texts[rows[0]][slice(*run)]] = None
-    return Boilerplate(sorted(keys), list(examples))
+    examples = (
+        found.texts[rows[0]][slice(*found.run(rows[0], rows, keys))]
+        for rows in sorted(unrelated, key=len, reverse=True)
+    )
+    return Boilerplate(sorted(keys), list(dict.fromkeys(examples)))
+
+
+def _unrelated_groups(found: _Recurring, vectors: Callable[[list[str]], np.ndarray]) -> list[Rows]:
+    """Those whose rows, without any recurring passage, still say something, and not the same thing."""
+    tested: dict[Rows, list[str]] = {}
+    largest = sorted(found.groups, key=lambda rows: -len(rows) * len(found.groups[rows]))
+    for rows in islice(filter(found.stands_apart, largest), _MOST_TESTED):
+        rests = found.rests(rows[: _TESTED_ROWS[-1]])
+        worded = [rest for rest in rests if count_words(rest) >= _LEAST_WORDS]
+        if 2 * len(worded) > len(rests) and len(set(worded)) >= _LEAST_ROWS:
+            tested[rows] = list(dict.fromkeys(worded))
+    if not tested:
+        return []
+    background = found.rests(range(len(found.texts))[:_BACKGROUND_ROWS])
+    centre = vectors(list(filter(None, background)) or next(iter(tested.values()))).mean(axis=0)
+
+    def are_unrelated(rests: list[str]) -> bool:
+        """Within two standard errors."""
+        cosines = _cosines(vectors(rests) - centre)
+        return bool(cosines.mean() <= _MOST_RELATED + 2 * cosines.std() / np.sqrt(len(cosines)))
+
+    for count in _TESTED_ROWS:
+        if tested:  # All at once, which is faster.
+            vectors([rest for rests in tested.values() for rest in rests[:count]])
+        tested = {rows: rests for rows, rests in tested.items() if are_unrelated(rests[:count])}
+    return list(tested)
 
 
 def _cosines(vectors: np.ndarray) -> np.ndarray:
     """Of each pair of different rows."""
     vectors = unit(vectors)
     return (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
-
-
-def _are_unrelated(centred: list[np.ndarray]) -> bool:
-    """Whether the mean cosine is low, within two standard errors."""
-    cosines = _cosines(np.stack(centred))
-    return bool(cosines.mean() <= _MOST_RELATED + 2 * cosines.std() / np.sqrt(len(cosines)))

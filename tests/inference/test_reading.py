@@ -76,7 +76,7 @@ def test_the_flag_keeps_everything(text_encoder):
 def test_a_taxonomy_leaves_the_same_out(text_encoder, fitted_classifier):
     texts, labels = labelled_texts()
     model = HierarchicalClassifier(encoder=text_encoder).fit(noisy("signatures", texts), labels).model_
-    assert model.tokenize(noisy("signatures", texts)) == fitted_classifier.model_.tokenize(texts)
+    assert model.predict(noisy("signatures", texts)) == fitted_classifier.model_.predict(texts)
 
 
 ANSWERS = ["The apple was a pear.", "My drill and my saw.", "Golf and rowing and polo."]
