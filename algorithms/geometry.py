@@ -1,15 +1,18 @@
 """Neighbours, smoothing, and label-free measures of a partition. Rows are unit vectors."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import linkage
+from threadpoolctl import threadpool_limits
 
 BLOCK = 256  # Rows at a time, which bounds memory and changes no result.
 DIMENSIONS = 192
 # Below this, exact search costs about as much as building an index.
 _EXACT_ROWS = 25_000
+_MOST_SEARCHERS = 8
 _SILHOUETTE_ROWS = 5000
 
 
@@ -42,15 +45,28 @@ def nearest_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
         return _indexed_neighbours(vectors, count)
     import torch  # Its top-k is faster than NumPy's partial sort, or scikit-learn's search.
 
-    every, count = torch.tensor(vectors, dtype=torch.float32), min(count, len(vectors) - 1)
+    vectors, count = np.ascontiguousarray(vectors, np.float32), min(count, len(vectors) - 1)
     # Preallocated: small results that are kept among freed blocks would fragment the heap.
-    found, block = torch.empty(len(vectors), count, dtype=torch.int64), torch.empty(BLOCK, len(vectors))
-    for start in range(0, len(vectors), BLOCK):
-        queries = every[start : start + BLOCK]
-        similarity = torch.mm(queries, every.T, out=block[: len(queries)])
-        similarity.diagonal(start).fill_(-torch.inf)
-        found[start : start + BLOCK] = similarity.topk(count).indices
-    return found.numpy()
+    found = np.empty((len(vectors), count), np.int64)
+    threads = torch.get_num_threads()
+    workers = min(threads, _MOST_SEARCHERS, 1 + len(vectors) // (4 * BLOCK))
+
+    def search(worker: int) -> None:
+        torch.set_num_threads(1)
+        block = np.empty((BLOCK // 2, len(vectors)), np.float32)
+        for start in range(worker * len(block), len(vectors), workers * len(block)):
+            queries = vectors[start : start + len(block)]
+            similarity = torch.from_numpy(np.matmul(queries, vectors.T, out=block[: len(queries)]))
+            similarity.diagonal(start).fill_(-torch.inf)
+            found[start : start + len(block)] = similarity.topk(count).indices.numpy()
+
+    # A block a thread: taking turns on one, the two libraries' idle threads would spin in each other's way.
+    try:
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+            list(pool.map(search, range(workers)))
+    finally:
+        torch.set_num_threads(threads)
+    return found
 
 
 def _indexed_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:

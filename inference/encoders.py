@@ -14,7 +14,7 @@ from transformers import AutoConfig, PreTrainedModel
 
 from contrasort.configuration.configuration_base import StaticConfig
 from contrasort.configuration.errors import InputError, first_line
-from contrasort.inference.sentence_models import SentenceModel, load_static, read_sentence_model
+from contrasort.inference.sentence_models import SentenceModel, downloaded, load_static, read_sentence_model
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.modeling.pooling import stages
 from contrasort.modeling.pretrained import load_weights
@@ -120,11 +120,12 @@ def _load(
 
 
 def _load_transformer(cls: type[TextModel], source: str) -> tuple[PreTrainedModel, Any]:
+    name, source = source, downloaded(source)
     config = AutoConfig.from_pretrained(source, trust_remote_code=False)
     has_decoder = getattr(config, "is_encoder_decoder", False) and config.model_type not in HALVED
     if not hasattr(config, "vocab_size") or has_decoder:
         raise InputError(
-            f"{source!r} is a {config.model_type} model, not a text encoder. "
+            f"{name!r} is a {config.model_type} model, not a text encoder. "
             f"Choose a BERT-like one with --encoder, such as {DEFAULT_TEXT_ENCODER}."
         )
     tokenizer = cls.load_preprocessor(source)

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import snapshot_download, try_to_load_from_cache
 from safetensors.torch import load_file
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
@@ -27,6 +27,7 @@ _POOLING_FLAGS = {
     "lasttoken": "lasttoken",
 }
 _PLAIN_TEXT = {"method": "forward", "method_output_name": "last_hidden_state"}
+_WHOLE_DOWNLOAD = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
 _READABLE_FILES = ("*.json", "*.safetensors", "*.txt", "*.model")
 
 
@@ -60,7 +61,20 @@ def _file(name: str, *parts: str) -> str | None:
     path = PurePosixPath(*parts)
     if path.is_absolute() or ".." in path.parts:
         raise _unsupported(name, f"a module outside its own folder ({path})")
+    known = (
+        None if Path(name).is_dir() or Path(name).is_absolute() else try_to_load_from_cache(name, str(path))
+    )
+    if known is not None:  # The file, or a mark that the Hub has none.
+        return known if isinstance(known, str) else None
     return cached_file(name, str(path), **lenient)
+
+
+def downloaded(name: str) -> str:
+    """The folder of a Hub model's earlier download, which spares a dozen requests; or else `name`."""
+    if Path(name).is_dir() or Path(name).is_absolute():
+        return name
+    paths = [try_to_load_from_cache(name, file) for file in _WHOLE_DOWNLOAD]
+    return str(Path(str(paths[0])).parent) if all(isinstance(path, str) for path in paths) else name
 
 
 def _json(name: str, *parts: str) -> Any:
@@ -115,7 +129,7 @@ def read_sentence_model(name: str) -> SentenceModel:
     stages: list[dict[str, Any]] = []
     for kind, folder in modules[1 if model.is_static else 2 :]:
         if kind != "Dropout":
-            stage = _stage(name, kind, _json(name, folder, "config.json"))
+            stage = _stage(name, kind, {} if kind == "Normalize" else _json(name, folder, "config.json"))
             tensors = {} if kind == "Normalize" else _tensors(name, folder)
             model.weights |= {f"{len(stages)}.{key}": tensor for key, tensor in tensors.items()}
             stages.append(stage)

@@ -51,9 +51,10 @@ def pad_rows(rows: Sequence[Sequence[int]], *, pad_id: int, width: int = 1) -> d
         vectors = torch.from_numpy(np.stack(rows))
         return {"input_ids": vectors, "attention_mask": torch.ones(vectors.shape[:2], dtype=torch.long)}
     width = max(width, *map(len, rows))
-    ids = torch.tensor([[*row, *[pad_id] * (width - len(row))] for row in rows])
-    mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
-    return {"input_ids": ids, "attention_mask": mask.long()}
+    # NumPy converts nested lists several times faster than torch.
+    ids = np.array([[*row, *[pad_id] * (width - len(row))] for row in rows], np.int64)
+    mask = np.arange(width) < np.array([len(row) for row in rows])[:, None]
+    return {"input_ids": torch.from_numpy(ids), "attention_mask": torch.from_numpy(mask).long()}
 
 
 def pack_rows(lengths: Sequence[int]) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,8 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from contrasort.configuration.errors import InputError
@@ -56,9 +57,25 @@ def _quieten_libraries() -> None:
             sys.modules[library].logging.disable_progress_bar()
 
 
+@contextmanager
+def heavy_imports() -> Iterator[None]:
+    """Import torch and transformers in this block. Their objects are then never searched for cycles."""
+    if "transformers" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def run_command(command: Callable[[], None]) -> int:
     """Run a command with logging switched on, and return its exit status."""
     _quieten_libraries()
+    # NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin on the cores that others need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     handler, level = _Handler(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if _is_first_process() else logging.ERROR)

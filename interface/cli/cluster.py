@@ -9,6 +9,7 @@ from contrasort.cli.options import Subparsers, add_fitting_options, estimator_op
 from contrasort.cli.results import add_links_option, add_namer_option, claim_results, summarise, write_results
 from contrasort.files.images import holds_images
 from contrasort.model_cards import format_scores
+from contrasort.runtime.console import heavy_imports
 from contrasort.trainers.clustering.counts import cluster_count
 
 logger = logging.getLogger(__name__)
@@ -58,7 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
     with claim_results(arguments, items, inputs=inputs) as workspace:
         options = estimator_options(arguments, workspace)
         options |= {} if images else {"namer": arguments.namer, **reading_options(arguments)}
-        estimator = getattr(import_module("contrasort"), "ImageClusterer" if images else "TextClusterer")
+        with heavy_imports():
+            estimator = getattr(import_module("contrasort"), "ImageClusterer" if images else "TextClusterer")
         clusterer = estimator(arguments.clusters or "auto", **options)
         clusterer.fit(items.values, known=items.known, names=names)
         scores = write_results(

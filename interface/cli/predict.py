@@ -24,6 +24,7 @@ from contrasort.files.tables import RowWriter, Table
 from contrasort.files.tables.outputs import opener_for
 from contrasort.files.texts import iter_texts
 from contrasort.inference.saving import locate_model
+from contrasort.runtime.console import heavy_imports
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +82,8 @@ def run(arguments: argparse.Namespace) -> None:
     blocks = _blocks(arguments, method, config)
     first = next(blocks)  # Faults in the input show before the model loads.
 
-    from contrasort.estimators.base import load_estimator
+    with heavy_imports():
+        from contrasort.estimators.base import load_estimator
 
     estimator = load_estimator(arguments.model, revision=arguments.revision)
     estimator.set_params(quantize=arguments.quantize)

@@ -20,6 +20,7 @@ from contrasort.files.labelled import read_sheet
 from contrasort.files.layout_flags import layout
 from contrasort.files.trees import read_tree
 from contrasort.model_cards import format_scores
+from contrasort.runtime.console import heavy_imports
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +80,8 @@ def run(arguments: argparse.Namespace) -> None:
     inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder, arguments.vectors]
     with claim_output(arguments, inputs=inputs, outputs=OUTPUTS) as workspace:
         reading = reading_options(arguments)
-        from contrasort import HierarchicalClassifier
+        with heavy_imports():
+            from contrasort import HierarchicalClassifier
 
         classifier = HierarchicalClassifier(taxonomy, **estimator_options(arguments, workspace), **reading)
         config = classifier.fit(sheet.rows, validation=validation).model_.config
