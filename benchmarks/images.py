@@ -32,7 +32,7 @@ from contrasort.trainers.clustering.result import Clustering
 
 _LARGEST_SHARE = 0.4
 _QUICK_IMAGES = 60
-_SPEED_IMAGES = 48
+_SPEED_IMAGES = 160
 _PLAIN_BATCH_SIZES = (8, 32)
 _OTHER_IMAGES = 600
 _ENCODERS = (DEFAULT_IMAGE_ENCODER, "microsoft/resnet-50", "google/vit-base-patch16-224")

@@ -9,11 +9,11 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.data import load_texts, sample
+from benchmarks.data import load_texts
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.timing import CONTRASORT, best_times, timed_python, with_ratios, write_texts
-from contrasort import SCCLModel, TextClusterer
+from contrasort import SCCLModel, examples
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.files.tables import read_table
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
@@ -35,8 +35,8 @@ topics, _ = BERTopic(embedding_model=encoder).fit_transform(texts)
 open(sys.argv[3], "w").write("\\n".join(map(str, topics)))
 """
 )
+_IMPORT = "from transformers import AutoModel, BertModel"
 _TIMED_TEXTS = 4000
-_CHECKED_TEXTS = 3000
 _AUGMENTED = {"deletion": None, "char-swap": None, "wordnet": None, "contextual": 200}
 _FLAGS = ((), ("--quantize",))
 _QUICK_ROWS = 300
@@ -55,6 +55,21 @@ def start_up(plan: Plan) -> list[Row]:
         turns = [timed_python(*command, status=status)["seconds"] for _ in range(1 if plan.quick else 5)]
         rows.append({"method": method, "seconds": min(turns)})
     return with_ratios(rows)
+
+
+def first_command(plan: Plan) -> list[Row]:
+    """The README's first command, beside importing transformers; the best of five, taken alternately."""
+    with tempfile.TemporaryDirectory() as folder:
+        sample = Path(examples.__file__).with_name("tickets.csv")
+        commands = {
+            f"`{_IMPORT}`": ("-c", _IMPORT),
+            "The README's first command": (*CONTRASORT, "cluster", sample, "--out", folder, "--overwrite"),
+        }
+        turns = [
+            {method: timed_python(*command)["seconds"] for method, command in commands.items()}
+            for _ in range(1 if plan.quick else 5)
+        ]
+    return with_ratios([{"method": own, "seconds": min(turn[own] for turn in turns)} for own in commands])
 
 
 def embedding(plan: Plan) -> list[Row]:
@@ -88,22 +103,16 @@ def augmenters(plan: Plan) -> Iterator[Row]:
 
 
 def _cluster(source: Path, texts: list[str], truth: list[str], *flags: object) -> Row:
-    """With `--quantize`, also how often the saved model, in full precision, gives the same cluster."""
+    """Its cost and score, and how often the saved model, in float32, gives the same cluster."""
     out = source.with_name("out")
     cost = timed_python(
         *CONTRASORT, "cluster", source, "--preset", "fast", "--out", out, "--overwrite", *flags
     )
     clusters = [int(cell) for cell in read_table(out / "assignments.csv").column("cluster")]
     row = cost | {"acc": clustering_scores(truth, clusters)["acc"], "clusters": len(set(clusters))}
-    if "--quantize" not in flags:
-        return {"method": "contrasort", **row}
-    some = sample(len(texts), _CHECKED_TEXTS)
-    saved = TextClusterer.from_pretrained(out).predict([texts[index] for index in some])
-    return {
-        "method": "contrasort --quantize",
-        **row,
-        "agreement": float(np.mean(saved == np.take(clusters, some))),
-    }
+    saved = [answer["cluster"] for answer in SCCLModel.from_pretrained(out / "model").predict(texts)]
+    method = "contrasort --quantize" if "--quantize" in flags else "contrasort"
+    return {"method": method, **row, "disagreeing_rows": int(np.not_equal(saved, clusters).sum())}
 
 
 def beside_embedding(plan: Plan) -> list[Row]:

@@ -9,16 +9,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers.activations import GELUActivation
 
+from contrasort.inference.attention import use_plain_attention
 from contrasort.modeling.modeling_base import ContrasortModel
 
 Arithmetic = Literal["float32", "bfloat16", "int8"]
 
 # Items times weights. For less work, copying the encoder and checking near ties cost more than they save.
 LEAST_WORK = 3e9
-# Weights use 7 bits, so that sums cannot overflow without VNNI.
-_LARGEST_WEIGHT = 63
 # An input may be this many times the largest of the first batch before it is clipped.
-_HEADROOM = 1.2
+_HEADROOM = 1.1
 # oneDNN's last step: a name, its numbers and its variant.
 _GELU: tuple[str, list[float], str] = ("gelu", [], "none")
 _PLAIN: tuple[str, list[float], str] = ("none", [], "")
@@ -28,7 +27,7 @@ _FUSED = {
     "RobertaIntermediate": ("dense", "intermediate_act_fn"),
     "XLMRobertaIntermediate": ("dense", "intermediate_act_fn"),
     "MPNetIntermediate": ("dense", "intermediate_act_fn"),
-    "Dinov2MLP": ("fc1", "activation"),
+    "Dinov2MLP": ("fc1", "activation_fn"),
 }
 
 
@@ -38,9 +37,15 @@ def _x86_flags() -> Mapping[str, Any]:
     return flags if flags.get("avx2") and torch.backends.mkldnn.is_available() else {}
 
 
+def _has_avx512(extension: str) -> bool:
+    return (
+        bool(_x86_flags().get(f"avx512_{extension}")) and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    )
+
+
 def has_bfloat16() -> bool:
     """Whether the CPU has instructions for it. Emulated, it is far slower than float32."""
-    return bool(_x86_flags().get("avx512_bf16")) and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return _has_avx512("bf16")
 
 
 def is_possible(arithmetic: Arithmetic, device: torch.device) -> bool:
@@ -95,7 +100,9 @@ class Int8Linear(nn.Module):
             outputs = F.linear(inputs.float(), self.weight, self.bias)
             return F.gelu(outputs) if self._activation is _GELU else outputs
         # Casting cuts off the fraction, so half a step is added. From floats, only int16 is cast quickly.
-        steps = torch.addcmul(self._offset, inputs, self._gain).clamp_(0, 255).short().byte()
+        spare = None if inputs.dtype == torch.float32 else inputs.float()
+        scaled = torch.addcmul(self._offset, inputs if spare is None else spare, self._gain, out=spare)
+        steps = scaled.clamp_(0, 255).short().byte()
         return torch.ops.onednn.qlinear_pointwise(
             *(steps, self._step, self._zero, self._packed, self._scales, self._weight_zeros, self.bias),
             *(1.0, 0, self._dtype, *self._activation),
@@ -112,7 +119,8 @@ class Int8Linear(nn.Module):
         self._zero = round(-low / self._step) if high > low else 128
         self._gain, self._offset = shrink / self._step, torch.full_like(shrink, self._zero + 0.5)
         weight = self.weight.detach() / shrink
-        self._scales = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
+        largest = 127 if _has_avx512("vnni") else 63  # Without VNNI, sums overflow.
+        self._scales = weight.abs().amax(1).clamp(min=1e-12) / largest
         self._weight_zeros = torch.zeros_like(self._scales, dtype=torch.long)
         rounded = (weight / self._scales[:, None]).round().to(torch.int8)
         self._packed = torch.ops.onednn.qlinear_prepack(rounded, None)
@@ -144,4 +152,6 @@ def accelerated(encoder: Any, arithmetic: Arithmetic) -> Any:
                 setattr(module, name, kind(layer, gelu=gelu, dtype=dtype))
                 if gelu:
                     setattr(module, activation, nn.Identity())
+    if dtype == torch.bfloat16 and hasattr(twin, "config"):
+        use_plain_attention(twin.config)
     return twin

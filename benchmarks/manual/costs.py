@@ -15,9 +15,9 @@ def _with_speed_up(rows: Rows) -> Rows:
 
 
 def processes(bertopic: Rows, embedding_only: Rows) -> Lines:
-    measures = ("seconds", "speed_up", "peak_MiB", "acc", "agreement")
+    measures = ("seconds", "speed_up", "peak_MiB", "acc", "disagreeing_rows")
     return [
-        ["Task", "Program", "Seconds", "Speed, to the peer's", "Peak MiB", "ACC", "Agrees with its model, %"],
+        ["Task", "Program", "Seconds", "Speed, to the peer's", "Peak MiB", "ACC", "Rows unlike its model's"],
         *_by_method(_with_speed_up(bertopic), "StackOverflow, count not given", *measures),
         *_by_method(_with_speed_up(embedding_only), "CLINC150, count given", *measures),
     ]

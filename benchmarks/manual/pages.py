@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmarks.manual import costs, finetuning, papers, quality, teaching
+from benchmarks.manual import costs, finetuning, papers, quality, reading, teaching
 from benchmarks.manual.rows import Lines, Rows, markdown
 from benchmarks.results import write_text
 from contrasort.files.disk import atomic_file
@@ -24,6 +24,10 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "tuning-sets": (quality.tuning_sets, _TEXTS),
     "untuned": (quality.untuned, ("texts.untuned",)),
     "text-encoders": (quality.encoders, ("texts.encoders",)),
+    "fidelity": (reading.fidelity, ("reading.fidelity",)),
+    "cleaning": (reading.cleaning, ("reading.cleaning",)),
+    "chunks": (reading.chunks, ("reading.chunks",)),
+    "quantized": (reading.quantized, ("reading.quantized",)),
     "image-encoders": (quality.encoders, ("images.encoders",)),
     "full-clusters": (finetuning.unlabelled, ("texts.full", "images.full")),
     "full-known": (finetuning.known, ("full_clusters.known",)),
@@ -51,6 +55,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "processes": (costs.processes, ("speed.beside_bertopic", "speed.beside_embedding")),
     "embedding": (costs.embedding, ("speed.embedding", "images.speed")),
     "start-up": (costs.start_up, ("speed.start_up",)),
+    "first-command": (costs.start_up, ("speed.first_command",)),
     "augmenter-costs": (costs.augmenters, ("speed.augmenters",)),
     "throughput": (costs.throughput, _THROUGHPUT),
     "scale": (costs.scale, ("scale.cluster", "scale.predict", "scale.reading", "taxonomies.scale")),

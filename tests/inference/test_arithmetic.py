@@ -1,8 +1,13 @@
 import pytest
 import torch
 from torch import nn
+from transformers import AutoConfig, AutoModel
+from transformers.activations import GELUActivation
 
 from contrasort.inference.arithmetic import Int8Linear, accelerated
+from contrasort.inference.attention import use_plain_attention
+
+SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.3}
 
 
 def relative_error(layer, inputs):
@@ -39,3 +44,22 @@ def test_the_copy_shares_the_tensors_and_leaves_the_encoder_alone():
     twin = accelerated(encoder, "int8")
     assert (type(encoder[1][0]), type(twin[1][0])) == (nn.Linear, Int8Linear)
     assert list(map(id, twin.parameters())) == list(map(id, encoder.parameters()))
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta", "mpnet", "dinov2"])
+def test_gelu_joins_the_layer_before_it(kind):
+    encoder = AutoModel.from_config(AutoConfig.for_model(kind, vocab_size=9, **SHAPE))
+    twin = accelerated(encoder, "int8")
+    counts = [sum(isinstance(part, GELUActivation) for part in own.modules()) for own in (encoder, twin)]
+    assert counts == [2, 0]
+
+
+@pytest.mark.parametrize("kind", ["dinov2", "vit"])
+def test_plain_attention_gives_the_encoders_own_states(kind):
+    torch.manual_seed(0)
+    encoder = AutoModel.from_config(AutoConfig.for_model(kind, image_size=16, patch_size=4, **SHAPE)).eval()
+    pixels = torch.randn(3, 3, 16, 16)
+    expected = encoder(pixels).last_hidden_state
+    use_plain_attention(encoder.config)
+    found = encoder(pixels).last_hidden_state
+    assert 0 < (found - expected).abs().max() < 1e-4

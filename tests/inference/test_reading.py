@@ -33,7 +33,7 @@ NOISES = {
 REQUESTS = {
     "rain": "will it rain tomorrow|is it going to rain this afternoon|do I need an umbrella for the rain|"
     "wird es morgen den ganzen Tag regnen|va a llover mañana por la tarde en la ciudad",
-    "parcel": "my parcel has not arrived|where is the parcel that I ordered|the parcel is still not delivered|"
+    "parcel": "my parcel has not arrived|where is the parcel that I ordered|the parcel is not delivered|"
     "mein Paket ist immer noch nicht angekommen|mi paquete todavía no ha llegado a casa",
     "password": "I forgot my password|how do I reset my password|my password does not work|"
     "ich habe leider mein Passwort vergessen|he olvidado la contraseña de mi cuenta",
