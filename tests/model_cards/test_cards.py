@@ -4,6 +4,7 @@ import shutil
 from html import unescape
 from pathlib import Path
 
+import numpy as np
 import pytest
 from huggingface_hub import ModelCard
 from hypothesis import given
@@ -121,3 +122,18 @@ def test_the_committed_cards_have_scores_and_a_baseline(method):
     card = ModelCard.load(Path(contrasort.model_cards.__file__).with_name(f"{method}.md"))
     assert card.data.eval_results
     assert "on the untrained encoder |" in card.text
+
+
+def test_the_card_says_how_much_is_read_and_what_is_disclosed(trained):
+    config = config_of(trained["sccl"]) | {"max_length": 256, "chunked_length": 1024, "boilerplate": ["ab"]}
+    assert "first 1,024 tokens" in render_card(config)
+    assert "held as hashes" in render_card(config)
+    assert "tokens of a text" not in render_card(config_of(trained["cc"]))
+
+
+def test_the_example_of_a_model_of_vectors_runs(tmp_path, monkeypatch):
+    TextClusterer(2).fit(np.random.default_rng(0).normal(size=(20, 5))).save_pretrained(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    example = re.search(r"```python\n(.*?)```", (tmp_path / "README.md").read_text(), re.S)[1]
+    exec(example, names := {})
+    assert names["sort"](names["items"])[0]["cluster"] in (0, 1)
