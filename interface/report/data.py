@@ -9,6 +9,8 @@ from PIL.Image import Image
 
 from contrasort.configuration.taxonomy import Path
 from contrasort.files.examples import Suspect
+from contrasort.files.facets import Facet
+from contrasort.steering.findings import Finding
 
 if TYPE_CHECKING:
     from contrasort.algorithms.estimates import Estimate
@@ -24,6 +26,8 @@ class Report:
         facts: How the run was made: the encoder, the preset and so on.
         notes: Warnings, shown at the top.
         seed: Fixes the map and any sample.
+        facets: Columns to compare the groups by, with an entry for each item or each of `sorted_paths`.
+        findings: What is more than chance in those, the most notable first.
     """
 
     title: str
@@ -32,6 +36,23 @@ class Report:
     facts: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     seed: int = 0
+    facets: Sequence[Facet] = ()
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Level:
+    """Broader or finer groups than the clusters, in which those nest or which nest in those.
+
+    Args:
+        title: Such as "Broad" or "Fine".
+        groups: (items,); an index into `names`, or -1 for an unassigned item.
+    """
+
+    title: str
+    groups: np.ndarray
+    names: Sequence[str]
+    keywords: Sequence[Sequence[str]] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -48,6 +69,10 @@ class ClusterReport(Report):
         truth: A true label for each item.
         thumbnail: Set for images: an item's index to an upright RGB image, or None if it has none.
         reasons: An unassigned item's index to the cause.
+        descriptions: A sentence or "" for each cluster.
+        broader, finer: Other levels, each from the broadest to the finest.
+        duplicate_of: (items,); the index of the first item that this one copies, or -1.
+        noun: What an item is called, if not a row or an image.
     """
 
     items: Sequence[str]
@@ -60,6 +85,11 @@ class ClusterReport(Report):
     truth: Sequence[str] | None = None
     thumbnail: Callable[[int], Image | None] | None = None
     reasons: Mapping[int, str] = field(default_factory=dict)
+    descriptions: Sequence[str] = ()
+    broader: Sequence[Level] = ()
+    finer: Sequence[Level] = ()
+    duplicate_of: np.ndarray | None = None
+    noun: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -74,6 +104,7 @@ class TaxonomyReport(Report):
         kept_tokens: Sample texts, as (a token with its leading space if any, whether it was kept).
         estimate: How well the unlabelled rows are probably sorted. It becomes the headline.
         sorted_rows: The number of rows of the whole sheet that the model puts at or under each node.
+        sorted_paths: The paths of each row of the whole sheet, which `facets` describe.
     """
 
     nodes: Sequence[Path]
@@ -87,3 +118,4 @@ class TaxonomyReport(Report):
     kept_tokens: Sequence[Sequence[tuple[str, bool]]] = ()
     estimate: "Estimate | None" = None
     sorted_rows: Mapping[Path, int] | None = None
+    sorted_paths: Sequence[Sequence[Path]] = ()

@@ -56,8 +56,8 @@ def render(page: Page, *, editor: Path | None = None) -> bytes:
             and whose `assets/edit.css`, `edit.js` and `edit-{kind}.js` come after the report's.
     """
     report, kind = page.report, page.kind
-    scripts = [_asset(f"{name}.js") for name in ("common", "map", "map-controls", kind)]
-    styles = [_asset("page.css"), _asset("explorer.css")]
+    scripts = [_asset(f"{name}.js") for name in ("common", "map", "map-controls", "findings", kind)]
+    styles = [_asset("page.css"), _asset("explorer.css"), _asset("findings.css")]
     if editor:
         scripts += [_asset("edit.js", editor), _asset(f"edit-{kind}.js", editor)]
         styles.append(_asset("edit.css", editor))
