@@ -1,136 +1,127 @@
-"""Names groups of texts with an instruction-tuned language model that the user chooses."""
+"""Names groups with a model that the user chooses. Each kind is imported only when it is asked for."""
 
 import logging
-from collections.abc import Sequence
+import os
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import torch
-from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from contrasort.configuration.errors import InputError, first_line
-from contrasort.files.tables import clean_text
-from contrasort.modeling.pretrained import load_tokenizer, load_weights
+from contrasort.configuration.errors import InputError
 from contrasort.runtime.console import progress_bar
-from contrasort.runtime.processes import default_device
 
 logger = logging.getLogger(__name__)
 
-_EXAMPLES = 6
-_EXAMPLE_LENGTH = 160
-_KEYWORDS = 6
-_NEW_TOKENS = 16
-_MOST_WORDS = 6
-_LONGEST = 60
-_LEAD = "Topic:"
+IMAGE_NAMER = "google/vit-base-patch16-224"
 
 
-class Namer:
-    """A causal or sequence-to-sequence model. It runs on this machine, so no text leaves it."""
+@dataclass(frozen=True)
+class Named:
+    """What a namer says of a group. Only an image classifier gives `keywords`."""
 
-    def __init__(self, name: str) -> None:
-        try:
-            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-            self.causal = not config.is_encoder_decoder
-            if self.causal and not any(map(_generates, config.architectures or ["ForCausalLM"])):
-                raise ValueError(f"it is a {config.architectures[0]}, which does not write text")
-            kind = AutoModelForCausalLM if self.causal else AutoModelForSeq2SeqLM
-            self.tokenizer = load_tokenizer(name, config)
-            dtype = "auto" if default_device().type == "cuda" else torch.float32
-            self.model = load_weights(kind, name, dtype=dtype)
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, ImportError, SafetensorError) as error:
-            raise InputError(
-                f"Cannot load the namer {name!r} ({first_line(error)}). Give the Hub id or folder of an "
-                "instruction-tuned transformers model with safetensors weights."
-            ) from error
-        self.model.to(default_device()).eval()
-        positions = getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length
-        self.room = positions - _NEW_TOKENS
+    name: str
+    description: str = ""
+    keywords: tuple[str, ...] = ()
 
+
+# A name, or why there is none.
+Outcome = Named | str
+
+
+class Namer(ABC):
     def name_groups(
         self,
-        texts: Sequence[str],
+        items: Sequence[Any],
         groups: np.ndarray,
         keywords: Sequence[Sequence[str]],
         wanted: Sequence[int],
-    ) -> dict[int, str]:
-        """Names for the `wanted` groups. One that the model gives no usable name for is left out.
+    ) -> dict[int, Named]:
+        """Names for the `wanted` groups. Those without a usable answer are left out, with one warning.
 
         Args:
-            groups: Each text's group, which is an index in `keywords`.
+            items: Each row's text, or its image.
+            groups: Each row's group, or -1.
+            keywords: Each group's. Images need none.
         """
-        names = {}
-        with progress_bar("Naming", total=len(wanted), unit="name") as bar:
-            for group in wanted:
-                members = [texts[row] for row in np.flatnonzero(groups == group).tolist()]
-                answer = self.answer(_examples(members, keywords[group]), keywords[group]) if members else ""
-                if name := tidy_name(answer):
-                    names[group] = name
+        rows = {int(group): np.flatnonzero(groups == group) for group in np.unique(groups) if group >= 0}
+        filled = [group for group in wanted if group in rows]
+        if not filled:
+            return {}
+        names: dict[int, Named] = {}
+        reasons: Counter[str] = Counter()
+        with progress_bar("Naming", total=len(filled), unit="name") as bar:
+            for group, outcome in zip(filled, self._outcomes(items, rows, keywords, filled), strict=True):
+                if isinstance(outcome, Named):
+                    names[group] = outcome
+                else:
+                    reasons[outcome] += 1
                 bar.update()
-        if len(names) < len(wanted):
-            missing = len(wanted) - len(names)
-            logger.warning("The namer gave no short name %s times; keywords are used there.", missing)
+        if reasons:
+            logger.warning(
+                "The namer gave no name for %s of %s groups, which keep their built-in names: %s.",
+                reasons.total(),
+                len(filled),
+                "; ".join(f"{why} ({n})" if len(reasons) > 1 else why for why, n in reasons.most_common()),
+            )
         return names
 
-    @torch.inference_mode()
-    def answer(self, examples: Sequence[str], keywords: Sequence[str]) -> str:
-        """What the model writes, shown as many of the `examples` as it has room for."""
-        for shown in range(len(examples), -1, -1):
-            ids = self._prompt(examples[:shown], keywords[:_KEYWORDS])
-            if len(ids) <= self.room:
-                break
-        prompt = torch.tensor([ids[-self.room :]], device=self.model.device)
-        pad_id = self.tokenizer.pad_token_id
-        output = self.model.generate(
-            input_ids=prompt,
-            attention_mask=torch.ones_like(prompt),
-            max_new_tokens=_NEW_TOKENS,
-            do_sample=False,
-            num_beams=1,
-            pad_token_id=self.tokenizer.eos_token_id if pad_id is None else pad_id,
+    @abstractmethod
+    def _outcomes(
+        self,
+        items: Sequence[Any],
+        rows: Mapping[int, np.ndarray],
+        keywords: Sequence[Sequence[str]],
+        wanted: Sequence[int],
+    ) -> Iterator[Outcome]:
+        """One for each of `wanted`, in order. `rows` holds every group that has any."""
+
+
+def open_namer(
+    spec: str | os.PathLike[str] | Callable[[str], str],
+    *,
+    model: str | None = None,
+    instruction: str | None = None,
+    images: bool = False,
+) -> Namer:
+    """The namer that `spec` stands for. Nothing is sent yet.
+
+    Args:
+        spec: A Hub id or folder, the URL of an OpenAI-compatible endpoint, or a function from prompt to reply.
+        model: The model's name at the endpoint.
+        instruction: Added to each prompt, such as "Answer in Spanish".
+        images: Whether the groups are of images, which only an image classifier can name.
+    """
+    if not (callable(spec) or isinstance(spec, str | os.PathLike)):
+        raise InputError(
+            f"--namer must be a Hub id, a folder, a URL or a function; got a {type(spec).__name__}."
         )
-        return self.tokenizer.decode(output[0, prompt.shape[1] * self.causal :], skip_special_tokens=True)
-
-    def _prompt(self, examples: Sequence[str], keywords: Sequence[str]) -> list[int]:
-        request = "".join(f"- {text}\n" for text in examples) + (
-            f"\nKeywords: {', '.join(keywords)}\n\n"
-            "What topic do these texts share? Answer with a name of one to four words."
+    if not isinstance(model, str | None) or not isinstance(instruction, str | None):
+        raise InputError("--namer-model and --namer-instruction must each be one string.")
+    is_url = isinstance(spec, str) and "://" in spec
+    if images and (callable(spec) or is_url or model or instruction):
+        raise InputError(
+            f"Only an image classifier can name images. Give --namer its Hub id or folder, such as "
+            f"{IMAGE_NAMER}, without --namer-model or --namer-instruction."
         )
-        if not self.causal:
-            return self.tokenizer(request)["input_ids"]
-        if not self.tokenizer.chat_template:
-            return self.tokenizer(f"{request}\n{_LEAD}")["input_ids"]
-        chat = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": request}],
-            add_generation_prompt=True,
-            tokenize=False,
-            enable_thinking=False,
+    if model and not is_url:
+        raise InputError(
+            "--namer-model chooses a model at an endpoint. Give --namer its URL, or leave it out."
         )
-        # Begun for it, a small model's answer is the name, and not a sentence about it.
-        return self.tokenizer(chat + _LEAD, add_special_tokens=False)["input_ids"]
+    if callable(spec):
+        from contrasort.steering.namer_chat import FunctionNamer
 
+        return FunctionNamer(spec, instruction or "")
+    if is_url:
+        from contrasort.steering.namer_endpoint import EndpointNamer
 
-def _generates(architecture: str) -> bool:
-    return architecture.endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration"))
+        return EndpointNamer(os.fspath(spec), model or None, instruction or "")
+    if images:
+        from contrasort.steering.namer_images import ImageNamer
 
+        return ImageNamer(os.fspath(spec))
+    from contrasort.steering.namer_local import LocalNamer
 
-def _examples(texts: Sequence[str], keywords: Sequence[str]) -> list[str]:
-    """For each keyword in turn, a text that holds it, so that the examples cover the group."""
-    waiting = list(dict.fromkeys(text[:_EXAMPLE_LENGTH] for text in texts[:: 1 + len(texts) // 2000]))
-    chosen: list[str] = []
-    for keyword in [*keywords, *[""] * _EXAMPLES]:
-        found = next((text for text in waiting if keyword in text.lower()), None)
-        if found is not None and len(chosen) < _EXAMPLES:
-            waiting.remove(found)
-            chosen.append(found)
-    return chosen
-
-
-def tidy_name(answer: str) -> str:
-    """The name in a model's answer, or "" if it wrote nothing like one."""
-    line = clean_text(next(iter(answer.strip().splitlines()), ""))
-    name = line.removeprefix(_LEAD).split(". ")[0].lstrip("#").strip(" \"'“”‘’`*_,:;-.")
-    fits = len(name) <= _LONGEST and len(name.split()) <= _MOST_WORDS
-    return name if fits and any(map(str.isalpha, name)) else ""
+    return LocalNamer(os.fspath(spec), instruction or "")
