@@ -1,11 +1,14 @@
-"""The geometry of line charts, which the templates draw as SVG."""
+"""The geometry of charts, which `templates/charts.html` draws as SVG."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
+
+from contrasort.report.lettering import width, wrap
 
 MAX_POINTS = 200
 # The Trainer logs these beside the losses; they describe the machine or the schedule, not the model.
@@ -21,41 +24,107 @@ _BOOKKEEPING = (
 _TIMINGS = ("_runtime", "_per_second", "_time")
 
 
-@dataclass(frozen=True)
-class Chart:
-    """Positions are percentages of the plot, from its top left corner."""
+Points = Sequence[tuple[float, float]]
+Ticks = Sequence[tuple[float, str]]
 
+
+@dataclass(frozen=True)
+class _Titled:
     title: str
-    x_label: str
     summary: str
-    points: list[tuple[float, float]]
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
+
+    @property
+    def heading(self) -> tuple[list[str], list[str]]:
+        return wrap(self.title, 23, lines=3), wrap(self.summary, 31, lines=2)
+
+    @property
+    def file_name(self) -> str:
+        return "-".join(re.findall(r"\w+", self.title.lower()))[:60] or "chart"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart(_Titled):
+    """A line. Positions are percentages of the plot, from its top left corner.
+
+    Attributes:
+        band: The outline of the line's interval.
+        guide, guide_label: A dashed line to compare it with.
+        marked: Points to draw attention to.
+    """
+
+    x_label: str
+    points: Points
+    x_ticks: Ticks
+    y_ticks: Ticks
+    band: Points = ()
+    guide: Points = ()
+    guide_label: str = ""
+    marked: Points = ()
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    share: float
+    rows: int
+    marked: bool
+
+    @property
+    def lines(self) -> list[str]:
+        return wrap(self.label, 10.4, lines=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BarChart(_Titled):
+    """Shares, against a dashed line at `overall`. The axis ends at the last of `x_ticks`."""
+
+    bars: Sequence[Bar]
+    overall: float
+    guide_label: str
+    x_ticks: Ticks
+
+    @property
+    def label_ems(self) -> float:
+        return max(width(line) for bar in self.bars for line in bar.lines)
+
+
+def percent_mark(value: float) -> str:
+    return f"{100 * value:g}%"
+
+
+def placed(values: np.ndarray, start: float, end: float) -> list[float]:
+    """As percentages of the way from `start` to `end`, and never beyond either."""
+    return (100 * (np.asarray(values, dtype=float) - start) / (end - start)).clip(0, 100).round(2).tolist()
 
 
 def line_chart(
-    x: np.ndarray, y: np.ndarray, *, title: str, x_label: str, summary: str, fractions: bool = False
+    x: np.ndarray,
+    y: np.ndarray,
+    *,
+    title: str,
+    x_label: str,
+    summary: str,
+    interval: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Chart:
-    """With `fractions`, both axes are marked in percent and end at 100."""
-    x_ticks = ticks(0, 1) if fractions else ticks(0, max(x.max(), 4))
-    y_ticks = ticks(min(y.min(), 0.9), 1) if fractions else ticks(y.min(), y.max())
+    """With an `interval` around `y`, both axes are shares, and end at 100%."""
+    x_ticks = np.array(ticks(0, 1) if interval else ticks(0, max(x.max(), 4)))
+    y_ticks = np.array(
+        ticks(min(np.median(interval[0]), y.min(), 0.9), 1) if interval else ticks(y.min(), y.max())
+    )
+    mark = percent_mark if interval else "{:,.7g}".format
+    across = placed(x, x_ticks[0], x_ticks[-1])
 
-    def across(value: float) -> float:
-        return round(float(100 * (value - x_ticks[0]) / (x_ticks[-1] - x_ticks[0])), 2)
-
-    def down(value: float) -> float:
-        return round(float(100 * (y_ticks[-1] - value) / (y_ticks[-1] - y_ticks[0])), 2)
-
-    def mark(value: float) -> str:
-        return f"{100 * value:g}%" if fractions else f"{value:,.7g}"
+    def line(values: np.ndarray) -> list[tuple[float, float]]:
+        return list(zip(across, placed(values, y_ticks[-1], y_ticks[0]), strict=True))
 
     return Chart(
         title,
-        x_label,
         summary,
-        points=[(across(first), down(second)) for first, second in zip(x, y, strict=True)],
-        x_ticks=[(across(tick), mark(tick)) for tick in x_ticks],
-        y_ticks=[(down(tick), mark(tick)) for tick in y_ticks],
+        x_label=x_label,
+        points=line(y),
+        x_ticks=list(zip(placed(x_ticks, x_ticks[0], x_ticks[-1]), map(mark, x_ticks), strict=True)),
+        y_ticks=list(zip(placed(y_ticks, y_ticks[-1], y_ticks[0]), map(mark, y_ticks), strict=True)),
+        band=line(interval[0]) + line(interval[1])[::-1] if interval else (),
     )
 
 

@@ -2,17 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from contrasort.algorithms.metrics import node_scores
 from contrasort.configuration.taxonomy import Path, with_ancestors, write_paths
 from contrasort.report import selection
 from contrasort.report.charts import MAX_POINTS, Chart, line_chart
 from contrasort.report.data import TaxonomyReport
+from contrasort.report.findings import Section, findings_section
+from contrasort.report.intervals import wilson
 from contrasort.report.outcomes import Coverage, confusions, coverage, end_points
 from contrasort.report.page import (
     Page,
@@ -28,6 +31,7 @@ from contrasort.report.projection import project
 
 CONFUSIONS_SHOWN = 12
 MAX_SUSPECTS = 2_000
+_NUMBER_BYTES = 30  # Of a row's labels and confidence.
 THRESHOLDS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
 
 
@@ -50,13 +54,14 @@ def taxonomy_page(report: TaxonomyReport) -> Page:
     confused = confusions(truth, predicted)[:CONFUSIONS_SHOWN]
     first = selection.take_turns(pair.rows[:100] for pair in confused)
     order = selection.priority_order(len(truth), first, seed=report.seed)
-    length = selection.text_length(report.texts[row] for row in order)
+    length = selection.text_length((report.texts[row] for row in order), _NUMBER_BYTES)
     texts = {row: shorten(report.texts[row], length) for row in order}
-    rows = sorted(order[: selection.count_fitting(texts.values(), selection.TEXT_BYTES)])
+    rows = sorted(order[: selection.count_fitting(texts.values(), _NUMBER_BYTES, images=False)[0]])
     suspects = sorted(report.suspects, key=lambda suspect: -suspect.confidence)[:MAX_SUSPECTS]
 
     data = {
         "nodes": _tree(report, index, truth, predicted),
+        "nodeOfGroup": [index[tuple(node)] for node in report.nodes] if report.findings else [],
         "text": [texts[row] for row in rows],
         "truth": [[index[node] for node in truth[row]] for row in rows],
         "predicted": [[index[node] for node in predicted[row]] for row in rows],
@@ -74,6 +79,7 @@ def taxonomy_page(report: TaxonomyReport) -> Page:
     }
     context = {
         "index": index,
+        "findings": _findings(report),
         "depth": max(map(len, nodes), default=0),
         "training_support": [report.support.get(node, 0) for node in end_points(report.nodes)],
         "sheet_rows": sum(count for node, count in (report.sorted_rows or {}).items() if len(node) == 1),
@@ -89,6 +95,25 @@ def taxonomy_page(report: TaxonomyReport) -> Page:
         "suspects_listed": len(suspects),
     }
     return Page("taxonomy", report, data | _label_map(report, index), context)
+
+
+def _members(rows: Sequence[Sequence[Path]], index: Mapping[Path, int]) -> sparse.csr_matrix:
+    """(rows, nodes): 1 where a row is at or under a node."""
+    answers = [tuple(map(tuple, paths)) for paths in rows]
+    nodes = {
+        paths: [index[node] for node in with_ancestors(paths) if node in index] for paths in set(answers)
+    }
+    columns = [column for paths in answers for column in nodes[paths]]
+    starts = np.cumsum([0, *(len(nodes[paths]) for paths in answers)])
+    return sparse.csr_matrix((np.ones(len(columns)), columns, starts), shape=(len(rows), len(index)))
+
+
+def _findings(report: TaxonomyReport) -> Section | None:
+    if not report.facets:
+        return None
+    members = _members(report.sorted_paths, {tuple(node): group for group, node in enumerate(report.nodes)})
+    names = [" › ".join(node) for node in report.nodes]
+    return findings_section(report, members, names, noun="row", group_nouns=("category", "categories"))
 
 
 def _tree(
@@ -141,5 +166,5 @@ def _coverage_chart(curve: Coverage, rows: int) -> Chart:
         title="Accuracy of the rows answered",
         x_label="Share of rows answered, most confident first",
         summary=counted(rows, "held-out row"),
-        fractions=True,
+        interval=wilson(curve.accuracy[shown] * curve.share[shown] * rows, curve.share[shown] * rows),
     )

@@ -14,7 +14,7 @@ const isRight = (row) => String(data.truth[row]) === String(data.predicted[row])
 const nodeMatches = searcher((id) => pathOf(id));
 const rowMatches = searcher((row) => data.text[row]);
 const branches = nodes.filter((node) => node.children.length);
-const treeColumns = [...document.querySelectorAll("[data-column]")].map((heading) => heading.dataset.column);
+const treeColumns = [...document.querySelectorAll("#tree [data-column]")].map((heading) => heading.dataset.column);
 const largest = Math.max(1, ...roots.map((node) => node.rows ?? 0));
 
 const state = {

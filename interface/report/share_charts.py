@@ -1,0 +1,115 @@
+"""Charts of one group's share of the rows, over time or by a column's values."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from contrasort.files.facets import Facet
+from contrasort.report.charts import Bar, BarChart, Chart, percent_mark, placed, ticks
+from contrasort.report.intervals import wilson
+from contrasort.report.lettering import width, wrap
+from contrasort.steering.findings import Finding
+
+MAX_BARS = 10
+_AXIS_EMS = 26
+
+
+@dataclass(frozen=True)
+class Shares:
+    """`hits` of the `totals` rows in each of a facet's bins belong to the group called `name`."""
+
+    name: str
+    facet: Facet
+    hits: np.ndarray
+    totals: np.ndarray
+    noun: str
+
+    @property
+    def overall(self) -> float:
+        return float(self.hits.sum() / self.totals.sum())
+
+    @property
+    def summary(self) -> str:
+        return f"Share of {self.noun}s by {self.facet.column}"
+
+
+def share_chart(shares: Shares, findings: Collection[Finding]) -> Chart | BarChart:
+    """The values that `findings` name are marked, and a trend among them is drawn."""
+    named = {finding.value for finding in findings}
+    marked = np.array([value in named for value in shares.facet.values])
+    if shares.facet.kind == "time" and np.count_nonzero(shares.totals) > 1:
+        return _over_time(shares, marked, next((found for found in findings if not found.value), None))
+    return _by_value(shares, marked)
+
+
+def _over_time(shares: Shares, marked: np.ndarray, trend: Finding | None) -> Chart:
+    periods = np.flatnonzero(shares.totals)
+    hits, totals, marked = shares.hits[periods], shares.totals[periods], marked[periods]
+    share, (low, high) = hits / totals, wilson(hits, totals)
+    guide, label = np.full(len(periods), shares.overall), f"Overall {_percent(shares.overall)}"
+    if trend:
+        ends = logit(np.clip([trend.baseline, trend.share], 1e-9, 1 - 1e-9))
+        guide, label = expit(np.interp(periods, periods[[0, -1]], ends)), "Trend"
+    # A period of a few rows, such as a month just begun, would set the whole scale. It is left to the band.
+    steady = marked | (totals >= np.median(totals) / 4)
+    y_ticks = _share_ticks(max(share[steady].max(), guide.max(), np.median(high)))
+    across = placed(periods, periods[0], periods[-1])
+
+    def line(values: np.ndarray, kept: np.ndarray | None = None) -> list[tuple[float, float]]:
+        points = list(zip(across, placed(values, y_ticks[-1], 0), strict=True))
+        return points if kept is None else [points[index] for index in np.flatnonzero(kept)]
+
+    names = [wrap(value, 9)[0] for value in shares.facet.values[periods[0] : periods[-1] + 1]]
+    stride = math.ceil(len(names) * (max(map(width, names)) + 1.5) / _AXIS_EMS)
+    return Chart(
+        shares.name,
+        shares.summary,
+        x_label="",
+        points=line(share, steady),
+        x_ticks=list(zip(placed(np.arange(len(names)), 0, len(names) - 1), names, strict=True))[::stride],
+        y_ticks=list(zip(placed(y_ticks, y_ticks[-1], 0), map(percent_mark, y_ticks), strict=True)),
+        band=line(low) + line(high)[::-1],
+        guide=line(guide),
+        guide_label=label,
+        marked=line(share, marked),
+    )
+
+
+def _by_value(shares: Shares, marked: np.ndarray) -> BarChart:
+    filled = np.flatnonzero(shares.totals)
+    shown = np.sort(filled[np.lexsort((-shares.totals[filled], ~marked[filled]))][:MAX_BARS])
+    bars = [
+        Bar(
+            shares.facet.values[at],
+            float(shares.hits[at] / shares.totals[at]),
+            int(shares.totals[at]),
+            bool(marked[at]),
+        )
+        for at in shown
+    ]
+    if shares.facet.kind == "category":
+        bars.sort(key=lambda bar: -bar.share)
+    marks = _share_ticks(max(shares.overall, *(bar.share for bar in bars)))
+    if len(marks) > 4:  # The labels leave the axis little room.
+        marks = (
+            np.arange(math.ceil((len(marks) + 1) / 2)) * marks[2] if marks[-1] < 1 else np.array([0, 0.5, 1])
+        )
+    return BarChart(
+        shares.name,
+        shares.summary + (f" ({len(shown)} of {len(filled)} values)" if len(shown) < len(filled) else ""),
+        bars=bars,
+        overall=shares.overall,
+        guide_label=f"Overall {_percent(shares.overall)}",
+        x_ticks=[(float(mark), percent_mark(mark)) for mark in marks],
+    )
+
+
+def _share_ticks(highest: float) -> np.ndarray:
+    return np.array(ticks(0, max(highest, 0.001)))
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.0995 else f"{share:.1%}"
