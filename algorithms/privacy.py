@@ -4,13 +4,14 @@ import re
 import unicodedata
 
 # Only common endings count without a path, so that "Node.js" and "file.txt" pass. ASP.NET is no site either.
-_ENDINGS = "com|org|(?<!asp.)(?<!ado.)(?<!vb.)net|edu|gov|info|biz|io|co|eu|us|uk|de|fr|es|it|nl|jp|cn|ru|br|au|ca|ch"
+_ENDINGS = "com|org|edu|gov|info|biz|io|co|eu|us|uk|de|fr|es|it|nl|jp|cn|ru|br|au|ca|ch"
+_NET = "(?<!asp.)(?<!ado.)(?<!vb.)net"
 _PRIVATE = re.compile(
     "|".join(
         [
             r"\w@\w|(?<!\w)@\w\w",  # An e-mail address, or a handle.
             r"://|\b(?:www\.|mailto:)\w",
-            rf"\w\.(?:{_ENDINGS})(?![a-z0-9])",
+            rf"\w\.(?:{_ENDINGS}|{_NET})(?![a-z0-9])",
             r"\w\.(?!js/)[a-z]{2,}/\w",
             r"\d(?:[ ().,/\u2010-\u2015-]{0,2}\d){4}",  # Five digits, however grouped. A year has four.
         ]
@@ -20,5 +21,5 @@ _PRIVATE = re.compile(
 
 
 def is_publishable(text: str) -> bool:
-    """Whether `text` is free of e-mail addresses, handles, web addresses and numbers of five digits or more."""
+    """Whether `text` has no e-mail address, handle, web address or number of five digits or more."""
     return not _PRIVATE.search(unicodedata.normalize("NFKC", text))

@@ -89,7 +89,7 @@ def open_namer(
     """The namer that `spec` stands for. Nothing is sent yet.
 
     Args:
-        spec: A Hub id or folder, the URL of an OpenAI-compatible endpoint, or a function from prompt to reply.
+        spec: A Hub id or folder, an OpenAI-compatible endpoint's URL, or a function from prompt to reply.
         model: The model's name at the endpoint.
         instruction: Added to each prompt, such as "Answer in Spanish".
         images: Whether the groups are of images, which only an image classifier can name.

@@ -62,7 +62,7 @@ class ChatNamer(Namer):
                 for group in wanted[start : start + _ROUND]
             }
             prompts = {
-                group: f"Texts from one group:\n{listing(examples, keywords[group][:_KEYWORDS])}{self._request}"
+                group: f"Some texts:\n{listing(examples, keywords[group][:_KEYWORDS])}{self._request}"
                 for group, examples in shown.items()
                 if examples
             }
@@ -85,8 +85,8 @@ class FunctionNamer(ChatNamer):
         super().__init__(instruction)
         if inspect.iscoroutinefunction(function) or not _takes_a_prompt(function):
             raise InputError(
-                "The namer cannot be called with a prompt alone. Give a plain function, not an async one, that "
-                "takes one string and returns the reply."
+                "The namer cannot be called with a prompt alone. Give a plain function, not an async one, "
+                "that takes one string and returns the reply."
             )
         self._function = function
         logger.info("The namer's function will be given %s.", SENT)

@@ -48,8 +48,8 @@ class ImageNamer(Namer):
             raise
         except (OSError, ValueError, KeyError, TypeError, ImportError, SafetensorError) as error:
             raise InputError(
-                f"Cannot load the namer {name!r} ({first_line(error)}). For images, give the Hub id or folder "
-                f"of a transformers image classifier with safetensors weights, such as {IMAGE_NAMER}."
+                f"Cannot load the namer {name!r} ({first_line(error)}). For images, give the Hub id or "
+                f"folder of a transformers image classifier with safetensors weights, such as {IMAGE_NAMER}."
             ) from error
         # Classes with one name, such as ImageNet's two cranes, are one label.
         labels, self._label_of_class = np.unique(words, return_inverse=True)
