@@ -70,8 +70,12 @@ class Bar:
     marked: bool
 
     @property
+    def stretch(self) -> float:
+        return 1.15 if self.marked else 1  # Marked labels are bold.
+
+    @property
     def lines(self) -> list[str]:
-        return wrap(self.label, 10.4, lines=2)
+        return wrap(self.label, 11 / self.stretch, lines=2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +89,7 @@ class BarChart(_Titled):
 
     @property
     def label_ems(self) -> float:
-        return max(width(line) for bar in self.bars for line in bar.lines)
+        return max(bar.stretch * width(line) for bar in self.bars for line in bar.lines)
 
 
 def percent_mark(value: float) -> str:
@@ -109,7 +113,7 @@ def line_chart(
     """With an `interval` around `y`, both axes are shares, and end at 100%."""
     x_ticks = np.array(ticks(0, 1) if interval else ticks(0, max(x.max(), 4)))
     y_ticks = np.array(
-        ticks(min(np.median(interval[0]), y.min(), 0.9), 1) if interval else ticks(y.min(), y.max())
+        ticks(min(np.quantile(interval[0], 0.1), y.min(), 0.9), 1) if interval else ticks(y.min(), y.max())
     )
     mark = percent_mark if interval else "{:,.7g}".format
     across = placed(x, x_ticks[0], x_ticks[-1])

@@ -1,5 +1,6 @@
 """What a classifier's answers on held-out rows add up to."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -21,17 +22,40 @@ class Confusion:
 
 
 @dataclass(frozen=True)
+class CutOff:
+    """`rows` rows have at least this confidence, and `right` of them are right."""
+
+    confidence: float
+    rows: int
+    right: int
+
+
+@dataclass(frozen=True)
 class Coverage:
-    """For each distinct confidence, highest first: the share of rows that reach it, and their accuracy."""
+    """For each distinct confidence, highest first: the rows that reach it, and how many of those are right."""
 
     threshold: np.ndarray
-    share: np.ndarray
-    accuracy: np.ndarray
+    rows: np.ndarray
+    right: np.ndarray
 
-    def at(self, threshold: float) -> tuple[float, float | None]:
-        """The share of rows with at least this confidence, and their accuracy if there are any."""
-        reached = int((self.threshold >= threshold).sum())
-        return (float(self.share[reached - 1]), float(self.accuracy[reached - 1])) if reached else (0.0, None)
+    def cut_off(self, percent: int) -> CutOff | None:
+        """The lowest cut-off that gives this accuracy, in the fewest digits that take the same rows."""
+        reached = np.flatnonzero(
+            (100 * self.right >= percent * self.rows) & (self.rows >= least_rows(percent))
+        )
+        if not len(reached):
+            return None
+        level, confidence = reached[-1], 0.0
+        if level + 1 < len(self.threshold):
+            taken, left = self.threshold[level : level + 2].tolist()
+            shortened = (math.floor(taken * 10**digits) / 10**digits for digits in range(2, 12))
+            confidence = next((value for value in shortened if left < value <= taken), taken)
+        return CutOff(confidence, int(self.rows[level]), int(self.right[level]))
+
+
+def least_rows(percent: int) -> int:
+    """In fewer rows than this, that accuracy would not be expected to show one mistake."""
+    return math.ceil(100 / (100 - percent))
 
 
 def end_points(paths: Iterable[Path]) -> list[Path]:
@@ -52,6 +76,5 @@ def confusions(truth: Sequence[Sequence[Path]], predicted: Sequence[Sequence[Pat
 def coverage(confidence: np.ndarray, correct: np.ndarray) -> Coverage:
     # No threshold can part rows of equal confidence, so they enter together.
     negated, level, counts = np.unique(-confidence, return_inverse=True, return_counts=True)
-    answered = counts.cumsum()
     right = np.bincount(level, weights=correct, minlength=len(counts)).cumsum()
-    return Coverage(-negated, answered / max(len(confidence), 1), right / answered)
+    return Coverage(-negated, counts.cumsum(), right)

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from contrasort.files.facets import Facet
 from contrasort.report.charts import Bar, BarChart, Chart, percent_mark, placed, ticks
 from contrasort.report.intervals import wilson
-from contrasort.report.lettering import width, wrap
+from contrasort.report.lettering import width
 from contrasort.steering.findings import Finding
 
 MAX_BARS = 10
@@ -55,14 +55,14 @@ def _over_time(shares: Shares, marked: np.ndarray, trend: Finding | None) -> Cha
         guide, label = expit(np.interp(periods, periods[[0, -1]], ends)), "Trend"
     # A period of a few rows, such as a month just begun, would set the whole scale. It is left to the band.
     steady = marked | (totals >= np.median(totals) / 4)
-    y_ticks = _share_ticks(max(share[steady].max(), guide.max(), np.median(high)))
+    y_ticks = _share_ticks(max(high[steady].max(), guide.max()))
     across = placed(periods, periods[0], periods[-1])
 
     def line(values: np.ndarray, kept: np.ndarray | None = None) -> list[tuple[float, float]]:
         points = list(zip(across, placed(values, y_ticks[-1], 0), strict=True))
         return points if kept is None else [points[index] for index in np.flatnonzero(kept)]
 
-    names = [wrap(value, 9)[0] for value in shares.facet.values[periods[0] : periods[-1] + 1]]
+    names = shares.facet.values[periods[0] : periods[-1] + 1]
     stride = math.ceil(len(names) * (max(map(width, names)) + 1.5) / _AXIS_EMS)
     return Chart(
         shares.name,

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from contrasort.algorithms.metrics import node_scores
 from contrasort.configuration.taxonomy import Path, with_ancestors, write_paths
 from contrasort.report import selection
 from contrasort.report.charts import MAX_POINTS, Chart, line_chart
 from contrasort.report.data import TaxonomyReport
 from contrasort.report.findings import Section, findings_section
-from contrasort.report.intervals import wilson
-from contrasort.report.outcomes import Coverage, confusions, coverage, end_points
+from contrasort.report.intervals import Score, f1_of, overall_scores, share_of, wilson
+from contrasort.report.outcomes import Coverage, CutOff, confusions, coverage, end_points, least_rows
 from contrasort.report.page import (
     Page,
     counted,
@@ -32,7 +31,7 @@ from contrasort.report.projection import project
 CONFUSIONS_SHOWN = 12
 MAX_SUSPECTS = 2_000
 _NUMBER_BYTES = 30  # Of a row's labels and confidence.
-THRESHOLDS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
+TARGETS = (70, 80, 90, 95, 99)
 
 
 def write_taxonomy_report(path: str | os.PathLike[str], report: TaxonomyReport) -> None:
@@ -50,7 +49,9 @@ def taxonomy_page(report: TaxonomyReport) -> Page:
     index = {node: position for position, node in enumerate(nodes)}
 
     correct = np.array([right == given for right, given in zip(truth, predicted, strict=True)], dtype=float)
-    curve = coverage(np.nan_to_num(np.asarray(report.confidence, dtype=float)), correct)
+    confidence = np.nan_to_num(np.asarray(report.confidence, dtype=float)).clip(0, 1)
+    curve = coverage(confidence, correct)
+    true_nodes, given_nodes = _members(truth, index), _members(predicted, index)
     confused = confusions(truth, predicted)[:CONFUSIONS_SHOWN]
     first = selection.take_turns(pair.rows[:100] for pair in confused)
     order = selection.priority_order(len(truth), first, seed=report.seed)
@@ -60,12 +61,12 @@ def taxonomy_page(report: TaxonomyReport) -> Page:
     suspects = sorted(report.suspects, key=lambda suspect: -suspect.confidence)[:MAX_SUSPECTS]
 
     data = {
-        "nodes": _tree(report, index, truth, predicted),
+        "nodes": _tree(report, index, true_nodes, given_nodes),
         "nodeOfGroup": [index[tuple(node)] for node in report.nodes] if report.findings else [],
         "text": [texts[row] for row in rows],
         "truth": [[index[node] for node in truth[row]] for row in rows],
         "predicted": [[index[node] for node in predicted[row]] for row in rows],
-        "confidence": rounded(np.asarray(report.confidence)[rows]),
+        "confidence": rounded(confidence[rows]),
         "suspects": [
             {
                 "place": suspect.place,
@@ -84,11 +85,12 @@ def taxonomy_page(report: TaxonomyReport) -> Page:
         "training_support": [report.support.get(node, 0) for node in end_points(report.nodes)],
         "sheet_rows": sum(count for node, count in (report.sorted_rows or {}).items() if len(node) == 1),
         "labelled": any(report.support.values()),
-        "accuracy": float(correct.mean()) if len(correct) else None,
+        "held_out": overall_scores(true_nodes, given_nodes, confidence, seed=report.seed) if truth else {},
+        "several_labels": any(len(paths) > 1 for paths in chain(truth, predicted)),
         "confused": confused,
         "belonging": Counter(chain.from_iterable(truth)),
         "coverage_chart": _coverage_chart(curve, len(correct)) if len(correct) else None,
-        "thresholds": [(threshold, *curve.at(threshold)) for threshold in THRESHOLDS],
+        "cut_offs": _cut_offs(curve),
         "listed": len(rows),
         "text_length": length,
         "shortened": sum(len(report.texts[row]) > length for row in rows),
@@ -117,23 +119,24 @@ def _findings(report: TaxonomyReport) -> Section | None:
 
 
 def _tree(
-    report: TaxonomyReport, index: Mapping[Path, int], truth: list[list[Path]], predicted: list[list[Path]]
+    report: TaxonomyReport, index: Mapping[Path, int], truth: sparse.csr_matrix, predicted: sparse.csr_matrix
 ) -> list[dict[str, Any]]:
-    """The nodes, parents first. One that no held-out row has or was given has no scores."""
-    scores = node_scores(truth, predicted) if truth else {}
+    """The nodes, parents first. A score is its value and interval, and is left out if it rests on no row."""
+    counts = [matrix.getnnz(axis=0).tolist() for matrix in (truth.multiply(predicted), truth, predicted)]
     tree = []
-    for node in index:
-        entry = {
+    for node, both, true, given in zip(index, *counts, strict=True):
+        entry: dict[str, Any] = {
             "name": node[-1],
             "parent": index.get(node[:-1], -1),
             "support": int(report.support.get(node, 0)),
         }
         if report.sorted_rows is not None:
             entry["rows"] = int(report.sorted_rows.get(node, 0))
-        if node in scores:
-            held_out, *fractions = scores[node]
-            entry["heldOut"] = int(held_out)
-            entry.update(zip(("precision", "recall", "f1"), rounded(np.array(fractions)), strict=True))
+        if true or given:
+            entry |= {"heldOut": true, "f1": rounded(np.array(f1_of(both, true, given)))}
+        for name, trials in (("precision", given), ("recall", true)):
+            if trials:
+                entry[name] = rounded(np.array(share_of(both, trials)))
         tree.append(entry)
     return tree
 
@@ -156,15 +159,25 @@ def _label_map(report: TaxonomyReport, index: Mapping[Path, int]) -> dict[str, A
     }
 
 
+def _cut_offs(curve: Coverage) -> list[tuple[int, int, CutOff | None, Score | None]]:
+    """Each target, the rows that it takes to judge, and any cut-off with its accuracy."""
+    found = [(target, curve.cut_off(target)) for target in TARGETS]
+    met = sum(bool(cut and not cut.confidence) for _, cut in found)  # Only the highest of these is news.
+    return [
+        (target, least_rows(target), cut, cut and share_of(cut.right, cut.rows))
+        for target, cut in found[max(met - 1, 0) :]
+    ]
+
+
 def _coverage_chart(curve: Coverage, rows: int) -> Chart:
     # The accuracy of the first handful of rows is noise, and would set the whole scale.
-    steady = np.flatnonzero(curve.share >= min(0.02 + 4 / rows, 1))
+    steady = np.flatnonzero(curve.rows >= min(0.02 * rows + 4, rows))
     shown = steady[np.unique(np.linspace(0, len(steady) - 1, MAX_POINTS).round().astype(int))]
     return line_chart(
-        curve.share[shown],
-        curve.accuracy[shown],
+        curve.rows[shown] / rows,
+        curve.right[shown] / curve.rows[shown],
         title="Accuracy of the rows answered",
         x_label="Share of rows answered, most confident first",
         summary=counted(rows, "held-out row"),
-        interval=wilson(curve.accuracy[shown] * curve.share[shown] * rows, curve.share[shown] * rows),
+        interval=wilson(curve.right[shown], curve.rows[shown]),
     )

@@ -29,8 +29,10 @@ const state = {
 const ORDERS = {
   support: (first, second) => (second.rows ?? 0) - (first.rows ?? 0) || second.support - first.support,
   name: (first, second) => first.name.localeCompare(second.name),
-  f1: (first, second) => (first.f1 ?? 2) - (second.f1 ?? 2) || (second.heldOut ?? 0) - (first.heldOut ?? 0),
+  f1: (first, second) => first.f1[0] - second.f1[0] || first.f1[2] - second.f1[2] || second.heldOut - first.heldOut,
 };
+const isFlat = () => byId("order").value === "f1";
+const span = ([, low, high]) => `${Math.round(100 * low)}–${percent(high)}`;
 
 /** The nodes that a search finds, with their ancestors; null when there is no search. */
 function foundNodes() {
@@ -38,7 +40,12 @@ function foundNodes() {
   return terms.length ? new Set(nodes.flatMap((node) => (nodeMatches(node.id, terms) ? node.lineage : []))) : null;
 }
 
-function showTree() {
+/** The open branches in order; or by F1, every scored category in one list, wherever it hangs. */
+function visibleNodes() {
+  if (isFlat()) {
+    const terms = searchTerms(byId("find"));
+    return nodes.filter((node) => node.f1 && nodeMatches(node.id, terms)).sort(ORDERS.f1);
+  }
   const found = foundNodes();
   const visible = [];
   const visit = (siblings) => {
@@ -48,6 +55,11 @@ function showTree() {
     }
   };
   visit(roots);
+  return visible;
+}
+
+function showTree() {
+  const visible = visibleNodes();
   state.limit = Math.max(state.limit, visible.indexOf(state.node) + 1);
   const body = byId("tree").querySelector("tbody");
   const focused = body.contains(document.activeElement) && document.activeElement.id;
@@ -57,6 +69,7 @@ function showTree() {
   if (focused) byId(focused)?.focus({ preventScroll: true });
   byId("more-nodes").hidden = visible.length <= state.limit;
   byId("more-nodes").textContent = `Show more (${number(visible.length - state.limit)} left)`;
+  byId("expand").hidden = isFlat() || !branches.length;
   byId("expand").textContent = state.open.size ? "Collapse all" : "Expand all";
 }
 
@@ -70,20 +83,19 @@ function treeRow(node, terms) {
     : element("span", { class: "toggle" });
   const name = link("", () => select({ node: state.node === node ? null : node }));
   name.id = `node-${node.id}`;
+  if (isFlat() && node.parent >= 0) name.append(element("span", { class: "muted" }, ...highlighted(`${pathOf(node.parent)} › `, terms)));
   name.append(...highlighted(node.name, terms));
   const depth = node.lineage.length - 1;
   const metered = (share, text) => [element("i", { class: "meter", style: `--share:${100 * share}%` }), element("span", {}, text)];
   const cell = (column) => {
-    if (column === "f1") return element("td", { class: node.heldOut >= FEW_ROWS ? "number" : "number thin" }, ...(node.f1 === undefined ? ["–"] : metered(node.f1, percent(node.f1))));
+    if (column === "f1") return element("td", { class: node.heldOut >= FEW_ROWS ? "number" : "number thin" }, ...(node.f1 ? [...metered(node.f1[0], percent(node.f1[0])), " ", element("small", { class: "muted" }, span(node.f1))] : ["–"]));
     const count = number(node[column] ?? 0);
     return element("td", { class: `number ${column}` }, ...(column === "rows" && !data.text.length ? metered(node.rows / largest, count) : [count]));
   };
-  return element(
-    "tr",
-    { "aria-current": node === state.node },
-    element("td", {}, element("div", { class: depth ? "node" : "node top", style: `--depth:${depth}` }, toggle, !depth && dot(node.colour), name)),
-    ...treeColumns.map(cell),
-  );
+  const heading = isFlat()
+    ? element("div", { class: "node", style: "--depth:0" }, dot(node.colour), name)
+    : element("div", { class: depth ? "node" : "node top", style: `--depth:${depth}` }, toggle, !depth && dot(node.colour), name);
+  return element("tr", { "aria-current": node === state.node }, element("td", {}, heading), ...treeColumns.map(cell));
 }
 
 function answer(heading, text, tone = false, end = "") {
@@ -121,28 +133,31 @@ function select({ node = null, pair = null }) {
   Object.assign(state, { node, pair });
   const heading = node ? pathOf(node.id) : pair && pathOf(pair[0]);
   let note = pair && `predicted as ${pathOf(pair[1])}`;
-  if (node) note = node.f1 === undefined ? "No held-out row has this label." : `Precision ${percent(node.precision)} · recall ${percent(node.recall)} · rows labelled or predicted here`;
+  const scored = (name, score) => (score ? `${name} ${percent(score[0])} (${span(score)})` : `${name} –`);
+  if (node) note = node.f1 ? `${scored("Precision", node.precision)} · ${scored("recall", node.recall)} · rows labelled or predicted here` : "No held-out row has this label.";
   byId("selection").hidden = !node && !pair;
   byId("selection").replaceChildren(element("b", { dir: "auto" }, heading), element("p", { class: "detail" }, note));
   showTree();
   showRows();
 }
 
-/** Selects from elsewhere on the page, and takes the reader to the rows. */
-function visit(selection) {
+/** Selects from elsewhere on the page, and takes the reader to the rows or, with `toTree`, to the category. */
+function visit(selection, toTree = false) {
   byId("search").value = byId("find").value = "";
   byId("mistakes").checked = false;
+  if (selection.node && !selection.node.f1 && isFlat()) byId("order").value = "support";
   for (const id of selection.node?.lineage.slice(0, -1) ?? []) state.open.add(nodes[id]);
   select(selection);
   byId("tree").querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
+  if (selection.node && (toTree || byId("held-out").hidden)) return byId(`node-${selection.node.id}`).focus({ preventScroll: true });
   byId("held-out").scrollIntoView({ block: "center" });
   list.list.focus({ preventScroll: true });
 }
 
 function setUpSuspects() {
   const matches = searcher((index) => Object.values(data.suspects[index]).join(" "));
-  const suspects = new PagedList(byId("suspects"), ({ place, text, given, suggested, confidence }) => {
-    const answers = [answer("Labelled", given, false, place), answer("Suggested", suggested, "right", percent(confidence))];
+  const suspects = new PagedList(byId("suspects"), ({ place, text, given, suggested }) => {
+    const answers = [answer("Labelled", given, false, place), answer("Or is it", `${suggested}?`, "doubt")];
     return [element("div", {}, rowText(text, searchTerms(byId("search-suspects"))), ...answers)];
   });
   const show = () => {
@@ -167,6 +182,7 @@ function setUpMap({ points, anchors }) {
     describe: (id) => [element("p", { dir: "auto" }, pathOf(id)), element("p", { class: "detail" }, `Training rows: ${number(nodes[id].support)}`)],
     pick: (id) => id !== null && visit({ node: nodes[id] }),
   });
+  return map;
 }
 
 byId("find").addEventListener("input", () => {
@@ -175,7 +191,10 @@ byId("find").addEventListener("input", () => {
   state.limit = NODES_AT_A_TIME;
   showTree();
 });
-byId("order").addEventListener("change", showTree);
+byId("order").addEventListener("change", () => {
+  showTree();
+  byId("tree").scrollTop = 0;
+});
 byId("expand").addEventListener("click", () => {
   state.open = new Set(state.open.size ? [] : branches);
   showTree();
@@ -199,13 +218,18 @@ byId("download").addEventListener("click", () => {
 });
 byId("download-tree").addEventListener("click", () => {
   const sorted = (cell) => (treeColumns.includes("rows") ? [cell] : []);
-  const rows = nodes.map((node) => [written([node.id]), node.support, node.heldOut ?? 0, node.precision ?? "", node.recall ?? "", node.f1 ?? "", ...sorted(node.rows)]);
-  downloadCsv("categories.csv", ["category", "training_rows", "held_out_rows", "precision", "recall", "f1", ...sorted("rows")], rows);
+  const scores = ["precision", "recall", "f1"];
+  const cells = (node) => [...scores.map((name) => node[name]?.[0] ?? ""), ...sorted(node.rows), ...scores.flatMap((name) => node[name]?.slice(1) ?? ["", ""])];
+  const header = ["category", "training_rows", "held_out_rows", ...scores, ...sorted("rows"), ...scores.flatMap((name) => [`${name}_low`, `${name}_high`])];
+  downloadCsv("categories.csv", header, nodes.map((node) => [written([node.id]), node.support, node.heldOut ?? 0, ...cells(node)]));
 });
 for (const button of document.querySelectorAll("[data-truth]")) {
   button.addEventListener("click", () => visit({ pair: [Number(button.dataset.truth), Number(button.dataset.predicted)] }));
 }
+for (const button of document.querySelectorAll(".show-finding")) {
+  button.addEventListener("click", () => visit({ node: nodes[data.nodeOfGroup[button.dataset.group]] }, true));
+}
 
 if (data.suspects.length) setUpSuspects();
-if (data.view) setUpMap(data.view);
+const labelMap = data.view && setUpMap(data.view);
 select({});

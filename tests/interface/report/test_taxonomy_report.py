@@ -2,9 +2,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import sparse, stats
 
+from contrasort.algorithms.metrics import hierarchical_scores
 from contrasort.report import write_taxonomy_report
-from contrasort.report.outcomes import Confusion, confusions, coverage, end_points
+from contrasort.report.intervals import f1_of, overall_scores, share_of
+from contrasort.report.outcomes import Confusion, CutOff, confusions, coverage, end_points
 from support.reports import HOME_OTHER, KETTLES, PANS, TOYS_OTHER, embedded_data, taxonomy_report
 
 
@@ -19,7 +22,7 @@ def test_each_node_has_its_support_and_f1(tmp_path):
     write_taxonomy_report(tmp_path / "report.html", taxonomy_report())
 
     found = {
-        path: (node["support"], node["heldOut"], node["f1"])
+        path: (node["support"], node["heldOut"], node["f1"][0])
         for path, node in tree_of(tmp_path / "report.html").items()
     }
     # F1 = 2·right / (labelled + predicted). The two nodes called "Other" are scored apart.
@@ -58,12 +61,67 @@ def test_confusions_pair_only_the_wrong_paths_of_a_row():
 
 def test_rows_of_equal_confidence_enter_the_coverage_together():
     curve = coverage(np.array([0.5, 0.9, 0.5, 0.1]), np.array([1.0, 1, 0, 0]))
-    assert [curve.at(threshold) for threshold in (0.95, 0.9, 0.5, 0)] == [
-        (0, None),
-        (0.25, 1),
-        (0.75, pytest.approx(2 / 3)),
-        (1, 0.5),
+    assert (curve.rows.tolist(), curve.right.tolist()) == ([1, 3, 4], [1, 2, 2])
+
+
+def test_a_cut_off_needs_enough_rows_and_has_few_digits():
+    curve = coverage(np.array([0.8372] * 19 + [0.8366, 0.8351, 0.2]), np.array([1.0] * 19 + [0, 0, 0]))
+    assert [curve.cut_off(percent) for percent in (80, 90, 95, 99)] == [
+        CutOff(0, 22, 19),
+        CutOff(0.83, 21, 19),
+        CutOff(0.836, 20, 19),
+        None,  # Nineteen rows without a mistake do not show 99%.
     ]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_printed_cut_off_takes_the_most_rows_that_reach_the_target(seed):
+    rng = np.random.default_rng(seed)
+    confidence = (rng.random(300) ** 0.1).round(2 + seed)
+    correct = rng.random(300) < confidence
+    cut = coverage(confidence, correct).cut_off(95)
+
+    taken = correct[confidence >= float(str(cut.confidence))]
+    assert (len(taken), taken.sum()) == (cut.rows, cut.right) and taken.mean() >= 0.95
+    assert all(
+        correct[confidence >= lower].mean() < 0.95 for lower in confidence[confidence < cut.confidence]
+    )
+
+
+@pytest.mark.parametrize(("hits", "trials"), [(12, 15), (0, 3), (40, 40)])
+def test_a_share_has_wilsons_interval(hits, trials):
+    expected = stats.binomtest(hits, trials).proportion_ci(method="wilson")
+    assert share_of(hits, trials) == pytest.approx((hits / trials, *expected), abs=1e-6)
+
+
+def test_an_f1_interval_holds_the_true_f1_about_95_times_in_100():
+    draws = np.random.default_rng(0).multinomial(200, [0.06, 0.02, 0.03, 0.89], size=1000)
+    scores = [f1_of(both, both + missed, both + extra) for both, missed, extra, _ in draws]
+    assert 930 <= sum(score.low <= 0.12 / 0.17 <= score.high for score in scores) <= 975
+
+
+def test_the_overall_intervals_hold_the_true_scores():
+    """Five equal categories, and a calibrated model that is right on 80% of the rows of each."""
+    rng, held, widths = np.random.default_rng(0), [], []
+    truths = {"micro_f1": 0.8, "macro_f1": 0.8, "path_accuracy": 0.8, "calibration_error": 0}
+    for _ in range(60):
+        truth, confidence = rng.integers(5, size=200), rng.uniform(0.6, 1, 200)
+        given = (truth + (rng.random(200) > confidence)) % 5
+        matrices = [sparse.csr_matrix(np.eye(5)[column]) for column in (truth, given)]
+        scores = overall_scores(*matrices, confidence, seed=0)
+        held.append([scores[name].low <= value <= scores[name].high for name, value in truths.items()])
+        widths.append(scores["macro_f1"].high - scores["macro_f1"].low)
+
+    assert min(np.mean(held, axis=0)) >= 0.88
+    assert np.mean(widths) == pytest.approx(2 * 1.96 * np.sqrt(0.8 * 0.2 / 200), rel=0.1)
+    expected = hierarchical_scores(*([[(str(label),)] for label in column] for column in (truth, given)))
+    assert all(scores[name].value == pytest.approx(expected[name]) for name in ("micro_f1", "macro_f1"))
+
+
+def test_a_perfect_score_on_few_rows_still_has_an_interval():
+    rows = sparse.identity(6, format="csr")
+    scores = overall_scores(rows, rows, np.ones(6), seed=0)
+    assert scores["micro_f1"] == scores["macro_f1"] == pytest.approx((1, 6 / (6 + 1.96**2), 1), abs=1e-4)
 
 
 def test_mismatched_lengths_are_refused(tmp_path):
