@@ -1,0 +1,60 @@
+"""Putting days since 1970 into days, weeks, months, quarters or years."""
+
+from collections.abc import Callable
+from datetime import date, timedelta
+
+import numpy as np
+
+from contrasort.files.dates import EPOCH
+
+_MOST_PERIODS = 62
+_FEWEST_PERIODS = 8
+_ROWS_A_PERIOD = 100
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_FIRST_REAL, _LAST_REAL = (date(1900, 1, 2) - EPOCH).days, (date(2099, 1, 1) - EPOCH).days
+
+
+def strays(days: np.ndarray) -> np.ndarray:
+    """Which of `days` are cut off from the bulk by a gap longer than the bulk itself, and than a month.
+
+    The bulk is the middle 95% of the rows, apart from what databases write for no date, which may be many.
+    """
+    real = days[(days >= _FIRST_REAL) & (days < _LAST_REAL) & (days != 0)]
+    low, high = np.quantile(real if 4 * len(real) > len(days) else days, [0.025, 0.975], method="nearest")
+    distinct = np.unique(days)
+    gaps = np.diff(distinct)
+    usual = np.median(gaps[(distinct[:-1] >= low) & (distinct[1:] <= high)]) if high > low else 366
+    stretch = np.concatenate([[0], np.cumsum(gaps > max(high - low, 31, 2 * usual))])
+    return stretch[np.searchsorted(distinct, days)] != stretch[np.searchsorted(distinct, low)]
+
+
+def _day(number: int) -> str:
+    day = EPOCH + timedelta(number)
+    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+
+
+def periods(days: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The name of every period from the first to the last, and the period of each of `days`.
+
+    They are the shortest that are few enough to draw, and full enough for their shares to be steady.
+    """
+    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) + 12 * 1970
+    # Each is its least length in days, each row's period, and a period's name. Weeks start on Monday.
+    choices: list[tuple[int, np.ndarray, Callable[[int], str]]] = [
+        (1, days, _day),
+        (7, (days + 3) // 7, lambda week: f"week of {_day(7 * week - 3)}"),
+        (28, months, lambda month: f"{_MONTHS[month % 12]} {month // 12}"),
+        (89, months // 3, lambda quarter: f"Q{quarter % 4 + 1} {quarter // 4}"),
+        (365, months // 12, str),
+        (3652, months // 120, lambda decade: f"{10 * decade}s"),
+        (36524, months // 1200, lambda century: f"{100 * century} to {100 * century + 99}"),
+    ]
+    step = np.diff(np.unique(days)).min()
+    _, numbers, name = choices[0]
+    for length, longer, longer_name in choices[1:]:
+        count, fewer = np.ptp(numbers) + 1, np.ptp(longer) + 1
+        is_sparse = len(days) < _ROWS_A_PERIOD * count and fewer >= _FEWEST_PERIODS
+        if not (count > _MOST_PERIODS or is_sparse or (length <= step and fewer > 1)):
+            break
+        numbers, name = longer, longer_name
+    return [name(number) for number in range(numbers.min(), numbers.max() + 1)], numbers - numbers.min()
