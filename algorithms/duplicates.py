@@ -52,7 +52,7 @@ def text_originals(texts: Sequence[str]) -> np.ndarray:
 
 
 def _split(text: str) -> tuple[list[str], int]:
-    """The words, in which a character of a script without spaces stands alone; and their count, with those as halves."""
+    """The words, and their count. A character of a script without spaces stands alone, and counts half."""
     text, characters = unicodedata.normalize("NFKC", text).casefold(), 0
     if not text.isascii():
         text, characters = _CHARACTER.subn(r" \1 ", text.replace("’", "'"))
@@ -65,7 +65,7 @@ def _near_originals(texts: dict[int, _Text], size: int) -> np.ndarray:
     """Each row's original, which may be itself.
 
     An edit changes two pairs of neighbouring words. So texts within k edits share one of their 2k + 1 rarest
-    pairs, and only those are indexed (Xiao et al., 2008, Ed-Join).
+    pairs, and only those are indexed.
     """
     frequency = np.zeros(2**_HASH_BITS, np.uint32)
     for text in texts.values():
@@ -101,10 +101,12 @@ def _pairs(words: np.ndarray) -> np.ndarray:
 
 
 def _sketch(words: np.ndarray) -> int:
-    """The parity of the words' counts, folded. An edit flips at most two bits."""
-    return int.from_bytes(
-        np.packbits(np.bincount(words % _SKETCH_BITS, minlength=_SKETCH_BITS) & 1).tobytes()
-    )
+    """The words as a set of bits, in which each repetition is another word. An edit flips at most two."""
+    ordered = np.sort(words)
+    repetition = np.arange(len(words)) - np.searchsorted(ordered, ordered)
+    bits = np.zeros(_SKETCH_BITS, bool)
+    bits[(ordered + 389 * repetition) % _SKETCH_BITS] = True
+    return int.from_bytes(np.packbits(bits).tobytes())
 
 
 def within_edits(first: Sequence[int], second: Sequence[int], edits: int) -> bool:

@@ -1,4 +1,4 @@
-"""Finds images that copy earlier ones, by their pixels. Embeddings cannot tell a copy from a similar photo."""
+"""Finds images that copy earlier ones, by their pixels. Embeddings confuse copies with similar photos."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache

@@ -96,7 +96,7 @@ def open_namer(
     """
     if not (callable(spec) or isinstance(spec, str | os.PathLike)):
         raise InputError(
-            f"--namer must be a Hub id, a folder, a URL or a function; got a {type(spec).__name__}."
+            f"--namer must be a Hub id, a folder, a URL or a function; got {type(spec).__name__}."
         )
     if not isinstance(model, str | None) or not isinstance(instruction, str | None):
         raise InputError("--namer-model and --namer-instruction must each be one string.")

@@ -5,14 +5,13 @@ import logging
 import math
 import os
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from time import monotonic, sleep
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from huggingface_hub import InferenceClient, is_offline_mode
-from huggingface_hub.errors import HfHubHTTPError
 
 from contrasort.configuration.errors import InputError
 from contrasort.steering.namer_chat import SENT, ChatNamer, Failure
@@ -67,7 +66,7 @@ class EndpointNamer(ChatNamer):
 
     def _ask(self, prompts: Sequence[str]) -> list[object]:
         replies: list[object] = [self._late] * len(prompts)
-        deadline = time.monotonic() + self._seconds
+        deadline = monotonic() + self._seconds
 
         def ask(place: int) -> None:
             replies[place] = self._reply(prompts[place], deadline)
@@ -78,7 +77,7 @@ class EndpointNamer(ChatNamer):
             for thread in threads:
                 thread.start()
             for thread in threads:
-                thread.join(deadline - time.monotonic())
+                thread.join(deadline - monotonic())
         return list(replies)
 
     def _reply(self, prompt: str, deadline: float) -> object:
@@ -91,18 +90,20 @@ class EndpointNamer(ChatNamer):
                     .choices[0]
                     .message.content
                 )
-            except HfHubHTTPError as error:
-                status, wait = error.response.status_code, _wait(error.response.headers, attempt)
             except Exception as error:  # A malformed reply raises almost any type.
-                return self._failure(error)
+                # The client can fail on an error's body, and then only the earlier error has the response.
+                response = getattr(error, "response", getattr(error.__context__, "response", None))
+                if response is None:
+                    return self._failure(error)
+                status, wait = response.status_code, _wait(response.headers, attempt)
             if status == 400 and options:  # Reasoning models refuse a temperature.
                 options = {}
             elif (
                 status in _BUSY
                 and attempt < _ATTEMPTS - 1
-                and wait <= min(_LONGEST_WAIT, deadline - time.monotonic())
+                and wait <= min(_LONGEST_WAIT, deadline - monotonic())
             ):
-                time.sleep(wait)
+                sleep(wait)
             else:
                 break
         remedy = f"; {_REMEDIES[status]}" if status in _REMEDIES else ""

@@ -21,12 +21,10 @@ from contrasort.runtime.console import progress_bar
 from contrasort.runtime.processes import default_device
 from contrasort.steering.namer import IMAGE_NAMER, Named, Namer, Outcome
 
-_SAMPLE = 12
+_SAMPLE = 16
 _SAMPLE_OF_OTHERS = 4  # Groups that need no name are only there to be told apart from.
 _KEYWORDS = 6
-# A label must have this mean probability in a group to be its name, or a keyword.
-_LEAST_FOR_NAME = 0.05
-_LEAST_FOR_KEYWORD = 0.02
+_LEAST_SHARE = 0.02  # More than two certain images in a sample give.
 _SIDE = 768
 _UNNAMED_CLASS = re.compile(r"LABEL \d+")
 
@@ -76,14 +74,16 @@ class ImageNamer(Namer):
                 : _SAMPLE if group in wanted else _SAMPLE_OF_OTHERS
             ].tolist()
         ]
-        sums = np.zeros((len(rows), len(self._labels)))
+        sums, counts = np.zeros((len(rows), len(self._labels))), np.zeros((len(rows), 1))
         with progress_bar("Classifying", total=len(samples), unit="image") as bar:
             prepared = read_ahead(self._pixels, (items[row] for _, row in samples), window=8)
             for (place, _), pixels in zip(samples, prepared, strict=True):
                 if pixels is not None:
-                    sums[place] += self._probabilities(pixels)
+                    sums[place] += np.sqrt(self._probabilities(pixels))
+                    counts[place] += 1
                 bar.update()
-        shares = sums / np.maximum(sums.sum(axis=1, keepdims=True), 1) * self._usable
+        # In a mean of square roots, a label must recur. In a plain mean, one photo of a dog names the tulips.
+        shares = (sums / np.maximum(counts, 1)) ** 2 * self._usable
         places = {group: place for place, group in enumerate(rows)}
         for labels in telling_labels(shares, [places[group] for group in wanted]):
             words = tuple(self._labels[label] for label in labels)
@@ -118,13 +118,13 @@ def telling_labels(shares: np.ndarray, wanted: Sequence[int]) -> list[list[int]]
     """
     scores = (shares**2 / np.maximum(shares.sum(axis=0), 1e-12))[list(wanted)]
     shares = shares[list(wanted)]
-    free = np.where(shares >= _LEAST_FOR_NAME, scores, 0)
+    free = np.where(shares >= _LEAST_SHARE, scores, 0)
     found: list[list[int]] = [[] for _ in wanted]
     while free.any():
         group, name = map(int, np.unravel_index(free.argmax(), free.shape))
         free[group], free[:, name] = 0, 0
         ranked = np.argsort(-scores[group], kind="stable")
-        further = ranked[(shares[group, ranked] >= _LEAST_FOR_KEYWORD) & (ranked != name)]
+        further = ranked[(shares[group, ranked] >= _LEAST_SHARE) & (ranked != name)]
         found[group] = [name, *further[: _KEYWORDS - 1].tolist()]
     return found
 

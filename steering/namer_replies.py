@@ -25,7 +25,7 @@ _END_OF_REASONING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _FENCE = re.compile(r"^```\w*$|```", re.MULTILINE)
 _LABEL = re.compile(r"^[#*_ ]*(?:name|topic|title|label|description)[*_ ]*:", re.IGNORECASE)
 _MARKUP = re.compile(
-    r"^[=+@|-]|<[/!?a-z]|\]\(|[{}]|\\[a-z]|&#?\w+;|[\u202a-\u202e\u2066-\u2069]", re.IGNORECASE
+    r"^[=+@|[-]|<[/!?a-z]|\]\(|[{}]|\\[a-z]|&#?\w+;|[\u202a-\u202e\u2066-\u2069]", re.IGNORECASE
 )
 _CHATTER = re.compile(
     r"(?:I|I['’]m|sorry|unfortunately|sure|certainly|okay|as an AI|here is|here are|here['’]s)[ ,!]",
@@ -72,7 +72,7 @@ def read_reply(reply: object, examples: Sequence[str] = ()) -> Outcome:
     if not is_publishable(name):
         return "the name holds an address or a long number"
     fits = len(name) <= _LONGEST_NAME and len(name.split()) <= _MOST_WORDS and any(map(str.isalpha, name))
-    if not fits or _CHATTER.match(f"{name} ") or name.endswith(":"):
+    if not fits or _CHATTER.match(f"{name} ") or name.endswith(":") or name.count(",") > 2:
         return "the reply is no short name"
     return Named(name, tidy_description(description, examples))
 
