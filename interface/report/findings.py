@@ -44,15 +44,22 @@ def findings_section(
     *,
     noun: str,
     group_nouns: tuple[str, str] = ("cluster", "clusters"),
+    units: np.ndarray | None = None,
 ) -> Section | None:
-    """None without facets. `members` is (rows, groups), of 0 and 1; a row in no group is not counted."""
+    """None without facets. `members`, `names`, `noun` and `units` are what `find` was given."""
     if not report.facets:
         return None
     require_length(
         members.shape[0], noun, **{f"Facet {facet.column!r}": facet.codes for facet in report.facets}
     )
-    members = sparse.csr_matrix(members, dtype=np.int64)
-    counts = {facet.column: (facet, *_count(facet, members)) for facet in report.facets}
+    rows = np.arange(members.shape[0])
+    _, firsts, sources = np.unique(rows if units is None else units, return_index=True, return_inverse=True)
+    gather = sparse.csr_matrix((np.ones(len(rows)), (sources, rows)), (len(firsts), len(rows)))
+    members = sparse.csr_matrix(gather @ members > 0, dtype=np.int64)
+    counts = {
+        facet.column: (facet, *_count(facet.codes[firsts], len(facet.values), members))
+        for facet in report.facets
+    }
 
     def chart(group: int, column: str, findings: list[Finding]) -> Chart | BarChart:
         facet, hits, totals = counts[column]
@@ -72,9 +79,9 @@ def findings_section(
     return Section(first, folded, len(report.findings), columns, len(ranked), group_nouns)
 
 
-def _count(facet: Facet, members: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+def _count(codes: np.ndarray, values: int, members: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
     """(bins, groups) and (bins,): the rows of each bin, in each group and in any."""
-    rows = np.flatnonzero((facet.codes >= 0) & (members.getnnz(axis=1) > 0))
-    shape = (len(facet.values), members.shape[0])
-    bins = sparse.csr_matrix((np.ones(len(rows), dtype=np.int64), (facet.codes[rows], rows)), shape=shape)
+    rows = np.flatnonzero((codes >= 0) & (members.getnnz(axis=1) > 0))
+    shape = (values, members.shape[0])
+    bins = sparse.csr_matrix((np.ones(len(rows), dtype=np.int64), (codes[rows], rows)), shape=shape)
     return (bins @ members).toarray(), bins.getnnz(axis=1)

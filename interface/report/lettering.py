@@ -20,7 +20,8 @@ def width(text: str) -> float:
 
 def wrap(text: str, ems: float, lines: int = 1) -> list[str]:
     """Break at spaces where there are any. What does not fit in `lines` becomes an ellipsis."""
-    rest, found = " ".join(text.split()), []
+    rest = " ".join(text.split())
+    found: list[str] = []
     while rest and len(found) < lines:
         edges = list(accumulate(map(_ems, rest[:200])))
         end = max(1, bisect(edges, ems))

@@ -32,7 +32,7 @@ class CutOff:
 
 @dataclass(frozen=True)
 class Coverage:
-    """For each distinct confidence, highest first: the rows that reach it, and how many of those are right."""
+    """For each distinct confidence, highest first: the rows that reach it, and how many are right."""
 
     threshold: np.ndarray
     rows: np.ndarray

@@ -15,6 +15,7 @@ from contrasort.steering.findings import Finding
 
 MAX_BARS = 10
 _AXIS_EMS = 26
+_WEEK = "week of "
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,11 @@ def _over_time(shares: Shares, marked: np.ndarray, trend: Finding | None) -> Cha
         points = list(zip(across, placed(values, y_ticks[-1], 0), strict=True))
         return points if kept is None else [points[index] for index in np.flatnonzero(kept)]
 
-    names = shares.facet.values[periods[0] : periods[-1] + 1]
+    names = [name.removeprefix(_WEEK) for name in shares.facet.values[periods[0] : periods[-1] + 1]]
     stride = math.ceil(len(names) * (max(map(width, names)) + 1.5) / _AXIS_EMS)
     return Chart(
         shares.name,
-        shares.summary,
+        shares.summary + ", weekly" * shares.facet.values[0].startswith(_WEEK),
         x_label="",
         points=line(share, steady),
         x_ticks=list(zip(placed(np.arange(len(names)), 0, len(names) - 1), names, strict=True))[::stride],
@@ -91,7 +92,8 @@ def _by_value(shares: Shares, marked: np.ndarray) -> BarChart:
         for at in shown
     ]
     if shares.facet.kind == "category":
-        bars.sort(key=lambda bar: -bar.share)
+        rest = shares.facet.values[-1] if shares.facet.has_rest else None
+        bars.sort(key=lambda bar: (bar.label == rest, -bar.share))
     marks = _share_ticks(max(shares.overall, *(bar.share for bar in bars)))
     if len(marks) > 4:  # The labels leave the axis little room.
         marks = (

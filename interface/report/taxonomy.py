@@ -164,7 +164,7 @@ def _cut_offs(curve: Coverage) -> list[tuple[int, int, CutOff | None, Score | No
     found = [(target, curve.cut_off(target)) for target in TARGETS]
     met = sum(bool(cut and not cut.confidence) for _, cut in found)  # Only the highest of these is news.
     return [
-        (target, least_rows(target), cut, cut and share_of(cut.right, cut.rows))
+        (target, least_rows(target), cut, share_of(cut.right, cut.rows) if cut else None)
         for target, cut in found[max(met - 1, 0) :]
     ]
 

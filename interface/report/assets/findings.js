@@ -48,8 +48,6 @@
   document.addEventListener("click", ({ target }) => {
     const figure = target.closest(".save-svg")?.closest("figure[data-save]");
     if (!figure) return;
-    const href = URL.createObjectURL(new Blob([standalone(figure.querySelector("svg"))], { type: "image/svg+xml" }));
-    element("a", { href, download: `${figure.dataset.save.replace(/\.svg$/, "")}.svg` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    saveFile(`${figure.dataset.save.replace(/\.svg$/, "")}.svg`, "image/svg+xml", standalone(figure.querySelector("svg")));
   });
 }

@@ -66,7 +66,7 @@ function showChoices() {
 
 picker.options = (typed, terms) => {
   const path = typed.split(/[>›]/).map((name) => name.trim()).filter(Boolean);
-  const words = terms.flatMap((term) => term.split(/[>›]/)).filter(Boolean);
+  const words = terms.flatMap((term) => term.split(/[>›"]/)).filter(Boolean);
   const wanted = keyOf(path);
   const rank = ({ key, name }) => (key === wanted || name === wanted ? 0 : words.every((word) => name.includes(word)) ? 1 : 2);
   const found = lesson.categories.filter(({ key }) => words.every((word) => key.includes(word)));

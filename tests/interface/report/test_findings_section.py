@@ -23,11 +23,13 @@ OUTSIDE = """all => all.filter(text => {
 }).map(text => text.textContent)"""
 
 
-def section_of(groups, facet, findings=()):
+def section_of(groups, facet, findings=(), **options):
     """Row i is in `groups[i]`, or in none if that is -1."""
     members = sparse.csr_matrix(np.array(groups)[:, None] == np.arange(max(groups) + 1))
     names = [f"group {group}" for group in range(members.shape[1])]
-    return findings_section(taxonomy_report(facets=[facet], findings=findings), members, names, noun="row")
+    return findings_section(
+        taxonomy_report(facets=[facet], findings=findings), members, names, noun="row", **options
+    )
 
 
 def shares(chart, points):
@@ -76,6 +78,12 @@ def test_blank_cells_and_rows_in_no_group_are_not_counted():
     facet = Facet("stars", "number", ["1", "2", "3"], np.array([0, 0, 0, 2, 2, -1]))
     chart = section_of([0, 1, -1, 0, 0, 0], facet).columns[0][1][0]
     assert ([(bar.label, bar.share) for bar in chart.bars], chart.overall) == ([("1", 0.5), ("3", 1)], 0.75)
+
+
+def test_mentions_are_counted_once_for_their_source_row():
+    facet = Facet("region", "category", ["North"], np.zeros(4, dtype=int))
+    charts = section_of([0, 0, 1, 0], facet, units=np.array([7, 7, 7, 9])).columns[0][1]
+    assert [(chart.bars[0].share, chart.bars[0].rows) for chart in charts] == [(1, 2), (0.5, 2)]
 
 
 def test_an_empty_period_keeps_its_place_and_a_thin_one_does_not_set_the_scale():

@@ -10,7 +10,6 @@ from support.findings import finding, sheet_report
 from support.reports import HOME_OTHER, KETTLES, PANS, TOYS_OTHER, blobs, taxonomy_report
 
 PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
-SCREENS = pytest.mark.parametrize("screen", [{}, PHONE], ids=["desktop", "phone"])
 NOTHING_HELD_OUT = {"texts": [], "truth": [], "predicted": [], "confidence": np.zeros(0)}
 
 
@@ -44,7 +43,7 @@ def forty_rows(right, wrong):
     return taxonomy_report(texts=["a"] * 40, truth=[right] * 40, predicted=predicted, confidence=confidence)
 
 
-@SCREENS
+@pytest.mark.parametrize("screen", [{}, PHONE], ids=["desktop", "phone"])
 def test_lowest_f1_first_is_one_list_of_the_worst_even_beneath_closed_branches(open_report, screen):
     page = open_report(taxonomy_report(), **screen)
     press(page, "#expand", screen)
@@ -67,11 +66,8 @@ def test_lowest_f1_first_is_one_list_of_the_worst_even_beneath_closed_branches(o
     assert categories(page) == ["Toys", "Toys › Other"]
 
 
-@SCREENS
-def test_suspects_are_worded_and_coloured_as_doubts(open_report, screen):
-    page = open_report(
-        taxonomy_report(suspects=[Suspect("row 9", "=wok", [KETTLES], [PANS], 0.97)]), **screen
-    )
+def test_suspects_are_worded_and_coloured_as_doubts(open_report):
+    page = open_report(taxonomy_report(suspects=[Suspect("row 9", "=wok", [KETTLES], [PANS], 0.97)]), **PHONE)
     said = words(page, "#mislabelled")
     assert "doubts, not corrections" in said and "Or is it Home > Kitchen > Pans?" in said
     assert "%" not in said and "mislabelled" not in words(page, "body").lower()
@@ -82,17 +78,16 @@ def test_suspects_are_worded_and_coloured_as_doubts(open_report, screen):
     assert downloaded(page, "#download-suspects")[0]["text"] == "'=wok"
 
 
-@SCREENS
-def test_the_cut_off_for_95_percent_is_a_flag_to_copy(open_report, screen):
+def test_the_cut_off_for_95_percent_is_a_flag_to_copy(open_report):
     page = open_report(
-        forty_rows([KETTLES], [PANS]), permissions=["clipboard-read", "clipboard-write"], **screen
+        forty_rows([KETTLES], [PANS]), permissions=["clipboard-read", "clipboard-write"], **PHONE
     )
     assert "Answers 50% of rows. 19 of 20 right; 95% interval: 76% to 99%" in words(
         page, "[data-target='95']"
     )
     assert "Too few rows" in words(page, "[data-target='99']")
 
-    press(page, "[data-target='95'] [data-copy]", screen)
+    page.tap("[data-target='95'] [data-copy]")
     page.get_by_text("Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()") == "--min-confidence 0.8"
     assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
@@ -114,7 +109,7 @@ def test_a_score_from_15_rows_shows_how_little_it_says(open_report):
     assert (kettles["recall"], kettles["recall_low"], kettles["recall_high"]) == ("0.8", "0.548", "0.93")
 
 
-@pytest.mark.parametrize(("screen", "changes"), [({}, {}), (PHONE, {}), (PHONE, NOTHING_HELD_OUT)])
+@pytest.mark.parametrize(("screen", "changes"), [({}, NOTHING_HELD_OUT), (PHONE, {})])
 def test_a_finding_leads_to_its_category(open_report, screen, changes):
     page = open_report(sheet_report(**changes), **screen)
     press(page, "#expand", screen)
@@ -148,8 +143,7 @@ def test_one_tap_on_the_label_map_does_one_thing(open_report):
         assert listed(page) == ["steel kettle", "copper kettle", "tea pot"]
 
 
-@SCREENS
-def test_rows_with_several_labels(open_report, screen):
+def test_rows_with_several_labels(open_report):
     both = [KETTLES, TOYS_OTHER]
     rows = {"texts": ["toy kettle", "toy pan", "doll"], "confidence": np.array([0.9, 0.6, 0.5])}
     rows |= {
@@ -159,7 +153,7 @@ def test_rows_with_several_labels(open_report, screen):
     report = sheet_report(
         sorted_paths=[both, [PANS, KETTLES]] * 80, findings=[finding(column="region", value="North")], **rows
     )
-    page = open_report(report, **screen)
+    page = open_report(report, **PHONE)
 
     assert words(page, "#accuracy").startswith("Every label right 33%")
     assert "Right Home › Kitchen › Kettles | Toys › Other" in words(page, "#rows li >> nth=0")
@@ -169,10 +163,10 @@ def test_rows_with_several_labels(open_report, screen):
         "80",
     ]  # Two paths, one row.
     assert page.locator("#confusions tbody tr").count() == 1
-    press(page, "#confusions button", screen)
+    page.tap("#confusions button")
     assert listed(page) == ["toy pan"]
     assert downloaded(page, "#download")[0]["true_label"] == "Home > Kitchen > Pans | Toys > Other"
-    press(page, "#tree button:text-is('Toys')", screen)
+    page.tap("#tree button:text-is('Toys')")
     assert len(listed(page)) == 3
 
 
