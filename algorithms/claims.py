@@ -147,7 +147,7 @@ def _peaks(hits: np.ndarray, totals: np.ndarray, periods: np.ndarray) -> tuple[l
     by_period = np.add.reduceat(hits, starts, axis=1), np.add.reduceat(totals, starts)
     deviance, p_values = _each_against_rest(*by_period)
     p_values = np.maximum(p_values, bursts(*by_period))
-    is_burst = (p_values * len(names) <= LEVEL) & (deviance > 0)
+    is_burst = (p_values * p_values.size <= LEVEL) & (deviance > 0)
     runs = (deviance <= 0).cumsum(axis=1)
     weight = _BURSTS_WEIGHT / is_burst.size
     peaks: dict[tuple[int, int], Claim] = {}

@@ -176,25 +176,21 @@ def _above_both_sides(hits: np.ndarray, totals: np.ndarray, reach: int, *, at_en
     distance = np.subtract.outer(*2 * [np.arange(len(totals))])
     # Not the very next periods, into which a burst may spill.
     sides = [((side * distance > 1) & (side * distance <= reach)).astype(float) for side in (1, -1)]
-    counts = [(hits @ side, totals @ side) for side in sides]
     is_high = hits > 1
-    for others, rest in counts:
+    for others, rest in ((hits @ side, totals @ side) for side in sides):
         is_high &= (hits * rest >= _BURST_RATIO * others * totals) & (at_ends | (rest > 0))
     periods = np.nonzero(is_high)[1]
-    tests = [
-        np.where(rest[periods], fisher(hits[is_high], totals[periods], others[is_high], rest[periods]), 0)
-        for others, rest in counts
-    ]
+    others, rest = hits @ sum(sides), totals @ sum(sides)
     found = np.ones(hits.shape)
-    found[is_high] = np.maximum(*tests)
+    found[is_high] = fisher(hits[is_high], totals[periods], others[is_high], rest[periods])
     return found
 
 
 def bursts(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """For each group and period, the p-value of its share against both the periods before and those after.
+    """For each group and period, the p-value of its share against the periods before and after it.
 
-    It is 1 unless the share is twice theirs, so a step or a steady rise is no burst. Those are the nearby
-    periods or, for a season that lasts longer, all of them.
+    It is 1 unless the share is twice that on each side, so a step or a steady rise is no burst. A side is the
+    nearby periods or, for a season that lasts longer, all of them.
 
     Args:
         hits: (groups, periods), with at least 4 periods.

@@ -44,11 +44,15 @@ class Tally:
         return self._table @ sets
 
 
+def _pull(claim: Claim, tally: Tally) -> np.ndarray:
+    """(points,); positive where `claim` says that its group is commoner, and 0 on average."""
+    return np.sign(claim.deviance) * (claim.contrast - claim.contrast @ tally.totals / tally.totals.sum())
+
+
 def _rivals(claim: Claim, groups: list[int], tally: Tally) -> list[int]:
     """Those of `groups` that move against `claim`: the first, and more up to half of the other rows."""
-    contrast = claim.contrast - np.average(claim.contrast, weights=tally.totals)
     hits = tally.hits[groups]
-    opposed = np.flatnonzero(hits @ contrast * claim.deviance < 0)
+    opposed = np.flatnonzero(hits @ _pull(claim, tally) < 0)
     fits = hits[opposed].sum(axis=1).cumsum() <= (tally.totals - tally.hits[claim.group]).sum() / 2
     return [groups[index] for index in opposed[: max(fits.sum(), 1)]]
 
@@ -60,14 +64,8 @@ def _beyond(
     group = claim.group
     kin = {other for other in stronger if other in ancestors[group] or group in ancestors[other]}
     left_out = _rivals(claim, [other for other in stronger if other != group and other not in kin], tally)
-    alike = [
-        other
-        for other in kin
-        if any(
-            np.array_equal(own.contrast, claim.contrast) and own.deviance * claim.deviance > 0
-            for own in stronger[other]
-        )
-    ]
+    pull = _pull(claim, tally) * tally.totals
+    alike = [other for other in kin if any(_pull(own, tally) @ pull > 0 for own in stronger[other])]
     # A parent must differ without its child, and a child must differ from the rest of its parent.
     sets = ~tally.sets_with(left_out + [other for other in alike if other not in ancestors[group]])
     for parent in ancestors[group].intersection(alike):

@@ -76,7 +76,7 @@ def _settled(text: str) -> int | None:
         return _strptime(f"{year} {month}", "%Y %m" if len(year) == 4 else "%y %m")
     if week := re.fullmatch(r"(\d{4}) ?W(\d\d?)", fields):
         return _strptime(f"{week[1]} {week[2]} 1", "%G %V %u")
-    return _worded(text) if _MONTH_NAME.search(text) else None
+    return _worded(text) if _MONTH_NAME.search(text) and re.search(r"\d\d", text) else None
 
 
 def _in_one_order(column: str, counts: Mapping[str, int]) -> dict[str, int | None]:
@@ -112,7 +112,7 @@ def _in_one_order(column: str, counts: Mapping[str, int]) -> dict[str, int | Non
                 )
             raise InputError(
                 f"The dates in {column!r} are ambiguous: {torn[0]!r} can be read in two orders, and no other "
-                f"row settles it. Choose with --date-format {one!r} or {other!r}."
+                f"row settles it. Choose {one!r} or {other!r} with --date-format."
             )
     return readings[best]
 

@@ -68,7 +68,7 @@ def read_facets(
     facets = [column.facet(days) for column, days in zip(read, formatted, strict=True)]
     if date_format and not any(formatted):
         logger.warning(
-            "--date-format %r fits no cell of %s, so it is unused.", date_format, quoted(map(str, columns))
+            "The date format %r fits no cell of %s, so it is unused.", date_format, quoted(map(str, columns))
         )
     return facets
 
@@ -85,6 +85,8 @@ def _text(value: object) -> str:
 class _Column:
     def __init__(self, name: str, cells: Any, place: Callable[[int], str]) -> None:
         self.name, self.place = name, place
+        if getattr(cells, "dtype", None) == "float32":  # As a double, 0.1 would gain digits.
+            cells = getattr(cells, "values", cells)
         self.cells = [*map(_text, cells.to_pylist() if hasattr(cells, "to_pylist") else cells)]
         self.counts = Counter(self.cells)
         del self.counts[""]
@@ -138,16 +140,16 @@ class _Column:
 
     def _useless(self, reason: str) -> InputError:
         return InputError(
-            f"The column {self.name!r} {reason}, so groups cannot be compared by it. Give --by a column of "
-            "dates, numbers or a few categories."
+            f"The column {self.name!r} {reason}, so groups cannot be compared by it. Choose a column of "
+            "dates, numbers or a few categories with --by."
         )
 
     def _not_dates(self, days: Mapping[str, int]) -> InputError:
         cell = (self._misfits(days) or [cell for cell in self.counts if cell not in days])[0]
         return InputError(
             f"{self.filled - self._rows(days):,} of the {self.filled:,} cells of {self.name!r} cannot be "
-            f"read as dates, such as {self._example(cell)}. Give their pattern with --date-format, such as "
-            "%d/%m/%Y."
+            f"read as dates, such as {self._example(cell)}. Give a pattern like %d/%m/%Y with "
+            "--date-format."
         )
 
     def _example(self, cell: str) -> str:
