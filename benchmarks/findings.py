@@ -50,7 +50,9 @@ def _uncorrected(members: np.ndarray, facets: Sequence[Facet]) -> Found:
     found = set()
     for facet in facets:
         is_time = facet.kind == "time"
-        values, points = np.unique(facet.positions if is_time else facet.codes, return_inverse=True)  # type: ignore[arg-type]
+        values, points = np.unique(
+            np.asarray(facet.positions if is_time else facet.codes), return_inverse=True
+        )
         totals = np.bincount(points)
         hits = np.stack([np.bincount(points, own) for own in members.T])
         if is_time:
