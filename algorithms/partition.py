@@ -23,6 +23,8 @@ _MOST_FOUND = 500
 # A count's score is its modularity plus this many silhouettes, less a cost for each doubling.
 _SILHOUETTE_WEIGHT = 5.0
 _DOUBLING_COST = 0.0375
+# So few groups are no start for an analysis, unless they are plainly all there is. Each halving costs.
+_FEW, _HALVING_COST = 6, 0.25
 
 
 @dataclass(kw_only=True)
@@ -84,7 +86,8 @@ def _score_counts(space: SmoothedEmbeddings) -> dict[int, float]:
     most = int(np.clip(len(space.vectors) // 4, 2, _MOST_FOUND))
     scores = {}
     for count in np.unique(np.geomspace(2, most, 40).round().astype(int)).tolist():
-        scores[count] = -_DOUBLING_COST * np.log2(count) + max(
+        cost = _DOUBLING_COST * np.log2(count) + _HALVING_COST * max(0, np.log2(_FEW / count))
+        scores[count] = -cost + max(
             modularity(space.neighbours, clusters) + _SILHOUETTE_WEIGHT * silhouette(space.vectors, clusters)
             for clusters in (space.ward_labels(count), space.landmarks.average_labels(count))
         )

@@ -36,6 +36,7 @@ open(sys.argv[3], "w").write("\\n".join(map(str, topics)))
 """
 )
 _IMPORT = "from transformers import AutoModel, BertModel"
+_ANALYSED = ("stackoverflow", "hwu64", "cfpb")
 _TIMED_TEXTS = 4000
 _AUGMENTED = {"deletion": None, "char-swap": None, "wordnet": None, "contextual": 200}
 _FLAGS = ((), ("--quantize",))
@@ -70,6 +71,18 @@ def first_command(plan: Plan) -> list[Row]:
             for _ in range(1 if plan.quick else 5)
         ]
     return with_ratios([{"method": own, "seconds": min(turn[own] for turn in turns)} for own in commands])
+
+
+def analysis(plan: Plan) -> Iterator[Row]:
+    """What names, keywords, levels, the summary and "more like this" take of a default run; cold cache."""
+    for name in ["snips"] if plan.quick else _ANALYSED:
+        with tempfile.TemporaryDirectory() as folder:
+            texts = load_texts(plan.data, name, _QUICK_ROWS if plan.quick else None)[0]
+            source, spent = write_texts(Path(folder) / "texts.csv", texts), Path(folder) / "spent.txt"
+            cost = timed_python(
+                "-m", "benchmarks.stopwatch", spent, "cluster", source, "--out", Path(folder) / "out"
+            )
+            yield {"dataset": name, **cost, "analysis_seconds": float(spent.read_text())}
 
 
 def embedding(plan: Plan) -> list[Row]:

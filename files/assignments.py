@@ -3,13 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
+from contrasort.files.mentions import TEXT_COLUMN
+from contrasort.files.record import SHEET, read_record
 from contrasort.files.tables import Table, read_table
 from contrasort.files.tables.text import clean_text, fold, unguarded
 
@@ -85,7 +87,12 @@ def read_sheet(source: str | os.PathLike[str], *, of_images: bool = False, **whe
     added = [found.get(name) for name in (*ADDED_COLUMNS, *["reason"] * of_images)]
     if not any(added[:2]):
         whole.column("cluster")  # The error lists the columns.
-    table = unguarded_part(whole, [column for column in whole.columns if column not in added])
+    more = (
+        (read_record(whole.path.parent) or {}).get("added", ())
+        if whole.path and whole.path.name == SHEET
+        else ()
+    )
+    table = unguarded_part(whole, [column for column in whole.columns if column not in (*added, *more)])
     table.account = whole.account
     cells = ([""] * len(whole) if name is None else whole.column(name) for name in added[:3])
     return Sheet(table, *([clean_text(unguarded(cell)) for cell in column] for column in cells))
@@ -108,8 +115,13 @@ def read_assignments(source: str | os.PathLike[str], *, text: Any = None, **wher
     return Assignments(sheet.table, columns, clusters)
 
 
+def sheet_columns(config: Mapping[str, Any]) -> list[str] | None:
+    """The columns of its own sheet that hold the texts which a model with this config was fitted on."""
+    return [TEXT_COLUMN] if config.get("per") else config.get("input_columns")
+
+
 def _fitted_columns(folder: Path) -> list[str] | None:
     try:
-        return json.loads((folder / "model" / "config.json").read_bytes())["input_columns"]
-    except (OSError, ValueError, KeyError, TypeError):
+        return sheet_columns(dict(json.loads((folder / "model" / "config.json").read_bytes())))
+    except (OSError, ValueError, TypeError):
         return None

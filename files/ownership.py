@@ -19,6 +19,7 @@ from contrasort.modeling import saved_files
 LOCK, IDENTITY, UNFINISHED = ".lock", ".run-identity", ".unfinished"
 RESULTS, CHECKPOINTS, MOVING = "results", "checkpoints", "moving"  # Inside `UNFINISHED`.
 RECORD, JOURNAL = ".record.json", ".review.jsonl"
+SUMMARY, FINDINGS = "clusters.csv", "findings.csv"
 STATE_FILE = "training_state.safetensors"
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 REPORT = re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL)
@@ -29,6 +30,8 @@ TREE = re.compile(rb"\A\W*cluster\W+level[ _]?1\b")
 _SIGNATURES = {
     "report.html": REPORT,
     "assignments.csv": re.compile(rb"cluster\W+cluster_name\W+confidence"),
+    SUMMARY: re.compile(rb"\A\W*cluster\W+name\W+size\W+share\W.*keywords\W+examples"),
+    FINDINGS: re.compile(rb"\A\W*(cluster\W+cluster_name|label)\W+column\W+value\W+direction"),
     RECORD: re.compile(rb'\A\{"contrasort": '),
     JOURNAL: re.compile(rb'\A\{"contrasort": '),
     LOCK: re.compile(rb"\A\d*\s*\Z"),
@@ -45,6 +48,10 @@ def require_own(result: Path) -> None:
             f"contrasort did not write {foreign}, and its results would replace that. "
             "Choose another --out folder, or move it away."
         )
+
+
+def is_own(result: Path) -> bool:
+    return result.is_file() and not _first_foreign(result)
 
 
 def require_replaceable(path: Path, signature: re.Pattern[bytes]) -> None:

@@ -29,7 +29,7 @@ from contrasort.modeling import saved_files
 _INPUTS = ("input", "data", "data_dir", "train_file", "validation", "taxonomy", "encoder")
 _MORE_INPUTS = ("test", "unlabelled", "names", "namer", "model", "vectors")
 _UNKNOWN_TO_FORMAT_1: tuple[str, ...] = ("header", "encoding", "label_separator", "level_separator")
-_UNKNOWN_TO_FORMAT_1 += ("prompt", "keep_boilerplate", "vectors")
+_UNKNOWN_TO_FORMAT_1 += ("prompt", "keep_boilerplate", "vectors", "per", "namer_model", "namer_instruction")
 # A run of two phases keeps the checkpoints of one of them in a subfolder.
 FIRST_PHASE, SECOND_PHASE = "instance-phase", "second-phase"
 _SET_ASIDE = ".earlier-run"

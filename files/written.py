@@ -52,6 +52,8 @@ class Written:
         column: The one that holds the images' names, if they have any.
         confidence: Each row's, for images whose names repeat. It shows whether they were reordered.
         vectors: The column and any file of the rows' own vectors.
+        added: The columns that were added to the input's.
+        analysis: What was asked for beside the clusters.
     """
 
     keys: list[str]
@@ -62,6 +64,8 @@ class Written:
     column: str | None = None
     confidence: list[float] | None = None
     vectors: list[Any] | None = None
+    added: list[str] | None = None
+    analysis: dict[str, Any] | None = None
 
     @classmethod
     def of(

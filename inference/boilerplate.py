@@ -1,7 +1,7 @@
 """Finds signatures, disclaimers and preambles: passages that recur in rows which are otherwise unrelated."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 
@@ -79,8 +79,10 @@ class _Recurring:
         return 2 * sum(apart) > len(apart)
 
 
-def find_boilerplate(texts: Sequence[str], embed: Callable[[list[str]], np.ndarray]) -> Boilerplate:
-    """Look among distinct `texts`. Nothing is embedded unless a passage recurs."""
+def find_boilerplate(
+    texts: Sequence[str], embed: Callable[[list[str]], np.ndarray], labels: Mapping[str, Set[Hashable]]
+) -> Boilerplate:
+    """Look among distinct `texts`, some with `labels`. Nothing is embedded unless a passage recurs."""
     found = _Recurring(
         [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:_SAMPLE_ROWS]]
     )
@@ -91,7 +93,11 @@ def find_boilerplate(texts: Sequence[str], embed: Callable[[list[str]], np.ndarr
             known.update(zip(new, unit(embed(new)), strict=True))
         return np.stack([known[text] for text in some])
 
-    unrelated = _unrelated_groups(found, vectors)
+    unrelated = [
+        rows
+        for rows in _unrelated_groups(found, vectors)
+        if not _tells_a_label([found.texts[row] for row in rows], labels)
+    ]
     keys = [key for rows in unrelated for key in found.groups[rows]]
     if not keys:
         return Boilerplate([], [])
@@ -132,6 +138,13 @@ def _unrelated_groups(found: _Recurring, vectors: Callable[[list[str]], np.ndarr
             vectors([rest for rests in tested.values() for rest in rests[:count]])
         tested = {rows: rests for rows, rests in tested.items() if are_unrelated(rests[:count])}
     return list(tested)
+
+
+def _tells_a_label(holders: list[str], labels: Mapping[str, Set[Hashable]]) -> bool:
+    """Whether the labelled rows with a passage all have one label, which most rows lack."""
+    own = [set(labels[text]) for text in holders if text in labels]
+    shared = set.intersection(*own) if len(own) >= _LEAST_ROWS else ()
+    return any(2 * sum(label in given for given in labels.values()) < len(labels) for label in shared)
 
 
 def _cosines(vectors: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Reads a clustering model's answers from embeddings that its encoder has already given."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -94,7 +95,17 @@ def head_chances(
 ) -> np.ndarray:
     """(items, clusters): the model's probabilities for the encoder's `embeddings`."""
     blocks = _logits(model, embeddings, words)
-    return np.concatenate([logits.float().softmax(1).cpu().numpy() for _, logits in blocks])
+    none = np.zeros((0, model.config.num_clusters), np.float32)
+    return np.concatenate([none, *(logits.float().softmax(1).cpu().numpy() for _, logits in blocks)])
+
+
+@torch.inference_mode()
+def head_alternatives(
+    model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None, *, top_k: int
+) -> list[list[dict[str, Any]]]:
+    """The next best answers for each of the encoder's `embeddings`."""
+    blocks = _logits(model, embeddings, words)
+    return [own["alternatives"] for _, logits in blocks for own in model.describe(logits, top_k=top_k)]
 
 
 @torch.inference_mode()

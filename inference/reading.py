@@ -1,11 +1,11 @@
 """Fits the reading to a user's texts: which encoder, what is left out, and what they should know of that."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Protocol
 
 from contrasort.algorithms.languages import other_languages
-from contrasort.configuration.errors import InputError
+from contrasort.configuration.errors import InputError, worded
 from contrasort.configuration.main_text import without_markup
 from contrasort.configuration.own_vectors import vector_size
 from contrasort.inference.boilerplate import find_boilerplate
@@ -42,7 +42,13 @@ class Reading(Protocol):
 
 
 def open_reader(
-    cls: type[Model], texts: Sequence[str], settings: Reading, values: Mapping[str, Any], *, task: str
+    cls: type[Model],
+    texts: Sequence[str],
+    settings: Reading,
+    values: Mapping[str, Any],
+    *,
+    task: str,
+    labels: Sequence[Sequence[Hashable]] = (),
 ) -> tuple[Model, list[str]]:
     """A new model for `texts`, with these config `values`; and notes for the user, which are logged too.
 
@@ -50,6 +56,7 @@ def open_reader(
 
     Args:
         task: The name of the prompt to take from an encoder that has no default one.
+        labels: Those of each text, if any are known.
     """
     if size := vector_size(texts):
         _check_for_vectors(settings)
@@ -64,19 +71,22 @@ def open_reader(
     foreign = f"About {sum(languages.values()):.0%} of the texts are not English ({codes})"
     if is_foreign and not settings.encoder:
         notes.append(f"{foreign}, so they are read with {encoder}. --encoder chooses another.")
-        logger.info(notes[0])  # Before its download.
+        logger.info(worded(notes[0]))  # Before its download.
     said = len(notes)
     model = load_text_model(cls, encoder, prompt=settings.prompt, task=task, whole=not is_paper, **values)
     if model.config.prompt:
-        logger.info("Each text follows the prompt %r. --prompt gives another.", model.config.prompt)
+        logger.info(worded("Each text follows the prompt %r. --prompt gives another."), model.config.prompt)
     if cleans:
-        notes += _leave_out(model, given, seen)
+        known = {
+            without_markup(text) or text: set(own) for text, own in zip(texts, labels, strict=False) if own
+        }
+        notes += _leave_out(model, given, seen, known)
     for note in notes[said:]:
-        logger.info(note)
+        logger.info(worded(note))
     if is_foreign and model.config.encoder_config.vocab_size < _MULTILINGUAL_VOCABULARY:
         notes.append(f"{foreign}, and this encoder may know no other. Try --encoder {MULTILINGUAL_ENCODER}.")
-        logger.warning(notes[-1])
-    return model, notes
+        logger.warning(worded(notes[-1]))
+    return model, list(map(worded, notes))
 
 
 def _check_for_vectors(settings: Reading) -> None:
@@ -88,10 +98,12 @@ def _check_for_vectors(settings: Reading) -> None:
         )
 
 
-def _leave_out(model: TextModel, given: list[str], seen: list[str]) -> list[str]:
+def _leave_out(
+    model: TextModel, given: list[str], seen: list[str], labels: Mapping[str, set[Hashable]]
+) -> list[str]:
     """Make `model` skip markup and boilerplate. `seen` is the `given` texts without the first."""
     found = find_boilerplate(
-        list(dict.fromkeys(seen)), lambda some: embed_tokens(model, model.tokenize(some))
+        list(dict.fromkeys(seen)), lambda some: embed_tokens(model, model.tokenize(some)), labels
     )
     model.config.strip_markup, model.config.boilerplate = True, found.hashes or None
     model.config.raise_format()
@@ -126,6 +138,6 @@ def token_warnings(model: TextModel, texts: Sequence[str], token_ids: Sequence[S
             f"This encoder cannot tell {unread:,} of {len(texts):,} texts apart, as it does not know most of "
             f"their characters. {remedy}"
         )
-    for note in notes:
+    for note in (notes := list(map(worded, notes))):
         logger.warning(note)
     return notes

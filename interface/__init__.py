@@ -25,6 +25,7 @@ __all__ = [
     "SCCLModel",
     "TextClusterer",
     "serve_review",
+    "split_texts",
 ]
 __version__: str
 
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
     from contrasort.configuration.configuration_hgclr import HGCLRConfig
     from contrasort.configuration.configuration_sccl import SCCLConfig
+    from contrasort.estimators.comparing import split_texts
     from contrasort.estimators.hierarchical import HierarchicalClassifier
     from contrasort.estimators.images import ImageClusterer
     from contrasort.estimators.text import TextClusterer
@@ -49,6 +51,7 @@ else:
         "ImageClusterer": "contrasort.estimators.images",
         "HierarchicalClassifier": "contrasort.estimators.hierarchical",
         "serve_review": "contrasort.cli.review",
+        "split_texts": "contrasort.estimators.comparing",
         "ContrastiveArguments": "contrasort.trainers.arguments",
         "ContrastiveTrainer": "contrasort.trainers.trainer",
         **{method.config: method.config_module for method in _METHODS.values()},

@@ -114,14 +114,14 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         return self.batches(items)
 
-    def predict(self, items: Any) -> list[dict[str, Any]]:
+    def predict(self, items: Any, *, top_k: int = 1) -> list[dict[str, Any]]:
         """Each image's `cluster`, `cluster_name` and `confidence`. An unreadable one gets cluster -1.
 
         Args:
             items: Paths, encoded bytes, PIL images or arrays; or one path, file content or PIL image.
         """
         alone = isinstance(items, bytes | dict) or not hasattr(items, "__iter__")
-        return super().predict([items] if alone else items)
+        return super().predict([items] if alone else items, top_k=top_k)
 
     def adapt(self, embeddings: Tensor) -> Tensor:
         features = super().adapt(embeddings)

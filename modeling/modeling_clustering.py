@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers.utils import ModelOutput
 
+from ..configuration.errors import InputError
 from ..configuration.text_cleaning import require_column
 from .cluster_head import Adapter, ClusterHead
 from .losses import gather_rows, nt_xent, supervised_contrast
@@ -103,31 +104,37 @@ class ClusteringModel(ContrasortModel):
             )
         return ClusteringOutput(loss=loss, loss_terms={name: loss})
 
-    def describe(self, logits: Tensor) -> list[dict[str, Any]]:
-        """Turn logits into each item's `cluster`, `cluster_name` and `confidence`."""
-        clusters = logits.argmax(1).tolist()
-        confidence = logits.float().softmax(1).amax(1).tolist()
-        names = self.config.names
-        return [
-            {
-                "cluster": cluster,
-                "cluster_name": names[cluster],
-                "confidence": round(value, CONFIDENCE_DIGITS),
-            }
-            for cluster, value in zip(clusters, confidence, strict=True)
-        ]
+    def describe(self, logits: Tensor, *, top_k: int = 1) -> list[dict[str, Any]]:
+        """Turn logits into each item's `cluster`, `cluster_name` and `confidence`, and any `alternatives`."""
+        order = logits.argmax(1, True) if top_k == 1 else (-logits).argsort(dim=1, stable=True)[:, :top_k]
+        names, answers = self.config.names, []
+        for ranking in zip(order.tolist(), logits.float().softmax(1).gather(1, order).tolist(), strict=True):
+            best, *others = (
+                {"cluster": key, "cluster_name": names[key], "confidence": round(value, CONFIDENCE_DIGITS)}
+                for key, value in zip(*ranking, strict=True)
+            )
+            answers.append(best | {"alternatives": others} if top_k > 1 else best)
+        return answers
 
     @torch.inference_mode()
-    def predict(self, items: Sequence[Any]) -> list[dict[str, Any]]:
-        """Each raw item's `cluster`, `cluster_name` and `confidence`. A blank item gets cluster -1."""
+    def predict(self, items: Sequence[Any], *, top_k: int = 1) -> list[dict[str, Any]]:
+        """Each raw item's `cluster`, `cluster_name` and `confidence`. A blank item gets cluster -1.
+
+        Args:
+            top_k: Above 1, the next best are its `alternatives`.
+        """
         require_column(items)
+        if top_k < 1:
+            raise InputError(f"top_k must be at least 1; got {top_k}.")
         items = [items] if isinstance(items, str) else list(items)
-        answers = [{"cluster": -1, "cluster_name": "", "confidence": 0.0} for _ in items]
+        blank: dict[str, Any] = {"cluster": -1, "cluster_name": "", "confidence": 0.0}
+        answers = [blank | ({"alternatives": []} if top_k > 1 else {}) for _ in items]
         was_training = self.training
         self.eval()
         try:
             for indices, batch in self.batches_of(items):
-                for index, answer in zip(indices, self.describe(self(**batch).logits), strict=True):
+                found = self.describe(self(**batch).logits, top_k=top_k)
+                for index, answer in zip(indices, found, strict=True):
                     answers[index] = answer
         finally:
             self.train(was_training)

@@ -21,8 +21,8 @@ _DECODING_OPTIONS = ("top_k", "min_confidence")
 class ContrasortPipeline(Pipeline):
     """Sorts raw texts or images, with the answers of `contrasort predict`.
 
-    A clustering model gives `cluster`, `cluster_name` and `confidence`. A classifier gives `label`,
-    `confidence` and `alternatives`, and takes `top_k` and `min_confidence`.
+    A clustering model gives `cluster`, `cluster_name` and `confidence`. A classifier gives `label`
+    and `confidence`, and takes `min_confidence`. With `top_k`, both give `alternatives`.
 
     Each stage works on a list of items, because the model pads and batches them better than a data loader.
     """
@@ -74,8 +74,8 @@ class ContrasortPipeline(Pipeline):
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         decoding = {name: options[name] for name in _DECODING_OPTIONS if options.get(name) is not None}
-        if decoding and self.model.config.model_type != "hgclr":
-            raise InputError(f"{min(decoding)} does not apply to a clustering model. Leave it out.")
+        if "min_confidence" in decoding and self.model.config.model_type != "hgclr":
+            raise InputError("min_confidence does not apply to a clustering model. Leave it out.")
         return {}, decoding, {}
 
     def preprocess(self, items: list[Any]) -> list[Any]:

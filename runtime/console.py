@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from contrasort.configuration.errors import InputError
+from contrasort.configuration.errors import InputError, on_the_command_line
 from contrasort.runtime.memory import is_out_of_memory
 
 logger = logging.getLogger("contrasort")
@@ -26,9 +26,11 @@ def _is_first_process() -> bool:
 
 
 def progress_bar(description: str, *, total: int | None, unit: str, initial: int = 0) -> Any:
-    """A tqdm bar on standard error, shown only on a terminal and only by the first process."""
-    from tqdm.auto import tqdm
+    """A tqdm bar on standard error, shown on a terminal or in a notebook, and only by the first process."""
+    from tqdm import tqdm
 
+    if "ipykernel" in sys.modules:  # As text, which needs no widgets; and not for work that is over at once.
+        return tqdm(desc=description, total=total, unit=unit, initial=initial, file=sys.stdout, delay=1)
     disable = None if _is_first_process() else True
     return tqdm(desc=description, total=total, unit=unit, initial=initial, leave=False, disable=disable)
 
@@ -83,7 +85,8 @@ def run_command(command: Callable[[], None]) -> int:
     gc.set_threshold(100_000)  # At the usual 700, collecting takes a fifth of the time that imports do.
     atexit.register(gc.freeze)  # Or the interpreter spends its last second collecting torch's objects.
     try:
-        command()
+        with on_the_command_line():
+            command()
     except InputError as error:
         return _fail(str(error), 2)
     except KeyboardInterrupt as interrupt:

@@ -124,11 +124,12 @@ def training_run(config: ClusteringConfig) -> dict[str, Any]:
 
 
 def record_changes(config: ClusteringConfig, counts: Mapping[str, int]) -> None:
-    """Note for the card how many changes of each kind were made. The old scores then no longer hold."""
+    """Note for the card how many changes of each kind were made. The old scores and levels no longer hold."""
     run = config.training_run = training_run(config)
     for kind, count in counts.items():
         if count:
             settings, key = run.setdefault("settings", {}), f"{kind} after fitting"
             settings[key], run["scores"] = settings.get(key, 0) + count, {}
+            config.levels = None
             settings.pop(OTHER_COUNTS, None)
             run.pop("test_scores", None)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
 
 from contrasort.algorithms.geometry import silhouette, unit
-from contrasort.algorithms.keywords import describe_clusters
+from contrasort.algorithms.keywords import Vocabulary
+from contrasort.algorithms.naming import name_mixed_groups
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.paths import LOOKALIKES
 from contrasort.steering.namer import Namer
@@ -50,11 +51,14 @@ def build_tree(
     namer: Namer | None = None,
 ) -> list[tuple[str, ...]]:
     """Each cluster's path: its groups, named from their `texts`, and then its own name."""
-    columns = []
+    columns, vocabulary = [], Vocabulary(texts, clusters)
     for level in group_clusters(sums, groups=groups):
         of_text, count = np.append(level, -1)[clusters], int(level.max()) + 1
-        titles, keywords = describe_clusters(texts, of_text, count)
-        written = {} if namer is None else namer.name_groups(texts, of_text, keywords, range(count))
-        titles = unique_names(written.get(group, title) for group, title in enumerate(titles))
+        found = name_mixed_groups(vocabulary, of_text, count)
+        if namer is not None:
+            keywords = list(map(vocabulary.keywords, vocabulary.terms(of_text, count)))
+            written = namer.name_groups(texts, of_text, keywords, range(count))
+            found |= {group: named.name for group, named in written.items()}
+        titles = unique_names(found.get(group, f"group {group}") for group in range(count))
         columns.append([titles[group] for group in level])
     return [tuple(name.translate(LOOKALIKES) for name in path) for path in zip(*columns, names, strict=True)]

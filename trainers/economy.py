@@ -10,6 +10,7 @@ import numpy as np
 from torch import nn
 from transformers import TrainerCallback
 
+from contrasort.configuration.errors import worded
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.runtime.memory import is_out_of_memory, release_device_memory
 from contrasort.runtime.processes import default_device, process_count
@@ -49,21 +50,25 @@ def or_fast(fast: Result, stage: Callable[[], Result], *, is_chosen: bool) -> Re
     alone = process_count() == 1
     if is_chosen:
         logger.info(
-            "These labels are enough to gain from fine-tuning the encoder. --preset fast skips that%s.",
+            worded(
+                "These labels are enough to gain from fine-tuning the encoder. --preset fast skips that%s."
+            ),
             ", and so does Ctrl-C now" * alone,
         )
     try:
         return stage()
     except KeyboardInterrupt as interrupt:
         if is_chosen and alone:
-            return fast.with_warning("Fine-tuning was interrupted, so this is the result of --preset fast.")
+            return fast.with_warning(
+                worded("Fine-tuning was interrupted, so this is the result of --preset fast.")
+            )
         interrupt.add_note("For the result without fine-tuning, add --preset fast --overwrite.")
         raise
     except (RuntimeError, MemoryError) as error:
         if not (is_out_of_memory(error) and alone):
             raise
     release_device_memory()
-    return fast.with_warning(OUT_OF_MEMORY)
+    return fast.with_warning(worded(OUT_OF_MEMORY))
 
 
 def is_soon_done(model: TextModel, *, length: float, steps: int, embedded: int) -> bool:

@@ -38,6 +38,15 @@ def start_up(rows: Rows) -> Lines:
     ]
 
 
+def analysis(rows: Rows) -> Lines:
+    lines = [["Set", "Seconds", "Of those, for the analysis", "Share, %"]]
+    for name in rows.distinct("dataset"):
+        own = rows.where(dataset=name)
+        share = 100 * own.mean("analysis_seconds") / own.mean("seconds")
+        lines.append([title(name), own.cell("seconds"), own.cell("analysis_seconds"), f"{share:.1f}"])
+    return lines
+
+
 def augmenters(rows: Rows) -> Lines:
     return [
         ["Augmenter", "Texts", "CPU seconds"],
@@ -69,9 +78,10 @@ def scale(cluster: Rows, predict: Rows, reading: Rows, tree: Rows) -> Lines:
 
 
 def report(rows: Rows) -> Lines:
-    lines = [["Set", "Rows", "Seconds", "MB", "Agreement on the map", "In the embedding"]]
+    headings = ["Agreement on the map", "In the embedding", "True neighbours in “More like this”"]
+    lines = [["Set", "Rows", "Seconds", "MB", *headings]]
     for name in rows.distinct("dataset"):
         own = rows.where(dataset=name)
-        agreement = (own.where(method=method).cell("agreement") for method in ("map", "embedding"))
+        agreement = (own.where(method=method).cell("agreement") for method in ("map", "embedding", "codes"))
         lines.append([title(name), *map(own.cell, ("rows", "seconds", "file_mb")), *agreement])
     return lines

@@ -6,7 +6,18 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmarks.manual import costs, finetuning, papers, quality, reading, teaching
+from benchmarks.manual import (
+    costs,
+    duplicates,
+    findings,
+    finetuning,
+    names,
+    papers,
+    quality,
+    reading,
+    suspects,
+    teaching,
+)
 from benchmarks.manual.rows import Lines, Rows, markdown
 from benchmarks.results import write_text
 from contrasort.files.disk import atomic_file
@@ -48,6 +59,10 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "review": (teaching.waits, ("review.waits",)),
     "images": (quality.images, ("images.quality", "images.untuned")),
     "uneven": (quality.uneven, ("images.uneven",)),
+    "phrases": (names.phrases, ("names.phrases",)),
+    "findings": (findings.simulations, ("findings.simulations",)),
+    "duplicates": (duplicates.planted, ("duplicates.planted",)),
+    "suspects": (suspects.planted, ("suspects.planted",)),
     "outliers": (quality.outliers, ("steering.run",)),
     "updating": (quality.updating, ("steering.run",)),
     "tree": (quality.tree, ("steering.run",)),
@@ -56,6 +71,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "embedding": (costs.embedding, ("speed.embedding", "images.speed")),
     "start-up": (costs.start_up, ("speed.start_up",)),
     "first-command": (costs.start_up, ("speed.first_command",)),
+    "analysis": (costs.analysis, ("speed.analysis",)),
     "augmenter-costs": (costs.augmenters, ("speed.augmenters",)),
     "throughput": (costs.throughput, _THROUGHPUT),
     "scale": (costs.scale, ("scale.cluster", "scale.predict", "scale.reading", "taxonomies.scale")),

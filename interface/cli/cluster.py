@@ -6,8 +6,17 @@ from importlib import import_module
 
 from contrasort.cli.inputs import names_file, read_items, read_names
 from contrasort.cli.options import Subparsers, add_fitting_options, estimator_options, reading_options
-from contrasort.cli.results import add_links_option, add_namer_option, claim_results, summarise, write_results
+from contrasort.cli.results import (
+    add_analysis_options,
+    add_links_option,
+    add_namer_option,
+    claim_results,
+    namer_options,
+    summarise,
+    write_results,
+)
 from contrasort.files.images import holds_images
+from contrasort.files.mentions import UNITS
 from contrasort.model_cards import format_scores
 from contrasort.runtime.console import heavy_imports
 from contrasort.trainers.clustering.counts import cluster_count
@@ -19,8 +28,8 @@ def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "cluster",
         help="group texts or images without labels",
-        description="Group texts or images without labels. Writes DIR/assignments.csv, DIR/report.html and "
-        "DIR/model.",
+        description="Group texts or images without labels. Writes DIR/report.html, DIR/assignments.csv, "
+        "DIR/clusters.csv and DIR/model.",
     )
     parser.add_argument(
         "input", metavar="INPUT", help="a table, a text file, a folder of texts or images, or a Hub data set"
@@ -43,6 +52,8 @@ def add_parser(subparsers: Subparsers) -> None:
         metavar="A,B,…|FILE",
         help="names of clusters to look for in texts, or a file of one a line",
     )
+    parser.add_argument("--per", choices=UNITS, help="sort each of these, for answers on several topics")
+    add_analysis_options(parser)
     add_namer_option(parser, "the clusters")
     add_links_option(parser)
     add_fitting_options(parser)
@@ -53,22 +64,22 @@ def run(arguments: argparse.Namespace) -> None:
     images = not (arguments.text or arguments.vectors) and holds_images(
         arguments.input, split=arguments.split
     )
-    items = read_items(arguments, images=images)
+    items = read_items(arguments, images=images).analysed(arguments)
     names = None if arguments.names is None else read_names(arguments.names)
     inputs = [arguments.input, arguments.encoder, arguments.vectors, names_file(arguments.names)]
     with claim_results(arguments, items, inputs=inputs) as workspace:
         options = estimator_options(arguments, workspace)
-        options |= {} if images else {"namer": arguments.namer, **reading_options(arguments)}
+        options |= namer_options(arguments) | ({} if images else reading_options(arguments))
         with heavy_imports():
             estimator = getattr(import_module("contrasort"), "ImageClusterer" if images else "TextClusterer")
         clusterer = estimator(arguments.clusters or "auto", **options)
         clusterer.fit(items.values, known=items.known, names=names)
-        scores = write_results(
+        report = write_results(
             clusterer, items, workspace.results, source=arguments.input, links=arguments.links
         )
-    for line in format_scores(scores):
+    for line in format_scores(report.scores):
         logger.info(line)
     if others := clusterer.other_counts_:
         choices = " or ".join(f"--clusters {count} ({name})" for name, count in others.items())
         logger.info("For another view, run again with %s. The embeddings are cached.", choices)
-    summarise(clusterer, arguments)
+    summarise(clusterer, report, arguments)

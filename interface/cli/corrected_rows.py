@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from contrasort.cli.inputs import Items
 from contrasort.configuration.errors import InputError
-from contrasort.files.assignments import Sheet, read_sheet, text_columns
+from contrasort.files.assignments import Sheet, read_sheet, sheet_columns, text_columns
 from contrasort.files.corrections import Corrections, check_copies, find_corrections, match_rows
 from contrasort.files.images import ImageCollection, read_images
 from contrasort.files.layout_flags import layout
@@ -125,10 +125,10 @@ class _Folder:
 
     def _items(self, text: str | None) -> Items:
         """The sheet's own texts, with any vectors from where the record says."""
-        table, fitted = self.sheet.table, self.saved.config.get("input_columns")
+        table, fitted = self.sheet.table, sheet_columns(self.saved.config)
         if not self.saved.config.get("takes_vectors"):
             columns = text_columns(table, text, fitted)
-            return Items(table, table.texts(columns), columns=columns)
+            return Items(table, table.texts(columns), columns=columns, per=self.saved.config.get("per"))
         written = Written.read(self.path.parent)
         vectors = Vectors(*written.vectors) if written and written.vectors else None
         if spec := vars(self.arguments).get("vectors") if not self.given.items or vectors is None else None:

@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not alone:  # A mistyped flag is told before the rows are read.
         _check(saved, {"rename": _renames(arguments.rename), **flags})
     rows = read_corrected_rows(saved, arguments, alone=alone)
-    items, source, found = rows.items, rows.source, rows.corrections
+    items, source, found = rows.items and saved.analysed(rows.items, arguments), rows.source, rows.corrections
     if alone and not found and not arguments.fine_tune:
         raise InputError(_nothing_to_do(saved, has_rows=items is not None))
     changes = {"move": found.move, "rename": _renames([*arguments.rename, *found.rename.items()]), **flags}
@@ -89,12 +89,12 @@ def run(arguments: argparse.Namespace) -> None:
         if items is None:
             clusterer.save_pretrained(workspace.results / "model")
         else:
-            write_results(clusterer, items, workspace.results, source=source, links=arguments.links)
+            report = write_results(clusterer, items, workspace.results, source=source, links=arguments.links)
     print(*said, sep="\n")
     if items is None:
         print(f"Wrote {arguments.out / 'model'}. For assignments and a report too, add --input.")
     else:
-        summarise(clusterer, arguments)
+        summarise(clusterer, report, arguments)
 
 
 def _renames(pairs: list[tuple[int, str]]) -> dict[int, str]:

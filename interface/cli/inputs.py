@@ -4,13 +4,15 @@ import argparse
 import csv
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
+from contrasort.files.analysis import Analysis
 from contrasort.files.images import ImageCollection, read_images
 from contrasort.files.layout_flags import layout
+from contrasort.files.mentions import SOURCE_COLUMN
 from contrasort.files.tables import Table, read_table
 from contrasort.files.tables.text import fold
 from contrasort.files.texts import read_texts
@@ -30,6 +32,7 @@ class Items:
         known: The labels that seed the clusters, blank where unknown.
         split: The split of a Hub data set that images came from.
         vectors: Where the rows' own vectors came from.
+        per: What the rows' texts were cut into, if they were.
     """
 
     table: Table
@@ -39,14 +42,24 @@ class Items:
     known: Sequence[str] | None = None
     split: str | None = None
     vectors: Vectors | None = None
+    per: str | None = None
+    analysis: Analysis = field(default_factory=Analysis)
+
+    def report_options(self) -> dict[str, Any]:
+        """Those of a clusterer's `report`."""
+        sources = (
+            self.table.column(SOURCE_COLUMN) if self.per and SOURCE_COLUMN in self.table.columns else None
+        )
+        return {"by": self.analysis.facets, "duplicates": self.analysis.duplicates, "sources": sources}
+
+    def analysed(self, arguments: argparse.Namespace, earlier: Mapping[str, Any] | None = None) -> "Items":
+        return replace(self, analysis=Analysis.of(self.table, vars(arguments), earlier))
 
 
 def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[str] | None = None) -> Items:
     """Read `input`, with `--text` and the flags of its layout, and any `--truth` and `--known`."""
     specs = {f"--{name}": spec for name in ("truth", "known") if (spec := vars(arguments).get(name))}
-    if images and arguments.namer:
-        raise InputError("--namer reads texts, not images. Leave it out, and use `contrasort edit --rename`.")
-    for flag in ("prompt", "vectors") if images else ():
+    for flag in ("prompt", "vectors", "per") if images else ():
         if vars(arguments).get(flag):
             raise InputError(f"--{flag} is for texts, and these are images. Leave it out.")
     if images:
@@ -54,10 +67,13 @@ def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[
         labels = {option: photos.truth(spec, option=option) for option, spec in specs.items()}
         items = Items(photos.table, photos, split=arguments.split)
     else:
-        where = layout(arguments) | {"vectors": vars(arguments).get("vectors")}
-        found = read_texts(arguments.input, text=arguments.text, trained_on=trained_on, labels=specs, **where)
-        labels = {option: found.table.values(names[0]) for option, names in found.label_columns.items()}
-        items = Items(found.table, found.texts, columns=found.columns, vectors=found.vectors)
+        where = layout(arguments) | {name: vars(arguments).get(name) for name in ("vectors", "per")}
+        named = specs | ({"--by": by} if (by := vars(arguments).get("by")) else {})
+        found = read_texts(arguments.input, text=arguments.text, trained_on=trained_on, labels=named, **where)
+        labels = {option: found.table.values(found.label_columns[option][0]) for option in specs}
+        items = Items(
+            found.table, found.texts, columns=found.columns, vectors=found.vectors, per=where["per"]
+        )
     for option, column in labels.items():
         if not any(label.strip() for label in column):
             raise InputError(

@@ -55,6 +55,15 @@ def add_quantize_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_by_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--by", metavar="COL[,COL…]", help="dates, categories or numbers: find what is rising, and where"
+    )
+    parser.add_argument(
+        "--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, if the dates leave doubt"
+    )
+
+
 def add_encoder_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--encoder", metavar="NAME", help="a Hub id or folder, in place of the preset's encoder"
@@ -105,7 +114,17 @@ def claim_output(
     arguments: argparse.Namespace, *, inputs: Sequence[str | None], outputs: Sequence[str]
 ) -> Iterator[Workspace]:
     """Reserve `--out`. What is written to the workspace's `results` appears there only on success."""
-    incidental = ("run", "out", "overwrite", "chunk_size")
+    incidental = (
+        "run",
+        "out",
+        "overwrite",
+        "chunk_size",
+        "by",
+        "date_format",
+        "duplicates",
+        "levels",
+        "top_k",
+    )
     settings = {name: value for name, value in vars(arguments).items() if name not in incidental}
     identity = fingerprint(settings, ignore=arguments.out)
     with claim_output_folder(

@@ -29,7 +29,7 @@ from contrasort.runtime.console import heavy_imports
 logger = logging.getLogger(__name__)
 
 _BLOCK_ROWS = 10_000
-_CLUSTERING_OPTIONS = ("flag_outliers",)
+_CLUSTERING_OPTIONS = ("top_k", "flag_outliers", "levels")
 _TAXONOMY_OPTIONS = ("top_k", "min_confidence")
 
 
@@ -60,12 +60,13 @@ def add_parser(subparsers: Subparsers) -> None:
     add_input_options(parser, text_default="those used in training")
     parser.add_argument("--revision", metavar="NAME", help="a branch, tag or commit of a Hub model")
     add_quantize_option(parser)
+    parser.add_argument("--top-k", type=positive_integer, metavar="K", help="also give the next best answers")
     group = parser.add_argument_group("clustering models")
+    group.add_argument("--levels", action="store_true", default=None, help="add the broader and finer group")
     group.add_argument(
         "--flag-outliers", action="store_true", default=None, help="mark items that fit no cluster"
     )
     group = parser.add_argument_group("taxonomy models")
-    group.add_argument("--top-k", type=positive_integer, metavar="K", help="also give the next best paths")
     group.add_argument(
         "--min-confidence",
         type=_share,
@@ -95,7 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
             if not method.takes_images:
                 truncated += estimator.model_.count_truncated(items)
                 blank += items.count("")
-            if len(table) == _BLOCK_ROWS:
+            if len(table) >= _BLOCK_ROWS:
                 logger.info("%s rows done.", f"{rows:,}")
     if blank:
         logger.warning("%s rows have no text. They are kept, without an answer.", f"{blank:,}")
@@ -139,6 +140,6 @@ def _blocks(
         images = read_images(arguments.input, split=arguments.split)
         yield images.table, images
         return
-    where = {**layout(arguments), "chunk_rows": _BLOCK_ROWS, "vectors": vectors}
+    where = {**layout(arguments), "chunk_rows": _BLOCK_ROWS, "vectors": vectors, "per": config.get("per")}
     for block in iter_texts(arguments.input, text=arguments.text, trained_on=trained_on, **where):
         yield block.table, block.texts

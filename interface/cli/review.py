@@ -9,10 +9,10 @@ from pathlib import Path
 
 from contrasort.cli.corrected_rows import read_corrected_rows
 from contrasort.cli.options import Subparsers, user_path
-from contrasort.cli.results import OUTPUTS, write_results
+from contrasort.cli.results import outputs_for, write_results
 from contrasort.cli.saved_clusters import SavedClusters
 from contrasort.configuration.errors import InputError
-from contrasort.files.links import link_outputs
+from contrasort.files.links import LINKS
 from contrasort.review import Clustered, serve
 
 _TITLE = re.compile("<title>Clusters in (.+?) · contrasort</title>")
@@ -77,17 +77,19 @@ def open_clusters(folder: Path, images: str | None) -> Clustered:
     items, source, found = rows.items, rows.source, rows.corrections
     if items is None:
         raise InputError(f"The images that {folder} was made from cannot be found. Give them with --input.")
+    items = saved.analysed(items, arguments)
     if not saved.of_images:
         source = _first_source(folder) or source
     clusterer = saved.load(arguments, items).assign(items.values)
     changes = clusterer.edit(move=found.move, rename=found.rename).changes_ if found else []
-    links = link_outputs(items.values, folder, wanted=False)
-    linked = bool(links and getattr(items.values, "folder", None))
+    outputs = outputs_for(items, folder, links=False)
+    linked = bool(LINKS in outputs and getattr(items.values, "folder", None))
     return Clustered(
         clusterer,
         title=f"Clusters in {Path(source).resolve().name}",
         changes=changes,
-        outputs=(*links, *OUTPUTS),
+        outputs=outputs,
+        report_options=items.report_options(),
         write=lambda edited, results: write_results(edited, items, results, source=source, links=linked),
     )
 

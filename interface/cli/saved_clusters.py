@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from contrasort.cli.inputs import Items, read_items, vectors_for
 from contrasort.cli.options import add_input_options, add_output_options, add_quantize_option
-from contrasort.cli.results import add_links_option
+from contrasort.cli.results import add_analysis_options, add_links_option, namer_options
 from contrasort.configuration.errors import InputError
 from contrasort.files.record import warn_of_unsaved
+from contrasort.files.written import Written
 from contrasort.inference.saving import locate_model
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add_input_options(parser, text_default="those used in training")
     parser.add_argument("--revision", metavar="NAME", help="a branch, tag or commit of a Hub model")
     add_links_option(parser)
+    add_analysis_options(parser)
     add_quantize_option(parser)
 
 
@@ -69,8 +71,16 @@ class SavedClusters:
             warn_of_unsaved(self.assignments.parent)
 
     def read_items(self, arguments: argparse.Namespace) -> Items:
-        arguments = argparse.Namespace(**vars(arguments) | {"vectors": vectors_for(self.config, arguments)})
+        arguments = argparse.Namespace(
+            **vars(arguments)
+            | {"vectors": vectors_for(self.config, arguments), "per": self.config.get("per")}
+        )
         return read_items(arguments, images=self.of_images, trained_on=self.config.get("input_columns"))
+
+    def analysed(self, items: Items, arguments: argparse.Namespace) -> Items:
+        """`items` with the analysis that the flags ask for, or else that the folder had."""
+        written = Written.read(self.assignments.parent) if self.assignments else None
+        return items.analysed(arguments, written and written.analysis)
 
     def load(self, arguments: argparse.Namespace, items: Items | None) -> "Clusterer":
         """The model's estimator, which repeats the fit's own random choices."""
@@ -78,9 +88,7 @@ class SavedClusters:
 
         clusterer = cast("Clusterer", load_estimator(self.source, revision=self.revision))
         seed = (self.config.get("training_run") or {}).get("seed", 0)
-        clusterer.set_params(quantize=arguments.quantize, random_state=seed)
-        if not self.of_images:
-            clusterer.set_params(namer=arguments.namer)
-            if items is not None and (cut := clusterer.model_.count_truncated(items.values)):
-                logger.warning("%s texts were truncated: the model reads only their start.", f"{cut:,}")
+        clusterer.set_params(quantize=arguments.quantize, random_state=seed, **namer_options(arguments))
+        if not self.of_images and items and (cut := clusterer.model_.count_truncated(items.values)):
+            logger.warning("%s texts were truncated: the model reads only their start.", f"{cut:,}")
         return clusterer

@@ -9,15 +9,19 @@ from typing import Any
 from contrasort.cli.label_options import add_label_options, read_lesson, separators
 from contrasort.cli.options import (
     Subparsers,
+    add_by_options,
     add_fitting_options,
     claim_output,
     estimator_options,
     reading_options,
 )
+from contrasort.cli.telling import tell_findings
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy
+from contrasort.files.analysis import Analysis
 from contrasort.files.labelled import read_sheet
 from contrasort.files.layout_flags import layout
+from contrasort.files.ownership import FINDINGS
 from contrasort.files.trees import read_tree
 from contrasort.model_cards import format_scores
 from contrasort.runtime.console import heavy_imports
@@ -43,12 +47,13 @@ def add_parser(subparsers: Subparsers) -> None:
         help="every category, with or without examples (default: those in INPUT); or, with --labels cluster, "
         "a file that `tree` wrote",
     )
+    add_by_options(parser)
     add_fitting_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from contrasort.estimators.sorted_folder import OUTPUTS, write_sorted
+    from contrasort.estimators.sorted_folder import OUTPUTS, earlier_analysis, write_sorted
 
     tree = read_tree(arguments.taxonomy, labels=arguments.labels or "")
     options: dict[str, Any] = {"labels": arguments.labels, **separators(arguments)}
@@ -78,7 +83,10 @@ def run(arguments: argparse.Namespace) -> None:
         if blank := len(held) - len(validation):
             logger.warning("Left out %s validation rows that have no label.", f"{blank:,}")
     inputs = [arguments.input, arguments.validation, arguments.taxonomy, arguments.encoder, arguments.vectors]
-    with claim_output(arguments, inputs=inputs, outputs=OUTPUTS) as workspace:
+    analysis = Analysis.of(sheet.table, vars(arguments), earlier_analysis(arguments.input))
+    with claim_output(
+        arguments, inputs=inputs, outputs=[*analysis.outputs(arguments.out), *OUTPUTS]
+    ) as workspace:
         reading = reading_options(arguments)
         with heavy_imports():
             from contrasort import HierarchicalClassifier
@@ -86,7 +94,7 @@ def run(arguments: argparse.Namespace) -> None:
         classifier = HierarchicalClassifier(taxonomy, **estimator_options(arguments, workspace), **reading)
         config = classifier.fit(sheet.rows, validation=validation).model_.config
         title = f"Categories in {Path(arguments.input).resolve().name}"
-        write_sorted(classifier, sheet, workspace.results, title=title)
+        report = write_sorted(classifier, sheet, workspace.results, title=title, analysis=analysis)
     for line in format_scores(classifier.scores_):
         logger.info("Held out, %s rows. %s", f"{config.training_run['settings']['validation_rows']:,}", line)
     print(f"Learnt {len(config.taxonomy):,} categories from {config.training_run['items']:,} distinct rows.")
@@ -96,5 +104,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(
             f"Without labels, nothing tells how many are right. Give some: contrasort review {arguments.out}"
         )
-    for name in reversed(OUTPUTS[:-1]):
+    if analysis.by:
+        tell_findings(report.findings)
+        print("Wrote:")
+    for name in [*[FINDINGS] * bool(analysis.by), *reversed(OUTPUTS[:-1])]:
         print(f"  {arguments.out / name}")

@@ -4,7 +4,7 @@ import argparse
 import shlex
 
 from contrasort.cli.options import Subparsers, positive_integer, user_path
-from contrasort.cli.results import add_namer_option
+from contrasort.cli.results import add_namer_option, namer_options
 from contrasort.cli.saved_clusters import SavedClusters
 from contrasort.configuration.errors import InputError
 from contrasort.files.assignments import read_assignments
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     with RowWriter(arguments.out) as writer:
         from contrasort import TextClusterer
 
-        clusterer = TextClusterer.from_pretrained(saved.source).set_params(namer=arguments.namer)
+        clusterer = TextClusterer.from_pretrained(saved.source).set_params(**namer_options(arguments))
         paths = clusterer.tree(found.texts, groups=arguments.groups, labels=found.clusters)
         writer.write(Table([], [[]] * len(paths)), tree_columns(paths, found.texts, found.clusters))
     print(f"Arranged {len(paths):,} clusters in {len({path[0] for path in paths})} groups: {arguments.out}")

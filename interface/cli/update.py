@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
     saved = SavedClusters.find(arguments.model, out=arguments.out, revision=arguments.revision)
     saved.warn_of_unsaved()
     check_reshapable(saved.config)
-    items = saved.read_items(arguments)
+    items = saved.analysed(saved.read_items(arguments), arguments)
     old = pending_corrections(saved, arguments)
     with claim_results(arguments, items, inputs=[arguments.input, str(saved.folder)]) as workspace:
         clusterer, changes = saved.load(arguments, items), []
@@ -35,6 +35,8 @@ def run(arguments: argparse.Namespace) -> None:
             rows = old.items.values if old.items and found.move else None
             changes = clusterer.edit(rows, move=found.move, rename=found.rename).changes_
         clusterer.update(items.values)
-        write_results(clusterer, items, workspace.results, source=arguments.input, links=arguments.links)
+        report = write_results(
+            clusterer, items, workspace.results, source=arguments.input, links=arguments.links
+        )
     print(*changes, *clusterer.changes_, sep="\n")
-    summarise(clusterer, arguments)
+    summarise(clusterer, report, arguments)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import torch
@@ -27,6 +27,9 @@ from contrasort.inference.saving import load_model
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.processes import default_device
 from contrasort.trainers import checkpoints
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Model = TypeVar("Model", bound=ContrasortModel)
 Column = Iterable[object]
@@ -52,6 +55,25 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
     quantize: bool = False
     training_args: Mapping[str, Any] | None = None
     model_: Model = field(init=False)
+    _index: Any = field(init=False)
+
+    def fitted_columns(self) -> dict[str, list[Any]]:
+        raise NotImplementedError
+
+    def predict_columns(self, X: Any) -> dict[str, list[Any]]:
+        raise NotImplementedError
+
+    def to_frame(self, X: Any = None, **options: Any) -> "pd.DataFrame":
+        """The answers for the items that were last sorted, or for `X`, with the input's index if it had one.
+
+        Args:
+            **options: Those of `fitted_columns`, or with `X` of `predict_columns`.
+        """
+        import pandas as pd
+
+        if X is None:
+            return pd.DataFrame(self.fitted_columns(**options), index=self._index)
+        return pd.DataFrame(self.predict_columns(X, **options), index=index_of(X))
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `AutoModel.from_pretrained(folder, trust_remote_code=True)` opens."""
@@ -142,6 +164,11 @@ def load_estimator(
     """A fitted estimator of whichever kind suits the model at `source`."""
     model = load_model(source, revision=revision)
     return getattr(import_module("contrasort"), METHODS[model.config.model_type].estimator)._from_model(model)
+
+
+def index_of(X: Any) -> Any:
+    """The index of a pandas column or frame, and otherwise None."""
+    return X.index if hasattr(X, "iloc") else None
 
 
 def as_texts(X: Any, vectors: Any = None) -> list[str]:

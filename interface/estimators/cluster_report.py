@@ -1,7 +1,8 @@
 """Scores a clusterer's last result, and turns it into a report."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,9 @@ from contrasort.configuration.errors import InputError
 from contrasort.files.tables import canonical_labels
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image
 from contrasort.report import ClusterReport
+from contrasort.report.data import Level
 from contrasort.steering.head_arrays import training_run
+from contrasort.steering.levels import BROAD, FINE, Grouping
 from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.scoring import score_clustering
 
@@ -40,6 +43,7 @@ def report_on(
         confidence=inputs.by_row(result.confidence, 0),
         names=config.names,
         keywords=result.keywords,
+        descriptions=[(config.descriptions or {}).get(name, "") for name in config.names],
         embeddings=result.features()[inputs.item_of_row],
         embeddings_before=untrained[inputs.item_of_row]
         if untrained is not None and result.log.losses
@@ -59,6 +63,17 @@ def report_on(
         notes=result.log.notes,
         seed=run["seed"],
     )
+
+
+def with_levels(report: ClusterReport, result: Clustering, levels: Mapping[str, Grouping]) -> ClusterReport:
+    shown = {}
+    for title, level in levels.items():
+        keywords, vocabulary = [], result.vocabulary
+        if vocabulary:
+            keywords = list(map(vocabulary.keywords, vocabulary.terms(level.groups, len(level.names))))
+        groups = result.inputs.by_row(level.groups, -1)
+        shown[title] = [Level(title=title.capitalize(), groups=groups, names=level.names, keywords=keywords)]
+    return replace(report, broader=shown.get(BROAD, ()), finer=shown.get(FINE, ()))
 
 
 def _thumbnail(images: Sequence[Any], row: int) -> Image | None:

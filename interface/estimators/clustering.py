@@ -1,46 +1,44 @@
 """What the text and image clusterers share."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
-from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
-from contrasort.estimators.base import Column, ContrasortEstimator
-from contrasort.estimators.cluster_report import report_on
-from contrasort.files.images import ImageCollection
-from contrasort.inference.cluster_answers import nearest_similarity
-from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.report import ClusterReport, write_cluster_report
+from contrasort.estimators.base import Column, index_of
+from contrasort.estimators.cluster_answers import ClusterAnswers, Items, Model
 from contrasort.steering.editing import apply_edits
 from contrasort.steering.head_arrays import record_changes
 from contrasort.steering.moving import with_renames
-from contrasort.steering.namer import Namer
+from contrasort.steering.namer import Namer, open_namer
+from contrasort.steering.naming import keep_descriptions, named_by
 from contrasort.steering.requests import check_reshapable, read_edits
 from contrasort.steering.updating import describe_update, open_clusters
+from contrasort.trainers.clustering.describing import with_names
 from contrasort.trainers.clustering.result import OTHER_COUNTS, Clustering
 from contrasort.trainers.clustering.seeds import read_seeds
 
 if TYPE_CHECKING:
     from contrasort.trainers.clustering.full import Train
 
-Model = TypeVar("Model", bound=ClusteringModel)
-Items = Column | ImageCollection | os.PathLike[str]
-
 
 @dataclass(eq=False, repr=False)
-class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
+class Clusterer(ClusterAnswers[Model]):
     """Sorts items into clusters, and keeps a model that sorts new ones. `labels_` is what it predicts.
 
     Args:
-        n_clusters: A number, or "auto" to find one. The others are those of `ContrasortEstimator`.
+        n_clusters: A number, or "auto" to find one.
+        namer: Writes the names of new clusters. For texts: a language model's Hub id or folder, the URL of an
+            OpenAI-compatible endpoint, or a function from prompt to reply. For images: an image classifier.
+        namer_model, namer_instruction: The model's name at that endpoint, and what to add to each prompt.
+            The others are those of `ContrasortEstimator`.
 
     Attributes:
         labels_: Each item's cluster; -1 marks a blank or unreadable item. After `fit`, 0 is the largest.
@@ -49,6 +47,9 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
     """
 
     n_clusters: int | str = "auto"
+    namer: str | os.PathLike[str] | Callable[[str], str] | None = field(default=None, kw_only=True)
+    namer_model: str | None = field(default=None, kw_only=True)
+    namer_instruction: str | None = field(default=None, kw_only=True)
     labels_: np.ndarray = field(init=False)
     confidence_: np.ndarray = field(init=False)
     changes_: list[str] = field(init=False)
@@ -57,24 +58,17 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         """Run the recipe with these of its settings."""
         raise NotImplementedError
 
-    def _assign(self, X: Items, *, cache: bool = False) -> Clustering:
-        """Embed `X`, and take the model's answers."""
-        raise NotImplementedError
-
     def _training(self, items: list[Any], **settings: Any) -> "Train":
         """How `full` trains on these distinct, usable items."""
         raise NotImplementedError
 
     def _load_namer(self) -> Namer | None:
-        return None
-
-    def _named(self, result: Clustering, wanted: Sequence[int], namer: Namer | None) -> Clustering:
-        """Name the model's `wanted` clusters, if items of this kind can give names."""
-        return result
-
-    def _with_keywords(self, result: Clustering) -> Clustering:
-        """Find each cluster's keywords, if items of this kind have any."""
-        return result
+        if self.namer is None:
+            if self.namer_model or self.namer_instruction:
+                raise InputError("--namer-model and --namer-instruction are for a --namer. Give one too.")
+            return None
+        options = {"model": self.namer_model, "instruction": self.namer_instruction}
+        return open_namer(self.namer, images=METHODS[self._model_type].takes_images, **options)
 
     def fit(
         self, X: Items, y: object = None, *, known: Column | None = None, names: Sequence[str] | None = None
@@ -95,7 +89,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
             result = self._fit(X, num_clusters=count, seeds=seeds, **self._settings(seed))
         given = set(seeds.names if seeds else ())
         unnamed = [key for key, name in enumerate(result.model.config.names) if name not in given]
-        self._adopt(self._named(result, unnamed, namer))
+        self._adopt(named_by(namer, result, unnamed), X)
         self.__dict__.pop("changes_", None)
         return self
 
@@ -111,14 +105,14 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
             namer, before = self._load_namer(), self._assign_usable(X)
             opened = open_clusters(self.model_, before.embeddings, before.words, seed=seed)
         record_changes(self.model_.config, {"new clusters": len(opened)})
-        self._adopt(self._named(before.reassigned(), opened, namer))
+        self._adopt(named_by(namer, with_names(before.reassigned(), opened), opened), X)
         self.changes_ = describe_update(opened, before.labels, self.labels_, self.cluster_names_)
         return self
 
     def assign(self, X: Items) -> Self:
         """Sort `X` with the model as it is. `labels_`, a report and the next `edit` are then of `X`."""
         check_is_fitted(self)
-        self._adopt(self._assign_usable(X))
+        self._adopt(self._assign_usable(X), X)
         return self
 
     def edit(
@@ -159,7 +153,13 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         record_changes(self.model_.config, counts)
         if items is not None:
             unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
-            self._adopt(self._named(items.reassigned(), [*unnamed, *edited.halves.values()], namer))
+            unnamed += edited.halves.values()
+            after = items.reassigned()
+            if not edits.reshapes:  # A photo group's keywords cannot be found again.
+                after = replace(after, keywords=items.keywords, vocabulary=items.vocabulary)
+            self._adopt(named_by(namer, with_names(after, unnamed), unnamed), X)
+        renamed = {before[key]: self.cluster_names_[edited.new_ids[key]] for key in edits.rename}
+        keep_descriptions(self.model_.config, renamed)
         self.changes_ = edited.describe(edits, before, self.cluster_names_)
         if items is not None and edits.move:
             emptied = {edited.new_ids[cluster] for cluster in set(items.clusters)} - set(self.labels_)
@@ -182,7 +182,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         with self._seeded() as seed:
             train = self._training(before.inputs.distinct(), **self._settings(seed))
             after = tune_on_corrections(before, train, seed=seed)
-        self._adopt(after)
+        self._adopt(after, X)
         self.changes_ = [describe_tuning(before, after)]
         return self
 
@@ -193,6 +193,7 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
         shared = [model.encoder, model.preprocessor, getattr(model, "words", None)]
         if result := getattr(self, "_result", None):
             shared += [result.inputs, result.embeddings, result.kept_features, result.words, result.untrained]
+            shared += [result.vocabulary, self.namer]
         return deepcopy(self, {id(part): part for part in shared})
 
     def _assign_usable(self, X: Items) -> Clustering:
@@ -201,88 +202,20 @@ class Clusterer(ClusterMixin, ContrasortEstimator[Model]):
             raise InputError("Every item is blank or unreadable. Check the input.")
         return result
 
-    def _adopt(self, result: Clustering) -> None:
+    def _adopt(self, result: Clustering, X: Items | None = None) -> None:
+        """Take `result` as the last one. `X` is given if the items are new."""
         self._result, self.model_ = result, cast(Model, result.model)
         self.labels_, self.confidence_ = result.labels, result.inputs.by_row(result.confidence, 0)
-
-    def _last(self, what: str) -> Clustering:
-        check_is_fitted(self)
-        if not hasattr(self, "_result"):
-            raise InputError(
-                f"{what} needs the fitted items, which a saved model does not keep. Call fit first, or "
-                "pass the items to assign, update, edit or tree."
-            )
-        return self._result
-
-    @property
-    def n_clusters_(self) -> int:
-        return self.model_.config.num_clusters
-
-    @property
-    def cluster_names_(self) -> list[str]:
-        return list(self.model_.config.names)
+        self._levels = None
+        if X is not None:
+            self._index, self._copies = index_of(X), None
 
     @property
     def other_counts_(self) -> dict[str, int]:
         """A `coarser` and a `finer` number of clusters to try, where the number was found and not given."""
         return dict((self.model_.config.training_run or {}).get("settings", {}).get(OTHER_COUNTS, {}))
 
-    def fitted_columns(self) -> dict[str, list[Any]]:
-        """What `predict_columns` gives for the items of the last `fit`, `assign`, `update` or `edit`."""
-        result = self._last("fitted_columns")
-        return result.columns() | _reason_column(result)
-
-    def predict(self, X: Items) -> np.ndarray:
-        """Each item's cluster."""
-        check_is_fitted(self)
-        return self._assign(X).labels
-
-    def predict_columns(self, X: Items, *, flag_outliers: bool = False) -> dict[str, list[Any]]:
-        """Each item's `cluster`, `cluster_name` and `confidence`, by column.
-
-        Args:
-            flag_outliers: Add `similarity`, the cosine with the nearest prototype, and `outlier`, which is
-                true where that is lower than for 98% of the fitted items.
-        """
-        check_is_fitted(self)
-        result = self._assign(X)
-        columns = result.columns()
-        if flag_outliers:
-            similarity = nearest_similarity(self.model_, result.embeddings)
-            outlier = similarity < float(self.model_.head.outlier_similarity)
-            columns["similarity"] = result.inputs.by_row(similarity.round(3), 0).tolist()
-            columns["outlier"] = result.inputs.by_row(outlier, True).tolist()
-        return columns | _reason_column(result)
-
-    def write_report(
-        self, path: str | os.PathLike[str], *, truth: Column | None = None, title: str = "Clusters"
-    ) -> dict[str, dict[str, float]]:
-        """Write the HTML report of the last `fit`, `assign`, `update` or `edit`.
-
-        Args:
-            truth: A true label for each fitted item. It only scores the result, here and in the card.
-                Items that were `known` are left out.
-        Returns:
-            ACC, NMI and ARI, as fractions, of the model and of its baselines; empty without `truth`.
-        """
-        report = self.report(truth=truth, title=title)
-        write_cluster_report(path, report)
-        return {method: dict(scores) for method, scores in report.scores.items()}
-
-    def report(self, *, truth: Column | None = None, title: str = "Clusters") -> ClusterReport:
-        """What `write_report` writes."""
-        result = self._with_keywords(self._last("A report"))
+    def _origin(self) -> str:
         origin = "found from the data" if self.n_clusters == "auto" else "as asked"
-        origin = "as changed after fitting" if result.untrained is None else origin
-        origin += "".join(f"; {name}: {count}" for name, count in self.other_counts_.items())
-        return report_on(result, truth=truth, title=title, origin=origin)
-
-
-def _reason_column(result: Clustering) -> dict[str, list[Any]]:
-    """For images, why a row has no cluster. A blank text needs no explaining."""
-    inputs = result.inputs
-    return (
-        {}
-        if inputs.images is None
-        else {"reason": [inputs.reasons.get(row, "") for row in range(len(inputs.names))]}
-    )
+        origin = "as changed after fitting" if self._result.untrained is None else origin
+        return origin + "".join(f"; {name}: {count}" for name, count in self.other_counts_.items())

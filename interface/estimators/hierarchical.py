@@ -5,7 +5,7 @@ from collections.abc import Callable, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,9 @@ from contrasort.algorithms.estimates import Estimate
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy, write_paths
 from contrasort.configuration.text_cleaning import is_missing
-from contrasort.estimators.base import Column, ContrasortEstimator, ReadsTexts, as_texts
-from contrasort.estimators.taxonomy_report import report_on
+from contrasort.estimators.base import Column, ContrasortEstimator, ReadsTexts, as_texts, index_of
+from contrasort.estimators.comparing import By, facets_of
+from contrasort.estimators.taxonomy_report import category_findings, report_on, with_findings
 from contrasort.files.examples import Examples, numbered
 from contrasort.files.labelled import parse_some_paths
 from contrasort.files.tables import parse_paths
@@ -29,6 +30,9 @@ from contrasort.report import TaxonomyReport, write_taxonomy_report
 from contrasort.trainers.hgclr.evaluation import is_right
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FROM_NAME: dict[str, Callable[[str], object]] = {
     "bool": {"True": True, "False": False}.__getitem__,
@@ -93,6 +97,7 @@ class HierarchicalClassifier(
         if y is None and self.taxonomy is None and not isinstance(X, Examples):
             raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
         y = y if y is None or hasattr(y, "__len__") else list(y)
+        index = index_of(vectors if X is None else X)
         X = X if vectors is None else as_texts(X, vectors)
         rows, label_type = _as_examples(X, y), None if y is None else _label_type(y)
         if validation is not None and not isinstance(validation, Examples):
@@ -104,7 +109,7 @@ class HierarchicalClassifier(
         with self._seeded() as seed:
             settings = HGCLRSettings(config={"label_type": label_type}, **given, **self._settings(seed))
             self._run = fit_hgclr(rows, validation, settings)
-        self.model_, self._texts = self._run.model, rows.texts
+        self.model_, self._texts, self._index = self._run.model, rows.texts, index
         self._sorted: list[Answer] | None = None
         return self
 
@@ -261,11 +266,28 @@ class HierarchicalClassifier(
             self.model_, texts, quantize=self.quantize, top_k=top_k, min_confidence=min_confidence
         )
 
-    def write_report(self, path: str | os.PathLike[str], *, title: str = "Taxonomy") -> None:
-        """Write the HTML report of the last `fit`, on its validation rows."""
-        write_taxonomy_report(path, self._report(title))
+    def findings(self, by: By, *, date_format: str | None = None) -> "pd.DataFrame":
+        """Which categories of the last fit's rows are rising, and where, beyond chance: a row a finding.
 
-    def _report(self, title: str) -> TaxonomyReport:
+        Args:
+            by: Columns of dates, numbers or categories, with an entry for each row.
+            date_format: Such as "%d/%m/%Y", for dates that do not show their order.
+        """
+        import pandas as pd
+
+        found = self.report(by=by, date_format=date_format).findings
+        return pd.DataFrame(category_findings(found))
+
+    def write_report(self, path: str | os.PathLike[str], *, title: str = "Taxonomy", **options: Any) -> None:
+        """Write the HTML report of the last `fit`, on its validation rows. The options are `report`'s."""
+        write_taxonomy_report(path, self.report(title=title, **options))
+
+    def report(
+        self, *, title: str = "Taxonomy", by: "By | None" = None, date_format: str | None = None
+    ) -> TaxonomyReport:
+        """What `write_report` writes, with any `findings`. A notebook shows it."""
         run = self._last("A report")
+        facets = facets_of(by, len(self._texts), date_format)
         is_partial = run.estimate is not None or not run.train
-        return report_on(run, title, self._fitted_answers("A report") if is_partial else None)
+        report = report_on(run, title, self._fitted_answers("A report") if is_partial or facets else None)
+        return with_findings(report, facets, self._fitted_answers("A report")) if facets else report

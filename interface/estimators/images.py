@@ -52,8 +52,8 @@ class ImageClusterer(Clusterer[ContrastiveClusteringModel]):
         inputs = Inputs(given.names, found.inverse, found.reasons, given.images, quantized=self.quantize)
         return _log_unreadable(Clustering.assigned(self.model_, inputs, vectors, None))
 
-    def _adopt(self, result: Clustering) -> None:
-        super()._adopt(result)
+    def _adopt(self, result: Clustering, X: Items | None = None) -> None:
+        super()._adopt(result, X)
         self.paths_, self.unreadable_ = list(result.inputs.names), dict(result.inputs.reasons)
 
 

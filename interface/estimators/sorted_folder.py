@@ -5,14 +5,15 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.configuration.taxonomy import Taxonomy
+from contrasort.files.analysis import Analysis, write_columns
 from contrasort.files.assignments import unguarded_part
 from contrasort.files.labelled import Sheet
-from contrasort.files.ownership import RECORD
+from contrasort.files.ownership import FINDINGS, RECORD
 from contrasort.files.record import SHEET, read_record, write_record
 from contrasort.files.tables import RowWriter, parse_paths, read_table
 from contrasort.files.tables.text import label_key, unguarded
@@ -30,14 +31,23 @@ logger = logging.getLogger(__name__)
 OUTPUTS = ("model", "report.html", SHEET, RECORD)
 
 
-def write_sorted(classifier: "HierarchicalClassifier", sheet: Sheet, folder: Path, *, title: str) -> None:
+def write_sorted(
+    classifier: "HierarchicalClassifier", sheet: Sheet, folder: Path, *, title: str, analysis: Analysis
+) -> "TaxonomyReport":
     """Write a classifier that was fitted on `sheet`, every row with its answer, the report and the record."""
+    from contrasort.estimators.taxonomy_report import category_findings
+    from contrasort.report import write_taxonomy_report
+
     config, added, tree = classifier.model_.config, classifier.fitted_columns(), classifier._tree()
     config.input_columns = config.input_columns or sheet.text_columns
     config.vector_column = sheet.vectors.user_column if sheet.vectors else None
     with RowWriter(folder / SHEET) as writer:
         writer.write(sheet.table, added)
-    classifier.write_report(folder / "report.html", title=title)
+    write_taxonomy_report(
+        folder / "report.html", report := classifier.report(title=title, by=analysis.facets)
+    )
+    if analysis.by:
+        write_columns(folder / FINDINGS, category_findings(report.findings))
     classifier.save_pretrained(folder / "model")
     written = dict(zip(sheet.table.columns, writer.columns, strict=False))
     encoder = os.fspath(classifier.encoder) if isinstance(classifier.encoder, str | os.PathLike) else None
@@ -47,6 +57,7 @@ def write_sorted(classifier: "HierarchicalClassifier", sheet: Sheet, folder: Pat
         "answer_of": dict(zip(row_keys(sheet.rows.texts), map(answers.get, added["label"]), strict=True)),
         "title": title,
         "added": list(added),
+        "analysis": analysis.as_asked(),
         "text": [written[column] for column in sheet.text_columns],
         "input_columns": config.input_columns,
         "labels": [written[column] for column in sheet.label_columns],
@@ -64,13 +75,19 @@ def write_sorted(classifier: "HierarchicalClassifier", sheet: Sheet, folder: Pat
         },
     }
     write_record(folder, {"sorted": facts})
+    return report
+
+
+def earlier_analysis(source: str) -> Mapping[str, Any] | None:
+    """What was asked for with the sheet `source`, if `train` wrote it."""
+    path = Path(source).expanduser()
+    return (read_record(path.parent) or {}).get("sorted", {}).get("analysis") if path.name == SHEET else None
 
 
 @dataclass(eq=False)
 class SortedFolder:
     """A folder's rows, their given labels as they are now, and its categories."""
 
-    OUTPUTS: ClassVar[tuple[str, ...]] = OUTPUTS
     sheet: Sheet
     taxonomy: Taxonomy
     _facts: Mapping[str, Any]
@@ -117,6 +134,10 @@ class SortedFolder:
         return cls.open(path.parent) if is_own else None
 
     @property
+    def outputs(self) -> list[str]:
+        return [*[FINDINGS] * bool(self._facts.get("analysis", {}).get("by")), *OUTPUTS]
+
+    @property
     def texts(self) -> list[str]:
         return self.sheet.rows.texts
 
@@ -140,10 +161,10 @@ class SortedFolder:
         from contrasort.estimators.hierarchical import HierarchicalClassifier
 
         sheet = self.sheet.relabelled(labels)
+        analysis = Analysis.of(sheet.table, {}, self._facts.get("analysis"))
         classifier = HierarchicalClassifier(taxonomy, **self._facts["settings"]).fit(sheet.rows)
         classifier.model_.config.input_columns = self._facts["input_columns"]
-        write_sorted(classifier, sheet, results, title=self._facts["title"])
-        self._report = classifier._report(self._facts["title"])
+        self._report = write_sorted(classifier, sheet, results, title=self._facts["title"], analysis=analysis)
 
     def report(self) -> "TaxonomyReport":
         """That of the last `write`; before one, the tree with its counts."""

@@ -1,8 +1,7 @@
 """Clusters short texts."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,17 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from contrasort.algorithms.keywords import describe_clusters
 from contrasort.configuration.errors import InputError
-from contrasort.estimators.base import Column, ReadsTexts, as_texts
+from contrasort.estimators.base import Column, ReadsTexts, as_texts, index_of
 from contrasort.estimators.clustering import Clusterer, Items
 from contrasort.inference.text_embedding import distinct_texts, embed_tokens
 from contrasort.inference.words import word_matrix
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.steering.head_arrays import read_prototypes
-from contrasort.steering.namer import Namer
 from contrasort.steering.tree import build_tree
-from contrasort.trainers.clustering.names import set_names
 from contrasort.trainers.clustering.result import Clustering, Inputs
 from contrasort.trainers.sccl.recipe import fit_sccl
 from contrasort.trainers.sccl.settings import SCCLSettings
@@ -34,14 +30,9 @@ class TextClusterer(ReadsTexts, Clusterer[SCCLModel]):
     """Clusters short texts with SCCL. `X` is a list, array, pandas or `datasets` column of texts, or vectors.
 
     Its other arguments and its attributes are those of `Clusterer` and `ReadsTexts`.
-
-    Args:
-        namer: The Hub id or folder of an instruction-tuned model that writes the names of new clusters.
-            Without one, a name is made of keywords.
     """
 
     _model_type = "sccl"
-    namer: str | os.PathLike[str] | None = None
 
     def fit(
         self,
@@ -53,7 +44,9 @@ class TextClusterer(ReadsTexts, Clusterer[SCCLModel]):
         vectors: ArrayLike | None = None,
     ) -> Self:
         """As `Clusterer.fit`. Given `vectors`, it clusters those, and the texts give names and the report."""
-        return super().fit(X if vectors is None else as_texts(X, vectors), y, known=known, names=names)
+        super().fit(X if vectors is None else as_texts(X, vectors), y, known=known, names=names)
+        self._index = index_of(vectors if X is None else X)
+        return self
 
     def tree(
         self, X: Column | None = None, *, groups: int | None = None, labels: ArrayLike | None = None
@@ -95,33 +88,3 @@ class TextClusterer(ReadsTexts, Clusterer[SCCLModel]):
         words = word_matrix(self.model_, token_ids) if token_ids else None
         inputs = Inputs.of_texts(texts, item_of_row, quantized=self.quantize)
         return Clustering.assigned(self.model_, inputs, embeddings, words)
-
-    def _load_namer(self) -> Namer | None:
-        return None if self.namer is None else Namer(os.fspath(self.namer))
-
-    def _with_keywords(self, result: Clustering) -> Clustering:
-        if result.keywords:
-            return result
-        return replace(
-            result,
-            keywords=describe_clusters(
-                result.inputs.main_texts(result.model), result.labels, self.n_clusters_
-            )[1],
-        )
-
-    def _named(self, result: Clustering, wanted: Sequence[int], namer: Namer | None) -> Clustering:
-        if not wanted:
-            return result
-        if result.keywords and namer is None:
-            return result
-        config, texts, names = result.model.config, result.inputs.main_texts(result.model), {}
-        if not result.keywords:  # A fit has found its own keywords, and names from them.
-            found, keywords = describe_clusters(texts, result.labels, config.num_clusters)
-            result, names = (
-                replace(result, keywords=keywords),
-                {cluster: found[cluster] for cluster in wanted},
-            )
-        if namer is not None:
-            names |= namer.name_groups(texts, result.labels, result.keywords, wanted)
-        set_names(config, names)
-        return result

@@ -7,9 +7,9 @@ import socket
 import threading
 import time
 import webbrowser
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,7 @@ class Clustered:
         clusterer: With the folder's rows as those that it last sorted.
         changes: What it has learnt from cells that were changed in the sheet.
         write: Writes the `outputs` of a clusterer of those rows into an empty folder.
+        report_options: Those of the clusterer's `report`.
     """
 
     clusterer: "Clusterer[Any]"
@@ -41,6 +42,7 @@ class Clustered:
     changes: Sequence[str]
     outputs: Sequence[str]
     write: Callable[["Clusterer[Any]", Path], object]
+    report_options: Mapping[str, Any] = field(default_factory=dict)
 
 
 OpenClusters = Callable[[Path, str | None], Clustered]

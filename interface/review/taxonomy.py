@@ -145,7 +145,7 @@ class TaxonomyReview(Review):
 
     def _save(self) -> None:
         labels, tree = self._taught()
-        with self._folder.saving(self._sorted.OUTPUTS) as results:
+        with self._folder.saving(self._sorted.outputs) as results:
             self._sorted.write(results, labels, tree)
         with self._lock:
             self._journal.clear()

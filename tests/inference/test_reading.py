@@ -101,6 +101,14 @@ def test_a_repeated_answer_is_not_boilerplate(rows, text_encoder):
     assert "only" not in texts[-1] or model.main_texts(texts) == texts
 
 
+def test_a_passage_that_tells_a_label_is_not_boilerplate(text_encoder):
+    texts, topics = topic_texts()
+    rows = [f"{text}. Refund my whole order now." if row % 4 == 0 else text for row, text in enumerate(texts)]
+    labels = [topic + " | refund" * (row % 4 == 0) for row, topic in enumerate(topics)]
+    assert TextClusterer(4, encoder=text_encoder).fit(rows).model_.config.boilerplate
+    assert HierarchicalClassifier(encoder=text_encoder).fit(rows, labels).model_.main_texts(rows) == rows
+
+
 def test_languages_are_judged_by_row():
     texts = [text for own in REQUESTS.values() for text in own.split("|")]
     assert other_languages(texts) == {"de": 0.2, "es": 0.2}

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from contrasort.algorithms.keywords import Vocabulary
 from contrasort.inference.arithmetic import choose_arithmetic
 from contrasort.inference.cluster_answers import adapted, head_answers, settled_answers
 from contrasort.inference.text_embedding import embed_tokens
@@ -59,29 +60,37 @@ class Inputs:
             self._main_texts[:] = model.main_texts(self.names)
         return self._main_texts
 
+    def item_names(self, model: Any) -> list[str]:
+        """The same for each item; or, of an image, its name."""
+        texts = self.main_texts(model) if self.images is None else self.names
+        return [texts[row] for row in self._first_rows.tolist()]
+
+    def are_rounded(self, model: Any) -> bool:
+        """Whether they may have been embedded in bfloat16."""
+        arithmetic = choose_arithmetic(model, len(self.names), quantize=self.quantized)
+        return bool(len(self._first_rows)) and arithmetic == "bfloat16"
+
+    def embed_exactly(self, model: Any, items: np.ndarray | slice = slice(None)) -> np.ndarray:
+        if self.images is None:
+            return embed_tokens(model, model.tokenize(self.distinct(items)), exact=True)
+        from contrasort.inference.image_embedding import distinct_images, embed_again
+
+        found = distinct_images(self.distinct(items))
+        return embed_again(model, found, exact=True)[found.inverse]
+
     def answers(
         self, model: Any, embeddings: np.ndarray, words: sparse.csr_matrix | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each item's cluster and confidence, as the saved model will give them."""
-        if (
-            not len(embeddings)
-            or choose_arithmetic(model, len(self.names), quantize=self.quantized) != "bfloat16"
-        ):
+        if not self.are_rounded(model):
             return head_answers(model, embeddings, words)
-
-        def exact(items: np.ndarray) -> np.ndarray:
-            if self.images is None:
-                return embed_tokens(model, model.tokenize(self.distinct(items)), exact=True)
-            from contrasort.inference.image_embedding import distinct_images, embed_again
-
-            found = distinct_images(self.distinct(items))
-            return embed_again(model, found, exact=True)[found.inverse]
-
-        return settled_answers(model, embeddings, words, exact)
+        return settled_answers(model, embeddings, words, partial(self.embed_exactly, model))
 
     def by_row(self, values: np.ndarray, blank: float) -> np.ndarray:
         """Spread one value an item over the rows. Those without an item get `blank`."""
-        return np.append(values, np.array([blank], values.dtype))[self.item_of_row]
+        return np.concatenate([values, np.full((1, *values.shape[1:]), blank, values.dtype)])[
+            self.item_of_row
+        ]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -121,6 +130,7 @@ class Clustering:
         untrained: What the encoder gave before training. None unless these items were just fitted.
         kept_features: `features()`, which no edit changes, kept from one edit for the next.
         keywords: A list for each cluster, where they have been looked for.
+        vocabulary: The phrases of the items' texts, likewise.
     """
 
     model: ClusteringModel
@@ -132,6 +142,7 @@ class Clustering:
     untrained: np.ndarray | None = None
     kept_features: np.ndarray | None = None
     keywords: Sequence[Sequence[str]] = ()
+    vocabulary: Vocabulary | None = None
     log: TrainingLog = field(default_factory=TrainingLog)
 
     @classmethod
@@ -161,6 +172,12 @@ class Clustering:
     def features(self) -> np.ndarray:
         """The embeddings as the head sees them."""
         return adapted(self.model, self.embeddings) if self.kept_features is None else self.kept_features
+
+    def exact_embeddings(self) -> np.ndarray:
+        """`embeddings`, without any rounding to bfloat16."""
+        return (
+            self.inputs.embed_exactly(self.model) if self.inputs.are_rounded(self.model) else self.embeddings
+        )
 
     @property
     def labels(self) -> np.ndarray:

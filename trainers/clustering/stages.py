@@ -16,7 +16,6 @@ from scipy import sparse
 
 from contrasort.algorithms import geometry
 from contrasort.algorithms.geometry import take
-from contrasort.algorithms.keywords import describe_clusters
 from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import Partition, find_partition, kmeans
 from contrasort.algorithms.sampling import draw_sample
@@ -27,6 +26,7 @@ from contrasort.inference.cluster_answers import adapted
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.runtime.memory import release_freed_memory
 from contrasort.runtime.processes import on_main_process
+from contrasort.trainers.clustering.describing import with_names
 from contrasort.trainers.clustering.head import install_prototypes, install_rule
 from contrasort.trainers.clustering.result import OTHER_COUNTS, UNTRAINED_ROW, Clustering, Inputs, TrainingLog
 from contrasort.trainers.clustering.seeding import Seeding
@@ -190,13 +190,8 @@ def finish(
     *,
     untrained: np.ndarray,
     seeding: Seeding | None,
-    texts: list[str] | None = None,
 ) -> Clustering:
-    """Number the clusters from the largest, name them, record the run, and take the model's own answers.
-
-    Args:
-        texts: One an item, to find keywords and names in.
-    """
+    """Number the clusters from the largest, name them, record the run, and take the model's own answers."""
     model, config = state.model.eval(), state.model.config
     if seeding:
         seeding.hold(state)
@@ -213,9 +208,18 @@ def finish(
         )
     if others := state.partition.alternatives:
         state = state.with_log(TrainingLog(settings={OTHER_COUNTS: others}))
-    keywords: list[list[str]] = []
-    if texts is not None:
-        config.cluster_names, keywords = describe_clusters(texts, clusters, config.num_clusters)
+    labels = settings.seeds.name_of_row if settings.seeds else ()
+    result = Clustering(
+        model=model,
+        inputs=replace(inputs, known=frozenset(row for row, label in enumerate(labels) if label >= 0)),
+        embeddings=state.embeddings,
+        words=state.words,
+        clusters=clusters,
+        confidence=confidence,
+        untrained=untrained,
+    )
+    seeded = seeding.names if seeding else ()
+    result = with_names(result, np.flatnonzero(order >= len(seeded)).tolist(), taken=seeded)
     log = (seeding.name(state, clusters, np.argsort(order)) if seeding else state).log
     record_run(
         model,
@@ -226,15 +230,4 @@ def finish(
         settings=log.settings,
     )
     release_freed_memory()
-    labels = settings.seeds.name_of_row if settings.seeds else ()
-    return Clustering(
-        model=model,
-        inputs=replace(inputs, known=frozenset(row for row, label in enumerate(labels) if label >= 0)),
-        embeddings=state.embeddings,
-        words=state.words,
-        clusters=clusters,
-        confidence=confidence,
-        untrained=untrained,
-        keywords=keywords,
-        log=log,
-    )
+    return replace(result, log=log)

@@ -18,7 +18,7 @@ _CHECKED_TEXTS = 2000
 
 
 def open_tutor(sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings) -> Tutor:
-    model, _ = open_reader(TextModel, sheet.texts, settings, {}, task="classification")
+    model, _ = open_reader(TextModel, sheet.texts, settings, {}, task="classification", labels=sheet.paths)
     if len(texts := list(filter(None, sheet.texts))) <= _CHECKED_TEXTS:
         token_warnings(model, texts, model.tokenize(texts))
     classes = len(tree.leaves) if tree else 1

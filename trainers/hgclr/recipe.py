@@ -68,7 +68,7 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
     torch.manual_seed(settings.seed)
     if vector_size(sheet.texts) and not train:
         raise InputError("Without an encoder, the categories' names say nothing. Label a few rows of each.")
-    model, read = _new_model(preset, settings, _taxonomy_values(everything, tree), sheet.texts)
+    model, read = _new_model(preset, settings, _taxonomy_values(everything, tree), sheet)
     model.require_readable(validation.texts)
     reach = (
         model.config.max_length
@@ -144,7 +144,7 @@ def _taxonomy_values(examples: Examples, tree: Taxonomy) -> dict[str, Any]:
 
 
 def _new_model(
-    preset: str, settings: HGCLRSettings, taxonomy: dict[str, Any], texts: list[str]
+    preset: str, settings: HGCLRSettings, taxonomy: dict[str, Any], rows: Examples
 ) -> tuple[Model, list[str]]:
     if unknown := set(settings.config) - {field.name for field in fields(HGCLRConfig)}:
         raise InputError(f"HGCLRConfig has no value named {min(unknown)!r}. Check the spelling.")
@@ -157,4 +157,4 @@ def _new_model(
     HGCLRConfig(**values)  # Bad values are refused before any download.
     if preset == "paper":
         settings = replace(settings, encoder=settings.encoder or PAPER_ENCODER)
-    return open_reader(Model, texts, settings, values, task="classification")
+    return open_reader(Model, rows.texts, settings, values, task="classification", labels=rows.paths)

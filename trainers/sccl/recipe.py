@@ -80,8 +80,7 @@ def fit_sccl(texts: Sequence[str], settings: SCCLSettings) -> Clustering:
         state = or_fast(state, partial(full.tuned, state, train, settings, seeding), is_chosen=is_chosen)
         settings = replace(settings, preset="full") if state.log.losses else settings
     inputs = Inputs.of_texts(texts, item_of_row, quantized=settings.quantize)
-    named = model.main_texts(items)
-    return stages.finish(state, inputs, settings, untrained=embeddings, seeding=seeding, texts=named)
+    return stages.finish(state, inputs, settings, untrained=embeddings, seeding=seeding)
 
 
 def _with_preset(settings: SCCLSettings) -> SCCLSettings:

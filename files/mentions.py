@@ -1,0 +1,71 @@
+"""Cuts answers that touch on several topics into their sentences or clauses."""
+
+import re
+from collections.abc import Sequence
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.main_text import without_markup
+from contrasort.files.tables import Table
+from contrasort.files.tables.text import clean_text, fold
+
+UNITS = ("sentence", "clause")
+SOURCE_COLUMN, TEXT_COLUMN = "source_row", "mention"
+
+_WRAPPED = re.compile(r"(?<=[^\r\n]{60})\r?\n(?=[a-z])")
+_LINE_END = re.compile(r"[\r\n]|<br ?/?>|</(?:p|li|div)>", re.IGNORECASE)
+_BULLET = re.compile(r"^(?:[-*–]|\d{1,2}[.)]) ")
+# ICU takes a full stop before a small letter for an abbreviation's, but many people type no capitals.
+_UNCAPITALISED = re.compile(r"(?<=[a-z]{4}\.) (?=[a-z])")
+_TITLE = re.compile(r"(?:^| )(?:Mrs?|Ms|Dr|Prof|St|Sra?|[A-Z]|\w\.\w)\.$")
+# Each with the least number of words on both sides: "red, green and blue shirts" is one clause.
+_CLAUSE_BREAKS = (
+    (re.compile(r"; |；| [-–—] "), 1),
+    (re.compile(r",? (?:but|however|although|whereas),? ", re.IGNORECASE), 2),
+    (re.compile(r", (?:and |also )?", re.IGNORECASE), 2),
+    (re.compile(r"(?<=\w{4})[，、](?=\w{4})"), 1),
+    (re.compile(r" and (?:also )?", re.IGNORECASE), 3),
+)
+
+
+def split_text(text: str, per: str) -> list[str]:
+    """The cleaned sentences or clauses of `text`. There is at least one, which is blank if the text is."""
+    from icu4py.breakers import SentenceBreaker
+
+    if per not in UNITS:
+        raise InputError(f'per must be "sentence" or "clause"; got {per!r}.')
+    pieces: list[str] = []
+    lines = without_markup(clean_text(_LINE_END.sub(r"\g<0>•", _WRAPPED.sub(" ", text)))).split("•")
+    for line in filter(None, (_BULLET.sub("", own.strip()) for own in lines)):
+        sentences: list[str] = []
+        for sentence in map(str.strip, SentenceBreaker(line, "")):
+            if sentences and _TITLE.search(sentences[-1]):
+                sentence = f"{sentences.pop()} {sentence}"
+            sentences.append(sentence)
+        pieces += (piece for sentence in sentences for piece in _UNCAPITALISED.split(sentence))
+    for pattern, least in _CLAUSE_BREAKS if per == "clause" else ():
+        pieces = [clause for piece in pieces for clause in _cut(piece, pattern, least)]
+    return [piece.strip() for piece in pieces if any(map(str.isalpha, piece))] or [clean_text(text)]
+
+
+def _cut(text: str, pattern: re.Pattern[str], least: int) -> list[str]:
+    pieces, start, marks = [], 0, list(pattern.finditer(text))
+    for mark, end in zip(marks, [*(mark.start() for mark in marks[1:]), len(text)], strict=False):
+        if min(len(text[start : mark.start()].split()), len(text[mark.end() : end].split())) >= least:
+            pieces.append(text[start : mark.start()])
+            start = mark.end()
+    return [*pieces, text[start:]]
+
+
+def by_mention(table: Table, columns: Sequence[str], per: str, *, start: int = 0) -> Table:
+    """`table` with a row for each piece of each row's text, which follows that row's number and cells.
+
+    Args:
+        start: How many rows of the source come before `table`.
+    """
+    texts = map("\n".join, zip(*map(table.values, columns), strict=True))
+    pieces = [(row, piece) for row, text in enumerate(texts) for piece in split_text(text, per)]
+    added = (SOURCE_COLUMN, TEXT_COLUMN)
+    header = [f"input_{name.strip()}" if fold(name) in map(fold, added) else name for name in table.header]
+    rows = [[*table.rows[row], str(start + row + 1), piece] for row, piece in pieces]
+    numbers = [table._numbers[row] for row, _ in pieces]
+    return Table([*header, *added], rows, name=table.name, unit=table._unit, numbers=numbers, path=table.path)
