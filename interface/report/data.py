@@ -55,7 +55,7 @@ class Level:
     keywords: Sequence[Sequence[str]] = ()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ClusterReport(Report):
     """A clustering of texts or images. Its score keys are "acc", "nmi" and "ari".
 
@@ -91,8 +91,17 @@ class ClusterReport(Report):
     duplicate_of: np.ndarray | None = None
     noun: str | None = None
 
+    def __repr__(self) -> str:
+        return f"<ClusterReport {self.title!r}: {len(self.items):,} items, {len(self.names):,} clusters>"
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+    def _repr_html_(self) -> str:
+        from contrasort.report.clusters import cluster_page
+        from contrasort.report.notebook import inline
+
+        return inline(cluster_page(self))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TaxonomyReport(Report):
     """A trained classifier. Its score keys are "micro_f1", "macro_f1", "path_accuracy", "calibration_error".
 
@@ -119,3 +128,12 @@ class TaxonomyReport(Report):
     estimate: "Estimate | None" = None
     sorted_rows: Mapping[Path, int] | None = None
     sorted_paths: Sequence[Sequence[Path]] = ()
+
+    def __repr__(self) -> str:
+        return f"<TaxonomyReport {self.title!r}: {len(self.nodes):,} categories>"
+
+    def _repr_html_(self) -> str:
+        from contrasort.report.notebook import inline
+        from contrasort.report.taxonomy import taxonomy_page
+
+        return inline(taxonomy_page(self))

@@ -22,6 +22,8 @@ from contrasort.report.data import Report
 _FOLDER = Path(__file__).parent
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 MAP_UNITS = 10_000
+_SHARED_SCRIPTS = ("common", "search", "map", "map-svg", "map-controls", "findings")
+_PARTS = {"clusters": ("columns", "similar", "view", "filters", "legend", "cards", "sizes")}
 
 # A score's key, its heading and its meaning.
 _SCORES = {
@@ -56,8 +58,9 @@ def render(page: Page, *, editor: Path | None = None) -> bytes:
             and whose `assets/edit.css`, `edit.js` and `edit-{kind}.js` come after the report's.
     """
     report, kind = page.report, page.kind
-    scripts = [_asset(f"{name}.js") for name in ("common", "map", "map-controls", "findings", kind)]
+    scripts = [_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, *_PARTS.get(kind, ()), kind)]
     styles = [_asset("page.css"), _asset("explorer.css"), _asset("findings.css")]
+    styles += [_asset("clusters.css")] * (kind == "clusters")
     if editor:
         scripts += [_asset("edit.js", editor), _asset(f"edit-{kind}.js", editor)]
         styles.append(_asset("edit.css", editor))

@@ -12,8 +12,9 @@ from contrasort.report.page import to_json
 
 MAX_ROWS = 100_000
 TEXT_LENGTHS = (2_000, 1_000, 500, 250)
+# For the rows' texts, numbers and thumbnails. Codes, cards and scripts have the rest of 20 MB.
+ROW_BYTES = 16_000_000
 TEXT_BYTES = 12_000_000
-# With about 4 MB of numbers for `MAX_ROWS` rows, these keep a report on images under 20 MB.
 PATH_BYTES = 4_000_000
 THUMBNAIL_BYTES = 8_000_000
 MAX_THUMBNAILS = 1_200
@@ -31,23 +32,28 @@ def priority_order(count: int, first: Sequence[int], *, seed: int) -> list[int]:
     return list(dict.fromkeys([*first, *others]))[:MAX_ROWS]
 
 
-def text_length(texts: Iterable[str]) -> int:
-    """The longest of `TEXT_LENGTHS` at which all the texts fit, or else the shortest."""
+def text_length(texts: Iterable[str], each: int) -> int:
+    """The longest of `TEXT_LENGTHS` at which all fit, with `each` bytes of numbers; or else the shortest."""
     lengths = np.fromiter(map(len, texts), dtype=int)
-    fitting = (limit for limit in TEXT_LENGTHS if (np.minimum(lengths, limit) + 20).sum() <= 0.9 * TEXT_BYTES)
+    room = min(TEXT_BYTES, ROW_BYTES - each * len(lengths))
+    fitting = (limit for limit in TEXT_LENGTHS if (np.minimum(lengths, limit) + 20).sum() <= 0.9 * room)
     return next(fitting, TEXT_LENGTHS[-1])
 
 
-def count_fitting(texts: Iterable[str], budget: int) -> int:
-    """How many of the texts, from the first, fit in `budget` bytes of the page."""
+def count_fitting(texts: Iterable[str], each: int, *, images: bool) -> tuple[int, int]:
+    """How many texts fit, from the first, with `each` bytes of numbers; and the bytes left for thumbnails."""
     sizes = np.fromiter((len(to_json(text).encode(errors="replace")) for text in texts), dtype=int)
-    return int(np.searchsorted(sizes.cumsum(), budget, side="right"))
+    for_texts = PATH_BYTES if images else TEXT_BYTES
+    for_all = ROW_BYTES - images * THUMBNAIL_BYTES // 2
+    count = int(((sizes.cumsum() <= for_texts) & ((sizes + each).cumsum() <= for_all)).sum())
+    return count, min(THUMBNAIL_BYTES, ROW_BYTES - int((sizes[:count] + each).sum()))
 
 
-def encode_thumbnails(rows: Sequence[int], thumbnail: Callable[[int], Image.Image | None]) -> dict[int, str]:
-    """Thumbnails as data URLs, for as many of `rows` as fit. No other image is opened."""
+def encode_thumbnails(
+    rows: Sequence[int], thumbnail: Callable[[int], Image.Image | None], room: int
+) -> dict[int, str]:
+    """Thumbnails as data URLs, for as many of `rows` as fit in `room` bytes. No other image is opened."""
     encoded = {}
-    room = THUMBNAIL_BYTES
     for row in rows[:MAX_THUMBNAILS]:
         if (image := thumbnail(row)) is None:
             continue

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from contrasort.report.data import ClusterReport
+from contrasort.report.data import ClusterReport, Level
 from contrasort.report.palette import members_of
 from contrasort.report.projection import CHUNK, unit
 
@@ -16,7 +16,6 @@ class Summary:
     """`typical` and `doubtful` are rows, `closest` a cluster; `label` is the commonest truth, with share."""
 
     id: int
-    name: str
     size: int
     keywords: Sequence[str]
     confidence: float | None
@@ -26,9 +25,9 @@ class Summary:
     label: tuple[str, float] | None
 
 
-def summarise(report: ClusterReport, *, typical: int, doubtful: int) -> list[Summary]:
+def summarise(report: ClusterReport, level: Level, *, typical: int, doubtful: int) -> list[Summary]:
     """Typical rows lie nearest the cluster's mean direction; doubtful rows have its lowest confidence."""
-    members = members_of(np.asarray(report.clusters), len(report.names))
+    members = members_of(np.asarray(level.groups), len(level.names))
     confidence = np.asarray(report.confidence, dtype=float)
     centres = np.zeros((len(members), report.embeddings.shape[1]), dtype=np.float32)
     for centre, rows in zip(centres, members, strict=True):
@@ -55,9 +54,8 @@ def summarise(report: ClusterReport, *, typical: int, doubtful: int) -> list[Sum
         summaries.append(
             Summary(
                 id=cluster,
-                name=report.names[cluster],
                 size=len(rows),
-                keywords=report.keywords[cluster] if len(report.keywords) else (),
+                keywords=level.keywords[cluster] if len(level.keywords) else (),
                 confidence=float(confidence[rows].mean()) if len(rows) else None,
                 typical=best,
                 doubtful=worst,

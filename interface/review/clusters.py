@@ -10,7 +10,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.estimators.clustering import Clusterer
 from contrasort.files.tables.text import fold
 from contrasort.report import ClusterReport
-from contrasort.report.clusters import cluster_page, regrouped_page
+from contrasort.report.clusters import fixed_data, laid_out, regrouped_page
 from contrasort.report.page import Page, counted, render
 from contrasort.report.selection import encode_thumbnail
 from contrasort.review import fields
@@ -59,8 +59,8 @@ class ClusterReview(Review):
         self._clustered, self._start = clustered, clustered.clusterer
         report = self._start.report(title=clustered.title)
         super().__init__(folder, report.items)
-        page, self._layout = cluster_page(report)
-        self._data = page.data
+        page, self._layout = laid_out(report)
+        self._data = fixed_data(report, self._layout)
         self._steps: list[_Step] = []
         self._shown = _Shown([], 0, 0, report, page, [], 0)
         self._from_sheet = bool(clustered.changes)
@@ -114,7 +114,7 @@ class ClusterReview(Review):
 
     @property
     def _noun(self) -> str:
-        return "row" if self._shown.report.thumbnail is None else "image"
+        return str(self._shown.page.context["noun"])
 
     def _noticed(self, entry: Entry, *, undone: bool) -> None:
         if not undone:
@@ -199,8 +199,7 @@ class ClusterReview(Review):
 
 
 def _live_data(shown: _Shown) -> State:
-    live = {key: shown.page.data[key] for key in ("names", "cluster", "confidence", "views", "colours")}
-    return {**live, "version": shown.version, "naming": shown.naming, "moved": shown.moved}
+    return {**shown.page.data, "version": shown.version, "naming": shown.naming, "moved": shown.moved}
 
 
 def _find(name: str, names: list[str]) -> int:

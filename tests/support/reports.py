@@ -7,7 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from contrasort.files.facets import Facet
 from contrasort.report import ClusterReport, TaxonomyReport
+from contrasort.report.data import Level
 
 KETTLES, PANS = ("Home", "Kitchen", "Kettles"), ("Home", "Kitchen", "Pans")
 HOME_OTHER, TOYS_OTHER = ("Home", "Other"), ("Toys", "Other")
@@ -31,6 +33,31 @@ def cluster_report(rows=120, groups=3, **changes):
         embeddings=embeddings,
     )
     return replace(report, **changes)
+
+
+def with_everything(report):
+    """Adds levels, facets and copies. Rows 4 and 8 copy row 0.
+
+    Broad group g holds clusters 2g and 2g + 1. The first half of the rows are in their cluster's fine group
+    2c, and the rest in 2c + 1. Months pass with the rows, and regions and ratings take turns.
+    """
+    rows, count, clusters = np.arange(len(report.items)), len(report.names), report.clusters
+
+    def level(title, groups, size):
+        names = [f"{title.lower()} {group}" for group in range(size)]
+        return [Level(title=title, groups=np.where(clusters < 0, -1, groups), names=names)]
+
+    return replace(
+        report,
+        broader=level("Broad", clusters // 2, (count + 1) // 2),
+        finer=level("Fine", 2 * clusters + 2 * rows // len(rows), 2 * count),
+        facets=[
+            Facet("date", "time", [f"month {month}" for month in range(24)], 24 * rows // len(rows)),
+            Facet("region", "category", ["North", "South"], rows % 3 - 1),
+            Facet("rating", "number", list("12345"), rows % 5),
+        ],
+        duplicate_of=np.where(np.isin(rows, [4, 8]), 0, -1),
+    )
 
 
 def taxonomy_report(**changes):

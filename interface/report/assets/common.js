@@ -8,16 +8,15 @@ const percent = (fraction) => `${Math.round(100 * fraction)}%`;
 const range = (length) => Array.from({ length }, (_, index) => index);
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const fold = (text) => text.normalize("NFKC").toLowerCase();
-const searchTerms = (input) => fold(input.value).split(/\s+/).filter(Boolean);
+const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
 
 function shorten(text, length) {
   if (text.length <= length) return text;
   return `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
-/** An element. Attributes that are functions become listeners; false attributes and children are left out. */
-function element(tag, attributes = {}, ...children) {
-  const node = document.createElement(tag);
+/** Attributes that are functions become listeners; false attributes and children are left out. */
+function filledNode(node, attributes = {}, ...children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node.addEventListener(name, value);
     else if (value !== false) node.setAttribute(name, value);
@@ -26,21 +25,10 @@ function element(tag, attributes = {}, ...children) {
   return node;
 }
 
+const element = (tag, ...content) => filledNode(document.createElement(tag), ...content);
+const shape = (tag, ...content) => filledNode(document.createElementNS("http://www.w3.org/2000/svg", tag), ...content);
 const dot = (colour) => element("i", { class: "dot", style: colour ? `--colour:${colour}` : false });
 const link = (text, click) => element("button", { type: "button", class: "link", dir: "auto", click }, text);
-
-/** A test of whether text number `index` holds every term. Texts are folded when first searched. */
-function searcher(textAt) {
-  const folded = [];
-  return (index, terms) => terms.every((term) => (folded[index] ??= fold(textAt(index))).includes(term));
-}
-
-function highlighted(text, terms) {
-  if (!terms.length) return [text];
-  const pattern = terms.map((term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
-  const parts = text.split(new RegExp(`(${pattern})`, "i"));
-  return parts.map((part, index) => (index % 2 ? element("mark", {}, part) : part));
-}
 
 /** A row's text with the search terms marked. A long one opens on request. */
 function rowText(text, terms) {
@@ -100,12 +88,37 @@ function csvCell(value) {
   return /[",;\t\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
 }
 
+function saveFile(name, type, ...parts) {
+  const href = URL.createObjectURL(new Blob(parts, { type }));
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 function downloadCsv(name, header, rows) {
   const lines = [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`);
   // Without the byte-order mark, Excel reads UTF-8 as a local code page.
-  const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("")], { type: "text/csv" }));
-  element("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  saveFile(name, "text/csv", "\ufeff", lines.join(""));
+}
+
+/** `history.pushState` or `replaceState`. The page works without them, and browsers may refuse them. */
+function recordHistory(method, address) {
+  if (self !== top) return; // A notebook's Back button is the notebook's.
+  try {
+    history[method](null, "", address);
+  } catch (error) {
+    if (error.name !== "SecurityError") throw error;
+  }
+}
+
+// Followed as links, these would take the view out of the address, or load the notebook into its own frame.
+for (const anchor of document.querySelectorAll('a[href^="#"]')) {
+  anchor.addEventListener("click", (event) => {
+    event.preventDefault();
+    recordHistory("pushState", location.href);
+    const section = Object.assign(byId(anchor.getAttribute("href").slice(1)), { tabIndex: -1 });
+    section.focus({ preventScroll: true });
+    section.scrollIntoView();
+  });
 }
 
 for (const button of document.querySelectorAll("[data-copy]")) {

@@ -8,6 +8,7 @@ function controlMap(root, map, { describe, pick }) {
   const tooltip = root.querySelector(".tooltip");
   const pointers = new Map();
   let travelled = 0;
+  let tapped = null;
   let scrolledAt = -Infinity;
 
   function point(index, x, y) {
@@ -34,9 +35,9 @@ function controlMap(root, map, { describe, pick }) {
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
     travelled = pointers.size ? Infinity : 0;
+    tapped = null;
     pointers.set(event.pointerId, placeOf(event));
     canvas.setPointerCapture(event.pointerId);
-    point(null);
   });
   canvas.addEventListener("pointermove", (event) => {
     const [before, now] = [pointers.get(event.pointerId), placeOf(event)];
@@ -45,11 +46,21 @@ function controlMap(root, map, { describe, pick }) {
     drag(before, now, [...pointers.values()].find((place) => place !== now));
   });
   canvas.addEventListener("pointerup", (event) => {
-    if (pointers.delete(event.pointerId) && travelled <= 6) pick(map.pointAt(event.offsetX, event.offsetY, 20));
+    if (pointers.delete(event.pointerId) && travelled <= 6) tapped = { ...placeOf(event), finger: event.pointerType === "touch" };
+  });
+  // Not at pointerup: a tap's click comes later, and would land on whatever picking had moved under the finger.
+  canvas.addEventListener("click", () => {
+    if (!tapped) return;
+    const { x, y, finger } = tapped;
+    const index = map.pointAt(x, y, 20);
+    tapped = null;
+    pick(index);
+    if (finger) point(index, x, y); // A finger cannot hover, and on a phone the list is out of sight.
   });
   canvas.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
   canvas.addEventListener("pointerleave", () => point(null));
   canvas.addEventListener("blur", () => point(null));
+  document.addEventListener("pointerdown", () => point(null));
 
   // The wheel belongs to the page while the reader is scrolling past, or when the map cannot zoom out further.
   addEventListener("scroll", () => (scrolledAt = performance.now()), { passive: true });
@@ -65,6 +76,8 @@ function controlMap(root, map, { describe, pick }) {
 
   const zooms = { in: () => map.zoom(1.6), out: () => map.zoom(1 / 1.6), reset: () => map.reset() };
   for (const button of root.querySelectorAll("button[data-zoom]")) button.addEventListener("click", zooms[button.dataset.zoom]);
+
+  root.querySelector(".save-map").addEventListener("click", () => saveFile("map.svg", "image/svg+xml", mapSvg(map)));
 
   const central = (reach) => map.pointAt(map.width / 2, map.height / 2, reach);
   const keys = {

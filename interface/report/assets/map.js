@@ -14,6 +14,7 @@ class PointMap {
     this.active = null; // The points to show in colour, as a mask; null for all.
     this.labels = []; // { text, x, y, strong }, most important first.
     this.pictures = new Map(); // From a point to its image, most important first.
+    this.key = []; // { text, colour }, for a saved map.
     this.picked = null;
     this.onMove = () => {};
 
@@ -21,6 +22,7 @@ class PointMap {
     this.context = this.canvas.getContext("2d");
     this.placed = range(points.length / 2).filter((index) => points[2 * index] >= 0);
     this.tiles = [];
+    this.drawn = {}; // The layers of points, their radii and the labels, as last drawn.
     this.measure();
     this.view = { x: MAP_UNITS / 2, y: MAP_UNITS / 2, zoom: 1 };
     new ResizeObserver(() => {
@@ -37,7 +39,7 @@ class PointMap {
     for (const index of this.placed) {
       for (const axis of [0, 1]) reach[axis] = Math.max(reach[axis], Math.abs(this.points[2 * index + axis] - MAP_UNITS / 2));
     }
-    this.fit = Math.max(1e-3, Math.min((this.width / 2 - 24) / reach[0], (this.height / 2 - 28) / reach[1]));
+    this.fit = Math.max(1e-3, Math.min((this.width / 2 - 24) / reach[0], (this.height / 2 - 20) / reach[1]));
   }
 
   get scale() { return this.fit * this.view.zoom; }
@@ -81,6 +83,20 @@ class PointMap {
   reset() { this.moveTo(MAP_UNITS / 2, MAP_UNITS / 2, 1); }
   pan(across, down) { this.moveTo(this.view.x - across / this.scale, this.view.y - down / this.scale, this.view.zoom); }
 
+  /** If most of these points are out of sight, goes to them. It zooms no further in. */
+  reveal(indices) {
+    const placed = indices.filter((index) => this.points[2 * index] >= 0);
+    if (2 * placed.filter((index) => this.inView(index)).length >= placed.length) return;
+    const [[left, right], [top, bottom]] = [0, 1].map((axis) => {
+      const places = Float32Array.from(placed, (index) => this.points[2 * index + axis]).sort();
+      const strays = Math.floor(places.length / 20);
+      return [places[strays], places.at(-1 - strays)];
+    });
+    const zoom = Math.min(this.view.zoom, (0.8 * Math.min(this.width / (right - left), this.height / (bottom - top))) / this.fit);
+    if (zoom <= 1) this.reset();
+    else this.moveTo((left + right) / 2, (top + bottom) / 2, zoom);
+  }
+
   /** Zooms so that what lies under (x, y) stays there. */
   zoom(factor, x = this.width / 2, y = this.height / 2) {
     const zoom = Math.min(this.view.zoom * factor, MAX_ZOOM);
@@ -120,12 +136,14 @@ class PointMap {
     context.scale(ratio, ratio);
     const style = getComputedStyle(canvas);
     const [ink, panel, faded] = ["--ink", "--panel", "--edge"].map((name) => style.getPropertyValue(name));
-    const roomEach = Math.sqrt((this.width * this.height) / (this.placed.length + 1));
-    const radius = Math.min(clamp(roomEach / 5.5, 0.7, 4.5) * this.view.zoom ** 0.4, 6);
-    this.drawPoints(radius, faded);
+    const radiusFor = (count) => Math.min(clamp(Math.sqrt((this.width * this.height) / (count + 1)) / 5.5, 0.7, 4.5) * this.view.zoom ** 0.4, 6);
+    // A few active points among many are drawn larger, or they would be lost.
+    const fadedRadius = radiusFor(this.placed.length);
+    const radius = Math.max(fadedRadius, Math.min(3, radiusFor(this.active?.reduce((sum, on) => sum + on, 0) ?? Infinity) / 2));
+    this.drawPoints([fadedRadius, radius], faded);
     this.drawPictures();
     if (!this.sliding) this.drawLabels(ink, panel, style.fontFamily);
-    if (this.picked !== null) {
+    if (this.picked !== null && this.points[2 * this.picked] >= 0) {
       context.beginPath();
       context.arc(...this.screenOf(this.picked), radius + 4, 0, 2 * Math.PI);
       Object.assign(context, { strokeStyle: ink, lineWidth: 2 });
@@ -133,22 +151,25 @@ class PointMap {
     }
   }
 
-  drawPoints(radius, faded) {
+  drawPoints(radii, faded) {
     const { context } = this;
+    const margin = radii[1];
     // Changing the colour is slow, so points are drawn colour by colour, the faded ones first.
     const layers = new Map([[faded, []]]);
     for (const index of this.placed) {
       const x = this.screenX(this.points[2 * index]);
       const y = this.screenY(this.points[2 * index + 1]);
-      if (x < -radius || y < -radius || x > this.width + radius || y > this.height + radius) continue;
+      if (x < -margin || y < -margin || x > this.width + margin || y > this.height + margin) continue;
       const colour = this.isActive(index) ? this.colourOf(index) : faded;
       if (!layers.has(colour)) layers.set(colour, []);
       layers.get(colour).push(x, y);
     }
+    this.drawn = { layers, radii, labels: [] };
     // While the map moves, a share of a great many points stands in for them all.
     const visible = [...layers.values()].reduce((count, places) => count + places.length / 2, 0);
     const stride = this.moving || this.sliding ? Math.ceil(visible / POINTS_IN_MOTION) : 1;
     for (const [colour, places] of layers) {
+      const radius = radii[colour === faded ? 0 : 1];
       Object.assign(context, { fillStyle: colour, globalAlpha: colour === faded ? 0.4 : 0.8 });
       for (let at = 0; at < places.length; at += 2 * stride) {
         if (radius < 1.3) {
@@ -200,6 +221,7 @@ class PointMap {
       const x = clamp(centre, width / 2 + 2, this.width - width / 2 - 2);
       const y = [middle - 11, middle + 13].find((y) => this.claim(taken, { x, y, width: width + 6, height: 22 }));
       if (y === undefined) continue;
+      this.drawn.labels.push({ text, x, y, strong: label.strong });
       context.strokeText(text, x, y);
       context.fillText(text, x, y);
     }

@@ -1,7 +1,7 @@
 // Moves rows, and renames, merges and splits clusters, in the report on a clustering.
 
-const LIVE_PARTS = ["figures", "cluster", "legend", "cards"];
-const noun = data.images ? "image" : "row";
+const LIVE_PARTS = ["figures", "found"];
+const { noun } = data;
 const selected = new Set();
 const dialog = byId("dialog");
 const picker = new Picker(byId("picker"), () => dialog.close());
@@ -11,7 +11,17 @@ let fetching = false;
 // A file holds only some thumbnails. The server has the rest.
 pictures.sourceOf = (row) => thumbnails.get(row) ?? (data.images && data.cluster[row] >= 0 && address(`thumbnail/${data.row[row]}`));
 
-const movable = (row) => data.cluster[row] >= 0;
+const editing = () => shownLevel() === columns.own;
+const movable = (row) => editing() && data.cluster[row] >= 0;
+const chosenCluster = () => (editing() ? spanOf(columns.own)?.[0] : undefined);
+
+function editButtons(label) {
+  const button = (edit, text, words) => element("button", { type: "button", "data-edit": edit, "aria-label": words }, text);
+  return [button("rename", "Rename", `Rename ${label}`), button("merge", "Merge", `Merge ${label} into another`), button("split", "Split", `Split ${label} in two`)];
+}
+cardExtras.of = (cluster) => element("div", { class: "cluster-tools" }, ...editButtons(shorten(data.names[cluster], 100)));
+byId("cluster-tools").append(...editButtons("this cluster"));
+
 const plainRow = list.render;
 list.render = (row) => {
   const parts = plainRow(row);
@@ -37,7 +47,9 @@ function showSelection() {
   Object.assign(byId("select-all"), { checked: all, indeterminate: selected.size > 0 && !all });
   byId("selected").textContent = selected.size ? `${number(selected.size)} selected` : `Select all ${number(listed.length)}`;
   enable(byId("move"), selected.size);
-  const name = data.names[byId("cluster").value];
+  byId("row-tools").hidden = !editing();
+  byId("other-level").hidden = editing();
+  const name = data.names[chosenCluster()];
   byId("cluster-tools").hidden = name === undefined;
   byId("chosen-name").textContent = name ?? "";
 }
@@ -135,22 +147,31 @@ function keepingPlace(redraw) {
   if (hadFocus && !focused.isConnected) (byId(focused.id) ?? list.list).focus({ preventScroll: true });
 }
 
-/** Takes in the clusters as they now are. The map's points stay where they were. */
+/** The changes that keep each level's filter on its group. A merge changes ids, and a rename changes names. */
+function following(before) {
+  const changes = {};
+  for (const [old, group] of before) {
+    const now = columns.groups.find(({ key }) => key === old.key);
+    const found = now?.names.indexOf(old.names[group]) ?? -1;
+    // Other levels are made anew after each edit, so their ids mean nothing.
+    const sameIds = group < 0 || (now === columns.own && now.names.length >= old.names.length);
+    changes[old.key] = found >= 0 ? found : sameIds ? group : null;
+  }
+  return changes;
+}
+
+/** Takes in the clusters, levels and findings as they now are. The map's points stay where they were. */
 function refresh({ html, ...changes }) {
-  const chosen = byId("cluster").value;
-  const [name, count, view] = [data.names[chosen], data.names.length, data.views.indexOf(state.view)];
+  const chosen = columns.groups.filter(spanOf).map((column) => [column, spanOf(column)[0]]);
   Object.assign(data, changes);
-  moved = new Set(data.moved);
-  state.view = data.views[view];
+  [moved, columns] = [new Set(data.moved), readColumns()];
+  alterView(following(chosen), "replaceState");
   // The one place that parses HTML: the report's own template made it, and has escaped every text.
   const fresh = new DOMParser().parseFromString(html, "text/html");
   keepingPlace(() => {
-    for (const id of LIVE_PARTS) byId(id).replaceChildren(...fresh.getElementById(id).childNodes);
-    // A merge changes ids and a rename changes names, so the chosen cluster is followed by either.
-    const found = data.names.indexOf(name);
-    byId("cluster").value = found >= 0 ? found : name === undefined || data.names.length >= count ? chosen : "";
-    showCardPictures();
-    filter();
+    for (const id of LIVE_PARTS) byId(id)?.replaceChildren(...(fresh.getElementById(id)?.childNodes ?? []));
+    buildControls();
+    show();
   });
 }
 
@@ -165,7 +186,7 @@ review.onState = async (now) => {
   }
 };
 
-const moveSelected = () => selected.size && move([...selected]);
+const moveSelected = () => editing() && selected.size && move([...selected]);
 byId("move").addEventListener("click", moveSelected);
 byId("select-all").addEventListener("change", () => {
   const rows = selected.size ? [] : state.listed.filter(movable);
@@ -173,13 +194,13 @@ byId("select-all").addEventListener("change", () => {
   for (const row of rows) selected.add(row);
   keepingPlace(showRows);
 });
+byId("own-level").addEventListener("click", () => go({ level: null }));
 byId("cancel").addEventListener("click", () => dialog.close());
 document.addEventListener("click", ({ target }) => {
   if (!target.dataset?.edit) return;
-  const cluster = Number(target.closest("[data-card]")?.dataset.card ?? byId("cluster").value);
+  const cluster = Number(target.closest("[data-card]")?.dataset.card ?? chosenCluster());
   EDITS[target.dataset.edit](cluster, data.names[cluster]);
 });
 onKeys({ m: moveSelected });
 
-showCardPictures();
-showRows();
+show();

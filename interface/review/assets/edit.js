@@ -2,7 +2,6 @@
 
 const token = new URLSearchParams(location.search).get("token");
 const address = (path) => `/${path}?token=${encodeURIComponent(token)}`;
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const enable = (button, enabled) => button.setAttribute("aria-disabled", !enabled);
 const enabled = (button) => button.getAttribute("aria-disabled") !== "true";
 const STOPPED = "The review has stopped, and takes no more answers. Those that it took are kept: run contrasort review again, and open the address that it prints.";

@@ -1,40 +1,18 @@
 """The reports in Chromium. `open_report` also checks for console errors and network requests."""
 
-import csv
-
 import numpy as np
 import pytest
 from PIL import Image
 
+from contrasort.files.facets import Facet
 from contrasort.report import Suspect
+from contrasort.report.data import Level
+from support.pages import downloaded, listed, place_of, status, zoom
 from support.reports import KETTLES, PANS, blobs, cluster_report, taxonomy_report
 
 MARKUP = '</script><!--<script>"\'><img id=injected src=x onerror="document.title=1">{{ 7 * 7 }}'
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 PIXELS = "() => { map.draw(); return map.canvas.toDataURL(); }"
-
-
-def listed(page):
-    return page.locator("#rows .text").all_inner_texts()
-
-
-def status(page):
-    return page.inner_text("#rows [role=status]")
-
-
-def zoom(page):
-    return float(page.get_attribute("canvas", "data-zoom"))
-
-
-def downloaded(page, button="#download"):
-    with page.expect_download() as download:
-        page.click(button)
-    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def place_of(page, point):
-    return dict(zip("xy", page.evaluate("point => map.screenOf(point)", point), strict=True))
 
 
 def reports_full_of(text):
@@ -43,6 +21,10 @@ def reports_full_of(text):
     clusters = {"items": [text] * 4, "clusters": np.array([0, 1, 2, -1]), "names": [text] * 3, **shared}
     clusters |= {"keywords": [[text]] * 3, "truth": [text] * 4, "reasons": {3: text}}
     clusters["embeddings_before"] = np.eye(4)
+    level = Level(title=text, groups=clusters["clusters"], names=[text] * 3, keywords=[[text]] * 3)
+    clusters |= {"broader": [level], "finer": [level], "descriptions": [text] * 3}
+    clusters["facets"] = [Facet(text, "category", [text, "b"], np.array([0, 0, 1, -1]))]
+    clusters["duplicate_of"] = np.array([-1, 0, 0, -1])
     first, second = (text, text), (text, "b")
     return [
         cluster_report(4, **clusters),
@@ -68,14 +50,15 @@ def test_search_filters_order_and_pages_combine(open_report):
     page.fill("#search", "TOPIC1 about")
     assert status(page) == "1–40 of 40"
     assert page.locator(".card:visible h3 bdi").all_inner_texts() == ["name 1"]
-    page.select_option("#confidence", "high")
+    page.click("#more-filters")
+    page.select_option("[data-filter=confidence]", label="80% and above")
     page.select_option("#order", "sure")
     assert listed(page) == [f"ticket {row} about topic1" for row in range(118, 95, -3)]
     assert [row["row"] for row in downloaded(page)] == [str(row + 1) for row in range(118, 95, -3)]
 
     page.select_option("#cluster", "0")
     assert status(page) == "Nothing matches"
-    page.click("#clear")
+    page.click("#filters .clear")
     assert status(page) == "1–50 of 120"
     page.click(".card >> text=Show 40 rows")
     assert page.input_value("#cluster") == "0"
@@ -90,7 +73,7 @@ def test_the_mouse_picks_zooms_and_drags(open_report):
     assert page.inner_text("#rows [aria-current] .text") == "ticket 7 about topic1"
     assert status(page) == "1–40 of 40"
 
-    page.click("#clear")
+    page.click("#filters .clear")
     page.check("#in-view")
     start = place_of(page, 7)
     page.hover("canvas", position=start)
@@ -138,8 +121,8 @@ def test_each_colouring_and_the_view_before_training_draw_a_different_map(open_r
     page = open_report(report, reduced_motion="reduce", color_scheme="dark")
     pictures = {page.evaluate(PIXELS)}
     page.click("text=Before training")
-    for colouring in ["cluster", "confidence", "truth"]:
-        page.select_option("#colour", colouring)
+    for colouring in ["cluster", "confidence", "true label"]:
+        page.select_option("#colour", label=colouring)
         pictures.add(page.evaluate(PIXELS))
     assert len(pictures) == 4
 
@@ -170,6 +153,7 @@ def test_markup_stays_text(open_report, report):
 @pytest.mark.parametrize("report", reports_full_of("w" * 150), ids=["texts", "images", "taxonomy"])
 def test_nothing_overflows_a_phone(open_report, report):
     page = open_report(report, **PHONE)
+    page.evaluate("byId('more-filters')?.click()")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     clipped = "all => all.filter(box => box.scrollWidth > box.clientWidth).map(box => box.outerHTML)"
     assert page.eval_on_selector_all(".panel:not(.scroll), .tree, .list ol", clipped) == []
@@ -191,6 +175,9 @@ def test_100000_rows_are_all_searchable_in_a_small_document(open_report):
 
     page.fill("#search", "99999")
     assert listed(page) == ["ticket 99999 about topic159"]
+    page.click("#rows .like")
+    assert {text.split()[-1] for text in listed(page)} == {"topic159"}
+    page.click("#filters .clear")
     page.click("#all-cards")
     assert page.locator(".card:visible").count() == 160
 
@@ -211,8 +198,7 @@ def test_nearly_empty_results_still_open(open_report, report, expected):
 
 def test_the_tree_and_the_confusions_lead_to_their_rows(open_report):
     page = open_report(taxonomy_report(suspects=[Suspect("row 9", "=wok", [KETTLES], [PANS], 0.97)]))
-    assert page.inner_text("#tree tr:has-text('Kettles')").split() == ["Kettles", "10", "3", "50%"]
-    assert page.inner_text("#coverage tr:has-text('At least 50%')").split()[-2:] == ["66.7%", "75.0%"]
+    assert page.inner_text("#tree tr:has-text('Kettles')").split()[:4] == ["Kettles", "10", "3", "50%"]
 
     page.press("#tree button:text-is('Pans')", "Enter")
     assert listed(page) == ["copper kettle", "tea pot", "wok"]
@@ -262,6 +248,6 @@ def test_the_commands_that_correct_a_report_can_be_copied(open_report, tmp_path,
     page = open_report(report, permissions=["clipboard-read", "clipboard-write"])
 
     assert f"contrasort {command} " in page.inner_text("#correct") and str(tmp_path) not in page.content()
-    page.click("[data-copy]")
+    page.click("#correct [data-copy]")
     page.get_by_text("Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()") == "contrasort review ."

@@ -8,8 +8,11 @@ from PIL import Image
 
 from contrasort.report import selection, write_cluster_report
 from contrasort.report.charts import ticks, training_charts
+from contrasort.report.data import Level
+from contrasort.report.levels import levels_of, parents
+from contrasort.report.page import to_json
 from contrasort.report.summaries import summarise
-from support.reports import cluster_report, embedded_data
+from support.reports import blobs, cluster_report, embedded_data, with_everything
 
 
 @pytest.fixture
@@ -26,7 +29,7 @@ def test_summaries_pick_central_and_unsure_rows_without_repeats():
         confidence=np.array([1, 1, 1, 0.2, 0.5, 0.5, 1, 1]),
         truth=list("xxxxyyzz"),
     )
-    first, _, last = summarise(report, typical=2, doubtful=2)
+    first, _, last = summarise(report, levels_of(report)[0], typical=2, doubtful=2)
 
     assert (first.size, first.typical, first.doubtful) == (6, [0, 2], [3, 4])
     assert (first.label, first.confidence) == (("x", 4 / 6), pytest.approx(0.7))
@@ -75,7 +78,7 @@ def test_a_sample_is_stated_and_keeps_small_clusters(path, monkeypatch):
     assert Counter(embedded_data(path)["cluster"]) == {0: 47, 1: 1, 2: 1, -1: 1}
     page = path.read_text(encoding="utf-8")
     assert "a sample: 50 of 600" in page
-    assert "597 rows" in page
+    assert embedded_data(path)["sizes"] == [597, 1, 1]
 
 
 def test_long_texts_are_cut_and_the_page_says_so(path):
@@ -92,13 +95,32 @@ def test_a_huge_folder_of_noisy_images_stays_under_20_mb(path):
         200,
         items=[f"holidays/2020/day {row}/IMG_{row}.jpg" for row in range(110_000)],
         thumbnail=lambda row: opened.append(row) or noise,
+        embeddings=blobs(110_000, 200, dim=64)[0],
     )
-    write_cluster_report(path, report)
+    write_cluster_report(path, with_everything(report))
 
     data = embedded_data(path)
     assert path.stat().st_size < 20_000_000
     assert len(opened) <= len(data["thumbnails"]) + 1  # The last one opened did not fit.
     assert {data["cluster"][row] for row, _ in data["thumbnails"]} == set(range(200))
+
+
+@pytest.mark.parametrize("text", ["x" * 3_000, "語" * 80], ids=["long", "wide"])
+def test_texts_give_way_to_the_numbers_of_levels_and_facets(path, monkeypatch, text):
+    monkeypatch.setattr(selection, "ROW_BYTES", 40_000)
+    write_cluster_report(path, with_everything(cluster_report(240, 4, items=[text] * 240)))
+
+    data = embedded_data(path)
+    columns = [data[key] for key in ("row", "item", "cluster", "confidence", "copyOf", "views")]
+    columns += [level["cluster"] for level in data["broader"] + data["finer"]]
+    columns += [facet["codes"] for facet in data["facets"]]
+    assert 36_000 < len(to_json(columns).encode()) < 40_000
+
+
+def test_a_parent_is_the_broader_group_that_holds_most_of_a_groups_rows():
+    fine = Level(title="Fine", groups=np.array([0, 0, 0, 2, -1]), names=list("abc"))
+    broad = Level(title="Broad", groups=np.array([0, 1, 1, 0, -1]), names=list("xy"))
+    assert (parents(fine, broad), parents(broad, None)) == ([1, -1, 0], [-1, -1])
 
 
 def test_thumbnails_match_their_rows_and_carry_no_metadata(path):
@@ -121,6 +143,8 @@ def test_thumbnails_match_their_rows_and_carry_no_metadata(path):
     [
         ({"truth": ["a"]}, "truth needs one entry for each item: 120, not 1"),
         ({"names": ["a"]}, "2 has no name"),
+        ({"finer": [Level(title="Fine", groups=np.zeros(3), names=["a"])]}, "'Fine' needs one entry"),
+        ({"duplicate_of": np.zeros(3)}, "duplicate_of needs one entry"),
     ],
 )
 def test_mismatched_inputs_leave_an_earlier_report_whole(path, change, message):

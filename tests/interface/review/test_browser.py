@@ -2,10 +2,15 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from contrasort.cli import main
+from contrasort.estimators.clustering import Clusterer
+from support.findings import finding
+from support.pages import chips, legend
+from support.reports import with_everything
 from support.reviews import MARKUP, reviewing, sheet
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -126,7 +131,7 @@ def test_clusters_by_mouse(clusters, visit):
         says(page, MARKUP, "#legend")
         says(page, "Nothing matches", "#rows")
 
-        page.click("#clear")
+        page.click("#filters .clear")
         page.click("[aria-label='Merge sky into another']")
         page.locator("#options li", has_text="tools").click()
         expect(page.locator("[data-card]")).to_have_count(4)
@@ -161,6 +166,33 @@ def test_clusters_by_keyboard_with_a_second_tab(clusters, visit):
         says(page, "2 answers", "#progress")
         page.keyboard.press("Control+z")
         says(other, "sport", "#chosen-name")
+
+
+def test_only_the_clusters_are_edited_and_levels_and_findings_keep_in_step(clusters, visit, monkeypatch):
+    plain = Clusterer.report
+
+    def report(self, **options):
+        made = with_everything(plain(self, **options))
+        return replace(made, findings=[finding(sentence=f"One of {len(made.names)} is rising.")])
+
+    monkeypatch.setattr(Clusterer, "report", report)
+    with reviewing(clusters) as client:
+        page = visit(client.address)
+        page.click("#explore [data-level=finer1]")
+        assert page.locator("[data-edit]:visible, #rows input, #move:visible").count() == 0
+        page.select_option("#cluster", label="fine 7")
+        page.click("#own-level")
+        assert page.is_visible("#move") and chips(page) == ["Fine cluster: fine 7"]
+
+        client.answer("merge", cluster="sky", to="tools")
+        says(page, "One of 3 is rising.", "#findings")
+        assert chips(page) == []
+        page.click("#explore [data-level=finer1]")
+        assert set(legend(page)) <= {"Unassigned", *(f"fine {group}" for group in range(6))}
+        page.click(".show-finding")
+        page.reload()
+        assert chips(page) == [f"Cluster: {client.get('/changes')['names'][0]}"]
+        says(page, "1 answer", "#progress")
 
 
 def test_images_by_touch_also_those_that_a_file_would_have_no_room_for(
