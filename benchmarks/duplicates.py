@@ -52,7 +52,8 @@ def _recompressed(item: Any, rng: np.random.Generator) -> bytes:
 
 def _planted(plan: Plan, name: str, seed: int) -> tuple[Clustering, np.ndarray]:
     """A fit of distinct rows followed by copies of some, and the row that each was made from."""
-    rng, settings = np.random.default_rng(seed), {"preset": "fast", "num_clusters": 5, "seed": seed}
+    rng = np.random.default_rng(seed)
+    settings: dict[str, Any] = {"preset": "fast", "num_clusters": 5, "seed": seed}
     if name == "cfpb":
         texts = list(dict.fromkeys(load_texts(plan.data, name, 40 if plan.quick else None)[0]))
         long = [row for row, text in enumerate(texts) if len(text.split()) >= _LEAST_WORDS]
