@@ -57,7 +57,7 @@ class _Shown:
 class ClusterReview(Review):
     def __init__(self, folder: Folder, clustered: Clustered) -> None:
         self._clustered, self._start = clustered, clustered.clusterer
-        report = self._start.report(title=clustered.title)
+        report = self._report(self._start)
         super().__init__(folder, report.items)
         page, self._layout = laid_out(report)
         self._data = fixed_data(report, self._layout)
@@ -167,11 +167,14 @@ class ClusterReview(Review):
         others = counted(followed, f"similar {self._noun}") if followed else "no others"
         return _Step(entry, after, f"{done}, and {others} followed.", followed)
 
+    def _report(self, clusterer: Clusterer[Any]) -> ClusterReport:
+        return clusterer.report(title=self._clustered.title, **self._clustered.report_options)
+
     def _show(self, steps: list[_Step]) -> _Shown:
         old, keys = self._shown, [step.entry["id"] for step in steps]
         if keys == old.keys:
             return old
-        report = self._latest(steps).report(title=self._clustered.title)
+        report = self._report(self._latest(steps))
         naming = old.naming + (list(report.names[: len(old.report.names)]) != list(old.report.names))
         moved = sorted({row for step in steps for row in step.entry.get("rows", ())})
         page, followed = regrouped_page(report, self._layout), sum(step.followed for step in steps)

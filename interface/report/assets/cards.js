@@ -25,7 +25,7 @@ function cardRows(heading, rows, withConfidence) {
 function cardChildren(level, group) {
   const finer = columns.groups[columns.groups.indexOf(level) + 1];
   const children = range(finer?.names.length ?? 0).filter((child) => finer.parents[child] === group);
-  if (!children.length) return [];
+  if (children.length < 2) return [];
   children.sort((first, second) => finer.sizes[second] - finer.sizes[first]);
   const entry = (child) => element("li", {}, groupLink(finer, child, visitCard), element("span", { class: "muted" }, number(finer.sizes[child])));
   const entries = children.slice(0, CHILDREN_AT_FIRST).map(entry);

@@ -215,7 +215,7 @@ class PointMap {
       if (taken.length >= most) break;
       const [centre, middle] = [this.screenX(label.x), this.screenY(label.y)];
       if (label.x < 0 || centre < 0 || centre > this.width) continue;
-      const text = shorten(label.text, this.width < 500 ? 20 : 30).replace(/,[^,]*…$/, "");
+      const text = shorten(label.text, this.width < 500 ? 24 : 36).replace(/,[^,]*…$/, "");
       context.font = `${label.strong ? "600 12px" : "11.5px"} ${font}`;
       const width = context.measureText(text).width + 10;
       const x = clamp(centre, width / 2 + 2, this.width - width / 2 - 2);
