@@ -139,7 +139,13 @@ def _page(report: ClusterReport, summaries: Sequence[Sequence[Summary]], layout:
     context = {
         "images": report.thumbnail is not None,
         "noun": noun,
-        "section": findings_section(report, members(clusters, len(report.names)), report.names, noun=noun),
+        "section": findings_section(
+            report,
+            members(clusters, len(report.names)),
+            report.names,
+            noun=noun if report.sources is None else "row",
+            units=report.sources,
+        ),
         "pictured": len(layout.thumbnails),
         "listed": len(rows),
         "text_length": layout.length,
@@ -161,6 +167,7 @@ def _check(report: ClusterReport) -> None:
         embeddings_before=report.embeddings_before,
         truth=report.truth,
         duplicate_of=report.duplicate_of,
+        sources=report.sources,
         **{f"The facet {facet.column!r}": facet.codes for facet in report.facets},
     )
     require_length(len(report.names), "name", descriptions=list(report.descriptions) or None)

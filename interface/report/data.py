@@ -73,6 +73,7 @@ class ClusterReport(Report):
         broader, finer: Other levels, each from the broadest to the finest.
         duplicate_of: (items,); the index of the first item that this one copies, or -1.
         noun: What an item is called, if not a row or an image.
+        sources: (items,); for parts of rows, a number for each one's row. The findings' charts count those.
     """
 
     items: Sequence[str]
@@ -90,6 +91,7 @@ class ClusterReport(Report):
     finer: Sequence[Level] = ()
     duplicate_of: np.ndarray | None = None
     noun: str | None = None
+    sources: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"<ClusterReport {self.title!r}: {len(self.items):,} items, {len(self.names):,} clusters>"

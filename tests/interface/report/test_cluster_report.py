@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from contrasort.files.facets import Facet
 from contrasort.report import selection, write_cluster_report
 from contrasort.report.charts import ticks, training_charts
 from contrasort.report.data import Level
@@ -115,6 +116,12 @@ def test_texts_give_way_to_the_numbers_of_levels_and_facets(path, monkeypatch, t
     columns += [level["cluster"] for level in data["broader"] + data["finer"]]
     columns += [facet["codes"] for facet in data["facets"]]
     assert 36_000 < len(to_json(columns).encode()) < 40_000
+
+
+def test_charts_count_the_rows_that_mentions_come_from(path):
+    facet = Facet("region", "category", ["North"], np.zeros(120, dtype=int))
+    write_cluster_report(path, cluster_report(facets=[facet], noun="mention", sources=np.arange(120) // 3))
+    assert "100% of 40<" in path.read_text(encoding="utf-8")
 
 
 def test_a_parent_is_the_broader_group_that_holds_most_of_a_groups_rows():
