@@ -143,7 +143,7 @@ def _page(report: ClusterReport, summaries: Sequence[Sequence[Summary]], layout:
             report,
             members(clusters, len(report.names)),
             report.names,
-            noun=noun if report.sources is None else "row",
+            noun=noun if report.sources is None else "answer",
             units=report.sources,
         ),
         "pictured": len(layout.thumbnails),
