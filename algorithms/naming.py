@@ -86,7 +86,7 @@ def name_mixed_groups(vocabulary: Vocabulary, groups: np.ndarray, count: int) ->
         holds = phrases.holds_term[np.asarray(groups)[vocabulary.rows] == group][:, columns].toarray()
         worth = np.array([term.score / term.rows for term in options.values()])
         worth[phrases.words[[term.phrase for term in options.values()]] > 1] *= _PHRASE_BONUS
-        left, parts = np.ones(len(holds), np.bool_), []
+        left, parts = np.ones(len(holds), np.bool_), list[str]()
         while len(parts) < _MOST_JOINED and 2 * left.sum() > len(left) and holds[left].any():
             best = int((holds[left].sum(axis=0) * worth).argmax())
             if not holds[left, best].any():

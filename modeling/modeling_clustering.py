@@ -109,11 +109,11 @@ class ClusteringModel(ContrasortModel):
         order = logits.argmax(1, True) if top_k == 1 else (-logits).argsort(dim=1, stable=True)[:, :top_k]
         names, answers = self.config.names, []
         for ranking in zip(order.tolist(), logits.float().softmax(1).gather(1, order).tolist(), strict=True):
-            best, *others = (
+            ranked: list[dict[str, Any]] = [
                 {"cluster": key, "cluster_name": names[key], "confidence": round(value, CONFIDENCE_DIGITS)}
                 for key, value in zip(*ranking, strict=True)
-            )
-            answers.append(best | {"alternatives": others} if top_k > 1 else best)
+            ]
+            answers.append(ranked[0] | {"alternatives": ranked[1:]} if top_k > 1 else ranked[0])
         return answers
 
     @torch.inference_mode()

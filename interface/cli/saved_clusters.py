@@ -80,7 +80,7 @@ class SavedClusters:
     def analysed(self, items: Items, arguments: argparse.Namespace) -> Items:
         """`items` with the analysis that the flags ask for, or else that the folder had."""
         written = Written.read(self.assignments.parent) if self.assignments else None
-        return items.analysed(arguments, written and written.analysis)
+        return items.analysed(arguments, written.analysis if written else None)
 
     def load(self, arguments: argparse.Namespace, items: Items | None) -> "Clusterer":
         """The model's estimator, which repeats the fit's own random choices."""

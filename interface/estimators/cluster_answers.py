@@ -242,6 +242,7 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
             facets=facets,
             findings=self._find(facets, sources),
             duplicate_of=self.duplicates() if duplicates else None,
+            sources=_numbered(sources, result),
             noun=None if sources is None else "mention",
         )
 

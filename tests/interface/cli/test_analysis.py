@@ -27,17 +27,12 @@ def rows_of(path):
 def analysed(tmp_path_factory, text_encoder):
     """Fruit comes late in the year, and tools are in the north. The last two rows are a copy and a blank."""
     folder, rng = tmp_path_factory.mktemp("analysed"), random.Random(0)
-    rows = [
-        [
-            text,
-            f"2025-{1 + int(12 * rng.random() ** (0.2 if topic == 'fruit' else 1)):02}-{rng.randint(1, 28):02}",
-        ]
-        + [
-            "North" if rng.random() < (0.9 if topic == "tools" else 0.2) else rng.choice(["East", "West"]),
-            topic,
-        ]
-        for text, topic in zip(*topic_texts(70), strict=True)
-    ]
+    rows = []
+    for text, topic in zip(*topic_texts(70), strict=True):
+        month = 1 + int(12 * rng.random() ** (0.2 if topic == "fruit" else 1))
+        is_north = rng.random() < (0.9 if topic == "tools" else 0.2)
+        region = "North" if is_north else rng.choice(["East", "West"])
+        rows.append([text, f"2025-{month:02}-{rng.randint(1, 28):02}", region, topic])
     save(folder / "rows.csv", [["text", "day", "region", "topic"], *rows, rows[0], ["", *rows[0][1:]]])
     flags = [
         "--by",

@@ -42,6 +42,7 @@ def test_what_the_page_shows_is_what_save_writes_and_the_model_predicts(clusters
     assert {path.name for path in clusters.iterdir()} == {
         ".record.json",
         "assignments.csv",
+        "clusters.csv",
         "model",
         "report.html",
     }
@@ -54,7 +55,7 @@ def test_undo_goes_back_exactly_and_no_action_lays_out_the_map_again(clusters, m
 
         def shown():
             changes = client.get("/changes")
-            return [changes[key] for key in ("names", "cluster", "confidence", "views")]
+            return [changes[key] for key in ("names", "cluster", "confidence", "anchors")]
 
         seen = []
         for do, fields in [
