@@ -16,6 +16,7 @@ _ADDRESS = re.compile(r"(?:https?://|www\.)\S+|[\w.+-]{1,64}@[\w-]+\.[\w.-]+")
 # Publishers mask names and numbers as XXXX.
 _MASK = re.compile(r"x{2,}[\dx-]*")
 _SPELLINGS_READ = 50
+_LONGEST_ACRONYM = 5
 
 
 class Phrases:
@@ -97,7 +98,8 @@ class Phrases:
         inside = [text for text, before in seen if before[:1].isalnum() and before[1:] == " "]
         is_plain = 4 * sum(text == text.lower() for text, _ in seen) >= len(seen)
         is_initial = usual == usual.capitalize() and usual not in inside
-        return usual.lower() if is_plain or is_initial else usual
+        is_shouted = usual.isupper() and max(map(len, usual.split())) > _LONGEST_ACRONYM
+        return usual.lower() if is_plain or is_initial or is_shouted else usual
 
 
 def _numbered(values: list[str]) -> tuple[np.ndarray, list[str]]:

@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from importlib.resources import files
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,7 +14,7 @@ from benchmarks.data import load_texts
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.timing import CONTRASORT, best_times, timed_python, with_ratios, write_texts
-from contrasort import SCCLModel, examples
+from contrasort import SCCLModel
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.files.tables import read_table
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER, load_text_model
@@ -61,7 +62,7 @@ def start_up(plan: Plan) -> list[Row]:
 def first_command(plan: Plan) -> list[Row]:
     """The README's first command, beside importing transformers; the best of five, taken alternately."""
     with tempfile.TemporaryDirectory() as folder:
-        sample = Path(examples.__file__).with_name("tickets.csv")
+        sample = files("contrasort.examples") / "tickets.csv"
         commands = {
             f"`{_IMPORT}`": ("-c", _IMPORT),
             "The README's first command": (*CONTRASORT, "cluster", sample, "--out", folder, "--overwrite"),

@@ -16,6 +16,8 @@ Rows = tuple[int, ...]
 _SAMPLE_ROWS = 4000
 _LEAST_ROWS = 5
 _LONG = 60  # In characters.
+# Short passages in fewer rows than this, all told, bend no cluster.
+_NOTABLE_SHARE = 0.05
 # These bound the embedding that the test costs. Few rows are enough to see that most passages are topics.
 _MOST_TESTED = 40
 _TESTED_ROWS = (12, 48)
@@ -72,6 +74,9 @@ class _Recurring:
         start, end = self.spans(row, self.groups[group])[-1]
         return next(run for run in joined(self.spans(row, keys)) if run[0] <= start and end <= run[1])
 
+    def is_long(self, group: Rows) -> bool:
+        return bool(np.median([np.ptp(self.run(row, group)) for row in group[: _TESTED_ROWS[0]]]) >= _LONG)
+
     def stands_apart(self, group: Rows) -> bool:
         """Whether it is mostly long, or near an end. A short one inside a text is a name or a phrase."""
         runs = [(*self.run(row, group), len(self.texts[row])) for row in group[: _TESTED_ROWS[0]]]
@@ -98,6 +103,8 @@ def find_boilerplate(
         for rows in _unrelated_groups(found, vectors)
         if not _tells_a_label([found.texts[row] for row in rows], labels)
     ]
+    if len({row for rows in unrelated for row in rows}) < _NOTABLE_SHARE * len(found.texts):
+        unrelated = list(filter(found.is_long, unrelated))
     keys = [key for rows in unrelated for key in found.groups[rows]]
     if not keys:
         return Boilerplate([], [])

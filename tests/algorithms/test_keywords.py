@@ -122,8 +122,13 @@ def test_unassigned_rows_are_ignored():
 
 
 def test_capitals_stay_only_where_they_belong_to_the_phrase():
-    groups = thrice("my Wells Fargo"), ["Refund it", "Refund me", "Refund us"], thrice("SQL")
-    assert describe(*groups)[0] == ["Wells Fargo", "refund", "SQL"]
+    groups = (
+        thrice("my Wells Fargo"),
+        ["Refund it", "Refund me", "Refund us"],
+        thrice("SQL"),
+        thrice("URGENT"),
+    )
+    assert describe(*groups)[0] == ["Wells Fargo", "refund", "SQL", "urgent"]
 
 
 # Model-written.

@@ -101,10 +101,17 @@ def test_a_repeated_answer_is_not_boilerplate(rows, text_encoder):
     assert "only" not in texts[-1] or model.main_texts(texts) == texts
 
 
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_rare_passage_is_left_out_only_if_it_is_long(text_encoder, is_long):
+    passage = " Hammer, drill and saw" + ", about my melon and my storm" * 2 * is_long
+    rows = [text + passage * (row % 25 == 0) for row, text in enumerate(topic_texts(100)[0])]
+    assert bool(TextClusterer(4, encoder=text_encoder).fit(rows).model_.config.boilerplate) == is_long
+
+
 def test_a_passage_that_tells_a_label_is_not_boilerplate(text_encoder):
     texts, topics = topic_texts()
-    rows = [f"{text}. Refund my whole order now." if row % 4 == 0 else text for row, text in enumerate(texts)]
-    labels = [topic + " | refund" * (row % 4 == 0) for row, topic in enumerate(topics)]
+    rows = [text + " Hammer, drill and saw" * (row % 3 == 0) for row, text in enumerate(texts)]
+    labels = [topic + " | refund" * (row % 3 == 0) for row, topic in enumerate(topics)]
     assert TextClusterer(4, encoder=text_encoder).fit(rows).model_.config.boilerplate
     assert HierarchicalClassifier(encoder=text_encoder).fit(rows, labels).model_.main_texts(rows) == rows
 
@@ -130,7 +137,7 @@ def test_mixed_languages_get_the_multilingual_encoder(caplog):
 def test_a_named_encoder_stays_and_gets_advice_from_a_tenth(text_encoder, caplog, foreign, is_advised):
     texts = topic_texts()[0] + [f"mein Paket {n} ist immer noch nicht angekommen" for n in range(foreign)]
     assert TextClusterer(4, encoder=text_encoder).fit(texts).model_.config.encoder_name.startswith("tiny")
-    assert (f"Try --encoder {MULTILINGUAL_ENCODER}" in caplog.text) == is_advised
+    assert (f'Try encoder="{MULTILINGUAL_ENCODER}"' in caplog.text) == is_advised
 
 
 def test_emoji_that_the_encoder_cannot_tell_apart_name_one_that_can(text_encoder):

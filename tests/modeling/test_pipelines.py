@@ -43,7 +43,7 @@ def test_data_sets_stream_and_missing_texts_stay_unassigned(trained):
     for bad, options, message in [
         (rows, {}, "not the whole table"),
         ([Image.new("RGB", (4, 4))], {}, "sorts texts"),
-        (["apple"], {"top_k": 2}, "does not apply"),
+        (["apple"], {"min_confidence": 0.5}, "does not apply"),
         (["apple"], {"batch_size": 0}, "at least 1"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -43,9 +43,16 @@ def test_a_corrected_row_is_drawn_to_its_cluster_and_ids_names_and_corrections_s
     assert corrected.model_.config.training_run["losses"] == []
 
 
-def test_a_harmful_run_leaves_the_model_as_it_was(corrected):
+def test_a_harmful_run_leaves_the_model_as_it_was(corrected, monkeypatch):
+    def ruin(model, _):
+        for parameter in model.encoder.parameters():
+            parameter.data.add_(1)
+        noise = np.random.default_rng(0).normal(size=corrected._result.embeddings.shape)
+        return Trained(noise.astype(np.float32), TrainingLog())
+
+    monkeypatch.setattr(TextClusterer, "_training", lambda *_, **__: ruin)
     weights = {name: tensor.clone() for name, tensor in corrected.model_.state_dict().items()}
-    corrected.set_params(training_args={"max_steps": 4, "learning_rate": 30.0}).fine_tune()
+    corrected.fine_tune()
 
     assert corrected.changes_ == ["Fine-tuning was undone, so the clusters are as they were."]
     torch.testing.assert_close(corrected.model_.state_dict(), weights)

@@ -100,6 +100,7 @@ def test_the_cluster_command_goes_on_from_its_checkpoint(text_encoder, tmp_path,
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         ".record.json",
         "assignments.csv",
+        "clusters.csv",
         "model",
         "report.html",
     ]

@@ -54,6 +54,7 @@ def test_cluster_writes_every_row_a_report_and_a_model(results):
     assert sorted(path.name for path in results.iterdir()) == [
         ".record.json",
         "assignments.csv",
+        "clusters.csv",
         "model",
         "report.html",
     ]
@@ -141,7 +142,7 @@ def test_predict_refuses_what_cannot_work(results, tickets, tmp_path, capsys):
         ([tmp_path / "absent", tickets, *out], "no model folder"),
         ([tmp_path, tickets, *out], "not a contrasort model"),
         ([results, tmp_path / "other.csv", *out], "'body'"),
-        ([results, tickets, *out, "--top-k", "2"], "does not apply"),
+        ([results, tickets, *out, "--min-confidence", "0.5"], "does not apply"),
         ([results, tickets, "--out", tickets], "replace an input"),
     ]:
         assert main(["predict", *map(str, arguments)]) == 2

@@ -36,7 +36,10 @@ def commands(folder, source, encoder):
     ]
 
 
-def test_two_processes_share_the_embedding_and_write_what_one_does(text_encoder, tmp_path):
+def test_two_processes_share_the_embedding_and_write_what_one_does(text_encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "CONTRASORT_CACHE", str(tmp_path / "cache")
+    )  # A partly filled one changes the batches.
     source = str(
         write_csv(tmp_path / "rows.csv", [("text", "topic"), *zip(*labelled_texts(250), strict=True)])
     )

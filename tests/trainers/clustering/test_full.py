@@ -175,7 +175,7 @@ def test_auto_says_that_it_fine_tunes_and_ctrl_c_keeps_fasts_result(text_encoder
     monkeypatch.setattr(recipe, "_is_worth_tuning", lambda *_: True)
     with caplog.at_level(logging.INFO, "contrasort"):
         assert fitted("auto").config.training_run["preset"] == "full"
-    assert "--preset fast skips that" in caplog.text and "should take about 1 minute." in caplog.text
+    assert 'preset="fast" skips that' in caplog.text and "should take about 1 minute." in caplog.text
 
     monkeypatch.setattr(full.stages, "refit_by_teaching", interrupted)
     stopped = fitted("auto")

@@ -193,7 +193,7 @@ def test_auto_says_that_it_fine_tunes_and_for_how_long(text_encoder, monkeypatch
     with caplog.at_level(logging.INFO, "contrasort"):
         run = fit(text_encoder, mostly_blank()[0], "auto", max_steps=5)
 
-    assert "--preset fast skips that" in caplog.text and "should take about 1 minute." in caplog.text
+    assert 'preset="fast" skips that' in caplog.text and "should take about 1 minute." in caplog.text
     assert run.model.config.training_run["preset"] == "full"
 
 
