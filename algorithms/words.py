@@ -10,10 +10,13 @@ from Stemmer import Stemmer
 
 from contrasort.algorithms.languages import other_languages
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+# A run of these is one loanword, which ICU would cut up if it does not know it.
+_KATAKANA = r"\p{Katakana}ー"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}{_KATAKANA}]]"
 _WORD = regex.compile(
-    rf"(?V1)([[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+)|{_LETTER}(?:[{_LETTER}\p{{M}}\u200c\u200d]|['’-](?={_LETTER}))*"
+    rf"(?V1)([[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+)|[{_KATAKANA}]+|"
+    rf"{_LETTER}(?:[{_LETTER}\p{{M}}\u200c\u200d]|['’-](?={_LETTER}))*"
 )
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:['-][A-Za-z0-9]+)*")  # Faster than `regex`.
 # Japanese writes its endings and particles in this script, and ICU's pieces of them are in no list.

@@ -12,7 +12,7 @@ class ClusteringConfig(ContrasortConfig):
     Args:
         num_clusters: The papers' K.
         cluster_names: One name a cluster. Without names, clusters are called by their number.
-        descriptions: A sentence about a cluster, by its name.
+        descriptions, keywords: What a namer has said of a cluster, by its name.
         levels: A `broad` level has each cluster's group in `of_cluster`. A `fine` one has each prototype's in
             `of_prototype`, and each group's cluster in `owner`. Both have `names`, blank where there is none.
         num_centres: The head's centres, if some cluster has several; 0 for one a cluster.
@@ -26,6 +26,7 @@ class ClusteringConfig(ContrasortConfig):
     num_clusters: int = 8
     cluster_names: list[str] | None = None
     descriptions: dict[str, str] | None = None
+    keywords: dict[str, list[str]] | None = None
     levels: dict[str, dict[str, list[Any]]] | None = None
     num_centres: int = 0
     num_gates: int = 0

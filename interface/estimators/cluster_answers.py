@@ -101,7 +101,7 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
         """Each cluster's, the most distinctive first, from the items that were last sorted."""
         if not hasattr(self, "_result"):
             raise AttributeError("keywords_ needs the items. Call fit first, or pass them to assign.")
-        return [list(own) for own in self._described("keywords_").keywords or [[]] * self.n_clusters_]
+        return [list(own) for own in self._described("keywords_").keywords]
 
     def predict(self, X: Items) -> np.ndarray:
         """Each item's cluster."""

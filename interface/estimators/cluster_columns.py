@@ -61,7 +61,7 @@ def summary_of(result: Clustering, sources: np.ndarray | None) -> dict[str, list
         answers = len(np.unique(sources[labels >= 0]))
         columns["source_rows"] = [len(np.unique(sources[own])) for own in rows]
         columns["source_share"] = [round(own / answers, 4) for own in columns["source_rows"]]
-    columns["keywords"] = [", ".join(own) for own in result.keywords] or [""] * len(rows)
+    columns["keywords"] = [", ".join(own) for own in result.keywords]
     columns["examples"], names = [], result.inputs.item_names(result.model)
     for items in members_of(result.clusters, config.num_clusters):
         vectors = unit(features[items])

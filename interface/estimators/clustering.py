@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -151,15 +151,12 @@ class Clusterer(ClusterAnswers[Model]):
             edited = apply_edits(self.model_, edits, items, seed=seed)
         counts = {"corrections": len(edits.move), "merges": len(edits.merge), "splits": len(edits.split)}
         record_changes(self.model_.config, counts)
+        renamed = {before[key]: self.cluster_names_[edited.new_ids[key]] for key in edits.rename}
+        keep_descriptions(self.model_.config, renamed)
         if items is not None:
             unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
             unnamed += edited.halves.values()
-            after = items.reassigned()
-            if not edits.reshapes:  # A photo group's keywords cannot be found again.
-                after = replace(after, keywords=items.keywords, vocabulary=items.vocabulary)
-            self._adopt(named_by(namer, with_names(after, unnamed), unnamed), X)
-        renamed = {before[key]: self.cluster_names_[edited.new_ids[key]] for key in edits.rename}
-        keep_descriptions(self.model_.config, renamed)
+            self._adopt(named_by(namer, with_names(items.reassigned(), unnamed), unnamed), X)
         self.changes_ = edited.describe(edits, before, self.cluster_names_)
         if items is not None and edits.move:
             emptied = {edited.new_ids[cluster] for cluster in set(items.clusters)} - set(self.labels_)

@@ -157,6 +157,13 @@ def test_names_in_other_languages(first, second, expected):
     assert describe(*(own.split("|") for own in (first, second)))[0] == expected
 
 
+def test_a_japanese_loanword_stays_whole():
+    assert (
+        describe(["牛乳をリマインドして", "明日リマインドする", "リマインドを消す"], thrice("tea"))[0][0]
+        == "リマインド"
+    )
+
+
 def test_one_cluster_is_named_by_its_commonest_words():
     assert describe(["late parcel", "parcel lost", "my parcel"])[0] == ["parcel"]
 

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from transformers import ViTConfig, ViTForImageClassification, ViTImageProcessorPil
 
-from contrasort import InputError
+from contrasort import ImageClusterer, InputError
 from contrasort.steering.namer import Named, open_namer
 from contrasort.steering.namer_images import telling_labels
 from support.tiny_images import coloured_images
@@ -49,3 +49,12 @@ def test_only_a_classifier_with_named_classes_is_taken(tmp_path, text_encoder, i
     for folder in (text_encoder, image_encoder, save_classifier(tmp_path, [f"LABEL_{n}" for n in range(3)])):
         with pytest.raises(InputError, match="such as google/vit-base-patch16-224"):
             open_namer(folder, images=True)
+
+
+def test_a_clusterers_labels_are_saved_and_follow_a_new_name(tmp_path, image_encoder):
+    images, namer = coloured_images(6)[0], save_classifier(tmp_path / "namer", ["cherry", "lime", "plum"])
+    ImageClusterer(3, encoder=image_encoder, namer=namer).fit(images).save_pretrained(tmp_path / "model")
+    saved = ImageClusterer.from_pretrained(tmp_path / "model")
+    names = saved.cluster_names_
+    assert sorted(names) == ["cherry", "lime", "plum"]
+    assert saved.edit(images, rename={0: "Mine"}).keywords_ == [[name] for name in names]

@@ -4,6 +4,8 @@ import torch
 
 from contrasort import ImageClusterer, InputError, TextClusterer
 from contrasort.algorithms.geometry import unit
+from contrasort.trainers.clustering.result import TrainingLog
+from contrasort.trainers.clustering.stages import Trained
 from support.tiny import topic_texts
 from support.tiny_images import coloured_images
 

@@ -15,8 +15,11 @@ from contrasort.trainers.clustering.result import Clustering
 
 
 def with_keywords(result: Clustering) -> Clustering:
-    """`result` with its vocabulary and each cluster's keywords, if it is of texts."""
-    if result.vocabulary or result.inputs.images is not None:
+    """`result` with each cluster's keywords: of texts, from its vocabulary; of images, a namer's."""
+    if result.inputs.images is not None:
+        config = result.model.config
+        return replace(result, keywords=[(config.keywords or {}).get(name, []) for name in config.names])
+    if result.vocabulary:
         return result
     vocabulary = Vocabulary(result.inputs.item_names(result.model), result.clusters)
     terms = vocabulary.terms(result.clusters, result.model.config.num_clusters)
