@@ -62,6 +62,22 @@ def test_committed_corrections_hold_and_a_committed_sheet_takes_more(folder, tmp
     assert sheet(tmp_path / "new")[3]["cluster_name"] == "Mine"
 
 
+@pytest.mark.parametrize("folder", SETS[1:], ids=lambda folder: folder.name)
+def test_committed_mentions_are_read_as_they_were_and_their_analysis_carries_on(folder, tmp_path):
+    config, old = load_model(folder / "mentions").config, sheet(folder / "mentions")
+    assert config.boilerplate and config.prompt and config.reads_chunks and config.levels
+    predict = ["predict", str(folder / "mentions"), str(folder / "answers.csv"), "--levels"]
+    assert main([*predict, "--out", str(tmp_path / "assignments.csv")]) == 0
+    assert main(["edit", str(folder / "mentions"), "--rename", "0=Mine", "--out", str(tmp_path / "new")]) == 0
+    assert (tmp_path / "new" / "findings.csv").is_file()
+    for new in (sheet(tmp_path), sheet(tmp_path / "new")):
+        for name in ("mention", "cluster"):
+            assert [row[name] for row in new] == [row[name] for row in old]
+    assert [row["fine_name"] for row in sheet(tmp_path)] == [row["fine_name"] for row in old]
+    confidences = [[float(row["confidence"]) for row in rows] for rows in (sheet(tmp_path), old)]
+    assert confidences[0] == roughly(confidences[1])
+
+
 @each_set
 def test_a_committed_checkpoint_resumes_to_the_same_losses(folder, tmp_path):
     history = train_briefly(load_model(folder / "sccl"), tmp_path, folder / "checkpoint-2")

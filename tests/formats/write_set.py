@@ -107,6 +107,25 @@ def write(folder, scratch):
     flags = ["--clusters", "4", "--encoder", text_encoder, "--out", str(scratch / "results")]
     assert main(["cluster", str(source), *flags]) == 0
     shutil.copytree(scratch / "results", folder / "results", ignore=shutil.ignore_patterns("*.py", "*.html"))
+    write_mentions(folder, scratch, text_encoder)
+
+
+def write_mentions(folder, scratch, text_encoder):
+    """A result with a prompt, boilerplate, chunks, mentions, levels and findings, and its input."""
+    texts, topics = topic_texts(30)
+    answers = [
+        f"{one} Sent from my tablet!<br>{other}" for one, other in zip(texts[::2], texts[1::2], strict=True)
+    ]
+    rows = zip([*answers[1:], "fog rain " * 50], topics[::2], strict=True)
+    source = write_csv(folder / "answers.csv", [["text", "kind"], *rows])
+    flags = ["--per", "sentence", "--prompt", "about ", "--levels", "--by", "kind", "--clusters", "2"]
+    assert (
+        main(["cluster", str(source), *flags, "--encoder", text_encoder, "--out", str(scratch / "mentions")])
+        == 0
+    )
+    shutil.copytree(
+        scratch / "mentions", folder / "mentions", ignore=shutil.ignore_patterns("*.py", "*.html")
+    )
 
 
 if __name__ == "__main__":
