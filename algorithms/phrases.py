@@ -8,11 +8,16 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
+from contrasort.algorithms.privacy import NUMBERS
 from contrasort.algorithms.words import Language, word_spans
 
 LONGEST = 40  # In characters.
 _MOST_WORDS = 4
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S+|[\w.+-]{1,64}@[\w-]+\.[\w.-]+")
+_NUMBERS, _DIGIT = (
+    re.compile(rf"\b[a-z-]{{0,20}}(?:{NUMBERS})\w*|{NUMBERS}", re.IGNORECASE),
+    re.compile(r"\d"),
+)
 # Publishers mask names and numbers as XXXX.
 _MASK = re.compile(r"x{2,}[\dx-]*")
 _SPELLINGS_READ = 50
@@ -31,9 +36,7 @@ class Phrases:
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
-        texts = [
-            _ADDRESS.sub("|", text) if "@" in text or "/" in text or "ww" in text else text for text in texts
-        ]
+        texts = [_without_private(text) for text in texts]
         self._text, language = "\n".join(texts), Language.of(texts)
         spans = [np.fromiter(chain.from_iterable(word_spans(text)), np.int64) for text in texts]
         row = np.repeat(np.arange(len(texts)), [len(own) // 2 for own in spans])
@@ -100,6 +103,12 @@ class Phrases:
         is_initial = usual == usual.capitalize() and usual not in inside
         is_shouted = usual.isupper() and max(map(len, usual.split())) > _LONGEST_ACRONYM
         return usual.lower() if is_plain or is_initial or is_shouted else usual
+
+
+def _without_private(text: str) -> str:
+    """Or a part of an address or a number would pass for a word."""
+    text = _ADDRESS.sub("|", text) if "@" in text or "/" in text or "ww" in text else text
+    return _NUMBERS.sub("|", text) if _DIGIT.search(text) else text
 
 
 def _numbered(values: list[str]) -> tuple[np.ndarray, list[str]]:

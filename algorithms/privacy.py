@@ -6,6 +6,9 @@ import unicodedata
 # Only common endings count without a path, so that "Node.js" and "file.txt" pass. ASP.NET is no site either.
 _ENDINGS = "com|org|edu|gov|info|biz|io|co|eu|us|uk|de|fr|es|it|nl|jp|cn|ru|br|au|ca|ch"
 _NET = "(?<!asp.)(?<!ado.)(?<!vb.)net"
+_STREETS = "street|st|road|rd|avenue|ave|lane|boulevard|blvd|square"
+# Five digits, however grouped, since a year has four; and a house with its street, as English writes them.
+NUMBERS = rf"\d(?:[ ().,/\u2010-\u2015-]{{0,2}}\d){{4,}}|\b\d+[a-z]? (?:\w+ ){{1,2}}(?:{_STREETS})\b"
 _PRIVATE = re.compile(
     "|".join(
         [
@@ -13,7 +16,7 @@ _PRIVATE = re.compile(
             r"://|\b(?:www\.|mailto:)\w",
             rf"\w\.(?:{_ENDINGS}|{_NET})(?![a-z0-9])",
             r"\w\.(?!js/)[a-z]{2,}/\w",
-            r"\d(?:[ ().,/\u2010-\u2015-]{0,2}\d){4}",  # Five digits, however grouped. A year has four.
+            NUMBERS,
         ]
     ),
     re.IGNORECASE,

@@ -19,6 +19,7 @@ class SCCLConfig(ClusteringConfig, TextConfig):
         alpha: The degrees of freedom of the Student-t assignment.
         projection_size: The width of the space in which the instance loss compares views.
         per: `sentence` or `clause`, if commands cut a row's text into those. The model takes texts as given.
+        answer_boilerplate: The hashes of passages that they leave out as they cut.
     """
 
     model_type = "sccl"
@@ -32,6 +33,7 @@ class SCCLConfig(ClusteringConfig, TextConfig):
     alpha: float = 1.0
     projection_size: int = 128
     per: str | None = None
+    answer_boilerplate: list[str] | None = None
 
     def check(self) -> None:
         super().check()

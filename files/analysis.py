@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from contrasort.configuration.errors import InputError
 from contrasort.files.facets import Facet, read_facets
 from contrasort.files.ownership import FINDINGS, is_own
 from contrasort.files.tables import RowWriter, Table
@@ -33,24 +34,39 @@ class Analysis:
     @classmethod
     def of(cls, table: Table, flags: Mapping[str, Any], earlier: Mapping[str, Any] | None = None) -> Self:
         """What `flags` ask of `table`. Where they are silent, an `earlier` command's `as_asked` holds."""
-        given = {name: flags[name] for name in _ASKED if flags.get(name)}
+        given = {name: flags[name] for name in _ASKED if flags.get(name) or flags.get(name) == ""}
         asked = cls(**{name: value for name, value in (earlier or {}).items() if name in _ASKED} | given)
-        columns = table.resolve(given["by"], option="--by") if "by" in given else []
-        for name in () if columns else asked.by:
-            if found := next((own for own in (f"input_{name}", name) if own in table.columns), None):
-                columns.append(found)
-            else:
-                logger.warning("%s has no column %r, so nothing is compared by it.", table.name, name)
+        if "by" in given:
+            columns = table.resolve(given["by"], option="--by") if given["by"] else []
+            return replace(asked, by=columns, facets=asked._read(table, columns))
+        facets = []
+        for name in asked.by:  # These rows may be one day's, or one region's.
+            try:
+                facets += asked._read(table, [f"input_{name}" if f"input_{name}" in table.columns else name])
+            except InputError as error:
+                logger.warning("Nothing is compared by %r this time. %s", name, error)
+        return replace(asked, facets=facets)
+
+    def _read(self, table: Table, columns: list[str]) -> list[Facet]:
         cells = {name: table.values(name) for name in columns}
-        facets = read_facets(cells, date_format=asked.date_format, place=table.place) if cells else []
-        return replace(asked, by=columns, facets=facets)
+        return read_facets(cells, date_format=self.date_format or None, place=table.place) if cells else []
+
+    def take(self, rows: list[int]) -> Self:
+        """The same, of these rows of the table."""
+        facets = [
+            replace(
+                own, codes=own.codes[rows], positions=None if own.positions is None else own.positions[rows]
+            )
+            for own in self.facets
+        ]
+        return replace(self, facets=facets)
 
     def as_asked(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _ASKED}
 
     def outputs(self, out: Path) -> list[str]:
         """The names in `out` that a run may replace with findings, or as an earlier run's findings."""
-        return [FINDINGS] if self.by or is_own(out / FINDINGS) else []
+        return [FINDINGS] if self.facets or is_own(out / FINDINGS) else []
 
 
 def write_columns(path: Path, columns: Mapping[str, Sequence[object]]) -> None:

@@ -101,7 +101,7 @@ def read_sheet(source: str | os.PathLike[str], *, of_images: bool = False, **whe
 def text_columns(table: Table, text: Any, fitted: Sequence[str] | None) -> list[str]:
     """Those that `text` names; or else those that the model was `fitted` on, or the evident one."""
     if text is None and fitted:
-        fitted = [f"input_{column}" if column in ADDED_COLUMNS else column for column in fitted]
+        fitted = [f"input_{column}" if column not in table.columns else column for column in fitted]
         text = fitted if set(fitted) <= set(table.columns) else None
     return table.text_columns(text)
 

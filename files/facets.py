@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from contrasort.configuration.errors import InputError
@@ -77,6 +77,8 @@ def _text(value: object) -> str:
     if not isinstance(value, str) and not is_missing(value):
         if isinstance(value, date):
             return date.isoformat(value)
+        if isinstance(value, timedelta):
+            value = value / timedelta(days=1)
         if isinstance(value, float):
             return str(value).removesuffix(".0")
     return clean_text(value)

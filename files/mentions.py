@@ -1,10 +1,10 @@
 """Cuts answers that touch on several topics into their sentences or clauses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.main_text import without_markup
+from contrasort.configuration.main_text import passages, without_markup, without_spans
 from contrasort.files.tables import Table
 from contrasort.files.tables.text import clean_text, fold
 
@@ -27,8 +27,12 @@ _CLAUSE_BREAKS = (
 )
 
 
-def split_text(text: str, per: str) -> list[str]:
-    """The cleaned sentences or clauses of `text`. There is at least one, which is blank if the text is."""
+def split_text(text: str, per: str, boilerplate: Container[str] = ()) -> list[str]:
+    """The cleaned sentences or clauses of `text`. There is at least one, which is blank if the text is.
+
+    Args:
+        boilerplate: The hashes of passages of whole texts, which are left out.
+    """
     from icu4py.breakers import SentenceBreaker
 
     if per not in UNITS:
@@ -42,9 +46,22 @@ def split_text(text: str, per: str) -> list[str]:
                 sentence = f"{sentences.pop()} {sentence}"
             sentences.append(sentence)
         pieces += (piece for sentence in sentences for piece in _UNCAPITALISED.split(sentence))
+    if boilerplate:
+        pieces = list(_without(boilerplate, pieces, without_markup(clean_text(text))))
     for pattern, least in _CLAUSE_BREAKS if per == "clause" else ():
         pieces = [clause for piece in pieces for clause in _cut(piece, pattern, least)]
     return [piece.strip() for piece in pieces if any(map(str.isalpha, piece))] or [clean_text(text)]
+
+
+def _without(boilerplate: Container[str], pieces: list[str], whole: str) -> Iterator[str]:
+    """A passage may span several of the `pieces`, so it is looked for in the `whole` text."""
+    spans, start = [span for key, span in passages(whole) if key in boilerplate], 0
+    for piece in pieces:
+        if (found := whole.find(piece, start)) >= 0:
+            start = found + len(piece)
+            own = [(max(a - found, 0), b - found) for a, b in spans if a < start and b > found]
+            piece = without_spans(piece, own)
+        yield piece
 
 
 def _cut(text: str, pattern: re.Pattern[str], least: int) -> list[str]:
@@ -56,14 +73,21 @@ def _cut(text: str, pattern: re.Pattern[str], least: int) -> list[str]:
     return [*pieces, text[start:]]
 
 
-def by_mention(table: Table, columns: Sequence[str], per: str, *, start: int = 0) -> Table:
+def is_cut(table: Table) -> bool:
+    """Whether `table` is a sheet of mentions already."""
+    return {SOURCE_COLUMN, TEXT_COLUMN} <= set(table.columns)
+
+
+def by_mention(
+    table: Table, columns: Sequence[str], per: str, boilerplate: Container[str] = (), *, start: int = 0
+) -> Table:
     """`table` with a row for each piece of each row's text, which follows that row's number and cells.
 
     Args:
         start: How many rows of the source come before `table`.
     """
     texts = map("\n".join, zip(*map(table.values, columns), strict=True))
-    pieces = [(row, piece) for row, text in enumerate(texts) for piece in split_text(text, per)]
+    pieces = [(row, piece) for row, text in enumerate(texts) for piece in split_text(text, per, boilerplate)]
     added = (SOURCE_COLUMN, TEXT_COLUMN)
     header = [f"input_{name.strip()}" if fold(name) in map(fold, added) else name for name in table.header]
     rows = [[*table.rows[row], str(start + row + 1), piece] for row, piece in pieces]

@@ -8,7 +8,6 @@ from itertools import chain
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.mentions import SOURCE_COLUMN, TEXT_COLUMN, by_mention
 from contrasort.files.tables import Table, iter_tables
 from contrasort.files.tables.columns import holds_texts
 from contrasort.files.vectors import Vectors, bare_table, is_array_file
@@ -38,7 +37,6 @@ def iter_texts(
     labels: Mapping[str, str] | None = None,
     added: Sequence[str] = (),
     vectors: str | None = None,
-    per: str | None = None,
     chunk_rows: int = sys.maxsize,
     **layout: Any,
 ) -> Iterator[TextTable]:
@@ -50,13 +48,10 @@ def iter_texts(
         added: Columns that contrasort adds together. If the first two are there, none is taken either.
         vectors: The column or NumPy file of the rows' own vectors, which make texts optional. Such a file
             may also be the `source`.
-        per: Give each `sentence` or `clause` a row of its own.
         **layout: The `sheet`, `split`, `header` and `encoding` of `iter_tables`.
     """
     labels, wanted = labels or {}, [text] if text and isinstance(text, str) else text or trained_on or []
     columns, start, expect = None, 0, [*wanted, *labels.values(), *filter(None, [vectors])]
-    if per and (vectors or is_array_file(source)):
-        raise InputError("--per cuts texts, and a vector cannot be cut. Leave out one of the two.")
     if is_array_file(source):
         vectors, tables = os.fspath(source), iter([bare_table(os.fspath(source))])
     else:
@@ -77,10 +72,7 @@ def iter_texts(
             else:
                 columns = table.text_columns(chosen, exclude=taken)
             table.announce(columns)
-        before, start = start, start + len(table)
-        if per and not {SOURCE_COLUMN, TEXT_COLUMN} <= set(table.columns):  # A sheet of ours is already cut.
-            table = by_mention(table, columns, per, start=before)
-        texts = table.texts([TEXT_COLUMN] if per else columns)
+        texts, start = table.texts(columns), start + len(table)
         yield TextTable(table, own.attach(table, texts) if own else texts, columns, named, own)
 
 

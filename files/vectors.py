@@ -1,5 +1,6 @@
 """Users' own vectors: in a column of their table, or in a NumPy file with a row for each of its rows."""
 
+import logging
 import re
 import zipfile
 from dataclasses import dataclass
@@ -9,7 +10,13 @@ from typing import Any
 from contrasort.configuration.errors import InputError, first_line
 from contrasort.files.tables import Table
 
+logger = logging.getLogger(__name__)
+
 ROW_COLUMN = "vector_row"  # Added to the table, so that a row finds its vector after the sheet is sorted.
+_BY_NUMBER = (
+    f"The rows of %s were reordered, and take their vectors by {ROW_COLUMN!r}. If %s is in their new order, "
+    "delete that column."
+)
 _BETWEEN_NUMBERS = re.compile(r"[\s,;]+")
 
 
@@ -35,6 +42,9 @@ class Vectors:
             return cls(table.resolve([spec], option="--vectors")[0]), table
         found = cls(ROW_COLUMN, str(Path(spec).expanduser().resolve()))
         if ROW_COLUMN in table.columns:  # A sheet that contrasort wrote.
+            numbers = [str(start + row + 1) for row in range(len(table))]
+            if not start and table.column(ROW_COLUMN) != numbers and len(read_array(spec)) == rows:
+                logger.warning(_BY_NUMBER, table.name, Path(spec).name)
             return found, table
         if (count := len(read_array(spec))) != rows:
             raise InputError(

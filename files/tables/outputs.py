@@ -97,8 +97,8 @@ def _open_parquet(path: Path) -> Iterator[WriteRow]:
             rows.write(json.dumps(cells, ensure_ascii=False) + "\n")
 
         yield write_row
-        types = [next((kind for kind in (str, float, int) if kind in own), str) for own in kinds]
-        arrow = {str: pyarrow.string(), float: pyarrow.float64(), int: pyarrow.int64()}
+        types = [next((kind for kind in (str, float, int, bool) if kind in own), str) for own in kinds]
+        arrow = {str: pyarrow.string(), float: pyarrow.float64(), int: pyarrow.int64(), bool: pyarrow.bool_()}
         schema = pyarrow.schema(zip(names, map(arrow.get, types), strict=True))
         rows.seek(0)
         with pyarrow.parquet.ParquetWriter(file, schema) as writer:

@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +14,9 @@ from contrasort.files.disk import atomic_file
 from contrasort.files.tables.outputs import Cell, opener_for
 from contrasort.files.tables.table import Table
 from contrasort.files.tables.text import clean_text, is_missing
+
+# In an earlier sheet these go with its `cluster`, and must not pass for the new one's.
+_FOLLOWERS = re.compile(r"(cluster|cluster_name|confidence)_\d+|(broad|fine)_name")
 
 
 class RowWriter:
@@ -60,9 +64,9 @@ class RowWriter:
 
 def _output_header(typed: Sequence[str], added: list[str]) -> list[str]:
     taken = {*map(clean_text, typed), *added}
-    header = []
+    header, is_own = [], "cluster_name" in added and "cluster_name" in typed
     for name in typed:
-        if clean_text(name) in added:
+        if clean_text(name) in added or (is_own and _FOLLOWERS.fullmatch(clean_text(name))):
             name = clean_text(name)
             while name in taken:
                 name = "input_" + name
@@ -72,12 +76,12 @@ def _output_header(typed: Sequence[str], added: list[str]) -> list[str]:
 
 
 def _cell(value: object) -> Cell:
-    if isinstance(value, str):
+    if isinstance(value, str | bool):
         return value
     if is_missing(value):
         return None
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+    if isinstance(value, numbers.Integral):
         return int(value)
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value):
+    if isinstance(value, numbers.Real) and math.isfinite(value):
         return float(str(value))  # Through its text, so that a float32 gains no spurious digits.
     return str(value)

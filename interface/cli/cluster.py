@@ -73,7 +73,11 @@ def run(arguments: argparse.Namespace) -> None:
         with heavy_imports():
             estimator = getattr(import_module("contrasort"), "ImageClusterer" if images else "TextClusterer")
         clusterer = estimator(arguments.clusters or "auto", **options)
-        clusterer.fit(items.values, known=items.known, names=names)
+        if arguments.per:
+            items = items.by_mention(arguments.per, passages := clusterer.find_boilerplate(items.values))
+        config = clusterer.fit(items.values, known=items.known, names=names).model_.config
+        if arguments.per:
+            config.per, config.answer_boilerplate = arguments.per, passages or None
         report = write_results(
             clusterer, items, workspace.results, source=arguments.input, links=arguments.links
         )

@@ -136,7 +136,10 @@ class _Folder:
         if vectors is None:
             raise InputError(f"Nothing says where the vectors of {self.path} are. Give them with --vectors.")
         columns = text_columns(table, text, fitted) if text or fitted else []
-        return Items(table, vectors.attach(table, table.texts(columns)), columns=columns, vectors=vectors)
+        values = vectors.attach(table, table.texts(columns))
+        if vectors.file and written and set(written.keys).isdisjoint(row_keys(list(filter(None, values)))):
+            raise InputError(f"{vectors.file} no longer holds the vectors of {self.path}. Put those back.")
+        return Items(table, values, columns=columns, vectors=vectors)
 
     def _keys(self, written: Written | None, rows: CorrectedRows) -> tuple[list[str], list[str] | None]:
         """Each row's key, and its text, as the model read it."""

@@ -12,7 +12,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.files.analysis import Analysis
 from contrasort.files.images import ImageCollection, read_images
 from contrasort.files.layout_flags import layout
-from contrasort.files.mentions import SOURCE_COLUMN
+from contrasort.files.mentions import SOURCE_COLUMN, TEXT_COLUMN, by_mention, is_cut
 from contrasort.files.tables import Table, read_table
 from contrasort.files.tables.text import fold
 from contrasort.files.texts import read_texts
@@ -55,6 +55,18 @@ class Items:
     def analysed(self, arguments: argparse.Namespace, earlier: Mapping[str, Any] | None = None) -> "Items":
         return replace(self, analysis=Analysis.of(self.table, vars(arguments), earlier))
 
+    def by_mention(self, per: str, boilerplate: Sequence[str] | None) -> "Items":
+        """The same, with a row for each sentence or clause."""
+        table = self.table
+        if not is_cut(table):
+            table = by_mention(table, self.columns or [], per, frozenset(boilerplate or ()))
+        cut = replace(self, table=table, values=table.texts([TEXT_COLUMN]), per=per)
+        if table is self.table:
+            return cut
+        rows = [int(number) - 1 for number in table.column(SOURCE_COLUMN)]
+        truth, known = (own and [own[row] for row in rows] for own in (self.truth, self.known))
+        return replace(cut, truth=truth, known=known, analysis=self.analysis.take(rows))
+
 
 def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[str] | None = None) -> Items:
     """Read `input`, with `--text` and the flags of its layout, and any `--truth` and `--known`."""
@@ -67,13 +79,17 @@ def read_items(arguments: argparse.Namespace, *, images: bool, trained_on: list[
         labels = {option: photos.truth(spec, option=option) for option, spec in specs.items()}
         items = Items(photos.table, photos, split=arguments.split)
     else:
-        where = layout(arguments) | {name: vars(arguments).get(name) for name in ("vectors", "per")}
+        where = layout(arguments) | {"vectors": vars(arguments).get("vectors")}
         named = specs | ({"--by": by} if (by := vars(arguments).get("by")) else {})
         found = read_texts(arguments.input, text=arguments.text, trained_on=trained_on, labels=named, **where)
         labels = {option: found.table.values(found.label_columns[option][0]) for option in specs}
-        items = Items(
-            found.table, found.texts, columns=found.columns, vectors=found.vectors, per=where["per"]
-        )
+        items = Items(found.table, found.texts, columns=found.columns, vectors=found.vectors)
+        if vars(arguments).get("per") and found.vectors:
+            raise InputError("--per cuts texts, and a vector cannot be cut. Leave out one of the two.")
+        if vars(arguments).get("per") and is_cut(found.table):
+            raise InputError(
+                f"{found.table.name} is already cut into mentions. Give --per the original rows."
+            )
     for option, column in labels.items():
         if not any(label.strip() for label in column):
             raise InputError(

@@ -19,6 +19,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import Method
 from contrasort.files.images import read_images
 from contrasort.files.layout_flags import layout
+from contrasort.files.mentions import TEXT_COLUMN, by_mention, is_cut
 from contrasort.files.ownership import PREDICTIONS, require_replaceable
 from contrasort.files.tables import RowWriter, Table
 from contrasort.files.tables.outputs import opener_for
@@ -140,6 +141,10 @@ def _blocks(
         images = read_images(arguments.input, split=arguments.split)
         yield images.table, images
         return
-    where = {**layout(arguments), "chunk_rows": _BLOCK_ROWS, "vectors": vectors, "per": config.get("per")}
+    where = {**layout(arguments), "chunk_rows": _BLOCK_ROWS, "vectors": vectors}
+    per, boilerplate, start = config.get("per"), frozenset(config.get("answer_boilerplate") or ()), 0
     for block in iter_texts(arguments.input, text=arguments.text, trained_on=trained_on, **where):
-        yield block.table, block.texts
+        table = block.table
+        if per and not is_cut(table):
+            table, start = by_mention(table, block.columns, per, boilerplate, start=start), start + len(table)
+        yield table, table.texts([TEXT_COLUMN]) if per else block.texts

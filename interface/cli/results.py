@@ -79,9 +79,9 @@ def write_results(
     from contrasort.steering.findings import finding_columns
 
     config, asked, options = clusterer.model_.config, items.analysis, items.report_options()
-    if items.per:
-        config.per = items.per
-    if not (items.per and items.columns == [TEXT_COLUMN] and config.input_columns):
+    # Its own sheet may call them otherwise than next week's rows will.
+    aliases = {*(f"input_{name}" for name in config.input_columns or ()), *[TEXT_COLUMN] * bool(items.per)}
+    if not (config.input_columns and aliases.intersection(items.columns or ())):
         config.input_columns = items.columns
     if items.vectors:
         config.vector_column = items.vectors.user_column
@@ -98,7 +98,7 @@ def write_results(
         truth=items.truth, title=f"Clusters in {Path(source).resolve().name}", **options
     )
     write_cluster_report(folder / "report.html", report)
-    if asked.by:
+    if asked.facets:
         write_columns(folder / FINDINGS, finding_columns(report.findings))
     clusterer.save_pretrained(folder / "model")
     if links and not isinstance(items.values, list):

@@ -71,11 +71,10 @@ class SavedClusters:
             warn_of_unsaved(self.assignments.parent)
 
     def read_items(self, arguments: argparse.Namespace) -> Items:
-        arguments = argparse.Namespace(
-            **vars(arguments)
-            | {"vectors": vectors_for(self.config, arguments), "per": self.config.get("per")}
-        )
-        return read_items(arguments, images=self.of_images, trained_on=self.config.get("input_columns"))
+        arguments = argparse.Namespace(**vars(arguments) | {"vectors": vectors_for(self.config, arguments)})
+        items = read_items(arguments, images=self.of_images, trained_on=self.config.get("input_columns"))
+        per = self.config.get("per")
+        return items.by_mention(per, self.config.get("answer_boilerplate")) if per else items
 
     def analysed(self, items: Items, arguments: argparse.Namespace) -> Items:
         """`items` with the analysis that the flags ask for, or else that the folder had."""

@@ -104,8 +104,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(
             f"Without labels, nothing tells how many are right. Give some: contrasort review {arguments.out}"
         )
-    if analysis.by:
+    if analysis.facets:
         tell_findings(report.findings)
         print("Wrote:")
-    for name in [*[FINDINGS] * bool(analysis.by), *reversed(OUTPUTS[:-1])]:
+    for name in [*[FINDINGS] * bool(analysis.facets), *reversed(OUTPUTS[:-1])]:
         print(f"  {arguments.out / name}")

@@ -33,14 +33,23 @@ def facets_of(by: Any, rows: int, date_format: str | None) -> list[Facet]:
     return read_facets(columns, date_format=date_format)
 
 
-def split_texts(texts: Any, per: str = "sentence") -> "pd.Series":
-    """Each `sentence` or `clause` of each text, under that text's index or position. A blank text stays."""
+def split_texts(texts: Any, per: str = "sentence", *, boilerplate: Sequence[str] = ()) -> "pd.Series":
+    """Each `sentence` or `clause` of each text, under that text's index or position. A blank text stays.
+
+    Args:
+        boilerplate: What `TextClusterer.find_boilerplate` gave, to be left out.
+    """
     import pandas as pd
 
     require_column(texts)
     given = (
         texts if isinstance(texts, pd.Series) else pd.Series(texts if isinstance(texts, str) else list(texts))
     )
-    pieces = [split_text("" if is_missing(text) else str(text), per) for text in given]
+    if not given.index.is_unique:
+        raise InputError(
+            "The texts' index repeats, so it cannot tell them apart. Use reset_index(drop=True)."
+        )
+    hashes = frozenset(boilerplate)
+    pieces = [split_text("" if is_missing(text) else str(text), per, hashes) for text in given]
     index = given.index.repeat(list(map(len, pieces)))
     return pd.Series([piece for own in pieces for piece in own], index=index, name=TEXT_COLUMN, dtype=object)

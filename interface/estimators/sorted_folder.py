@@ -46,7 +46,7 @@ def write_sorted(
     write_taxonomy_report(
         folder / "report.html", report := classifier.report(title=title, by=analysis.facets)
     )
-    if analysis.by:
+    if analysis.facets:
         write_columns(folder / FINDINGS, category_findings(report.findings))
     classifier.save_pretrained(folder / "model")
     written = dict(zip(sheet.table.columns, writer.columns, strict=False))

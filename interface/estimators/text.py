@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from contrasort.configuration.errors import InputError
 from contrasort.estimators.base import Column, ReadsTexts, as_texts, index_of
 from contrasort.estimators.clustering import Clusterer, Items
+from contrasort.inference.reading import open_reader
 from contrasort.inference.text_embedding import distinct_texts, embed_tokens
 from contrasort.inference.words import word_matrix
 from contrasort.modeling.modeling_sccl import SCCLModel
@@ -47,6 +48,17 @@ class TextClusterer(ReadsTexts, Clusterer[SCCLModel]):
         super().fit(X if vectors is None else as_texts(X, vectors), y, known=known, names=names)
         self._index = index_of(vectors if X is None else X)
         return self
+
+    def find_boilerplate(self, X: Column) -> list[str]:
+        """The hashes of the signatures and disclaimers in `X`, for `split_texts`. It needs no `fit`."""
+        if self.keep_boilerplate:
+            return []
+        with self._seeded() as seed:
+            settings = SCCLSettings(**self._settings(seed), **self._reading())
+            return (
+                open_reader(SCCLModel, as_texts(X), settings, {}, task="clustering")[0].config.boilerplate
+                or []
+            )
 
     def tree(
         self, X: Column | None = None, *, groups: int | None = None, labels: ArrayLike | None = None

@@ -109,7 +109,16 @@ def test_a_name_is_in_three_distinct_rows():
 
 
 @pytest.mark.parametrize(
-    "secret", ["jo@example.com", "https://example.com/a", "www.example.com", "AB1234567", "XXXX"]
+    "secret",
+    [
+        "jo@example.com",
+        "https://example.com/a",
+        "www.example.com",
+        "AB1234567",
+        "4111 1111 1111 1111",
+        "221B Baker Street",
+        "XXXX",
+    ],
 )
 def test_addresses_numbers_and_masks_are_in_no_name(secret):
     assert describe(thrice(f"refund {secret}"), thrice("parcel"))[0][0] == "refund"

@@ -65,7 +65,7 @@ def test_committed_corrections_hold_and_a_committed_sheet_takes_more(folder, tmp
 @pytest.mark.parametrize("folder", SETS[1:], ids=lambda folder: folder.name)
 def test_committed_mentions_are_read_as_they_were_and_their_analysis_carries_on(folder, tmp_path):
     config, old = load_model(folder / "mentions").config, sheet(folder / "mentions")
-    assert config.boilerplate and config.prompt and config.reads_chunks and config.levels
+    assert config.answer_boilerplate and config.prompt and config.reads_chunks and config.levels
     predict = ["predict", str(folder / "mentions"), str(folder / "answers.csv"), "--levels"]
     assert main([*predict, "--out", str(tmp_path / "assignments.csv")]) == 0
     assert main(["edit", str(folder / "mentions"), "--rename", "0=Mine", "--out", str(tmp_path / "new")]) == 0

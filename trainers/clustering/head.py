@@ -58,6 +58,12 @@ def install_prototypes(
     similarity = prototypes.nearest(vectors, groups)[1]
     write_prototypes(model, _blurred(prototypes, vectors) if fine else prototypes)
     model.head.outlier_similarity.fill_(float(np.quantile(similarity, OUTLIER_SHARE)))
+    if fine and (centroids := getattr(model, "centroids", None)) is not None:  # Only training reads these.
+        for small in np.flatnonzero(np.bincount(clusters) < FEWEST_AVERAGED):
+            nearest = np.argsort(-(vectors @ centroids[small].detach().float().cpu().numpy()))[
+                :FEWEST_AVERAGED
+            ]
+            centroids.data[small] = torch.from_numpy(embeddings[nearest].mean(axis=0))
 
 
 def prototypes_of(vectors: np.ndarray, clusters: np.ndarray, *, among: np.ndarray) -> Prototypes:

@@ -5,6 +5,8 @@ import json
 import random
 from collections import Counter
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from contrasort.cli import main
@@ -123,7 +125,7 @@ def test_new_rows_without_the_columns_leave_no_stale_findings(analysed, tmp_path
     (out := tmp_path / "out").mkdir()
     (out / "findings.csv").write_bytes((analysed / "findings.csv").read_bytes())
     assert run("update", analysed, new, "--out", out, "--overwrite") == 0
-    assert "no column 'day'" in capsys.readouterr().err
+    assert "Nothing is compared by 'day'" in capsys.readouterr().err
     assert not (out / "findings.csv").exists()
 
 
@@ -170,7 +172,10 @@ def test_a_taxonomys_categories_are_compared_too(text_encoder, tmp_path):
 
 def test_each_sentence_is_sorted_and_counted_through_edit_and_predict(text_encoder, tmp_path):
     texts, topics = topic_texts(20)
-    answers = [f"{one}! {other.capitalize()}." for one, other in zip(texts[::2], texts[1::2], strict=True)]
+    answers = [
+        f"{one}! {other.capitalize()}.\n\nKind regards,\nNight Porter"
+        for one, other in zip(texts[::2], texts[1::2], strict=True)
+    ]
     source, out = (
         save(tmp_path / "rows.csv", [["answer"], *([answer] for answer in answers)]),
         tmp_path / "out",
@@ -192,6 +197,7 @@ def test_each_sentence_is_sorted_and_counted_through_edit_and_predict(text_encod
             mentioning / 40,
         )
 
+    assert run("cluster", out / "assignments.csv", "--per", "clause", "--out", tmp_path / "again") == 2
     assert run("edit", out, "--merge", "0,1", "--out", tmp_path / "new") == 0
     assert run("predict", tmp_path / "new", source, "--out", tmp_path / "p.csv") == 0
     assert rows_of(tmp_path / "p.csv") == rows_of(tmp_path / "new" / "assignments.csv")
@@ -230,3 +236,44 @@ def test_an_endpoint_names_and_describes_and_a_new_name_keeps_the_description(
     assert [(row["name"], row["description"]) for row in rows_of(tmp_path / "b" / "clusters.csv")] == [
         (name, "People list what they eat.") for name in ("Mine", "Fresh fruit (2)")
     ]
+
+
+def test_one_regions_rows_are_still_compared_by_date_until_that_is_dropped(analysed, tmp_path, capsys):
+    rows = [[row["text"], row["day"], "North"] for row in rows_of(analysed / "assignments.csv")]
+    source = save(tmp_path / "north.csv", [["text", "day", "region"], *rows])
+    assert run("update", analysed, source, "--out", tmp_path / "a") == 0
+    assert "Nothing is compared by 'region'" in capsys.readouterr().err
+    assert ("fruit", "day", "", "rising") in claims(tmp_path / "a")
+    assert run("update", analysed, source, "--by", "", "--out", tmp_path / "b") == 0
+    assert not (tmp_path / "b" / "findings.csv").exists()
+
+
+def test_an_earlier_sheets_columns_do_not_pass_for_new_ones(analysed, tmp_path):
+    assert run("predict", analysed, analysed / "assignments.csv", "--out", tmp_path / "p.csv") == 0
+    columns = set(rows_of(tmp_path / "p.csv")[0])
+    assert {"input_cluster_2", "input_fine_name"} <= columns and not {"cluster_2", "fine_name"} & columns
+
+
+def test_a_text_column_with_one_of_our_names_survives_an_edit(text_encoder, tmp_path):
+    source = save(tmp_path / "rows.csv", [["id", "fine_name"], *enumerate(topic_texts(9)[0])])
+    assert run("cluster", source, "--levels", "--encoder", text_encoder, "--out", tmp_path / "a") == 0
+    assert run("edit", tmp_path / "a", "--rename", "0=Mine", "--out", tmp_path / "b") == 0
+    assert run("predict", tmp_path / "b", source, "--levels", "--out", tmp_path / "p.csv") == 0
+    assert rows_of(tmp_path / "p.csv") == rows_of(tmp_path / "b" / "assignments.csv")
+
+
+def test_vectors_that_may_not_be_the_rows_own_are_pointed_out(tmp_path, capsys):
+    np.save(file := tmp_path / "v.npy", np.random.default_rng(0).normal(size=(30, 4)))
+    assert run("cluster", file, "--out", tmp_path / "a") == 0
+    reordered = save(tmp_path / "r.csv", [["vector_row"], *([30 - row] for row in range(30))])
+    assert run("predict", tmp_path / "a", reordered, "--vectors", file, "--out", tmp_path / "p.csv") == 0
+    assert "delete that column" in capsys.readouterr().err
+    np.save(file, np.random.default_rng(1).normal(size=(30, 4)))
+    assert run("edit", tmp_path / "a", "--rename", "0=Mine", "--out", tmp_path / "b") == 2
+    assert "no longer holds the vectors" in capsys.readouterr().err
+
+
+def test_parquet_holds_outliers_as_booleans(analysed, tmp_path):
+    out = tmp_path / "p.parquet"
+    assert run("predict", analysed, analysed.parent / "rows.csv", "--flag-outliers", "--out", out) == 0
+    assert 0 < pd.read_parquet(out)["outlier"].mean() < 0.1

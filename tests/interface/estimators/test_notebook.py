@@ -62,6 +62,19 @@ def test_transform_gives_the_distance_from_each_clusters_mean(fitted):
 def test_mentions_keep_their_texts_index():
     pieces = split_texts(pd.Series(["Too dear. Too slow.", None], index=["a", "b"]))
     assert list(pieces.items()) == [("a", "Too dear."), ("a", "Too slow."), ("b", "")]
+    with pytest.raises(InputError, match="reset_index"):
+        split_texts(pieces)
+
+
+def test_durations_are_compared_as_days(fitted):
+    days = pd.Series(np.where(fitted[0].labels_ == 0, 9, 1 + np.arange(120) % 3), name="wait")
+    found = fitted[0].findings(pd.to_timedelta(days, unit="D"))
+    assert len(found) and found.equals(fitted[0].findings(days))
+
+
+def test_no_centroid_is_a_single_rows_vector(text_encoder, fitted):
+    model = TextClusterer(10, encoder=text_encoder).fit(texts := fitted[1][:12]).model_
+    assert cosine_distances(model.centroids.detach(), model.encode(texts)).min() > 1e-3
 
 
 @pytest.mark.parametrize(
