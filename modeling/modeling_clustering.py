@@ -108,7 +108,7 @@ class ClusteringModel(ContrasortModel):
         """Turn logits into each item's `cluster`, `cluster_name` and `confidence`, and any `alternatives`."""
         order = logits.argmax(1, True) if top_k == 1 else (-logits).argsort(dim=1, stable=True)[:, :top_k]
         names = self.config.names
-        answers = []
+        answers: list[dict[str, Any]] = []
         for ranking in zip(order.tolist(), logits.float().softmax(1).gather(1, order).tolist(), strict=True):
             ranked: list[dict[str, Any]] = [
                 {"cluster": key, "cluster_name": names[key], "confidence": round(value, CONFIDENCE_DIGITS)}
