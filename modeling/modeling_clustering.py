@@ -128,8 +128,15 @@ class ClusteringModel(ContrasortModel):
         if top_k < 1:
             raise InputError(f"top_k must be at least 1; got {top_k}.")
         items = [items] if isinstance(items, str) else list(items)
-        blank: dict[str, Any] = {"cluster": -1, "cluster_name": "", "confidence": 0.0}
-        answers = [blank | ({"alternatives": []} if top_k > 1 else {}) for _ in items]
+        answers: list[dict[str, Any]] = [
+            {
+                "cluster": -1,
+                "cluster_name": "",
+                "confidence": 0.0,
+                **({"alternatives": []} if top_k > 1 else {}),
+            }
+            for _ in items
+        ]
         was_training = self.training
         self.eval()
         try:
