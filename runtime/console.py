@@ -25,11 +25,16 @@ def _is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
+def _in_notebook() -> bool:
+    """Whether a kernel runs this code. Any program may merely import one."""
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 def progress_bar(description: str, *, total: int | None, unit: str, initial: int = 0) -> Any:
     """A tqdm bar on standard error, shown on a terminal or in a notebook, and only by the first process."""
     from tqdm import tqdm
 
-    if "ipykernel" in sys.modules:  # As text, which needs no widgets; and not for work that is over at once.
+    if _in_notebook():  # As text, which needs no widgets; and not for work that is over at once.
         return tqdm(desc=description, total=total, unit=unit, initial=initial, file=sys.stdout, delay=1)
     disable = None if _is_first_process() else True
     return tqdm(desc=description, total=total, unit=unit, initial=initial, leave=False, disable=disable)

@@ -1,4 +1,4 @@
-import sys
+from importlib import import_module
 from importlib.resources import files
 
 import nbformat
@@ -96,11 +96,12 @@ def test_messages_name_what_the_caller_can_type(tmp_path, capsys):
     assert "give --encoder the Hub id" in capsys.readouterr().err
 
 
-def test_a_notebook_gets_progress_bars(monkeypatch):
-    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+def test_only_a_running_kernel_gets_a_notebooks_progress_bars():
+    import_module("ipykernel")
     assert progress_bar("Embedding", total=1, unit="text").disable
-    monkeypatch.setitem(sys.modules, "ipykernel", object())
-    assert not progress_bar("Embedding", total=1, unit="text").disable
+    code = "from contrasort.runtime.console import progress_bar\nprogress_bar('', total=1, unit='').disable"
+    book = NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])).execute()
+    assert book.cells[0].outputs[-1]["data"]["text/plain"] == "False"
 
 
 @pytest.mark.download
