@@ -63,6 +63,9 @@ def run_launched(command: Callable[[], None]) -> None:
     """Run `command`, with `helpers` filled if this is the first of several processes; or help that one."""
     if int(os.environ.get("WORLD_SIZE", "1")) < 2:
         return command()
+    if os.environ.get("RANK") == "0" and os.environ.get("OMP_NUM_THREADS") == "1":
+        # The launcher's default. Fitting would be slower than in a single process, and be rounded otherwise.
+        del os.environ["OMP_NUM_THREADS"]
     with _joined() as (group, rank, size):
         if rank:
             return _help(Link(group, 0))

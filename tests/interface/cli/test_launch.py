@@ -17,12 +17,13 @@ from support.trained import write_csv
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs torch's CPU process groups")
 # One launch runs them all, as starting a process takes longer than any of them.
 SCRIPT = """
-import json, sys
+import json, os, sys
 from contrasort.cli import main
 from contrasort.runtime.helpers import run_launched
 def commands():
     print([main(command) for command in json.loads(sys.argv[1])])
 run_launched(commands)
+print("Limit on threads:", os.environ.get("OMP_NUM_THREADS"))
 """
 
 
@@ -68,6 +69,7 @@ def test_two_processes_share_the_embedding_and_write_what_one_does(text_encoder,
             machine.terminate()
     assert [machine.returncode for machine in machines] == [0, 0], first + second
     assert "[0, 0, 0, 2]" in first
+    assert "Limit on threads: None" in first and "Limit on threads: 1" in second
     assert len(re.findall(r"Other processes embedded [1-9]", first)) >= 3
     assert "Fine-tuning" in first and "rows.csv" not in second
     for name in (
