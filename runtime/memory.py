@@ -1,7 +1,8 @@
-"""Running out of memory, and handing freed memory back to the system."""
+"""Running out of memory, and keeping no more of it than is in use."""
 
 import ctypes
 import gc
+import os
 import sys
 
 # torch has an error class only for CUDA's allocator. cuBLAS, cuDNN, Apple's GPU and the CPU say it in words.
@@ -20,6 +21,15 @@ def release_device_memory() -> None:
 
     gc.collect()
     clear_device_cache()
+
+
+def keep_few_kernels() -> None:
+    """oneDNN, and torch around it, each keep 1,024 kernels: hundreds of MiB, for texts of many lengths.
+
+    Texts are embedded in order of length, so few are used again. Call it before torch computes anything.
+    """
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "64")
 
 
 def release_freed_memory() -> None:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from contrasort.runtime.console import run_command
 from contrasort.runtime.helpers import run_launched
+from contrasort.runtime.memory import keep_few_kernels
 
 _COMMANDS = (
     "cluster",
@@ -51,4 +52,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may not know a name's letters.
     arguments = build_parser().parse_args(argv)
+    keep_few_kernels()
     return run_command(lambda: run_launched(lambda: arguments.run(arguments)))
