@@ -19,6 +19,8 @@ _WORD_SHARE = 0.6
 # Average linkage always gains a little modularity, by merging close topics and splitting off outliers.
 # A long tail shows in closing this share of the gap to 1.
 _LONG_TAIL_GAIN = 0.15
+# Among many clusters of even sizes its silhouette is clearly lower, so there a near tie shows one too.
+_NEAR_TIE = 0.01
 _MOST_FOUND = 500
 # A count's score is its modularity plus this many silhouettes, less a cost for each doubling.
 _SILHOUETTE_WEIGHT = 5.0
@@ -106,14 +108,18 @@ def _alternatives(scores: dict[int, float], count: int) -> dict[str, int]:
 def _long_tail(
     space: SmoothedEmbeddings, even: np.ndarray, count: int, words: sparse.csr_matrix | None
 ) -> np.ndarray | None:
-    """Clusters by average linkage, if they are tighter than `even` ones or far more modular."""
+    """Clusters by average linkage, if they are as tight as `even` ones or far more modular."""
     least = modularity(space.neighbours, even)
     if modularity(space.neighbours, space.landmarks.average_labels(count)) <= least:
         return None
     tailed = space.long_tail_labels(count, words)
-    is_tighter = silhouette(space.vectors, tailed) > silhouette(space.vectors, even)
-    is_modular = modularity(space.neighbours, tailed) > least + _LONG_TAIL_GAIN * (1 - least)
-    return tailed if is_tighter or is_modular else None
+    tighter = silhouette(space.vectors, tailed) - silhouette(space.vectors, even)
+    closed = (modularity(space.neighbours, tailed) - least) / (1 - least)
+    return tailed if _shows_long_tail(count, tighter=tighter, closed=closed) else None
+
+
+def _shows_long_tail(count: int, *, tighter: float, closed: float) -> bool:
+    return tighter > -_NEAR_TIE * (count > MOST_TOPICS) or closed > _LONG_TAIL_GAIN
 
 
 def _fill(clusters: np.ndarray, count: int, vectors: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from sklearn.metrics import silhouette_score
 
 from contrasort.algorithms import geometry, graph
 from contrasort.algorithms.metrics import clustering_scores
-from contrasort.algorithms.partition import Partition, find_partition
+from contrasort.algorithms.partition import Partition, _shows_long_tail, find_partition
 from contrasort.algorithms.regrouping import regroup
 from contrasort.algorithms.self_training import _PENALTY, _as_good, _LeaveOneOutRidge, _votes, self_train
 from contrasort.trainers.clustering.stages import improves
@@ -175,3 +175,18 @@ def test_a_collapsed_encoder_loses_the_check_however_well_it_agrees_with_itself(
     mistaken = Partition(clusters=np.roll(truth, 4), count=6, neighbours=start.neighbours)
     assert not improves(start, collapsed)
     assert improves(mistaken, start)
+
+
+# As measured on each set. The answer is whether average linkage matches its classes clearly better.
+@pytest.mark.parametrize(
+    ("count", "tighter", "closed", "is_better"),
+    [
+        pytest.param(57, -0.006, -0.020, True, id="Reuters"),
+        pytest.param(101, -0.063, 0.161, True, id="MTOP"),
+        pytest.param(64, -0.021, 0.074, False, id="Amazon"),
+        pytest.param(161, -0.039, 0.136, False, id="CLINC150 with the count found"),
+        pytest.param(4, -0.006, -0.391, False, id="AgNews"),
+    ],
+)
+def test_a_long_tail_is_told_from_even_sizes(count, tighter, closed, is_better):
+    assert _shows_long_tail(count, tighter=tighter, closed=closed) == is_better
