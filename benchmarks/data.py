@@ -12,7 +12,7 @@ from contrasort.files.tables import clean_text, parse_paths, read_table
 
 IMAGE_SETS = {"flowers": ("images/flowers", "folder"), "cifar10": ("images/cifar10.parquet", "label")}
 _OTHER_IMAGES = {"clothing": ("images/clothing.parquet", "label")}
-# Sets like users' own, each a file `everyday/NAME.csv` of `text` and `label`. None helped to choose a recipe.
+# Sets like users' own, each a file `everyday/NAME.csv` of `text` and `label`.
 EVERYDAY = {
     "hwu64": "HWU64",
     "massive_en": "MASSIVE",

@@ -29,7 +29,7 @@ EIGHT = (
     "googlenews-s",
     "tweet",
 )
-# Sets that played no part in choosing the recipe: a set, the level of its labels, and how many rows.
+# Sets that the constants were not tuned on: a set, the level of its labels, and how many rows.
 _UNTUNED = (
     ("wos", 1, 3000),
     ("wos", 2, 3000),
@@ -130,7 +130,7 @@ def _untuned(plan: Plan, name: str, level: int, size: int, seed: int) -> Iterato
 
 
 def untuned(plan: Plan) -> list[Row]:
-    """Texts that played no part in choosing the recipe, with the true number of clusters."""
+    """Texts that the constants were not tuned on, with the true number of clusters."""
     sets = [("amazon", 1, 30)] if plan.quick else _UNTUNED
     return [row for which in sets for seed in plan.seeds for row in plan.step(_untuned, *which, seed)]
 
