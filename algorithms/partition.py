@@ -119,7 +119,8 @@ def _long_tail(
 
 
 def _shows_long_tail(count: int, *, tighter: float, closed: float) -> bool:
-    return tighter > -_NEAR_TIE * (count > MOST_TOPICS) or closed > _LONG_TAIL_GAIN
+    allowance = _NEAR_TIE if count > MOST_TOPICS else 0
+    return tighter > -allowance or closed > _LONG_TAIL_GAIN
 
 
 def _fill(clusters: np.ndarray, count: int, vectors: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ _OUT_OF_MEMORY = (
 )
 
 
-def _is_first_process() -> bool:
+def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
@@ -36,7 +36,7 @@ def progress_bar(description: str, *, total: int | None, unit: str, initial: int
 
     if _in_notebook():  # As text, which needs no widgets; and not for work that is over at once.
         return tqdm(desc=description, total=total, unit=unit, initial=initial, file=sys.stdout, delay=1)
-    disable = None if _is_first_process() else True
+    disable = None if is_first_process() else True
     return tqdm(desc=description, total=total, unit=unit, initial=initial, leave=False, disable=disable)
 
 
@@ -85,7 +85,7 @@ def run_command(command: Callable[[], None]) -> int:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     handler, level = _Handler(), logger.level
     logger.addHandler(handler)
-    logger.setLevel(logging.INFO if _is_first_process() else logging.ERROR)
+    logger.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)  # At the usual 700, collecting takes a fifth of the time that imports do.
     atexit.register(gc.freeze)  # Or the interpreter spends its last second collecting torch's objects.

@@ -11,6 +11,7 @@ from datetime import timedelta
 from typing import Any
 
 from contrasort.configuration.errors import InputError, first_line
+from contrasort.runtime.console import is_first_process
 
 # A helper waits while the first process clusters or fine-tunes. If that one dies, the connection tells.
 _PATIENCE = timedelta(days=7)
@@ -63,7 +64,7 @@ def run_launched(command: Callable[[], None]) -> None:
     """Run `command`, with `helpers` filled if this is the first of several processes; or help that one."""
     if int(os.environ.get("WORLD_SIZE", "1")) < 2:
         return command()
-    if os.environ.get("RANK") == "0" and os.environ.get("OMP_NUM_THREADS") == "1":
+    if is_first_process() and os.environ.get("OMP_NUM_THREADS") == "1":
         # The launcher's default. Fitting would be slower than in a single process, and be rounded otherwise.
         del os.environ["OMP_NUM_THREADS"]
     with _joined() as (group, rank, size):

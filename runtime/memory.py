@@ -27,6 +27,7 @@ def keep_few_kernels() -> None:
     """oneDNN, and torch around it, each keep 1,024 kernels: hundreds of MiB, for texts of many lengths.
 
     Texts are embedded in order of length, so few are used again. Call it before torch computes anything.
+    The training scripts do not: a ResNet's step needs more kernels than these, and would be slower.
     """
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(variable, "64")
