@@ -15,6 +15,7 @@ from scipy import optimize, special
 NARROW, WIDE = (0.3, 0.3), (0.25, 0.7)
 # No number of labelled rows shows how the curve goes on where they do not lie, or how they differ otherwise.
 _SLOPE_BEYOND, _SHIFT_BEYOND = 0.25, 0.15
+DOUBTING_CONFIDENCE = 0.85  # A model that is this sure of another label doubts a person's answer.
 _DRAWS = 1000
 _QUANTILES = 500
 _SETTLED = 0.05

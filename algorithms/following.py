@@ -5,51 +5,102 @@ from scipy import optimize, special
 from threadpoolctl import threadpool_limits
 
 from contrasort.algorithms.geometry import membership, unit
+from contrasort.algorithms.pool import Pool
+from contrasort.algorithms.teaching import MOST_ANSWERS, kernel_ridge
 
-_NEAR_RANK = 10
-_MOST_COMPARED = 500
-_BLOCK = 2048
+_PENALTY = 0.25
+# A row follows if the answers' pull, times this gain, passes its own cluster's lead by the margin.
+_GAIN, _MARGIN = 3.5, 0.1
+_CENTRE_WEIGHT = 3.0
+_KEEPERS = 3000
+_CORRECTED_WEIGHT = 3.0
+# How much a cluster's scores may change, as a multiple of the usual lead of an item's best score.
+_SPREAD = 0.5
+_NEW_SPREAD = 2.0
 _ITERATIONS = 60
 
 
-def followers(
-    vectors: np.ndarray, clusters: np.ndarray, wanted: np.ndarray, *, fixed: np.ndarray, seed: int
+def learn_answers(
+    pool: Pool,
+    inputs: np.ndarray,
+    scores: np.ndarray,
+    given: np.ndarray,
+    fresh: np.ndarray,
+    *,
+    new: int,
+    seed: int,
 ) -> np.ndarray:
-    """`wanted`, in which some rows differ from `clusters`, with the rows that should follow those.
-
-    A row follows the corrections made in its own cluster if it is nearer to where they went than to where
-    it is. Either nearness is the cosine with the cluster's centre, plus that with a near member: a corrected
-    row there, and its tenth nearest here.
+    """The (groups, d + 1) change to a linear head's weights and biases that teaches it some answers.
 
     Args:
-        vectors: Centred, at unit length.
-        fixed: Whether each row must stay as it is in `wanted`.
+        inputs, scores: What the head reads and gives for the pool. The last `new` scores are of new groups.
+        given, fresh: Each row's answer or -1, and whether that is yet to be learnt.
     """
-    result, generator = wanted.copy(), np.random.default_rng(seed)
-    corrected = np.flatnonzero(wanted != clusters)
-    sums = membership(wanted, max(wanted.max(), clusters.max()) + 1) @ vectors
-    for home in np.unique(clusters[corrected]):
-        members = np.flatnonzero((clusters == home) & (wanted == home))
-        if len(members) < 2:
-            continue
-        own = vectors[members]
-        best = np.einsum("ij,ij->i", own, unit(sums[home] - own)) + _near_cosine(own, generator)
-        leaving = corrected[clusters[corrected] == home]
-        for target in np.unique(wanted[leaving]):
-            together = unit(vectors[corrected[wanted[corrected] == target]].sum(axis=0, keepdims=True))
-            examples = np.vstack([vectors[leaving[wanted[leaving] == target]][:_MOST_COMPARED], together])
-            nearness = (own @ examples.T).max(axis=1) + own @ unit(sums[target][None])[0]
-            result[members[(nearness > best) & ~fixed[members]]] = target
-            best = np.maximum(best, nearness)
-    return result
+    chances = np.pad(special.softmax(scores[:, : scores.shape[1] - new], axis=1), ((0, 0), (0, new)))
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(given >= 0))
+    rows = rows[np.argsort(~fresh[rows], kind="stable")][:MOST_ANSWERS]
+    wanted = np.where(given < 0, followers(pool, chances, rows, given[rows], fresh=fresh[rows]), given)
+    before = np.where((given >= 0) & ~fresh, given, chances.argmax(axis=1))
+    return _distil_moves(inputs, scores, before, wanted, given >= 0, new, seed)
 
 
-def _near_cosine(vectors: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """Each row's cosine with its tenth nearest among a sample of them, or with the median one of few."""
-    sample = vectors[generator.permutation(len(vectors))[:_MOST_COMPARED]]
-    place = -1 - min(_NEAR_RANK, len(sample) // 2)  # The nearest is the row itself.
-    blocks = np.array_split(vectors, 1 + len(vectors) // _BLOCK)
-    return np.concatenate([np.partition(block @ sample.T, place, axis=1)[:, place] for block in blocks])
+def followers(
+    pool: Pool, chances: np.ndarray, rows: np.ndarray, answers: np.ndarray, *, fresh: np.ndarray
+) -> np.ndarray:
+    """Each row's cluster, once the answered `rows` have theirs and similar rows have followed.
+
+    As in `teach`, kernel ridge regression spreads the answers over the pool, and cosines with the class means
+    weigh in. Here it fits what the clusters got wrong, so a row that is far from every answer stays.
+
+    Args:
+        chances: (rows of the pool, clusters): the probabilities so far, which are 0 for a new cluster.
+        fresh: Whether each answer is yet to be learnt. The others only hold their neighbours in place.
+    """
+    every, clusters = np.arange(len(pool)), chances.argmax(axis=1)
+    clusters[rows] = answers
+    errors = ((answers[:, None] == np.arange(chances.shape[1])) - chances[rows]) * fresh[:, None]
+    pull = kernel_ridge(pool.likeness(every, rows) ** 2, rows, errors, penalty=_PENALTY)[0]
+    cosines = pool.plain @ unit(membership(clusters, chances.shape[1]) @ pool.plain).T
+
+    def over_own(values: np.ndarray) -> np.ndarray:
+        return values - values[every, clusters][:, None]
+
+    gains = _GAIN * over_own(pull) * np.exp(_CENTRE_WEIGHT * over_own(cosines)) + over_own(chances)
+    gains[pull <= 0] = gains[rows] = 0
+    return np.where(gains.max(axis=1) > _MARGIN, gains.argmax(axis=1), clusters)
+
+
+def _distil_moves(
+    inputs: np.ndarray,
+    scores: np.ndarray,
+    before: np.ndarray,
+    wanted: np.ndarray,
+    corrected: np.ndarray,
+    new: int,
+    seed: int,
+) -> np.ndarray:
+    """The change to each cluster's weights and bias that moves items as `wanted`, and leaves the rest."""
+    count, moving = scores.shape[1] - new, wanted != before
+    if not moving.any():
+        return np.zeros((scores.shape[1], inputs.shape[1] + 1), np.float32)
+    old = scores[:, :count]
+    lead = max(float((old.max(axis=1) - old.mean(axis=1)).mean()), 1e-6)
+    spread = np.zeros(scores.shape[1])
+    spread[before[moving]] = spread[wanted[moving]] = _SPREAD * lead
+    spread[count:] = _NEW_SPREAD * lead
+
+    # Of very many items, those of the clusters that change are the likelier to be drawn.
+    chance = np.where(spread[before] > 0, 4.0, 1.0)
+    chance = np.minimum(1, chance * _KEEPERS / chance.sum())
+    chance[moving] = min(1, _KEEPERS / moving.sum())
+    chance[corrected] = 1
+    rows = np.flatnonzero(np.random.default_rng(seed).random(len(chance)) < chance)
+    targets = np.zeros((len(rows), scores.shape[1]), np.float32)
+    targets[:, :count] = special.softmax(old[rows], axis=1)
+    sure = np.flatnonzero(moving[rows])
+    targets[sure] = wanted[rows[sure], None] == np.arange(scores.shape[1])
+    weights = np.where(corrected & moving, _CORRECTED_WEIGHT, 1 / chance)[rows]
+    return fit_change(inputs[rows], scores[rows], targets, weights, spread)
 
 
 def fit_change(

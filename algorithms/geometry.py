@@ -1,5 +1,6 @@
 """Neighbours, smoothing, and label-free measures of a partition. Rows are unit vectors."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -124,6 +125,12 @@ def membership(clusters: np.ndarray, count: int | None = None) -> sparse.csr_mat
     return sparse.csr_matrix(
         (np.ones(len(clusters), np.float32), (clusters, np.arange(len(clusters)))), shape
     )
+
+
+def multi_hot(rows: Sequence[Sequence[int]], width: int) -> sparse.csr_matrix:
+    columns = np.array([column for row in rows for column in row], np.int64)
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csr_matrix((np.ones(len(columns), np.float32), columns, starts), (len(rows), width))
 
 
 def cut_share(neighbours: np.ndarray, clusters: np.ndarray) -> float:

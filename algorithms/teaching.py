@@ -10,6 +10,7 @@ from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.pool import Pool
 from contrasort.algorithms.ridge import Design, Ridge
 
+MOST_ANSWERS = 3000  # Kernel ridge regression inverts a matrix of this side.
 _PENALTY = 0.5
 _INTERCEPT = 0.1
 _NAME_WEIGHT = 0.6
@@ -58,10 +59,8 @@ def teach(pool: Pool, rows: np.ndarray, targets: np.ndarray, names: np.ndarray |
     held_out = targets
     if len(rows):
         kernel = pool.kernel(rows) + np.float32(_INTERCEPT)
-        inverse = linalg.inv(kernel[rows] + _PENALTY * np.eye(len(rows))).astype(np.float32)
-        dual = inverse @ (targets - scores[rows])
-        scores += kernel @ dual
-        held_out = targets - dual / inverse.diagonal()[:, None]
+        fitted, errors = kernel_ridge(kernel, rows, targets - scores[rows], penalty=_PENALTY)
+        scores, held_out = scores + fitted, targets - errors
     directions = _NAME_WEIGHT * names + unit(sums)
     scores += vectors @ directions.T
     held_out = held_out + vectors[rows] @ directions.T
@@ -71,6 +70,19 @@ def teach(pool: Pool, rows: np.ndarray, targets: np.ndarray, names: np.ndarray |
     scale = np.float32(_fit_scale(held_out, targets))
     lesson = Lesson(scale * scores, scale * held_out, scale * directions)
     return _self_trained(lesson, pool, rows, targets, float(scale)) if len(rows) else lesson
+
+
+def kernel_ridge(
+    kernel: np.ndarray, rows: np.ndarray, values: np.ndarray, *, penalty: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Spread the `values` of some `rows` over all rows, and give each one's leave-one-out error.
+
+    Args:
+        kernel: (all rows, len(rows)).
+    """
+    inverse = linalg.inv(kernel[rows] + penalty * np.eye(len(rows))).astype(np.float32)
+    dual = inverse @ values
+    return kernel @ dual, dual / inverse.diagonal()[:, None]
 
 
 def _self_trained(lesson: Lesson, pool: Pool, rows: np.ndarray, targets: np.ndarray, scale: float) -> Lesson:

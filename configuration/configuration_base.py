@@ -5,8 +5,8 @@ from typing import Any
 from transformers import AutoConfig, PreTrainedConfig
 
 from .errors import InputError
+from .formats import FORMAT_VERSION, check_format
 
-FORMAT_VERSION = 2  # The newest that this code reads.
 POOLINGS = ("mean", "cls", "max", "mean_sqrt_len_tokens", "weightedmean", "lasttoken")
 STAGES = ("dense", "layer_norm", "normalize", "truncate")
 ACTIVATIONS = ("Identity", "Tanh", "ReLU", "GELU", "SiLU", "Sigmoid", "LeakyReLU", "ELU", "Mish", "Softplus")
@@ -35,7 +35,7 @@ class ContrasortConfig(PreTrainedConfig):
         encoder_name: The pretrained encoder that training started from, if any.
         after_pooling: The encoder's own layers on the pooled vector, in order. Each has a `kind` of
             `STAGES`, and perhaps its output's `size`. A dense one has `bias`, `activation` and `residual`.
-        format_version: The oldest format that can hold this model. One newer than this code is refused.
+        format_version: An older format is read as the newest, and a newer one is refused.
         input_columns: The table columns used in training, which `predict` looks for.
         training_run: Facts about the run that produced the weights, for the model card.
     """
@@ -46,22 +46,18 @@ class ContrasortConfig(PreTrainedConfig):
     encoder_config: Any = None
     encoder_name: str | None = None
     after_pooling: list[dict[str, Any]] | None = None
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
     input_columns: list[str] | None = None
     training_run: dict[str, Any] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise InputError(
-                f"This model was saved in format {self.format_version}, and this contrasort reads formats "
-                f"up to {FORMAT_VERSION}. Upgrade contrasort to open it."
-            )
+        check_format(self.format_version)
+        self.format_version = FORMAT_VERSION
         if self.encoder_config is None:
             self.encoder_config = AutoConfig.for_model(self.default_encoder_type)
         elif isinstance(self.encoder_config, dict):
             self.encoder_config = encoder_config_from(self.encoder_config)
         self.check()
-        self.raise_format()
         super().__post_init__(**kwargs)
 
     def check(self) -> None:
@@ -69,13 +65,6 @@ class ContrasortConfig(PreTrainedConfig):
         for stage in self.after_pooling or ():
             if stage.get("kind") not in STAGES or stage.get("activation", "Identity") not in ACTIVATIONS:
                 raise InputError(f"after_pooling has an unknown layer: {stage}. Upgrade contrasort.")
-
-    def exceeds_format_1(self) -> bool:
-        """Whether code that knows only format 1 would give wrong answers. Subclasses extend this."""
-        return bool(self.after_pooling)
-
-    def raise_format(self) -> None:
-        self.format_version = max(self.format_version, 2 if self.exceeds_format_1() else 1)
 
     def require_choice(self, name: str, choices: tuple[str, ...]) -> None:
         if getattr(self, name) not in choices:
@@ -116,6 +105,8 @@ class TextConfig(ContrasortConfig):
             unit vectors flatten SCCL's Student-t assignment.
         takes_vectors: Whether the items are the user's own vectors, and not texts.
         vector_column: The table column that held those in training, which `predict` looks for.
+        per: `sentence` or `clause`, if commands cut a row's text into those. The model takes texts as given.
+        answer_boilerplate: The hashes of passages that they leave out as they cut.
         num_terms: How many terms the word features hold; 0 for none.
         pair_buckets: The size of the hash table that finds terms of two tokens; 0 for single tokens only.
     """
@@ -132,6 +123,8 @@ class TextConfig(ContrasortConfig):
     unit_length: bool = False
     takes_vectors: bool = False
     vector_column: str | None = None
+    per: str | None = None
+    answer_boilerplate: list[str] | None = None
     num_terms: int = 0
     pair_buckets: int = 0
 
@@ -142,11 +135,6 @@ class TextConfig(ContrasortConfig):
         self.require_positive("max_length")
         if self.reads_chunks and sum(self.chunk_frame or ()) >= self.max_length:
             raise InputError(f"max_length must be above the {self.chunk_frame} tokens that frame a chunk.")
-
-    def exceeds_format_1(self) -> bool:
-        changes_texts = self.strip_markup or self.boilerplate or self.prompt or self.lower_case
-        is_plain = self.pooling in ("mean", "cls") and not (self.reads_chunks or self.is_static)
-        return bool(super().exceeds_format_1() or changes_texts or not is_plain)
 
     @property
     def is_static(self) -> bool:

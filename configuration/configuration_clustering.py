@@ -18,7 +18,8 @@ class ClusteringConfig(ContrasortConfig):
         num_centres: The head's centres, if some cluster has several; 0 for one a cluster.
         num_gates: How many times a cluster was split after fitting.
         num_prototypes: How many means sum up where the fitted items lie; 0 for one a cluster.
-        num_corrections: How many items a user has put in a cluster. A model with any has format 2.
+        num_corrections: How many items a user has put in a cluster.
+        is_classifier: Whether the clusters are a user's categories, with paths for their names.
         normalize_head_input: Whether the head sees unit-length embeddings.
         adapter_size: The width of a residual layer on the embeddings, which models of format 1 may have.
     """
@@ -32,6 +33,7 @@ class ClusteringConfig(ContrasortConfig):
     num_gates: int = 0
     num_prototypes: int = 0
     num_corrections: int = 0
+    is_classifier: bool = False
     normalize_head_input: bool = False
     adapter_size: int = 0
 
@@ -45,13 +47,6 @@ class ClusteringConfig(ContrasortConfig):
             )
         sizes = ("num_centres", "num_gates", "num_prototypes", "num_corrections", "adapter_size")
         self.require_positive(*sizes, or_zero=True)
-
-    def exceeds_format_1(self) -> bool:
-        return super().exceeds_format_1() or bool(self.num_corrections)
-
-    def set_corrections(self, count: int) -> None:
-        self.num_corrections = count
-        self.raise_format()
 
     @property
     def names(self) -> list[str]:

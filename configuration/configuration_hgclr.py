@@ -21,6 +21,9 @@ class HGCLRConfig(TextConfig):
         multi_path: Whether a text may have several paths.
         codes: The user's own ids of categories, each with its node's position.
         label_type: `int`, `float` or `bool`, if the labels were given so in Python.
+        num_answers, answer_width: How many texts a person has answered, and the most paths that one has.
+        num_prototypes: How many means sum up where the fitted texts lie.
+        scored_ends: The node of each of the path head's scores, if categories were changed after fitting.
         head: What gives the logits: the paper's linear layer over `nodes`, the solved head over `paths`, or
             cosines with label `vectors`, as in the checkpoints of `full`.
         decoding: The best valid `paths`, or the paper's `threshold` on each node alone.
@@ -61,6 +64,10 @@ class HGCLRConfig(TextConfig):
     multi_path: bool = False
     codes: dict[str, int] | None = None
     label_type: str | None = None
+    num_answers: int = 0
+    answer_width: int = 1
+    num_prototypes: int = 0
+    scored_ends: list[int] | None = None
 
     head: str = "nodes"
     decoding: str = "threshold"
@@ -92,11 +99,13 @@ class HGCLRConfig(TextConfig):
     token_dropout: float = 0.0
 
     def __post_init__(self, **kwargs: Any) -> None:
-        tree = Taxonomy([["LABEL_0"], ["LABEL_1"]] if self.taxonomy is None else self.taxonomy)
+        self.set_nodes(Taxonomy([["LABEL_0"], ["LABEL_1"]] if self.taxonomy is None else self.taxonomy))
+        super().__post_init__(**kwargs)
+
+    def set_nodes(self, tree: Taxonomy) -> None:
         self.taxonomy = [list(path) for path in tree.nodes]
         self.id2label = {node: write_paths([path]) for node, path in enumerate(tree.nodes)}
         self.label2id = {label: node for node, label in self.id2label.items()}
-        super().__post_init__(**kwargs)
 
     def check(self) -> None:
         super().check()

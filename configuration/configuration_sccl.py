@@ -18,8 +18,6 @@ class SCCLConfig(ClusteringConfig, TextConfig):
         temperature: The instance loss's tau.
         alpha: The degrees of freedom of the Student-t assignment.
         projection_size: The width of the space in which the instance loss compares views.
-        per: `sentence` or `clause`, if commands cut a row's text into those. The model takes texts as given.
-        answer_boilerplate: The hashes of passages that they leave out as they cut.
     """
 
     model_type = "sccl"
@@ -32,8 +30,6 @@ class SCCLConfig(ClusteringConfig, TextConfig):
     temperature: float = 0.5
     alpha: float = 1.0
     projection_size: int = 128
-    per: str | None = None
-    answer_boilerplate: list[str] | None = None
 
     def check(self) -> None:
         super().check()

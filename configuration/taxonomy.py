@@ -6,11 +6,17 @@ from .errors import InputError
 
 Path = tuple[str, ...]
 MAX_NODES = 50_000
+PROPOSED = "(new) "  # It begins the name of a category that the model proposes for a new topic.
 
 
 def write_paths(paths: Iterable[Sequence[str]]) -> str:
     """Paths as people read them: `A > B | C`."""
     return " | ".join(" > ".join(path) for path in paths)
+
+
+def read_path(written: str) -> Path:
+    """One path, as `write_paths` wrote it."""
+    return tuple(written.split(" > "))
 
 
 def with_ancestors(paths: Iterable[Sequence[str]]) -> set[Path]:

@@ -1,10 +1,11 @@
 """Writing files and folders so that they appear whole or not at all."""
 
+import hashlib
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -56,6 +57,13 @@ def remove_folder(path: Path) -> None:
     """Delete a folder without ever leaving part of it under its own name."""
     if path.exists():
         shutil.rmtree(path.rename(_sibling(path)), ignore_errors=True)
+
+
+def digest(path: Path) -> str | None:
+    """A file's SHA-256; None if there is no such file."""
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
 
 
 def cache_folder(name: str) -> Path:

@@ -1,124 +1,43 @@
 """Sheets in which only some rows have a label."""
 
-import logging
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
-from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path
-from contrasort.files.assignments import as_id, unguarded_part
-from contrasort.files.examples import SEPARATORS, Examples, require_apart
 from contrasort.files.tables import Table, clean_text, parse_paths, read_paths
-from contrasort.files.tables.text import fold
-from contrasort.files.texts import read_texts
-from contrasort.files.vectors import Vectors
-
-logger = logging.getLogger(__name__)
+from contrasort.files.tables.text import unguarded
 
 ASK_COLUMNS = ("ask", "suggestion")
-LABEL = "label"  # The column that `ask` adds for the answers.
-ANSWER = "answer"  # The column for labels that fit none of a sheet's own.
+LABEL = "label"  # The column that `ask --out` adds for the answers.
+_ID = re.compile(r"(-?\d{1,9})([.,]0*)?")
 
 
-@dataclass(frozen=True, eq=False)
-class Sheet:
-    """A table, with each row's text and any paths.
-
-    Attributes:
-        marks: The separators of `read_paths`.
-        vectors: Where the rows' own vectors are, if they have any.
-    """
-
-    table: Table
-    rows: Examples
-    text_columns: list[str]
-    label_columns: list[str]
-    marks: Mapping[str, str | None] = field(default_factory=dict)
-    vectors: Vectors | None = None
-
-    @classmethod
-    def of(
-        cls,
-        table: Table,
-        text: list[str],
-        labels: list[str],
-        marks: Mapping[str, str | None],
-        vectors: Vectors | None = None,
-    ) -> "Sheet":
-        require_apart(text, labels)
-        cells = zip(*map(table.column, labels), strict=True)
-        filled = [row for row, own in enumerate(cells) if any(map(clean_text, own))]
-        part = unguarded_part(table, labels, filled)
-        found = read_paths(part, part.columns, **marks) if filled else []
-        paths = dict(zip(filled, found, strict=True))
-        rows = range(len(table))
-        texts = vectors.attach(table, table.texts(text)) if vectors else table.texts(text)
-        examples = Examples(texts, [paths.get(row, []) for row in rows], [*map(table.place, rows)])
-        return cls(table, examples, text, labels, marks, vectors)
-
-    def relabelled(self, labels: Sequence[Sequence[Path]]) -> "Sheet":
-        """With these labels in its one column of paths or, if it has no such column, in a new one."""
-        table, columns, marks, before = self.table, self.label_columns, self.marks, self.rows.paths
-        if len(columns) != 1:
-            names = (ANSWER + f"_{number}" * (number > 1) for number in range(1, len(table.columns) + 2))
-            name = next(name for name in names if name not in table.columns)
-            table, columns, marks, before = (
-                table.with_column(name, [""] * len(table)),
-                [name],
-                {},
-                [[]] * len(labels),
-            )
-        at, cells = table.columns.index(columns[0]), [list(row) for row in table.rows]
-        between, level = marks.get("label_separator") or " | ", marks.get("level_separator") or " > "
-        for own, old, new in zip(cells, before, labels, strict=True):
-            if list(new) != old:
-                own[at] = between.join(map(level.join, new))
-        rows = replace(self.rows, paths=[list(paths) for paths in labels])
-        return Sheet(_like(table, table.header, cells), rows, self.text_columns, columns, marks, self.vectors)
-
-
-def _like(table: Table, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    return Table(header, rows, name=table.name, unit=table._unit, numbers=table._numbers, path=table.path)
+def as_id(cell: str) -> int | None:
+    match = _ID.fullmatch(cell.strip())
+    return int(match[1]) if match else None
 
 
 def was_asked(table: Table) -> bool:
-    """Whether `table` has the columns that `ask` adds, and not a user's own of those names."""
-    return set(ASK_COLUMNS) <= set(table.columns) and all(
-        as_id(cell) is not None for cell in table.column("ask") if cell.strip()
-    )
+    """Whether `table` has the columns that `ask` adds, and not a user's own of those names.
 
-
-def _answer_column(table: Table) -> str | None:
-    """Where the answers are in a sheet that `ask` wrote, also once a model's `label` was added to it."""
-    if not was_asked(table):
-        return None
-    predicted = "confidence" in table.columns[table.columns.index("suggestion") :]
-    if (name := "input_" * predicted + LABEL) not in table.columns:
-        raise InputError(f"Name the column of {table.name} that holds your answers, with --labels.")
-    return name
-
-
-def read_sheet(source: str, *, labels: str | None, text: str | None, **options: Any) -> Sheet:
-    """Read a file or a Hub data set. Without `labels`, a sheet that `ask` wrote has those in `label`.
-
-    Args:
-        **options: The separators of `read_paths`, and the layout of `iter_texts`.
+    A person may tick a row off in `ask`, or all of them, but then the column is still mostly blank.
     """
-    marks = {name: options.pop(name, None) for name in SEPARATORS}
-    named = {"--labels": labels} if labels else {}
-    found = read_texts(source, text=text, labels=named, added=(*ASK_COLUMNS, LABEL), **options)
-    columns = found.label_columns.get("--labels", [])
-    if not labels and (name := _answer_column(found.table)):
-        columns = [name]
-    for unused in set(found.table.columns) - {*found.columns, *columns} if not labels else ():
-        if (
-            fold(unused) == LABEL
-            and "confidence" not in found.table.columns
-            and any(found.table.texts([unused]))
-        ):
-            logger.warning("The column %r is not used. To learn from it, add --labels %s.", unused, unused)
-    return Sheet.of(found.table, found.columns, columns, marks, found.vectors)
+    if not set(ASK_COLUMNS) <= set(table.columns):
+        return False
+    cells = list(filter(str.strip, table.column("ask")))
+    return 2 * sum(as_id(cell) is None for cell in cells) <= len(table)
+
+
+def read_some_paths(
+    table: Table, columns: Sequence[str], marks: Mapping[str, str | None]
+) -> list[list[Path]]:
+    """As `read_paths`, but a row whose cells are all blank has no path."""
+    cells = zip(*map(table.column, columns), strict=True)
+    filled = [row for row, own in enumerate(cells) if any(map(clean_text, own))]
+    part = table.part(columns, filled, cell=unguarded)
+    paths = dict(zip(filled, read_paths(part, part.columns, **marks) if filled else [], strict=True))
+    return [paths.get(row, []) for row in range(len(table))]
 
 
 def parse_some_paths(values: Any) -> list[list[Path]]:

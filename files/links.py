@@ -7,21 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.images import SKIP_MARKER, ImageCollection
+from contrasort.files.images import SKIP_MARKER
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]+')
 _NAME_BYTES = 100
 _FILE_NAME_BYTES = 240
 LINKS = "clusters"
 UNREADABLE = "unreadable"
-
-
-def link_outputs(items: object, out: Path, *, wanted: bool) -> list[str]:
-    """The names in `out` that a run may replace for the sake of links: its own, or an earlier run's."""
-    ours = (out / LINKS / SKIP_MARKER).is_file()
-    if wanted and not (isinstance(items, ImageCollection) and items.folder):
-        raise InputError("--links needs a folder of images to link to. Leave it out for this input.")
-    return [LINKS] if wanted or ours else []
 
 
 def folder_name(cluster: int, name: str, *, digits: int) -> str:

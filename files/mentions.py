@@ -91,5 +91,4 @@ def by_mention(
     added = (SOURCE_COLUMN, TEXT_COLUMN)
     header = [f"input_{name.strip()}" if fold(name) in map(fold, added) else name for name in table.header]
     rows = [[*table.rows[row], str(start + row + 1), piece] for row, piece in pieces]
-    numbers = [table._numbers[row] for row, _ in pieces]
-    return Table([*header, *added], rows, name=table.name, unit=table._unit, numbers=numbers, path=table.path)
+    return table.like([*header, *added], rows, [row for row, _ in pieces])

@@ -17,9 +17,15 @@ from contrasort.files.walking import SKIP_MARKER
 from contrasort.modeling import saved_files
 
 LOCK, IDENTITY, UNFINISHED = ".lock", ".run-identity", ".unfinished"
-RESULTS, CHECKPOINTS, MOVING = "results", "checkpoints", "moving"  # Inside `UNFINISHED`.
-RECORD, JOURNAL = ".record.json", ".review.jsonl"
-SUMMARY, FINDINGS = "clusters.csv", "findings.csv"
+RESULTS, CHECKPOINTS, MOVING, REPLACED = (
+    "results",
+    "checkpoints",
+    "moving",
+    "replaced",
+)  # Inside `UNFINISHED`.
+RECORD, JOURNAL, REVIEW_LOCK = ".record.json", ".review.jsonl", ".review.lock"
+SHEET, RUN, MODEL, REPORT_FILE, HISTORY = "assignments.csv", "run.json", "model", "report.html", "history"
+SUMMARY, FINDINGS, DOUBTS, EARLIER_ANSWERS = "clusters.csv", "findings.csv", "doubts.csv", "answers.csv"
 STATE_FILE = "training_state.safetensors"
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 REPORT = re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL)
@@ -28,8 +34,11 @@ REPORT = re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL)
 PREDICTIONS = re.compile(rb"\A[^\0]*?\b(cluster\W+cluster_name|label)\W+confidence\b")
 TREE = re.compile(rb"\A\W*cluster\W+level[ _]?1\b")
 _SIGNATURES = {
-    "report.html": REPORT,
-    "assignments.csv": re.compile(rb"cluster\W+cluster_name\W+confidence"),
+    REPORT_FILE: REPORT,
+    SHEET: re.compile(rb"cluster\W+cluster_name\W+confidence|your_answer\W.*row_id"),
+    RUN: re.compile(rb'\A\{\s*"contrasort": '),
+    DOUBTS: re.compile(rb"\A\W*row_id\W+item\W+your_answer"),
+    EARLIER_ANSWERS: re.compile(rb"\A\W*row_id\W+item\W+your_answer"),
     SUMMARY: re.compile(rb"\A\W*cluster\W+name\W+size\W+share\W.*keywords\W+examples"),
     FINDINGS: re.compile(rb"\A\W*(cluster\W+cluster_name|label)\W+column\W+value\W+direction"),
     RECORD: re.compile(rb'\A\{"contrasort": '),
@@ -38,7 +47,7 @@ _SIGNATURES = {
 }
 _SIGNATURE_BYTES = 1 << 20
 _TABLE_BYTES, _SAMPLE_ROWS = 1 << 23, 200
-_WORK_NAMES = {RESULTS, CHECKPOINTS, MOVING, IDENTITY, *SYSTEM_FILES}
+_WORK_NAMES = {RESULTS, CHECKPOINTS, MOVING, REPLACED, IDENTITY, *SYSTEM_FILES}
 
 
 def require_own(result: Path) -> None:
@@ -126,8 +135,10 @@ def _first_rows(path: Path, count: int) -> list[list[str]]:
 
 def _first_foreign(result: Path) -> Path | None:
     try:
-        if result.name == "assignments.csv" and result.with_name(RECORD).is_file():
-            return None if PREDICTIONS.search(_start(result, is_table=True)) else result
+        if result.name == SHEET and result.with_name(RECORD).is_file():  # Any change goes to the history.
+            return None if result.is_file() else result
+        if result.name == HISTORY:  # It is only added to.
+            return None if result.is_dir() else result
         if result.name in _SIGNATURES:
             with result.open("rb") as file:
                 return None if _SIGNATURES[result.name].search(file.read(_SIGNATURE_BYTES)) else result

@@ -9,16 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.assignments import (
-    ADDED_COLUMNS,
-    Assignments,
-    cluster_id,
-    read_assignments,
-    unguarded_part,
-)
-from contrasort.files.labelled import Sheet
-from contrasort.files.tables import read_paths, read_table
-from contrasort.files.tables.text import fold
+from contrasort.files.labelled import as_id
+from contrasort.files.tables import Table, read_paths, read_table
+from contrasort.files.tables.text import fold, unguarded
 
 logger = logging.getLogger(__name__)
 
@@ -67,38 +60,36 @@ class ClusterTree:
     paths_of_cluster: dict[int, list[tuple[str, ...]]]
     described: dict[int, tuple[str, str]]
 
-    def read_sheet(self, source: str, *, text: Any, **where: Any) -> Sheet:
-        """The rows of an assignments file, labelled with their clusters' paths."""
-        found = read_assignments(source, text=text, **where)
-        if sign := self._sign_of_change(found):
+    def paths_of(
+        self, texts: Sequence[str], clusters: Sequence[int], name: str
+    ) -> list[list[tuple[str, ...]]]:
+        """Each row's paths, by its cluster. `name` is what messages call the rows."""
+        if sign := self._sign_of_change(texts, clusters):
             raise InputError(
-                f"The tree is from other clusters than {found.table.name}: {sign}. Merging or splitting "
+                f"The tree is from other clusters than {name}: {sign}. Merging or splitting "
                 "changes the ids. Run `contrasort tree` on the newer folder, or train on the older one."
             )
-        if self.paths_of_cluster.keys().isdisjoint(found.clusters):
-            raise InputError(
-                f"No cluster of {found.table.name} is in the tree. Check that they belong together."
-            )
-        if left := Counter(cluster for cluster in found.clusters if cluster not in self.paths_of_cluster):
+        if self.paths_of_cluster.keys().isdisjoint(clusters):
+            raise InputError(f"No cluster of {name} is in the tree. Check that they belong together.")
+        if left := Counter(cluster for cluster in clusters if cluster not in self.paths_of_cluster):
             ids = ", ".join(map(str, sorted(left)[:10])) + (", …" if len(left) > 10 else "")
             logger.warning(
                 "Left out the labels of %s rows whose cluster is not in the tree: %s.",
                 f"{left.total():,}",
                 ids,
             )
-        paths = [self.paths_of_cluster.get(cluster, []) for cluster in found.clusters]
-        return Sheet.of(found.table, found.columns, [], {}).relabelled(paths)
+        return [self.paths_of_cluster.get(cluster, []) for cluster in clusters]
 
-    def _sign_of_change(self, found: Assignments) -> str | None:
+    def _sign_of_change(self, texts: Sequence[str], clusters: Sequence[int]) -> str | None:
         """A few rows may have been moved by hand, and some of the tree's rows deleted."""
         homes = defaultdict(set)
-        for text, cluster in zip(found.texts, found.clusters, strict=True):
+        for text, cluster in zip(texts, clusters, strict=True):
             homes[text[:_EXAMPLE_LENGTH].strip()].add(cluster)
         for cluster, (_, examples) in self.described.items():
             seen = [homes[text] for text in map(str.strip, examples.split(" · ")) if text in homes]
             if len(seen) > 1 and not any(cluster in own for own in seen):
                 return f"the examples of its cluster {cluster} are now in cluster {min(seen[0])}"
-        sizes = Counter(cluster for cluster in found.clusters if cluster >= 0)
+        sizes = Counter(cluster for cluster in clusters if cluster >= 0)
         counts = {cluster: int(rows) for cluster, (rows, _) in self.described.items() if rows.isdecimal()}
         lost = sum(count - sizes[cluster] for cluster, count in counts.items())
         new = {cluster: size for cluster, size in sizes.items() if cluster not in self.described}
@@ -107,9 +98,21 @@ class ClusterTree:
         return None
 
 
+def cluster_id(cell: str, table: Table, row: int) -> int:
+    if (cluster := as_id(cell)) is None:
+        raise InputError(
+            f"The cluster in {table.place(row)} is {cell!r}, which is no id. Give a whole number."
+        )
+    return cluster
+
+
 def read_tree(source: str | None, *, labels: str) -> ClusterTree | None:
     """The tree in `source`, if `labels` is the cluster and the file has the columns that `tree` writes."""
-    if not source or fold(labels) not in ADDED_COLUMNS[:2] or not Path(source).expanduser().is_file():
+    if (
+        not source
+        or fold(labels) not in ("cluster", "cluster_name")
+        or not Path(source).expanduser().is_file()
+    ):
         return None
     table = read_table(source, expect=["cluster"])
     levels = [column for column in table.columns if _LEVEL.fullmatch(fold(column))]
@@ -119,9 +122,9 @@ def read_tree(source: str | None, *, labels: str) -> ClusterTree | None:
     filled = [row for row, text in enumerate(table.texts(levels)) if text]
     if not filled:
         raise InputError(f"Every level in {table.name} is blank. Give at least one cluster a category.")
-    ids, paths = table.column("cluster"), read_paths(unguarded_part(table, levels, filled), levels)
+    ids, paths = table.column("cluster"), read_paths(table.part(levels, filled, cell=unguarded), levels)
     tree = ClusterTree(list(dict.fromkeys(path for own in paths for path in own)), {}, {})
-    whole = unguarded_part(table, table.columns)
+    whole = table.part(table.columns, cell=unguarded)
     facts = [
         whole.texts([name]) if name in whole.columns else [""] * len(ids) for name in ("rows", "examples")
     ]

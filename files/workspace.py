@@ -3,24 +3,19 @@
 import hashlib
 import json
 import os
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.disk import remove_folder, replace_folder
+from contrasort.files.disk import remove_folder
 from contrasort.files.ownership import (
-    CHECKPOINTS,
     IDENTITY,
     LOCK,
-    MOVING,
-    RESULTS,
+    REVIEW_LOCK,
     SYSTEM_FILES,
     UNFINISHED,
-    keep_added_files,
     own_checkpoints,
     require_own,
 )
@@ -33,7 +28,7 @@ _UNKNOWN_TO_FORMAT_1 += ("prompt", "keep_boilerplate", "vectors", "per", "namer_
 # A run of two phases keeps the checkpoints of one of them in a subfolder.
 FIRST_PHASE, SECOND_PHASE = "instance-phase", "second-phase"
 _SET_ASIDE = ".earlier-run"
-_CLUTTER = (LOCK, IDENTITY, UNFINISHED, *SYSTEM_FILES)
+_CLUTTER = (LOCK, REVIEW_LOCK, IDENTITY, UNFINISHED, *SYSTEM_FILES)
 
 
 def input_paths(settings: Mapping[str, Any]) -> dict[str, Path]:
@@ -71,18 +66,18 @@ def fingerprint(settings: Mapping[str, Any], *, ignore: Path) -> str:
     )
 
 
-def _in_use(folder: Path) -> InputError:
+def in_use(folder: Path) -> InputError:
     return InputError(
         f"The output folder {folder} is in use. Choose another, or replace its results with --overwrite."
     )
 
 
-def _has_content(folder: Path) -> bool:
+def has_content(folder: Path) -> bool:
     return any(path.name not in _CLUTTER for path in folder.iterdir())
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Create and lock `folder`. If the block leaves a new folder empty, it is removed again."""
     from filelock import FileLock, Timeout  # It imports asyncio, which `--help` should not wait for.
 
@@ -110,70 +105,8 @@ def _locked(folder: Path) -> Iterator[None]:
                 path.rmdir()
 
 
-def _same_run(record: Path, identity: str) -> bool:
+def same_run(record: Path, identity: str) -> bool:
     return record.is_file() and not set(record.read_text().split()).isdisjoint(identity.split())
-
-
-@dataclass
-class Workspace:
-    """Where a command works until all of its results are ready.
-
-    Attributes:
-        results: What is written here moves into the output folder when the command succeeds.
-        checkpoints: Outlives a failed run, so that the same command can go on from it.
-    """
-
-    results: Path
-    checkpoints: Path
-
-
-@contextmanager
-def claim_output_folder(
-    folder: Path, identity: str, *, overwrite: bool, inputs: Sequence[str | None], outputs: Sequence[str]
-) -> Iterator[Workspace]:
-    """Reserve a command's output folder. With `overwrite`, earlier `outputs` are replaced."""
-    for source in filter(None, inputs):
-        for name in (*outputs, UNFINISHED):
-            if Path(source).expanduser().resolve().is_relative_to((folder / name).resolve()):
-                raise InputError(
-                    f"The results would replace the input {source}. Choose another --out folder."
-                )
-    with _locked(folder):
-        work = folder / UNFINISHED
-        for name in (*outputs, UNFINISHED):
-            require_own(folder / name)
-        resuming = _same_run(work / IDENTITY, identity)
-        was_moving = _same_run(work / MOVING, identity) or (resuming and (work / MOVING).exists())
-        if _has_content(folder) and not (overwrite or was_moving):
-            raise _in_use(folder)
-        # Another run's checkpoints stay until this one has succeeded: it may only be a mistyped command.
-        beside = not resuming and any(work.rglob("checkpoint-*"))
-        space = Workspace(work / RESULTS, work / (CHECKPOINTS + f"+{identity[:16]}" * beside))
-        shutil.rmtree(space.results if resuming or beside else work, ignore_errors=True)
-        space.results.mkdir(parents=True)
-        if not beside:
-            (work / IDENTITY).write_text(identity)
-        try:
-            yield space
-            for name in outputs:  # The folder may have changed during a long run.
-                require_own(folder / name)
-            if (folder / "model").is_dir():
-                keep_added_files(folder / "model", space.results / "model")
-        except BaseException:
-            shutil.rmtree(space.results if any(work.rglob("checkpoint-*")) else work, ignore_errors=True)
-            raise
-        (work / MOVING).write_text(identity)
-        for name in outputs:
-            new, old = space.results / name, folder / name
-            if new.is_dir():
-                replace_folder(new, old)
-            elif new.exists():
-                new.replace(old)
-            elif old.is_dir():  # Left by an earlier run, and no longer true.
-                remove_folder(old)
-            else:
-                old.unlink(missing_ok=True)
-        shutil.rmtree(work, ignore_errors=True)
 
 
 def _checkpoints(folder: Path) -> list[Path]:
@@ -202,7 +135,7 @@ def claim_training_folder(
     aside = folder / _SET_ASIDE
 
     def claim() -> None:
-        stack.enter_context(_locked(folder))
+        stack.enter_context(locked(folder))
         if foreign := saved_files.foreign_files(folder, outputs):
             raise saved_files.refusal(foreign[0])
         settle()
@@ -214,10 +147,10 @@ def claim_training_folder(
                     f"The results would replace the input {source}. Choose another --output_dir."
                 )
         stack.callback(settle)
-        if identity is None or _same_run(folder / IDENTITY, identity):
+        if identity is None or same_run(folder / IDENTITY, identity):
             return
-        if _has_content(folder) and not overwrite:
-            raise _in_use(folder)
+        if has_content(folder) and not overwrite:
+            raise in_use(folder)
         aside.mkdir()
         _move_run(folder, aside)
         (folder / IDENTITY).write_text(identity)
@@ -228,7 +161,7 @@ def claim_training_folder(
             (folder / IDENTITY).unlink(missing_ok=True)
             _move_run(aside, folder)
         remove_folder(aside)
-        if not _has_content(folder):
+        if not has_content(folder):
             (folder / IDENTITY).unlink(missing_ok=True)
 
     def finish() -> None:

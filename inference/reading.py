@@ -106,7 +106,6 @@ def _leave_out(
         list(dict.fromkeys(seen)), lambda some: embed_tokens(model, model.tokenize(some)), labels
     )
     model.config.strip_markup, model.config.boilerplate = True, found.hashes or None
-    model.config.raise_format()
     notes = []
     if marked := sum(map(str.__ne__, given, seen)):
         notes.append(f"Markup is left out of {marked:,} of {len(given):,} distinct texts. {_KEEP}")

@@ -2,12 +2,12 @@
 
 import json
 import os
-from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contrasort.configuration.errors import InputError, first_line
+from contrasort.configuration.formats import check_format
 from contrasort.configuration.hub_errors import hub_errors
 from contrasort.configuration.methods import METHODS, Method
 from contrasort.files.tables.reading import is_hub_id
@@ -15,7 +15,6 @@ from contrasort.files.tables.reading import is_hub_id
 if TYPE_CHECKING:
     from contrasort.modeling.modeling_base import ContrasortModel
 
-_FIRST_FORMAT = 1
 _REMEDY = "Give the `model` folder that `cluster` or `train` wrote, or a Hub id."
 
 
@@ -25,21 +24,6 @@ class SavedModel(NamedTuple):
     folder: Path
     config: dict[str, Any]
     method: Method
-
-
-def check_format(values: Mapping[str, Any]) -> None:
-    """Refuse a config in a newer format, before anything else in it is read and misunderstood."""
-    version = values.get("format_version", _FIRST_FORMAT)
-    if version == _FIRST_FORMAT:  # Every release reads it, which spares a slow import.
-        return
-    if not isinstance(version, int) or version < _FIRST_FORMAT:
-        raise InputError(
-            f"This model's format_version is {version!r}, which this contrasort does not know. "
-            "Upgrade contrasort, or copy the model again."
-        )
-    from contrasort.configuration.configuration_base import ContrasortConfig
-
-    ContrasortConfig(format_version=version)
 
 
 def locate_model(source: str | os.PathLike[str], *, revision: str | None = None) -> SavedModel:
@@ -60,7 +44,7 @@ def locate_model(source: str | os.PathLike[str], *, revision: str | None = None)
     except (OSError, ValueError, KeyError, TypeError):
         values, known = {}, False
     if known or "encoder_name" in values:  # A later release may have more methods.
-        check_format(values)
+        check_format(values.get("format_version", 1))
     if not known:
         raise InputError(f"{source} is not a contrasort model, or its config.json is damaged. {_REMEDY}")
     return SavedModel(path.parent, values, METHODS[values["model_type"]])

@@ -104,4 +104,4 @@ def answer_texts(
         else:
             answers = _settled_answers(model, token_ids, embeddings)
         found.update(zip(some, answers, strict=True))
-    return [found[text] for text in texts]
+    return model.with_given_answers(texts, [found[text] for text in texts])

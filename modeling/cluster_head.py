@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..configuration.configuration_clustering import ClusteringConfig
+from .prototype_store import PrototypeStore
 
 HASH_BITS = 128
 # Hashes that differ in no more bits are of one item, whatever arithmetic embedded it: a cosine of 0.995.
@@ -57,7 +58,7 @@ class Corrections(nn.Module):
         return torch.where(agreement >= HASH_BITS - 2 * HASH_RADIUS, self.owner[nearest], -1)
 
 
-class ClusterHead(nn.Module):
+class ClusterHead(PrototypeStore):
     """Scores centres linearly, and gives each cluster the score of its best centre.
 
     That holds nearest centroids (weight 2 mu, bias -|mu|^2), a linear classifier on embeddings and words,
@@ -70,9 +71,6 @@ class ClusterHead(nn.Module):
         weight, word_weight, bias: (rows, size), (rows, terms) and (rows,): the centres, then the gates.
         owner: (centres,); the cluster of each centre.
         gate_sides: (centres, gates); 1 or -1 for the side of a gate that a centre serves, 0 for both.
-        prototypes: (prototypes, size); each is the mean of a group of unit-length items of one cluster.
-        sizes, prototype_owner: (prototypes,); how many distinct items each had, and its cluster.
-        outlier_similarity: An item whose cosine with every prototype is below this fits no cluster.
         corrections: The items that a user has put in a cluster, if any. They get it whatever the scores say.
     """
 
@@ -81,26 +79,18 @@ class ClusterHead(nn.Module):
     bias: Tensor
     owner: Tensor
     gate_sides: Tensor
-    prototypes: Tensor
-    sizes: Tensor
-    prototype_owner: Tensor
-    outlier_similarity: Tensor
 
     def __init__(self, size: int, config: ClusteringConfig) -> None:
-        super().__init__()
+        super().__init__(size, config.num_prototypes or config.num_clusters, config.num_clusters)
         self.num_clusters = clusters = config.num_clusters
         self.normalize = config.normalize_head_input
         centres, gates = config.num_centres or clusters, config.num_gates
-        prototypes, terms = config.num_prototypes or clusters, getattr(config, "num_terms", 0)
+        terms = getattr(config, "num_terms", 0)
         self.register_buffer("weight", torch.zeros(centres + gates, size))
         self.register_buffer("word_weight", torch.zeros(centres + gates, terms) if terms else None)
         self.register_buffer("bias", torch.zeros(centres + gates))
         self.register_buffer("owner", torch.arange(centres) % clusters)
         self.register_buffer("gate_sides", torch.zeros(centres, gates) if gates else None)
-        self.register_buffer("prototypes", torch.zeros(prototypes, size))
-        self.register_buffer("sizes", torch.zeros(prototypes))
-        self.register_buffer("prototype_owner", torch.arange(prototypes) % clusters)
-        self.register_buffer("outlier_similarity", torch.tensor(-1.0))
         self.corrections = Corrections(size, config.num_corrections) if config.num_corrections else None
 
     def forward(self, embeddings: Tensor, words: Tensor | None = None) -> Tensor:
@@ -125,8 +115,3 @@ class ClusterHead(nn.Module):
                 scores = scores - F.relu(-gates) @ F.relu(sides) - F.relu(gates) @ F.relu(-sides)
             lowest = scores.new_full((scores.shape[0], self.num_clusters), torch.finfo(scores.dtype).min)
             return lowest.scatter_reduce(1, self.owner.expand_as(scores), scores, "amax")
-
-    def similarity(self, embeddings: Tensor) -> Tensor:
-        """Each item's cosine with its nearest prototype."""
-        directions = F.normalize(self.prototypes.float(), dim=1)
-        return (F.normalize(embeddings.float(), dim=1) @ directions.T).amax(1)

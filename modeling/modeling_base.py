@@ -158,7 +158,6 @@ class ContrasortModel(PreTrainedModel):
         if not is_main_process:
             return
         push_options = {name: kwargs.pop(name) for name in _PUSH_OPTIONS if name in kwargs}
-        self.config.raise_format()
         folder, card = Path(save_directory), self._card()
         folder.mkdir(parents=True, exist_ok=True)
         self.config.auto_map = {

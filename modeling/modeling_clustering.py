@@ -121,6 +121,8 @@ class ClusteringModel(ContrasortModel):
     def predict(self, items: Sequence[Any], *, top_k: int = 1) -> list[dict[str, Any]]:
         """Each raw item's `cluster`, `cluster_name` and `confidence`. A blank item gets cluster -1.
 
+        A classifier's answers also have the name as their `label`.
+
         Args:
             top_k: Above 1, the next best are its `alternatives`.
         """
@@ -146,4 +148,8 @@ class ClusteringModel(ContrasortModel):
                     answers[index] = answer
         finally:
             self.train(was_training)
-        return answers
+        return (
+            [own | {"label": own["cluster_name"]} for own in answers]
+            if self.config.is_classifier
+            else answers
+        )

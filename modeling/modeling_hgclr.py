@@ -13,11 +13,13 @@ from transformers.utils import ModelOutput
 
 from ..configuration.configuration_hgclr import HGCLRConfig
 from ..configuration.errors import InputError
+from .answered_texts import AnsweredTexts
 from .label_encoders import Dense, LabelEncoder
 from .losses import gather_rows, nt_xent, supervised_contrast
 from .modeling_text import TextModel, pad_rows
 from .path_scoring import Answer, PathDecoder, PathHead, check_decoding_options
 from .positive_samplers import TokenSelector, random_mask
+from .prototype_store import PrototypeStore
 from .vector_head import VectorHead
 
 _MAX_NAME_TOKENS = 32
@@ -50,6 +52,8 @@ class HGCLRForHierarchicalClassification(TextModel):
         path_head: The solved head, if it is `paths`.
         vector_head: The head that `full` trains with, if it is `vectors`.
         label_encoder, selector, projector: Serve only the training of a head and the encoder.
+        answered: The texts that a person has answered, if any. `predict` gives them those answers.
+        fitted: Where the fitted texts lie, if a recipe has recorded that.
         name_ids: (k, name_length) tokens of each node's name, padded with -1.
     """
 
@@ -60,6 +64,10 @@ class HGCLRForHierarchicalClassification(TextModel):
         super().__init__(config, encoder)
         self.dropout = nn.Dropout(config.dropout)
         self.build_heads()
+        self.answered = AnsweredTexts(config.num_answers, config.answer_width) if config.num_answers else None
+        self.fitted = (
+            PrototypeStore(config.embedding_size, config.num_prototypes) if config.num_prototypes else None
+        )
         self.post_init()
 
     def build_heads(self) -> None:
@@ -159,6 +167,8 @@ class HGCLRForHierarchicalClassification(TextModel):
     ) -> list[dict[str, Any]]:
         """For each text its `label`, such as `A > B | C`, its `confidence`, and `alternatives`.
 
+        A text that a person has answered gets that answer, with a confidence of 1.
+
         Args:
             top_k: `alternatives` lists the `top_k - 1` next best paths, each a `label` and a `confidence`.
             min_confidence: An answer that is less sure backs off to the deepest ancestor that is sure
@@ -182,7 +192,15 @@ class HGCLRForHierarchicalClassification(TextModel):
                         answers[present[index]] = answer
         finally:
             self.train(was_training)
-        return [answer.as_dict() for answer in answers]
+        return [answer.as_dict() for answer in self.with_given_answers(texts, answers)]
+
+    def with_given_answers(self, texts: Sequence[str], answers: Sequence[Answer]) -> list[Answer]:
+        """The head's `answers` for cleaned `texts`, less those that a person's answer replaces."""
+        given, paths = {} if self.answered is None else self.answered.look_up(texts), self.config.taxonomy
+        return [
+            Answer([tuple(paths[node]) for node in given[row]], 1.0, []) if row in given else answer
+            for row, answer in enumerate(answers)
+        ]
 
     def label_vectors(self) -> Tensor:
         """The paper's Lambda: (k, width)."""

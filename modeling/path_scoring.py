@@ -33,7 +33,8 @@ class EndHead(nn.Module):
 
     Attributes:
         rivalry: How far the paths of one text compete, where it may have several.
-        lineages: (ends, depth): the nodes on each path, padded with k.
+        lineages: (scores, depth): the nodes on each score's path, padded with k. There is a score for each
+            end point, and a merged one keeps those of all its parts.
     """
 
     rivalry: Tensor
@@ -44,7 +45,7 @@ class EndHead(nn.Module):
         table = config.tree().ancestor_table()
         self.node_count, self.multi_path = len(table), config.multi_path
         self.register_buffer("rivalry", torch.zeros(1))
-        lineages = torch.tensor([table[end] for end in config.ends()])
+        lineages = torch.tensor([table[end] for end in config.scored_ends or config.ends()])
         self.register_buffer("lineages", lineages % (len(table) + 1))
 
     def node_logits(self, scores: Tensor) -> Tensor:
@@ -84,7 +85,7 @@ class PathHead(EndHead):
 
     def __init__(self, config: HGCLRConfig) -> None:
         super().__init__(config)
-        width, ends = config.embedding_size, config.ends()
+        width, ends = config.embedding_size, config.scored_ends or config.ends()
         self.linear = nn.Linear(width, len(ends))
         self.branch = None
         if hidden := config.hidden_features:
@@ -99,11 +100,15 @@ class PathHead(EndHead):
 
     def forward(self, embeddings: Tensor, words: WordFeatures | None, ids: Tensor, mask: Tensor) -> Tensor:
         """(batch, k): the log-odds that a text belongs at or under each node."""
+        return self.node_logits(self.scores(embeddings, words, ids, mask))
+
+    def scores(self, embeddings: Tensor, words: WordFeatures | None, ids: Tensor, mask: Tensor) -> Tensor:
+        scores = self.dense_scores(embeddings)
+        return scores if words is None else scores + self._word_scores(words, ids, mask)
+
+    def dense_scores(self, embeddings: Tensor) -> Tensor:
         unit = F.normalize(embeddings - self.centre, dim=1).to(self.centre.dtype)
-        scores = (self.linear(unit) if self.branch is None else self.linear(unit) + self.branch(unit)).float()
-        if words is not None:
-            scores = scores + self._word_scores(words, ids, mask)
-        return self.node_logits(scores)
+        return (self.linear(unit) if self.branch is None else self.linear(unit) + self.branch(unit)).float()
 
     def _word_scores(self, words: WordFeatures, ids: Tensor, mask: Tensor) -> Tensor:
         features = F.pad(words(ids, mask), (1, 0))

@@ -1,6 +1,6 @@
 """Applies a user's edits to a model. In a merge or split, no other cluster gains or loses an item."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +15,11 @@ from contrasort.algorithms.self_training import self_train
 from contrasort.configuration.errors import InputError
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.head_arrays import HeadArrays
-from contrasort.steering.moving import Moved, apply_moves, items_to_move
+from contrasort.steering.moving import Moved, apply_moves, is_at_hand
 from contrasort.steering.requests import Edits, name_bearer
 from contrasort.trainers.clustering.corrections import corrected_items
-from contrasort.trainers.clustering.head import prototypes_of
 from contrasort.trainers.clustering.result import Clustering
+from contrasort.trainers.prototypes import prototypes_of
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,15 @@ class Edited:
     """Where the clusters went.
 
     Attributes:
-        new_ids: Each earlier cluster's id now; then that of each cluster that a move opened.
+        new_ids: Each earlier cluster's id now, or -1; then that of each cluster that a move opened.
         halves: For each split cluster, by its earlier id, the id of its smaller half.
+        emptied: The earlier clusters that lost all their rows, and joined the one that took most.
     """
 
     new_ids: list[int]
     halves: dict[int, int]
     moved: Moved | None
+    emptied: list[int]
 
     def describe(self, edits: Edits, before: Sequence[str], after: Sequence[str]) -> list[str]:
         """One sentence a change, given the names from before and after."""
@@ -41,13 +43,17 @@ class Edited:
         def now(cluster: int) -> str:
             return f"{cluster} {after[cluster]!r}"
 
-        merged = {member for group in edits.merge for member in group}
-        lines = [] if self.moved is None else [self.moved.describe()]
+        merged = {member for group in edits.merge for member in group} | set(self.emptied)
+        lines = (
+            [self.moved.describe()] if self.moved and (self.moved.corrected or self.moved.followed) else []
+        )
         lines += [f"Opened {now(self.new_ids[cluster])}." for cluster in edits.opened]
         lines += [
             f"Merged {', '.join(map(str, group))} into {now(self.new_ids[group[0]])}."
             for group in edits.merge
         ]
+        lines += [f"Removed {old} {before[old]!r}." for old in edits.remove]
+        lines += [f"Cluster {old} {before[old]!r} has no rows left, so it is gone." for old in self.emptied]
         lines += [
             f"Split {old} {before[old]!r} into {now(self.new_ids[old])} and {now(half)}."
             for old, half in self.halves.items()
@@ -60,7 +66,7 @@ class Edited:
         return lines + [
             f"Cluster {old} is now {now(new)}, so that the ids have no gap."
             for old, new in enumerate(self.new_ids[: len(before)])
-            if old != new and old not in merged
+            if new not in (old, -1) and old not in merged
         ]
 
 
@@ -69,7 +75,7 @@ def apply_edits(model: ClusteringModel, edits: Edits, items: Clustering | None, 
     head, moved = HeadArrays.of(model), None
     if edits.move:
         assert items is not None
-        moved = apply_moves(head, items, items_to_move(items.inputs, edits.move), edits.opened, seed=seed)
+        moved = apply_moves(head, items, edits, seed=seed)
     count, halves = len(head.names), {}
     for cluster, name in edits.rename.items():
         head.names[cluster] = name
@@ -93,18 +99,45 @@ def apply_edits(model: ClusteringModel, edits: Edits, items: Clustering | None, 
     for group in edits.merge:
         targets[group] = group[0]
         head.names[group[0]] = head.names[name_bearer(group, edits)]
+    targets[edits.remove] = -1
+    emptied = [] if items is None or moved is None else _absorb_emptied(head, targets, items, moved, edits)
     new_ids = _close_gaps(targets)
     head.renumber(new_ids)
     head.write(model)
-    return Edited(new_ids[:count].tolist(), {old: int(new_ids[half]) for old, half in halves.items()}, moved)
+    halves = {old: int(new_ids[half]) for old, half in halves.items()}
+    return Edited(new_ids[:count].tolist(), halves, moved, emptied)
+
+
+def _absorb_emptied(
+    head: HeadArrays, targets: np.ndarray, items: Clustering, moved: Moved, edits: Edits
+) -> list[int]:
+    """Merge, in `targets`, each cluster that has lost all its items into the one that took most of them."""
+    used = {*moved.clusters.tolist(), *{**items.answers, **edits.move}.values(), *edits.remove}
+    emptied = []
+    for cluster in sorted(set(items.clusters.tolist()) - used.union(*edits.merge)):
+        heir = targets[np.bincount(moved.clusters[items.clusters == cluster]).argmax()]
+        if heir >= 0 and len(set(targets) - {-1}) > 2 and is_at_hand(items, cluster):
+            targets[cluster], head.names[cluster] = heir, head.names[heir]
+            emptied.append(cluster)
+    return emptied
+
+
+def answers_after(answers: Mapping[int, int], edited: Edited, items: Clustering) -> dict[int, int]:
+    """Some rows' `answers` from before an edit, in the new ids. One in a split cluster goes with its half."""
+    found = {}
+    for row, cluster in answers.items():
+        now = int(items.clusters[items.inputs.item_of_row[row]])
+        if cluster >= 0 and edited.new_ids[cluster] >= 0:
+            found[row] = now if now == edited.halves.get(cluster) else edited.new_ids[cluster]
+    return found
 
 
 def _close_gaps(targets: np.ndarray) -> np.ndarray:
     """Move the highest ids into those that merging freed, so that as few as possible change."""
-    used = np.unique(targets)
+    used = np.unique(targets[targets >= 0])
     moved = np.arange(len(targets))
     moved[used[used >= len(used)]] = np.setdiff1d(np.arange(len(used)), used)
-    return moved[targets]
+    return np.where(targets < 0, -1, moved[targets])
 
 
 def _fit_gate(

@@ -11,21 +11,16 @@ from scipy import sparse
 from torch import Tensor
 
 from contrasort.algorithms.prototypes import Prototypes
+from contrasort.configuration.configuration_base import ContrasortConfig
 from contrasort.configuration.configuration_clustering import ClusteringConfig
 from contrasort.modeling.cluster_head import ClusterHead, Corrections
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.trainers.clustering.head import write_prototypes
 from contrasort.trainers.clustering.result import OTHER_COUNTS
+from contrasort.trainers.prototypes import read_prototypes, write_prototypes
 
 
 def _array(tensor: Tensor) -> np.ndarray:
     return (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy().copy()
-
-
-def read_prototypes(model: ClusteringModel) -> Prototypes:
-    head = model.head
-    found = Prototypes(*map(_array, (head.prototypes, head.sizes, head.prototype_owner)))
-    return found.take(found.sizes > 0)
 
 
 @dataclass
@@ -59,7 +54,7 @@ class HeadArrays:
         names = ["" if name == f"cluster {key}" else name for key, name in enumerate(model.config.names)]
         sources = list(range(len(names)))
         corrections = None if head.corrections is None else copy.deepcopy(head.corrections).cpu()
-        prototypes = read_prototypes(model)
+        prototypes = read_prototypes(head)
         return cls(centres, _array(head.owner), gates, sides, prototypes, names, sources, corrections)
 
     def add_cluster(self, centres: np.ndarray, gate_sides: np.ndarray, *, source: int) -> int:
@@ -72,13 +67,24 @@ class HeadArrays:
         return len(self.names) - 1
 
     def renumber(self, new_ids: np.ndarray) -> None:
-        """Give cluster k the id `new_ids[k]`. Those that share one merge, under the name of the first."""
-        firsts = np.unique(new_ids, return_index=True)[1]
+        """Give cluster k the id `new_ids[k]`, or remove it if that is -1.
+
+        Those that share an id merge, under the name of the first.
+        """
+        ids, firsts = np.unique(new_ids, return_index=True)
         self.owner, self.prototypes.owner = new_ids[self.owner], new_ids[self.prototypes.owner]
-        if self.corrections is not None:
-            self.corrections.owner = torch.from_numpy(new_ids)[self.corrections.owner]
-        self.names = [self.names[first] for first in firsts]
-        self.sources = [self.sources[first] for first in firsts]
+        kept, self.prototypes = self.owner >= 0, self.prototypes.take(self.prototypes.owner >= 0)
+        self.centres, self.gate_sides, self.owner = (
+            self.centres[kept],
+            self.gate_sides[kept],
+            self.owner[kept],
+        )
+        if (held := self.corrections) is not None:
+            owner = torch.from_numpy(new_ids)[held.owner]
+            held.hashes, held.owner = held.hashes[owner >= 0], owner[owner >= 0]
+            self.corrections = held if len(held.owner) else None
+        self.names = [self.names[first] for first in firsts[ids >= 0]]
+        self.sources = [self.sources[first] for first in firsts[ids >= 0]]
 
     @torch.no_grad()
     def scores(
@@ -96,7 +102,7 @@ class HeadArrays:
         threshold = float(model.head.outlier_similarity)
         model.head = self._built(model.config).to(model.device)
         model.head.outlier_similarity.fill_(threshold)
-        write_prototypes(model, self.prototypes)
+        model.config.num_prototypes = write_prototypes(model.head, self.prototypes)
         model.inherit_clusters(torch.tensor(self.sources, device=model.device))
 
     def _built(self, config: ClusteringConfig) -> ClusterHead:
@@ -104,7 +110,7 @@ class HeadArrays:
         config.num_clusters, config.num_centres = len(self.names), len(self.centres)
         config.num_gates = len(self.gates)
         config.cluster_names = [name or f"cluster {key}" for key, name in enumerate(self.names)]
-        config.set_corrections(0 if self.corrections is None else len(self.corrections.owner))
+        config.num_corrections = 0 if self.corrections is None else len(self.corrections.owner)
         size = self.prototypes.means.shape[1]
         head, scores = ClusterHead(size, config), torch.from_numpy(np.vstack([self.centres, self.gates]))
         head.weight.copy_(scores[:, :size])
@@ -118,18 +124,19 @@ class HeadArrays:
         return head
 
 
-def training_run(config: ClusteringConfig) -> dict[str, Any]:
+def training_run(config: ContrasortConfig) -> dict[str, Any]:
     """A model that no recipe trained has none."""
     return {"preset": "unknown", "seed": 0, "losses": [], **(config.training_run or {})}
 
 
-def record_changes(config: ClusteringConfig, counts: Mapping[str, int]) -> None:
+def record_changes(config: ContrasortConfig, counts: Mapping[str, int]) -> None:
     """Note for the card how many changes of each kind were made. The old scores and levels no longer hold."""
     run = config.training_run = training_run(config)
     for kind, count in counts.items():
         if count:
             settings, key = run.setdefault("settings", {}), f"{kind} after fitting"
             settings[key], run["scores"] = settings.get(key, 0) + count, {}
-            config.levels = None
+            if isinstance(config, ClusteringConfig):
+                config.levels = None
             settings.pop(OTHER_COUNTS, None)
             run.pop("test_scores", None)

@@ -12,11 +12,11 @@ from contrasort.algorithms.naming import name_mixed_groups
 from contrasort.algorithms.prototypes import Prototypes
 from contrasort.inference.cluster_answers import adapted
 from contrasort.inference.settling import settle
-from contrasort.steering.head_arrays import read_prototypes
 from contrasort.steering.tree import group_clusters
 from contrasort.trainers.clustering.describing import phrases_for
 from contrasort.trainers.clustering.names import unique_names
 from contrasort.trainers.clustering.result import Clustering
+from contrasort.trainers.prototypes import read_prototypes
 
 BROAD, FINE = "broad", "fine"
 _LEAST_TO_GROUP = 5
@@ -38,8 +38,8 @@ class Grouping:
 
 def levels_of(result: Clustering) -> dict[str, Grouping]:
     """The levels that the model has room for. If `result` has a vocabulary, new ones are named from it."""
-    config, prototypes = result.model.config, read_prototypes(result.model)
-    stored = config.levels if _fits(config.levels, prototypes, config.num_clusters) else None
+    config, prototypes = result.model.config, read_prototypes(result.model.head)
+    stored = config.levels
     levels = _arrange(prototypes, config.num_clusters) if stored is None else stored
     groups = {}
     if BROAD in levels:
@@ -52,14 +52,6 @@ def levels_of(result: Clustering) -> dict[str, Grouping]:
             level["names"] = [found.get(group, "") for group in range(len(level["names"]))]
         config.levels = levels
     return {title: Grouping(groups[title], _names(level, config.names)) for title, level in levels.items()}
-
-
-def _fits(levels: Stored | None, prototypes: Prototypes, count: int) -> bool:
-    """Code of format 1 may have changed the clusters, and kept what it did not know."""
-    if levels is None or (BROAD in levels and len(levels[BROAD]["of_cluster"]) != count):
-        return False
-    fine = levels.get(FINE)
-    return not fine or [fine["owner"][group] for group in fine["of_prototype"]] == prototypes.owner.tolist()
 
 
 def _arrange(prototypes: Prototypes, count: int) -> Stored:

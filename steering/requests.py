@@ -20,23 +20,29 @@ class Edits:
 
     Attributes:
         merge: Sorted groups of ids, no two of which overlap.
-        move: The cluster of some rows, by their positions.
+        move: The cluster of some rows, by their positions. -1 takes a row's answer back.
         opened: The names of the clusters that `move` opens, by their ids, which go on from the last.
     """
 
     rename: dict[int, str] = field(default_factory=dict)
     merge: list[list[int]] = field(default_factory=list)
     split: list[int] = field(default_factory=list)
+    remove: list[int] = field(default_factory=list)
     move: dict[int, int] = field(default_factory=dict)
     opened: dict[int, str] = field(default_factory=dict)
 
     @property
     def reshapes(self) -> bool:
-        return bool(self.merge or self.split or self.move)
+        return bool(self.merge or self.split or self.remove or self.move)
 
 
-def read_edits(rename: Any, merge: Any, split: Any, *, names: Sequence[str], move: Any = None) -> Edits:
+def read_edits(
+    rename: Any, merge: Any, split: Any, *, names: Sequence[str], move: Any = None, remove: Any = ()
+) -> Edits:
     """Check edits against the clusters called `names`. One id or group may stand for a list of one."""
+
+    def some(values: Any, what: str) -> list[int]:
+        return sorted(set(map(cluster, [values] if isinstance(values, Integral) else listed(values, what))))
 
     def cluster(value: Any) -> int:
         if not isinstance(value, Integral) or not 0 <= int(value) < len(names):
@@ -54,7 +60,8 @@ def read_edits(rename: Any, merge: Any, split: Any, *, names: Sequence[str], mov
     edits = Edits(
         {cluster(key): checked_name(clean_text(name)) for key, name in dict(rename or {}).items()},
         sorted(map(sorted, groups)),
-        sorted(set(map(cluster, [split] if isinstance(split, Integral) else listed(split, "split")))),
+        some(split, "split"),
+        some(remove, "remove"),
     )
     ids = {fold(name): key for key, name in (*edits.rename.items(), *enumerate(names))}
     moves: dict[int, int] = {}
@@ -67,7 +74,11 @@ def read_edits(rename: Any, merge: Any, split: Any, *, names: Sequence[str], mov
         if isinstance(target, str) and fold(target) not in ids:
             ids[fold(target)] = len(names) + len(opened)
             opened[ids[fold(target)]] = checked_name(clean_text(target))
-        moves[int(row)] = ids[fold(target)] if isinstance(target, str) else cluster(target)
+        if isinstance(target, str):
+            target = ids[fold(target)]
+        elif target is not None:
+            target = cluster(target)
+        moves[int(row)] = -1 if target is None else target
     edits = replace(edits, move=moves, opened=opened)
     _check_together(edits, names)
     return edits
@@ -75,8 +86,11 @@ def read_edits(rename: Any, merge: Any, split: Any, *, names: Sequence[str], mov
 
 def _check_together(edits: Edits, names: Sequence[str]) -> None:
     if not (edits.rename or edits.reshapes):
-        raise InputError("No change was asked for. Move a row, or rename, merge or split a cluster.")
+        raise InputError("No change was asked for. Move a row, or rename, merge, split or remove a cluster.")
     kept = dict(enumerate(names)) | edits.rename | edits.opened
+    if both := set(edits.remove) & {*edits.rename, *edits.split}.union(*edits.merge):
+        raise InputError(f"Cluster {min(both)} is both removed and changed. Choose one of the two.")
+    kept = {key: name for key, name in kept.items() if key not in edits.remove}
     for group in edits.merge:
         if both := set(group) & set(edits.split):
             raise InputError(f"Cluster {min(both)} is both merged and split. Do one, then the other.")

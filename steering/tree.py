@@ -10,7 +10,7 @@ from contrasort.algorithms.keywords import Vocabulary
 from contrasort.algorithms.naming import name_mixed_groups
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.paths import LOOKALIKES
-from contrasort.steering.namer import Namer
+from contrasort.naming.base import Namer
 from contrasort.trainers.clustering.names import unique_names
 
 # More groups than this are too many to survey, and get a level above them.

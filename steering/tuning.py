@@ -46,8 +46,9 @@ def tune_on_corrections(items: Clustering, train: Train, *, seed: int) -> Cluste
 
     model, features = end.model, adapted(end.model, end.embeddings)
     centre = unit(features[sample]).mean(axis=0)
-    model.head.corrections = with_corrections(None, features, known, given[known], centre).to(model.device)
-    model.config.set_corrections(len(known))
+    held = with_corrections(None, features, known, given[known], centre)
+    model.head.corrections = held and held.to(model.device)
+    model.config.num_corrections = len(known)
     model.config.cluster_names = config.cluster_names
     clusters = head_answers(model, end.embeddings, end.words)[0]
     install_prototypes(model, features[sample], clusters[sample], fine=True)
@@ -55,7 +56,8 @@ def tune_on_corrections(items: Clustering, train: Train, *, seed: int) -> Cluste
     run = model.config.training_run
     run["losses"] = list(dict.fromkeys([*run.get("losses", ()), *end.log.losses]))
     run["settings"] |= end.log.settings
-    return replace(Clustering.assigned(model, items.inputs, end.embeddings, end.words), log=end.log)
+    tuned = Clustering.assigned(model, items.inputs, end.embeddings, end.words)
+    return replace(tuned, answers=items.answers, log=end.log)
 
 
 def _require_whole(items: Clustering, features: np.ndarray) -> None:

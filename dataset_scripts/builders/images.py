@@ -16,7 +16,7 @@ from PIL import Image
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts.builders.base import BenchmarkBuilder, Example, all_or_none, first_file
-from contrasort.dataset_scripts.hub_datasets import load_hub_dataset
+from contrasort.files.hub_datasets import load_hub_dataset
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts.builders.base import SPLITS, HierarchicalBuilder, all_or_none, first_file
-from contrasort.dataset_scripts.tables import clean_text
+from contrasort.files.tables import clean_text
 
 logger = logging.getLogger(__name__)
 

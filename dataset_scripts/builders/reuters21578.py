@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from contrasort.dataset_scripts.builders.base import HierarchicalBuilder
-from contrasort.dataset_scripts.tables import clean_text
+from contrasort.files.tables import clean_text
 
 # Every other topic is a commodity, and its code is its name.
 _GROUPS = {

@@ -9,7 +9,7 @@ import datasets
 
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts.builders.base import BenchmarkBuilder, Example, all_or_none, first_file
-from contrasort.dataset_scripts.tables import read_table
+from contrasort.files.tables import read_table
 
 _CLINC_KEYS = {"train": "train", "validation": "val", "test": "test", "out_of_scope": "oos_test"}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from contrasort.dataset_scripts.builders.base import SPLITS, HierarchicalBuilder, all_or_none, first_file
-from contrasort.dataset_scripts.tables import Table, read_paths, read_table
+from contrasort.files.tables import Table, read_paths, read_table
 
 Row = tuple[str, list[tuple[str, ...]]]
 

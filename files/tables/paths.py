@@ -58,7 +58,9 @@ def read_paths(
     return rows
 
 
-def parse_paths(values: Any) -> list[list[LabelPath]]:
+def parse_paths(
+    values: Any, *, place: Callable[[int], str] = "item {} of the labels".format
+) -> list[list[LabelPath]]:
     """Each item's paths, from labels given in Python.
 
     An item is `"A > B | C"`, a list of such strings, or a list of lists of names. A tuple of plain
@@ -67,7 +69,6 @@ def parse_paths(values: Any) -> list[list[LabelPath]]:
     """
     if isinstance(values, str):
         raise InputError("The labels are a single string. Give one label for each text, in a list.")
-    place = "item {} of the labels".format
     if getattr(values, "ndim", 1) == 2:
         named = hasattr(values, "columns") and all(isinstance(name, str) for name in values.columns)
         if named and (labels := from_indicators({name: values[name] for name in values.columns}, place)):

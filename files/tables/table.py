@@ -2,9 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.columns import evident_text_column
@@ -50,12 +49,34 @@ class Table:
         """Build a table from columns of equal length."""
         return cls(list(columns), list(zip(*columns.values(), strict=True)))
 
-    def with_column(self, name: str, cells: Sequence[str]) -> "Table":
-        rows = [[*row, cell] for row, cell in zip(self.rows, cells, strict=True)]
-        options: dict[str, Any] = {"unit": self._unit, "numbers": self._numbers, "path": self.path}
-        table = Table([*self.header, name], rows, name=self.name, **options)
+    def like(
+        self, header: Sequence[str], rows: Sequence[Sequence[str]], places: Sequence[int] | None = None
+    ) -> "Table":
+        """Other cells from the same source. `places` has the row here that each of `rows` comes from."""
+        numbers = self._numbers if places is None else [self._numbers[row] for row in places]
+        table = Table(header, rows, name=self.name, unit=self._unit, numbers=numbers, path=self.path)
         table.account, table.whole_length = self.account, self.whole_length
         return table
+
+    def with_column(self, name: str, cells: Sequence[str]) -> "Table":
+        return self.like(
+            [*self.header, name], [[*row, cell] for row, cell in zip(self.rows, cells, strict=True)]
+        )
+
+    def part(
+        self, columns: Sequence[str], rows: Sequence[int] | None = None, *, cell: Callable[[str], str] = str
+    ) -> "Table":
+        """Some columns and rows, with `cell` applied to each of their cells and names."""
+        positions = [self.columns.index(column) for column in columns]
+        some = self.rows if rows is None else [self.rows[row] for row in rows]
+        cells = [[cell(row[position]) for position in positions] for row in some]
+        return self.like([cell(self.header[position]) for position in positions], cells, rows)
+
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        pairs = zip(self.columns, self.header, strict=True)
+        return self.like(
+            [typed if names.get(own, own) == own else names[own] for own, typed in pairs], self.rows
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -62,6 +62,11 @@ class RowWriter:
             self._write_row([*map(_cell, cells), *map(_cell, values)])
 
 
+def write_columns(path: Path, columns: Mapping[str, Sequence[object]]) -> None:
+    with RowWriter(path) as writer:
+        writer.write(Table([], [[]] * len(next(iter(columns.values())))), columns)
+
+
 def _output_header(typed: Sequence[str], added: list[str]) -> list[str]:
     taken = {*map(clean_text, typed), *added}
     header, is_own = [], "cluster_name" in added and "cluster_name" in typed

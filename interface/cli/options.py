@@ -1,17 +1,31 @@
 """The flags that several commands share."""
 
 import argparse
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from contrasort.files.layout_flags import add_layout_flags
-from contrasort.files.record import keep_answered_sheet, warn_of_unsaved
-from contrasort.files.vectors import is_array_file
-from contrasort.files.workspace import Workspace, claim_output_folder, fingerprint
+from contrasort.files.layout_flags import add_layout_flags, layout
+from contrasort.files.mentions import UNITS
+from contrasort.files.workspace import fingerprint
+from contrasort.results.rows import Source
+from contrasort.results.writer import Destination
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
+# A flag that is not given is None, so that a folder's own setting carries on.
+_DEFAULTS = {"preset": "auto", "seed": 0, "quantize": False, "keep_boilerplate": False}
+_INCIDENTAL = (
+    "run",
+    "out",
+    "overwrite",
+    "chunk_size",
+    "by",
+    "date_format",
+    "duplicates",
+    "levels",
+    "top_k",
+    "flag_outliers",
+    "links",
+)
 
 
 def positive_integer(text: str) -> int:
@@ -47,21 +61,13 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
 
 
+def _add_switch(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
+    """Neither the flag nor its `--no-` form leaves the setting as a folder has it."""
+    parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=help)
+
+
 def add_quantize_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--quantize",
-        action="store_true",
-        help="embed with int8: faster on a CPU, but a few answers may differ",
-    )
-
-
-def add_by_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--by", metavar="COL[,COL…]", help="dates, categories or numbers: find what is rising, and where"
-    )
-    parser.add_argument(
-        "--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, if the dates leave doubt"
-    )
+    _add_switch(parser, "--quantize", "embed with int8: faster on a CPU, but a few answers may differ")
 
 
 def add_encoder_options(parser: argparse.ArgumentParser) -> None:
@@ -71,31 +77,18 @@ def add_encoder_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--prompt", metavar="TEXT|NAME", help="what is put before each text (default: the encoder's own)"
     )
-    parser.add_argument(
-        "--keep-boilerplate", action="store_true", help="read markup, signatures and disclaimers too"
-    )
-    parser.add_argument(
-        "--seed", type=_seed, default=0, metavar="N", help="fixes every random choice (default: 0)"
-    )
-
-
-def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """What the estimators of texts take. Call it before importing them: the identifier loads meanwhile."""
-    from contrasort.algorithms.languages import identifier
-
-    if not (arguments.vectors or is_array_file(arguments.input)):
-        identifier()
-    return {"prompt": arguments.prompt, "keep_boilerplate": arguments.keep_boilerplate}
+    _add_switch(parser, "--keep-boilerplate", "read markup, signatures and disclaimers too")
+    parser.add_argument("--seed", type=_seed, metavar="N", help="fixes every random choice (default: 0)")
 
 
 def add_fitting_options(parser: argparse.ArgumentParser) -> None:
     """`--out` and everything else that `cluster` and `train` both take."""
     add_output_options(parser)
     add_input_options(parser)
+    add_analysis_options(parser)
     parser.add_argument(
         "--preset",
         choices=("auto", "fast", "full", "paper"),
-        default="auto",
         help="fast keeps the encoder frozen, full fine-tunes it, and paper is the published method "
         "(default: fast, then full where labels make it gain and it is soon done)",
     )
@@ -109,46 +102,68 @@ def add_fitting_options(parser: argparse.ArgumentParser) -> None:
     add_quantize_option(parser)
 
 
-@contextmanager
-def claim_output(
-    arguments: argparse.Namespace, *, inputs: Sequence[str | None], outputs: Sequence[str]
-) -> Iterator[Workspace]:
-    """Reserve `--out`. What is written to the workspace's `results` appears there only on success."""
-    incidental = (
-        "run",
-        "out",
-        "overwrite",
-        "chunk_size",
-        "by",
-        "date_format",
-        "duplicates",
-        "levels",
-        "top_k",
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    """The model, and what `update` and `edit` both take."""
+    parser.add_argument("model", metavar="MODEL", help="a results folder, a model folder or a Hub id")
+    add_input_options(parser, text_default="those used in training")
+    parser.add_argument("--revision", metavar="NAME", help="a branch, tag or commit of a Hub model")
+    add_analysis_options(parser)
+    add_quantize_option(parser)
+
+
+def add_label_options(parser: argparse.ArgumentParser) -> None:
+    """What `train` and `ask` both take."""
+    parser.add_argument(
+        "--labels",
+        metavar="COL[,COL…]",
+        help="one column a level, or one column of paths such as `A > B > C`, with `|` between several; or "
+        "one column of 0 and 1 a category; or `folder` for images in subfolders. Blank rows are unlabelled",
     )
-    settings = {name: value for name, value in vars(arguments).items() if name not in incidental}
-    identity = fingerprint(settings, ignore=arguments.out)
-    with claim_output_folder(
-        arguments.out, identity, overwrite=arguments.overwrite, inputs=inputs, outputs=outputs
-    ) as workspace:
-        warn_of_unsaved(arguments.out)
-        yield workspace
-        keep_answered_sheet(arguments.out)
+    parser.add_argument("--label-separator", metavar="MARK", help="what stands between several labels (|)")
+    parser.add_argument("--level-separator", metavar="MARK", help="what stands between a path's levels (>)")
+    add_per_option(parser)
 
 
-def checkpointing(workspace: Workspace) -> dict[str, Any]:
-    """The Trainer's arguments by which the same command resumes."""
-    return {"output_dir": str(workspace.checkpoints), "auto_resume": True}
+def add_per_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--per", choices=UNITS, help="sort each of these, for answers on several topics")
 
 
-def estimator_options(arguments: argparse.Namespace, workspace: Workspace) -> dict[str, Any]:
-    """The constructor arguments that every estimator takes from these flags."""
-    limits = {
-        name: getattr(arguments, name) for name in ("max_steps", "chunk_size") if getattr(arguments, name)
-    }
-    return {
-        "preset": arguments.preset,
-        "encoder": arguments.encoder,
-        "random_state": arguments.seed,
-        "quantize": arguments.quantize,
-        "training_args": checkpointing(workspace) | limits,
-    }
+def add_analysis_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--by", metavar="COL[,COL…]", help="dates, categories or numbers: find what is rising, and where"
+    )
+    parser.add_argument(
+        "--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, if the dates leave doubt"
+    )
+    parser.add_argument("--top-k", type=positive_integer, metavar="K", help="add the next best groups")
+    _add_switch(parser, "--flag-outliers", "mark the rows that fit no group")
+    _add_switch(parser, "--duplicates", "for clusters, mark exact and near copies")
+    _add_switch(parser, "--levels", "for clusters, add each row's broader and finer group")
+    _add_switch(parser, "--links", "for images, also write DIR/clusters: a folder of links a group")
+
+
+def add_namer_option(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument(
+        "--namer",
+        metavar="MODEL|URL",
+        help=f"a language model, an OpenAI-compatible endpoint or an image classifier that names {what} "
+        "(default: a phrase from the rows)",
+    )
+    parser.add_argument("--namer-model", metavar="NAME", help="the model's name at that endpoint")
+    parser.add_argument("--namer-instruction", metavar="TEXT", help="what to add to the namer's prompt")
+
+
+def source_of(arguments: argparse.Namespace) -> Source:
+    return Source(arguments.input or "", arguments.text, arguments.vectors, layout(arguments))
+
+
+def identity_of(arguments: argparse.Namespace, out: Path) -> str:
+    """What tells this run from another, so that the same command finds its checkpoints again."""
+    given = {name: value for name, value in vars(arguments).items() if name not in _INCIDENTAL}
+    defaults = {name: value for name, value in _DEFAULTS.items() if name in given and given[name] is None}
+    has_links = "clusters" in given  # As format 2's checkpoints were known.
+    return fingerprint(given | defaults | ({"links": bool(arguments.links)} if has_links else {}), ignore=out)
+
+
+def destination_of(arguments: argparse.Namespace) -> Destination:
+    return Destination(arguments.out, arguments.overwrite, identity_of(arguments, arguments.out))

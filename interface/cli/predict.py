@@ -7,31 +7,33 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from contrasort.cli.inputs import vectors_for
 from contrasort.cli.options import (
     Subparsers,
     add_input_options,
     add_quantize_option,
     positive_integer,
+    source_of,
     user_path,
 )
+from contrasort.cli.summary import free_name, show_next
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.methods import Method
 from contrasort.files.images import read_images
 from contrasort.files.layout_flags import layout
 from contrasort.files.mentions import TEXT_COLUMN, by_mention, is_cut
 from contrasort.files.ownership import PREDICTIONS, require_replaceable
-from contrasort.files.tables import RowWriter, Table
+from contrasort.files.tables import Table
 from contrasort.files.tables.outputs import opener_for
 from contrasort.files.texts import iter_texts
-from contrasort.inference.saving import locate_model
+from contrasort.results.history import replacing_table, require_apart_from_results
 from contrasort.runtime.console import heavy_imports
+from contrasort.verbs.saved import Saved
 
 logger = logging.getLogger(__name__)
 
+_READING = ("text", "vectors", "sheet", "split", "header", "encoding", "revision")
 _BLOCK_ROWS = 10_000
 _CLUSTERING_OPTIONS = ("top_k", "flag_outliers", "levels")
-_TAXONOMY_OPTIONS = ("top_k", "min_confidence")
+_TAXONOMY_OPTIONS = ("top_k", "flag_outliers", "min_confidence")
 
 
 def _share(text: str) -> float:
@@ -62,11 +64,11 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument("--revision", metavar="NAME", help="a branch, tag or commit of a Hub model")
     add_quantize_option(parser)
     parser.add_argument("--top-k", type=positive_integer, metavar="K", help="also give the next best answers")
+    parser.add_argument(
+        "--flag-outliers", action="store_true", default=None, help="mark items that fit no group"
+    )
     group = parser.add_argument_group("clustering models")
     group.add_argument("--levels", action="store_true", default=None, help="add the broader and finer group")
-    group.add_argument(
-        "--flag-outliers", action="store_true", default=None, help="mark items that fit no cluster"
-    )
     group = parser.add_argument_group("taxonomy models")
     group.add_argument(
         "--min-confidence",
@@ -78,19 +80,18 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    _, config, method = locate_model(arguments.model, revision=arguments.revision)
-    options = _options(arguments, method)
+    saved = Saved.find(arguments.model, arguments.revision)
+    method, options = saved.method, _options(arguments, saved)
     _check_output(arguments)
-    blocks = _blocks(arguments, method, config)
+    blocks = _blocks(arguments, saved)
     first = next(blocks)  # Faults in the input show before the model loads.
 
     with heavy_imports():
-        from contrasort.estimators.base import load_estimator
+        import contrasort.estimators.base  # noqa: F401
 
-    estimator = load_estimator(arguments.model, revision=arguments.revision)
-    estimator.set_params(quantize=arguments.quantize)
+    estimator = saved.load().set_params(quantize=bool(arguments.quantize))
     rows = truncated = blank = 0
-    with RowWriter(arguments.out) as writer:
+    with replacing_table(arguments.out) as writer:
         for table, items in chain([first], blocks):
             writer.write(table, estimator.predict_columns(items, **options))
             rows += len(table)
@@ -106,15 +107,34 @@ def run(arguments: argparse.Namespace) -> None:
             "%s of %s texts were truncated: the model reads only their start.", f"{truncated:,}", f"{rows:,}"
         )
     print(f"Wrote {rows:,} rows to {arguments.out}")
+    if saved.config.get("head", "paths") == "paths" and saved.config.get("assignment") != "cluster_head":
+        flags = {name: getattr(arguments, name) for name in _READING}
+        words = ["update", arguments.model, arguments.input]
+        show_next(
+            "For a report on these rows, and to correct them",
+            words,
+            flags | {"out": free_name(arguments.out)},
+        )
 
 
-def _options(arguments: argparse.Namespace, method: Method) -> dict[str, Any]:
+def _options(arguments: argparse.Namespace, saved: Saved) -> dict[str, Any]:
+    method = saved.method
     names = _CLUSTERING_OPTIONS + _TAXONOMY_OPTIONS
     given = {name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None}
     for name in given:
         if name not in (_CLUSTERING_OPTIONS if method.clusters else _TAXONOMY_OPTIONS):
-            kind = "clustering" if method.clusters else "taxonomy"
-            raise InputError(f"--{name.replace('_', '-')} does not apply to a {kind} model. Leave it out.")
+            kind = (
+                "a model of images"
+                if method.takes_images
+                else "clusters"
+                if method.clusters
+                else "a taxonomy"
+            )
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}. Leave it out.")
+    if "flag_outliers" in given and not (method.clusters or saved.config.get("num_prototypes")):
+        raise InputError(
+            "This model has no prototypes to tell outliers by. Run `contrasort edit` on its folder, or train it again."
+        )
     return given
 
 
@@ -127,16 +147,16 @@ def _check_output(arguments: argparse.Namespace) -> None:
     if target.exists() and source.exists() and target.samefile(source):
         raise InputError(f"--out {arguments.out} would replace an input. Name another file.")
     opener_for(arguments.out)
+    require_apart_from_results(arguments.out)
     require_replaceable(arguments.out, PREDICTIONS)
     existing = next(folder for folder in target.parents if folder.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {existing}. Choose another place for --out.")
 
 
-def _blocks(
-    arguments: argparse.Namespace, method: Method, config: dict[str, Any]
-) -> Iterator[tuple[Table, Any]]:
-    vectors, trained_on = vectors_for(config, arguments), config.get("input_columns")
+def _blocks(arguments: argparse.Namespace, saved: Saved) -> Iterator[tuple[Table, Any]]:
+    method, config = saved.method, saved.config
+    vectors, trained_on = saved.vectors_for(source_of(arguments)), config.get("input_columns")
     if method.takes_images:
         images = read_images(arguments.input, split=arguments.split)
         yield images.table, images

@@ -9,25 +9,30 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from huggingface_hub import CommitInfo
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from contrasort.algorithms.estimates import DOUBTING_CONFIDENCE
 from contrasort.algorithms.geometry import unit
 from contrasort.configuration.errors import InputError
 from contrasort.estimators.base import Column, ContrasortEstimator
 from contrasort.estimators.cluster_columns import columns_of, summary_of
 from contrasort.estimators.cluster_report import report_on, with_levels
-from contrasort.estimators.comparing import By, facets_of
+from contrasort.estimators.comparing import By, facets_of, numbered_sources
 from contrasort.files.facets import Facet
 from contrasort.files.images import ImageCollection
 from contrasort.inference.cluster_answers import head_chances
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.report import ClusterReport, write_cluster_report
 from contrasort.steering.findings import Finding, find, finding_columns
-from contrasort.steering.head_arrays import read_prototypes
+from contrasort.steering.head_arrays import HeadArrays
 from contrasort.steering.levels import Grouping, levels_of
+from contrasort.trainers.clustering.corrections import corrected_items
 from contrasort.trainers.clustering.describing import with_keywords
 from contrasort.trainers.clustering.result import Clustering
+from contrasort.trainers.prototypes import read_prototypes
+from contrasort.trainers.teaching.tutor import ask_among
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,6 +102,12 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
         return list(self.model_.config.names)
 
     @property
+    def answers_(self) -> dict[int, str]:
+        """A person's answers for the items that were last sorted, by position."""
+        answers, names = self._result.answers if hasattr(self, "_result") else {}, self.cluster_names_
+        return {row: names[cluster] for row, cluster in answers.items()}
+
+    @property
     def keywords_(self) -> list[list[str]]:
         """Each cluster's, the most distinctive first, from the items that were last sorted."""
         if not hasattr(self, "_result"):
@@ -117,7 +128,7 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
     def transform(self, X: Items) -> np.ndarray:
         """(items, clusters): the cosine distance from each cluster's mean; 1 if blank."""
         check_is_fitted(self)
-        result, sums = self._assign(X), read_prototypes(self.model_).cluster_sums(self.n_clusters_)
+        result, sums = self._assign(X), read_prototypes(self.model_.head).cluster_sums(self.n_clusters_)
         return result.inputs.by_row(1 - unit(result.features()) @ unit(sums).T, 1)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
@@ -144,7 +155,7 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
         )
 
     def fitted_columns(
-        self, *, top_k: int = 1, levels: bool = False, duplicates: bool = False
+        self, *, top_k: int = 1, levels: bool = False, duplicates: bool = False, flag_outliers: bool = False
     ) -> dict[str, list[Any]]:
         """What `predict_columns` gives for the items of the last `fit`, `assign`, `update` or `edit`.
 
@@ -153,10 +164,46 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
         """
         _check_top_k(top_k)
         result = self._last("fitted_columns")
-        columns = columns_of(result, top_k=top_k, levels=self._last_levels() if levels else None)
+        columns = columns_of(
+            result, top_k=top_k, outliers=flag_outliers, levels=self._last_levels() if levels else None
+        )
         if duplicates:
             columns["duplicate_of"] = [row + 1 or None for row in self.duplicates().tolist()]
         return columns
+
+    def held_answers(self) -> dict[int, str]:
+        """Those of the items last sorted that the model holds a person's answer for, with that answer."""
+        result, held = self._last("held_answers"), self.model_.head.corrections
+        items = [] if held is None else corrected_items(held, result.features()).tolist()
+        rows = (int((result.inputs.item_of_row == item).argmax()) for item in items if item >= 0)
+        return {row: self.cluster_names_[result.labels[row]] for row in rows}
+
+    def doubts(self) -> dict[int, tuple[str, float]]:
+        """The answered items that the model's scores would put elsewhere: where, and how surely."""
+        result = self._last("doubts")
+        if not result.answers or vars(self.model_.config).get("assignment") == "cluster_head":
+            return {}
+        items = result.inputs.item_of_row[list(result.answers)]
+        words = None if result.words is None else result.words[items]
+        scores = HeadArrays.of(self.model_).scores(self.model_, result.features()[items], words)
+        return {
+            row: (self.cluster_names_[chances.argmax()], float(chances.max()))
+            for (row, cluster), chances in zip(result.answers.items(), softmax(scores, axis=1), strict=True)
+            if chances.argmax() != cluster and chances.max() >= DOUBTING_CONFIDENCE
+        }
+
+    def ask_next(self, rows: int = 50) -> dict[str, list[Any]]:
+        """`ask` and `suggestion` for the items last sorted: those most worth an answer, and their clusters."""
+        result, names = self._last("ask_next"), self.cluster_names_
+        labels: list[list[tuple[str, ...]]] = [[] for _ in result.inputs.names]
+        for row, cluster in result.answers.items():
+            labels[row] = [(names[cluster],)]
+        with self._seeded() as seed:
+            item_of_row = result.inputs.item_of_row
+            asked = ask_among(result.features(), result.words, item_of_row, labels, count=rows, seed=seed)
+        places = asked.columns()["ask"]
+        suggested = [names[own] if place else "" for place, own in zip(places, result.labels, strict=True)]
+        return {"ask": places, "suggestion": suggested}
 
     def duplicates(self) -> np.ndarray:
         """For each item last sorted, the position of the first that it copies, exactly or nearly; or -1."""
@@ -172,7 +219,9 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
         import pandas as pd
 
         result = self._described("A summary")
-        return pd.DataFrame(summary_of(result, _numbered(sources, result))).set_index("cluster")
+        return pd.DataFrame(summary_of(result, numbered_sources(sources, len(result.labels)))).set_index(
+            "cluster"
+        )
 
     def findings(
         self, by: By, *, date_format: str | None = None, sources: Column | None = None
@@ -196,7 +245,13 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
         )
         noun = "answer" if sources is not None else "row" if result.inputs.images is None else "image"
         return (
-            find(members, self.cluster_names_, facets, noun=noun, units=_numbered(sources, result))
+            find(
+                members,
+                self.cluster_names_,
+                facets,
+                noun=noun,
+                units=numbered_sources(sources, len(result.labels)),
+            )
             if facets
             else []
         )
@@ -242,7 +297,7 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
             facets=facets,
             findings=self._find(facets, sources),
             duplicate_of=self.duplicates() if duplicates else None,
-            sources=_numbered(sources, result),
+            sources=numbered_sources(sources, len(result.labels)),
             noun=None if sources is None else "mention",
         )
 
@@ -250,15 +305,3 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
 def _check_top_k(top_k: int) -> None:
     if not isinstance(top_k, Integral) or top_k < 1:
         raise InputError(f"top_k must be a whole number of at least 1; got {top_k!r}.")
-
-
-def _numbered(sources: Column | None, result: Clustering) -> np.ndarray | None:
-    if sources is None:
-        return None
-    numbers: dict[object, int] = {}
-    found = np.array([numbers.setdefault(source, len(numbers)) for source in sources], np.int64)
-    if len(found) != len(result.inputs.names):
-        raise InputError(
-            f"sources has {len(found):,} entries for {len(result.inputs.names):,} items. Give one an item."
-        )
-    return found

@@ -40,6 +40,9 @@ def columns_of(
         columns["outlier"] = inputs.by_row(similarity < float(model.head.outlier_similarity), True).tolist()
     if inputs.images is not None:  # A blank text needs no explaining.
         columns["reason"] = [inputs.reasons.get(row, "") for row in range(len(inputs.names))]
+    if model.config.is_classifier:
+        named = {name.replace("cluster_name", "label"): cells for name, cells in columns.items()}
+        return {name: cells for name, cells in named.items() if not name.startswith("cluster")}
     return columns
 
 

@@ -13,6 +13,7 @@ from contrasort.files.tables import canonical_labels
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image
 from contrasort.report import ClusterReport
 from contrasort.report.data import Level
+from contrasort.report.notebook import InlineClusterReport
 from contrasort.steering.head_arrays import training_run
 from contrasort.steering.levels import BROAD, FINE, Grouping
 from contrasort.trainers.clustering.result import Clustering
@@ -31,12 +32,12 @@ def report_on(
     labels = None if truth is None else canonical_labels(truth)
     if labels is not None and len(labels) != len(inputs.names):
         raise InputError(f"truth has {len(labels)} labels for {len(inputs.names)} items. Give one an item.")
-    if labels is not None and inputs.known:
-        logger.info("The known rows are left out of the scores.")
-        labels = ["" if row in inputs.known else label for row, label in enumerate(labels)]
+    if labels is not None and result.answers:
+        logger.info("The answered rows are left out of the scores.")
+        labels = ["" if row in result.answers else label for row, label in enumerate(labels)]
     scores = {} if labels is None else score_clustering(result, labels)
     run = training_run(config)
-    return ClusterReport(
+    return InlineClusterReport(
         title=title,
         items=inputs.names,
         clusters=result.labels,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -14,16 +14,17 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
 from contrasort.estimators.base import Column, index_of
 from contrasort.estimators.cluster_answers import ClusterAnswers, Items, Model
-from contrasort.steering.editing import apply_edits
+from contrasort.naming.base import Namer
+from contrasort.naming.opening import open_namer
+from contrasort.steering.cluster_names import keep_descriptions, named_by
+from contrasort.steering.editing import answers_after, apply_edits
 from contrasort.steering.head_arrays import record_changes
-from contrasort.steering.moving import with_renames
-from contrasort.steering.namer import Namer, open_namer
-from contrasort.steering.naming import keep_descriptions, named_by
+from contrasort.steering.moving import items_to_move, with_renames
 from contrasort.steering.requests import check_reshapable, read_edits
 from contrasort.steering.updating import describe_update, open_clusters
 from contrasort.trainers.clustering.describing import with_names
 from contrasort.trainers.clustering.result import OTHER_COUNTS, Clustering
-from contrasort.trainers.clustering.seeds import read_seeds
+from contrasort.trainers.clustering.seeds import Seeds, read_seeds
 
 if TYPE_CHECKING:
     from contrasort.trainers.clustering.full import Train
@@ -44,6 +45,7 @@ class Clusterer(ClusterAnswers[Model]):
         labels_: Each item's cluster; -1 marks a blank or unreadable item. After `fit`, 0 is the largest.
         confidence_: For each item, the estimated chance that a very similar one shares its cluster.
         changes_: What the last `update`, `edit` or `fine_tune` did, one sentence a change.
+        renamed_: For each name that the last `edit` ended, its cluster's name now, or None if that is gone.
     """
 
     n_clusters: int | str = "auto"
@@ -53,6 +55,7 @@ class Clusterer(ClusterAnswers[Model]):
     labels_: np.ndarray = field(init=False)
     confidence_: np.ndarray = field(init=False)
     changes_: list[str] = field(init=False)
+    renamed_: dict[str, str | None] = field(init=False)
 
     def _fit(self, X: Items, **settings: Any) -> Clustering:
         """Run the recipe with these of its settings."""
@@ -84,6 +87,9 @@ class Clusterer(ClusterAnswers[Model]):
         count = None if self.n_clusters == "auto" else int(self.n_clusters)
         images = METHODS[self._model_type].takes_images
         seeds = read_seeds(known, names, num_clusters=count, preset=self.preset, images=images)
+        return self._fit_seeds(X, count, seeds)
+
+    def _fit_seeds(self, X: Items, count: int | None, seeds: Seeds | None) -> Self:
         with self._seeded() as seed:
             namer = self._load_namer()
             result = self._fit(X, num_clusters=count, seeds=seeds, **self._settings(seed))
@@ -115,16 +121,27 @@ class Clusterer(ClusterAnswers[Model]):
         self._adopt(self._assign_usable(X), X)
         return self
 
+    def show_answers(self, answers: Mapping[int, str]) -> Self:
+        """Give some of the items that were last sorted a person's answers, which the model has learnt.
+
+        The model has one answer for all copies of an item, but here each keeps its own.
+        """
+        result, ids = self._last("show_answers"), {name: key for key, name in enumerate(self.cluster_names_)}
+        usable = {row: name for row, name in answers.items() if result.inputs.item_of_row[row] >= 0}
+        self._adopt(replace(result, answers={row: ids[name] for row, name in usable.items() if name in ids}))
+        return self
+
     def edit(
         self,
         X: Items | None = None,
         *,
-        move: Mapping[int, int | str] | None = None,
+        move: Mapping[int, int | str | None] | None = None,
         rename: Mapping[int, str] | None = None,
         merge: Sequence[Sequence[int]] = (),
         split: Sequence[int] = (),
+        remove: Sequence[int] = (),
     ) -> Self:
-        """Move items, and then rename, merge and split clusters. Every id is one from before the call.
+        """Move items, and then rename, merge, split and remove clusters. Every id is one from before the call.
 
         After an error, the model is as it was.
 
@@ -132,12 +149,14 @@ class Clusterer(ClusterAnswers[Model]):
             X: The items, which a move or a split needs. By default, those that were last sorted, if any.
             move: An item's position, to its cluster's id or name. A new name opens a cluster, or renames one
                 if all its items get it. The model always gives these answers, and similar items follow.
+                None takes an answer back. A cluster that loses all its items goes.
             merge: Groups of ids. Each takes its lowest id, and the highest ids move into the gaps.
             split: Clusters to divide in two. The larger half keeps the id.
+            remove: Clusters whose items go to the next best, and whose answers are dropped.
         """
         check_is_fitted(self)
         before = self.cluster_names_
-        edits = read_edits(rename, merge, split, names=before, move=move)
+        edits = read_edits(rename, merge, split, names=before, move=move, remove=remove)
         if edits.reshapes:
             check_reshapable(vars(self.model_.config))
         with self._seeded() as seed:
@@ -147,22 +166,25 @@ class Clusterer(ClusterAnswers[Model]):
                 items = self._last("A move" if edits.move else "A split")
             if items is not None:
                 items = items.keeping_features()
+            if items is not None and edits.move:
                 edits = with_renames(edits, items) if edits.opened else edits
+                items = items.keeping_pool(list(items_to_move(items.inputs, edits.move)), seed)
             edited = apply_edits(self.model_, edits, items, seed=seed)
         counts = {"corrections": len(edits.move), "merges": len(edits.merge), "splits": len(edits.split)}
-        record_changes(self.model_.config, counts)
+        record_changes(self.model_.config, counts | {"removals": len(edits.remove)})
         renamed = {before[key]: self.cluster_names_[edited.new_ids[key]] for key in edits.rename}
         keep_descriptions(self.model_.config, renamed)
         if items is not None:
             unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
             unnamed += edited.halves.values()
-            self._adopt(named_by(namer, with_names(items.reassigned(), unnamed), unnamed), X)
+            after = items.reassigned()
+            after = replace(after, answers=answers_after({**items.answers, **edits.move}, edited, after))
+            self._adopt(named_by(namer, with_names(after, unnamed), unnamed), X)
         self.changes_ = edited.describe(edits, before, self.cluster_names_)
-        if items is not None and edits.move:
-            emptied = {edited.new_ids[cluster] for cluster in set(items.clusters)} - set(self.labels_)
-            self.changes_ += [
-                f"Cluster {cluster} has no rows left. Merge it to remove it." for cluster in emptied
-            ]
+        names = [*self.cluster_names_, None]
+        self.renamed_ = {
+            old: names[new] for old, new in zip(before, edited.new_ids, strict=False) if names[new] != old
+        }
         return self
 
     def fine_tune(self, X: Items | None = None) -> Self:
@@ -190,7 +212,7 @@ class Clusterer(ClusterAnswers[Model]):
         shared = [model.encoder, model.preprocessor, getattr(model, "words", None)]
         if result := getattr(self, "_result", None):
             shared += [result.inputs, result.embeddings, result.kept_features, result.words, result.untrained]
-            shared += [result.vocabulary, self.namer]
+            shared += [result.vocabulary, result.kept_pool, self.namer]
         return deepcopy(self, {id(part): part for part in shared})
 
     def _assign_usable(self, X: Items) -> Clustering:

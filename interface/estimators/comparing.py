@@ -1,7 +1,9 @@
 """The columns that an estimator's groups are compared by, and cutting texts into mentions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.text_cleaning import is_missing, require_column
@@ -31,6 +33,17 @@ def facets_of(by: Any, rows: int, date_format: str | None) -> list[Facet]:
                 f"by has {len(cells):,} entries in {name!r} for {rows:,} items. Give one an item."
             )
     return read_facets(columns, date_format=date_format)
+
+
+def numbered_sources(sources: Iterable[object] | None, rows: int) -> np.ndarray | None:
+    """A number for each item's source."""
+    if sources is None:
+        return None
+    numbers: dict[object, int] = {}
+    found = np.array([numbers.setdefault(source, len(numbers)) for source in sources], np.int64)
+    if len(found) != rows:
+        raise InputError(f"sources has {len(found):,} entries for {rows:,} items. Give one an item.")
+    return found
 
 
 def split_texts(texts: Any, per: str = "sentence", *, boilerplate: Sequence[str] = ()) -> "pd.Series":

@@ -1,44 +1,34 @@
 """Classifies texts into a taxonomy."""
 
 import os
-from collections.abc import Callable, Sized
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from contrasort.algorithms.estimates import Estimate
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Taxonomy, write_paths
+from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
 from contrasort.configuration.text_cleaning import is_missing
-from contrasort.estimators.base import Column, ContrasortEstimator, ReadsTexts, as_texts, index_of
-from contrasort.estimators.comparing import By, facets_of
-from contrasort.estimators.taxonomy_report import category_findings, report_on, with_findings
+from contrasort.estimators.base import Column, ReadsTexts, as_texts, index_of
+from contrasort.estimators.category_answers import CategoryAnswers
+from contrasort.estimators.taxonomy_report import renamed_report, report_on
 from contrasort.files.examples import Examples, numbered
 from contrasort.files.labelled import parse_some_paths
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
-from contrasort.inference.taxonomy_answers import answer_texts, batch_logits, embed
-from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
-from contrasort.modeling.path_scoring import Answer, PathDecoder, check_decoding_options
-from contrasort.report import TaxonomyReport, write_taxonomy_report
-from contrasort.trainers.hgclr.evaluation import is_right
-from contrasort.trainers.hgclr.run import HGCLRRun
+from contrasort.modeling.answered_texts import text_digest
+from contrasort.naming.base import Namer
+from contrasort.steering import category_head
+from contrasort.steering.category_edits import by_name, check_path_head, read_category_edits
+from contrasort.steering.category_head import Sample
+from contrasort.steering.category_learning import open_categories, teach_head
+from contrasort.steering.head_arrays import record_changes
 from contrasort.trainers.hgclr.settings import HGCLRSettings
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_FROM_NAME: dict[str, Callable[[str], object]] = {
-    "bool": {"True": True, "False": False}.__getitem__,
-    "int": int,
-    "float": float,
-}
 
 
 def _label_type(y: Any) -> str | None:
@@ -58,9 +48,7 @@ def _as_examples(X: Column | Examples, y: Column | None) -> Examples:
 
 
 @dataclass(eq=False, repr=False)
-class HierarchicalClassifier(
-    ClassifierMixin, ReadsTexts, ContrasortEstimator[HGCLRForHierarchicalClassification]
-):
+class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
     """Gives each text a path through a taxonomy, or several if the training texts had several.
 
     `X` is a list, array, pandas or `datasets` column of texts, or vectors. A label in `y` is `"A > B | C"`,
@@ -70,10 +58,15 @@ class HierarchicalClassifier(
     Args:
         taxonomy: Every category, with or without examples: a file, or a list of paths. By default, the
             categories in the labels. The other arguments are those of `ContrasortEstimator` and `ReadsTexts`.
+
+    Attributes:
+        changes_, renamed_: As a clusterer's.
     """
 
     _model_type = "hgclr"
     taxonomy: str | os.PathLike[str] | Column | Taxonomy | None = None
+    changes_: list[str] = field(init=False)
+    renamed_: dict[str, str | None] = field(init=False)
 
     def fit(
         self,
@@ -85,7 +78,8 @@ class HierarchicalClassifier(
     ) -> Self:
         """Train on texts `X` and labels `y`, or on `Examples`, which also know where each row came from.
 
-        With a taxonomy there need be no labels: the texts are then sorted by its names.
+        With a taxonomy there need be no labels: the texts are then sorted by its names. The model always
+        gives a labelled text its label.
 
         Args:
             validation: Other texts and labels, to check the stages and calibrate on. By default, some
@@ -108,9 +102,116 @@ class HierarchicalClassifier(
             given = {"taxonomy": tree.nodes, "codes": tree.codes, "descriptions": tree.descriptions}
         with self._seeded() as seed:
             settings = HGCLRSettings(config={"label_type": label_type}, **given, **self._settings(seed))
-            self._run = fit_hgclr(rows, validation, settings)
-        self.model_, self._texts, self._index = self._run.model, rows.texts, index
-        self._sorted: list[Answer] | None = None
+            run = fit_hgclr(rows, validation, settings)
+            self.model_ = run.model
+            category_head.install_prototypes(run.model, self._sample(rows.texts, seed))
+        self.hold_answers(rows)
+        self.assign(rows)
+        self.evaluation_, self._index = report_on(run), index
+        return self
+
+    def hold_answers(self, X: Column | Examples, y: Column | None = None) -> Self:
+        """Make the model give these texts their labels, in place of those that it held."""
+        rows = _as_examples(X, y)
+        given = self._placed(rows)
+        answers = category_head.by_digest([rows.texts[row] for row in given], list(given.values()))
+        category_head.hold_answers(self.model_, answers)
+        self._sorted = None
+        return self
+
+    def assign(self, X: Column | Examples, y: Column | None = None) -> Self:
+        """Sort `X` with the model as it is. A row with a label in `y` keeps that, and teaches nothing."""
+        check_is_fitted(self)
+        rows = _as_examples(X, y)
+        self.model_.require_readable(rows.texts)
+        self._texts, self._given, self._sorted = rows.texts, self._placed(rows), None
+        self.evaluation_, self._index = None, index_of(X)
+        return self
+
+    def _placed(self, rows: Examples) -> dict[int, list[Path]]:
+        """The labels of the rows that have a text, as the model spells them."""
+        usable, tree = [row for row, text in enumerate(rows.texts) if text and rows.paths[row]], self._nodes()
+        labelled = rows.take(usable)
+        placed = place_in_taxonomy(labelled.paths, tree.nodes, labelled.places, tree.codes)
+        return dict(zip(usable, map(end_points, placed), strict=True))
+
+    def _nodes(self) -> Taxonomy:
+        return self.model_.config.tree()
+
+    def _sample(self, texts: Sequence[str], seed: int, first: Sequence[str] = ()) -> Sample:
+        if not any(texts):
+            raise InputError("Every text is blank. Check the input.")
+        return Sample.of(self.model_, texts, seed=seed, quantize=self.quantize, first=first)
+
+    def _adopt_changes(self, said: list[str], counts: Mapping[str, int]) -> Self:
+        record_changes(self.model_.config, counts)
+        self.changes_, self._sorted = said, None
+        return self
+
+    def learn(self, answers: Mapping[int, object]) -> Self:
+        """Take a label for some of the texts that were last sorted, by position. Similar texts follow.
+
+        Unlike `fit`, this keeps what the model knows of other texts. None takes an answer back.
+        """
+        texts, tree = self._last("Learning"), self._nodes()
+        check_path_head(vars(self.model_.config))
+        if strays := [row for row in answers if not (0 <= row < len(texts) and texts[row])]:
+            raise InputError(f"Row {strays[0]} is blank, or beyond the last. Leave it out.")
+        labels = place_in_taxonomy(parse_some_paths(list(answers.values())), tree.nodes, None, tree.codes)
+        given = {**self._given, **dict(zip(answers, map(end_points, labels), strict=True))}
+        answered = [texts[row] for row in given]
+        held = {text_digest(texts[row]): list[Path]() for row in answers}
+        held |= category_head.by_digest(answered, list(given.values()))
+        with self._seeded() as seed:
+            teach_head(self.model_, self._sample(texts, seed, answered), held, seed=seed)
+        self._given, self.evaluation_ = {row: paths for row, paths in given.items() if paths}, None
+        return self._adopt_changes([], {"corrections": len(answers)})
+
+    def edit(
+        self,
+        *,
+        rename: Mapping[Any, str] | None = None,
+        merge: Sequence[Sequence[Any]] = (),
+        remove: Sequence[Any] = (),
+    ) -> Self:
+        """Change categories, with all that is beneath them. Each is given by its path, name or id.
+
+        Args:
+            rename: A new name stays under the same parent, and a new path moves the category.
+            merge: Groups of categories, each of which becomes its first.
+            remove: Categories whose texts go to the next best, and whose answers are dropped.
+        """
+        check_is_fitted(self)
+        check_path_head(vars(self.model_.config))
+        moves, said = read_category_edits(self._nodes(), rename or {}, merge, remove)
+        category_head.move_categories(self.model_, moves)
+        self.renamed_ = by_name(moves)
+        if hasattr(self, "_texts"):
+            given = {row: end_points(filter(None, map(moves.get, own))) for row, own in self._given.items()}
+            self._given = {row: paths for row, paths in given.items() if paths}
+            report = None if merge or remove else self.evaluation_
+            self.evaluation_ = report and renamed_report(report, moves)
+        return self._adopt_changes(said, {"merges": len(merge), "removals": len(remove)})
+
+    def update(self, X: Column | Examples, *, namer: Namer | None = None) -> Self:
+        """Sort `X`, and propose a category, called `(new) …`, for each new topic in it."""
+        check_is_fitted(self)
+        check_path_head(vars(self.model_.config))
+        self.assign(X)
+        if self.model_.fitted is None:
+            return self._adopt_changes(["This model has no prototypes, so no new topic was looked for."], {})
+        with self._seeded() as seed:
+            opened = open_categories(self.model_, self._sample(self._texts, seed), namer, seed=seed)
+        sizes = Counter(path for answer in self._fitted_answers("update") for path in answer.paths)
+        said = [f"Proposed {path[0]!r} for {sizes[path]:,} rows." for path in opened]
+        record_changes(self.model_.config, {"new categories": len(opened)})
+        self.changes_ = said or ["No topic is new, so the categories are as they were."]
+        return self
+
+    def record_prototypes(self) -> Self:
+        """Give a model of an earlier format the prototypes of the texts last sorted, which it was fitted on."""
+        with self._seeded() as seed:
+            category_head.install_prototypes(self.model_, self._sample(self._last("Prototypes"), seed))
         return self
 
     def ask(self, X: Column | Examples, y: Column | None = None, *, rows: int = 50) -> dict[str, list[Any]]:
@@ -127,37 +228,10 @@ class HierarchicalClassifier(
         sheet = _as_examples(X, y if y is None or hasattr(y, "__len__") else list(y))
         with self._seeded() as seed:
             advice = ask_about(sheet, self._tree(), HGCLRSettings(**self._settings(seed)), count=rows)
-        columns: dict[str, list[Any]] = {"ask": [None] * len(sheet), "suggestion": [""] * len(sheet)}
-        for place, row in enumerate(advice.asked, 1):
-            columns["ask"][row] = place
-            columns["suggestion"][row] = write_paths(path for path, _ in advice.likeliest(row, 1))
-        return columns
+        return advice.columns()
 
     def _settings(self, seed: int) -> dict[str, Any]:
         return super()._settings(seed) | self._reading()
-
-    def _last(self, what: str) -> HGCLRRun:
-        check_is_fitted(self)
-        if not hasattr(self, "_run"):
-            raise InputError(
-                f"{what} needs the fitted rows, which a saved model does not keep. Call fit first."
-            )
-        return self._run
-
-    @property
-    def estimate_(self) -> Estimate | None:
-        """How many of the last fit's unlabelled rows are probably right. None without both kinds of rows."""
-        return self._run.estimate if hasattr(self, "_run") else None
-
-    def fitted_columns(self) -> dict[str, list[Any]]:
-        """What `predict_columns` gives for the texts of the last `fit`."""
-        return self._columns(self._fitted_answers("fitted_columns"), top_k=1)
-
-    def _fitted_answers(self, what: str) -> list[Answer]:
-        self._last(what)
-        if self._sorted is None:
-            self._sorted = answer_texts(self.model_, self._texts, cache=True, quantize=self.quantize)
-        return self._sorted
 
     def _tree(self) -> Taxonomy | None:
         if isinstance(self.taxonomy, str | os.PathLike):
@@ -165,129 +239,3 @@ class HierarchicalClassifier(
         if self.taxonomy is None or isinstance(self.taxonomy, Taxonomy):
             return self.taxonomy
         return Taxonomy(path for row in parse_paths(self.taxonomy) for path in row)
-
-    def _codes(self) -> dict[str, str]:
-        """The user's id for each label that has one."""
-        config = self.model_.config
-        return {config.id2label[node]: code for code, node in (config.codes or {}).items()}
-
-    def _typed(self, labels: list[str]) -> np.ndarray:
-        """`labels` in the type that `fit` was given. One that has no such value, as a blank, is None."""
-        if (kind := self.model_.config.label_type) is None:
-            return np.array(labels, dtype=object)
-        codes, values = self._codes(), {}
-        for label in set(labels):
-            name = codes.get(label) or label.rpartition(" > ")[2]
-            with suppress(ValueError, KeyError):
-                values[label] = _FROM_NAME[kind](name)
-        typed = list(map(values.get, labels))
-        return np.array(typed, dtype=object if None in typed else kind)
-
-    def _classes(self) -> tuple[np.ndarray, list[int]]:
-        """The end points' labels, and their order: scikit-learn's metrics expect numbers to be sorted."""
-        config = self.model_.config
-        labels = self._typed([config.id2label[end] for end in config.ends()])
-        order = list(range(len(labels))) if labels.dtype == object else np.argsort(labels).tolist()
-        return labels[order], order
-
-    @property
-    def classes_(self) -> np.ndarray:
-        """The labels at which a path may end, in the order of `predict_proba`."""
-        return self._classes()[0]
-
-    @property
-    def scores_(self) -> dict[str, dict[str, float]]:
-        """Validation scores, as fractions, of the model, its stages and the untrained encoder."""
-        return (self.model_.config.training_run or {}).get("scores", {})
-
-    def predict(self, X: Column, *, min_confidence: float = 0.0) -> np.ndarray:
-        """Each text's label, such as `A > B | C`; "" for a blank text.
-
-        Args:
-            min_confidence: Back off to the deepest ancestor that is this sure, or to "" if none is.
-        """
-        return self._typed(self.predict_columns(X, min_confidence=min_confidence)["label"])
-
-    def predict_columns(
-        self, X: Column, *, top_k: int = 1, min_confidence: float = 0.0
-    ) -> dict[str, list[Any]]:
-        """`label` and `confidence`, and with `top_k` the next best as `label_2`, `confidence_2` and so on.
-
-        If the taxonomy has ids, `label_id` holds the label's.
-        """
-        return self._columns(self._answers(X, top_k=top_k, min_confidence=min_confidence), top_k)
-
-    def _columns(self, answers: list[Answer], top_k: int) -> dict[str, list[Any]]:
-        rows = [answer.as_dict() for answer in answers]
-        columns = {name: [row[name] for row in rows] for name in ("label", "confidence")}
-        if codes := self._codes():
-            labels = (row["label"].split(" | ") for row in rows)
-            columns["label_id"] = [" | ".join(codes.get(path, path) for path in own) for own in labels]
-        for rank in range(min(top_k, len(self.model_.config.ends())) - 1):
-            for name, absent in (("label", ""), ("confidence", 0.0)):
-                others = (row["alternatives"] for row in rows)
-                columns[f"{name}_{rank + 2}"] = [o[rank][name] if rank < len(o) else absent for o in others]
-        return columns
-
-    def predict_proba(self, X: Column) -> np.ndarray:
-        """(texts, classes): the head's probability that a path ends at each of `classes_`; 0 if blank.
-
-        These come before the last calibration, which `confidence` includes.
-        """
-        check_is_fitted(self)
-        model, texts, decoder = self.model_, as_texts(X), PathDecoder(self.model_.config)
-        model.require_readable(texts)
-        present = np.flatnonzero([bool(text) for text in texts])
-        token_ids = model.tokenize([texts[row] for row in present], max_length=model.reach)
-        table = np.zeros((len(texts), len(decoder.ends)))
-        for indices, logits in batch_logits(
-            model, token_ids, embed(model, token_ids, quantize=self.quantize, exact=not self.quantize)
-        ):
-            table[present[indices]] = decoder.probabilities(logits)[1][:, decoder.ends].numpy()
-        return table[:, self._classes()[1]]
-
-    def score(self, X: Column, y: Column, sample_weight: ArrayLike | None = None) -> float:
-        """The share of texts whose paths are all exactly right."""
-        answers = self._answers(X)
-        examples = numbered(as_texts(X), parse_paths(y), "the rows")
-        tree = self.model_.config.tree()
-        truth = place_in_taxonomy(examples.paths, tree.nodes, None, tree.codes)
-        return float(
-            np.average(
-                is_right(truth, answers), weights=None if sample_weight is None else np.asarray(sample_weight)
-            )
-        )
-
-    def _answers(self, X: Column, *, top_k: int = 1, min_confidence: float = 0.0) -> list[Answer]:
-        check_is_fitted(self)
-        check_decoding_options(top_k, min_confidence)
-        self.model_.require_readable(texts := as_texts(X))
-        return answer_texts(
-            self.model_, texts, quantize=self.quantize, top_k=top_k, min_confidence=min_confidence
-        )
-
-    def findings(self, by: By, *, date_format: str | None = None) -> "pd.DataFrame":
-        """Which categories of the last fit's rows are rising, and where, beyond chance: a row a finding.
-
-        Args:
-            by: Columns of dates, numbers or categories, with an entry for each row.
-            date_format: Such as "%d/%m/%Y", for dates that do not show their order.
-        """
-        import pandas as pd
-
-        found = self.report(by=by, date_format=date_format).findings
-        return pd.DataFrame(category_findings(found))
-
-    def write_report(self, path: str | os.PathLike[str], *, title: str = "Taxonomy", **options: Any) -> None:
-        """Write the HTML report of the last `fit`, on its validation rows. The options are `report`'s."""
-        write_taxonomy_report(path, self.report(title=title, **options))
-
-    def report(
-        self, *, title: str = "Taxonomy", by: "By | None" = None, date_format: str | None = None
-    ) -> TaxonomyReport:
-        """What `write_report` writes, with any `findings`. A notebook shows it."""
-        run = self._last("A report")
-        facets = facets_of(by, len(self._texts), date_format)
-        is_partial = run.estimate is not None or not run.train
-        report = report_on(run, title, self._fitted_answers("A report") if is_partial or facets else None)
-        return with_findings(report, facets, self._fitted_answers("A report")) if facets else report

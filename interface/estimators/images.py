@@ -1,14 +1,21 @@
 """Clusters images."""
 
 import logging
-from typing import TYPE_CHECKING, Any
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
+from contrasort.configuration.errors import InputError
+from contrasort.estimators.base import Column
 from contrasort.estimators.clustering import Clusterer, Items
 from contrasort.files.images import as_images
+from contrasort.files.labelled import parse_some_paths
 from contrasort.inference.image_embedding import distinct_images, embed_images
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
 from contrasort.trainers.cc.settings import CCSettings
 from contrasort.trainers.clustering.result import Clustering, Inputs
+from contrasort.trainers.clustering.seeds import read_seeds
+from contrasort.trainers.teaching.tutor import ask_among
 
 if TYPE_CHECKING:
     from contrasort.trainers.clustering.full import Train
@@ -32,6 +39,31 @@ class ImageClusterer(Clusterer[ContrastiveClusteringModel]):
     """
 
     _model_type = "contrastive-clustering"
+
+    def fit_categories(self, X: Items, y: Column) -> Self:
+        """Learn to give each image one of the labels in `y`, which is blank where unknown.
+
+        The clusters are then those categories and no others, and the columns have a `label` in their place.
+        """
+        seeds = read_seeds(y, None, num_clusters=None, preset=self.preset, images=True)
+        assert seeds is not None
+        if len(seeds.names) < 2:
+            raise InputError(f"Every label is {seeds.names[0]!r}. Give examples of at least two categories.")
+        self._fit_seeds(X, len(seeds.names), replace(seeds, are_categories=True))
+        self.model_.config.is_classifier = True
+        return self
+
+    def ask(self, X: Items, y: Column | None = None, *, rows: int = 50) -> dict[str, list[Any]]:
+        """As `HierarchicalClassifier.ask`. It needs no `fit`, and changes nothing."""
+        from contrasort.trainers.cc.recipe import open_image_model
+
+        given = as_images(X)
+        with self._seeded() as seed:
+            model = open_image_model(self.encoder and os.fspath(self.encoder))  # type: ignore[arg-type]
+            distinct = distinct_images(given.images)
+            found, vectors = embed_images(model, distinct, cache=True, quantize=self.quantize)
+            labels = [[] for _ in given.names] if y is None else parse_some_paths(y)
+            return ask_among(vectors, None, found.inverse, labels, count=rows, seed=seed).columns()
 
     def _fit(self, X: Items, **settings: Any) -> Clustering:
         from contrasort.trainers.cc.recipe import fit_cc  # Predicting need not import the Trainer.

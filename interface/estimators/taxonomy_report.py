@@ -1,28 +1,34 @@
 """Turns a classifier's last run into a report."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from contrasort.configuration.taxonomy import end_points, with_ancestors, write_paths
+from contrasort.algorithms.estimates import Estimate
+from contrasort.configuration.configuration_hgclr import HGCLRConfig
+from contrasort.configuration.taxonomy import Path, Taxonomy, end_points, with_ancestors, write_paths
+from contrasort.files.examples import Suspect
 from contrasort.files.facets import Facet
 from contrasort.modeling.path_scoring import Answer
 from contrasort.report import TaxonomyReport
+from contrasort.report.notebook import InlineTaxonomyReport
+from contrasort.steering.category_edits import Moves
 from contrasort.steering.findings import Finding, find, finding_columns
+from contrasort.steering.head_arrays import training_run
 from contrasort.trainers.hgclr.run import HGCLRRun
 
+_KEPT = ("texts", "truth", "predicted", "scores", "history", "facts", "notes", "seed")
 BY_NAMES = "The rows were sorted by the names alone. Without labels, nothing tells how many are right."
 
 
-def report_on(run: HGCLRRun, title: str, sheet: Sequence[Answer] | None) -> TaxonomyReport:
-    """`sheet` holds the answers for every row, if only some were labelled."""
-    return TaxonomyReport(
-        title=title,
+def report_on(run: HGCLRRun) -> TaxonomyReport:
+    return InlineTaxonomyReport(
+        title="",
         nodes=run.model.config.tree().nodes,
         support=run.train.support(),
         texts=run.validation.texts,
@@ -38,21 +44,97 @@ def report_on(run: HGCLRRun, title: str, sheet: Sequence[Answer] | None) -> Taxo
         notes=[*run.notes, *[BY_NAMES] * (not run.answers and not run.train)],
         seed=run.settings.seed,
         estimate=run.estimate,
-        sorted_rows=(sheet and Counter(node for answer in sheet for node in with_ancestors(answer.paths)))
-        or None,
     )
 
 
-def with_findings(report: TaxonomyReport, facets: Sequence[Facet], sheet: Sequence[Answer]) -> TaxonomyReport:
-    """`report` with what is more than chance among the categories that the model gives to the `sheet`."""
+def bare_report(config: HGCLRConfig) -> TaxonomyReport:
+    """The categories of a model that has not been scored as it now is."""
+    run = training_run(config)
+    facts = {"Encoder": config.encoder_name, "Preset": run["preset"], "Seed": str(run["seed"])}
+    return InlineTaxonomyReport(
+        title="",
+        nodes=config.tree().nodes,
+        support={},
+        texts=[],
+        truth=[],
+        predicted=[],
+        confidence=np.zeros(0),
+        facts={name: value for name, value in facts.items() if value},
+        is_scored=False,
+    )
+
+
+def renamed_report(report: TaxonomyReport, moves: Moves) -> TaxonomyReport:
+    """`report` under the new names of its categories."""
+
+    def renamed(paths: Iterable[Path]) -> list[Path]:
+        return [moves.get(path) or path for path in paths]
+
+    return replace(
+        report,
+        nodes=Taxonomy(renamed(report.nodes)).nodes,
+        support=dict(zip(renamed(report.support), report.support.values(), strict=True)),
+        truth=list(map(renamed, report.truth)),
+        predicted=list(map(renamed, report.predicted)),
+        suspects=[
+            replace(own, given=renamed(own.given), suggested=renamed(own.suggested))
+            for own in report.suspects
+        ],
+        label_vectors=None,
+    )
+
+
+def evaluation_to_json(report: TaxonomyReport) -> dict[str, Any]:
+    """What a folder keeps of a fit's report, for the commands that do not fit again."""
+    return {name: getattr(report, name) for name in _KEPT} | {
+        "support": list(report.support.items()),
+        "confidence": report.confidence.round(4).tolist(),
+        "suspects": list(map(asdict, report.suspects)),
+        "estimate": report.estimate and asdict(report.estimate),
+    }
+
+
+def evaluation_from_json(values: Mapping[str, Any], config: HGCLRConfig) -> TaxonomyReport:
+    def paths(lists: Iterable[Sequence[str]]) -> list[Path]:
+        return list(map(tuple, lists))
+
+    return replace(
+        bare_report(config),
+        **{name: values[name] for name in _KEPT if name not in ("truth", "predicted")},
+        truth=list(map(paths, values["truth"])),
+        predicted=list(map(paths, values["predicted"])),
+        support={tuple(path): count for path, count in values["support"]},
+        confidence=np.array(values["confidence"]),
+        suspects=[
+            Suspect(**own | {name: paths(own[name]) for name in ("given", "suggested")})
+            for own in values["suspects"]
+        ],
+        estimate=values["estimate"] and Estimate(**values["estimate"]),
+        is_scored=True,
+    )
+
+
+def with_sheet(
+    report: TaxonomyReport, sheet: Sequence[Answer], facets: Sequence[Facet], sources: np.ndarray | None
+) -> TaxonomyReport:
+    """`report` with the counts of a whole `sheet`, and what is more than chance in its `facets`."""
+    report = replace(report, sorted_rows=Counter(node for own in sheet for node in with_ancestors(own.paths)))
+    if not facets:
+        return report
     place = {node: index for index, node in enumerate(report.nodes)}
     own = [sorted(place[node] for node in with_ancestors(answer.paths)) for answer in sheet]
     nodes, edges = [*chain(*own)], np.cumsum([0, *map(len, own)])
     members = sparse.csr_matrix((np.ones(len(nodes)), nodes, edges), (len(sheet), len(place)))
     names, parents = [write_paths([node]) for node in place], [place.get(node[:-1], -1) for node in place]
-    found = find(members, names, facets, parents=parents)
+    found = find(
+        members, names, facets, parents=parents, noun="row" if sources is None else "answer", units=sources
+    )
     return replace(
-        report, facets=facets, findings=found, sorted_paths=[end_points(own.paths) for own in sheet]
+        report,
+        sources=sources,
+        facets=facets,
+        findings=found,
+        sorted_paths=[end_points(own.paths) for own in sheet],
     )
 
 

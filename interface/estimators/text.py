@@ -16,9 +16,9 @@ from contrasort.inference.reading import open_reader
 from contrasort.inference.text_embedding import distinct_texts, embed_tokens
 from contrasort.inference.words import word_matrix
 from contrasort.modeling.modeling_sccl import SCCLModel
-from contrasort.steering.head_arrays import read_prototypes
 from contrasort.steering.tree import build_tree
 from contrasort.trainers.clustering.result import Clustering, Inputs
+from contrasort.trainers.prototypes import read_prototypes
 from contrasort.trainers.sccl.recipe import fit_sccl
 from contrasort.trainers.sccl.settings import SCCLSettings
 
@@ -77,7 +77,7 @@ class TextClusterer(ReadsTexts, Clusterer[SCCLModel]):
             labels = self.labels_ if X is None else self.predict(texts)
         elif np.shape(labels) != (len(texts),) or not np.isin(labels, range(-1, self.n_clusters_)).all():
             raise InputError(f"labels must hold a cluster from -1 to {self.n_clusters_ - 1} for each text.")
-        sums = read_prototypes(self.model_).cluster_sums(self.n_clusters_)
+        sums = read_prototypes(self.model_.head).cluster_sums(self.n_clusters_)
         texts = self.model_.main_texts(texts)
         return build_tree(
             sums, self.cluster_names_, texts, np.asarray(labels, np.int64), groups=groups, namer=namer

@@ -96,12 +96,6 @@ class ClusterReport(Report):
     def __repr__(self) -> str:
         return f"<ClusterReport {self.title!r}: {len(self.items):,} items, {len(self.names):,} clusters>"
 
-    def _repr_html_(self) -> str:
-        from contrasort.report.clusters import cluster_page
-        from contrasort.report.notebook import inline
-
-        return inline(cluster_page(self))
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TaxonomyReport(Report):
@@ -116,6 +110,8 @@ class TaxonomyReport(Report):
         estimate: How well the unlabelled rows are probably sorted. It becomes the headline.
         sorted_rows: The number of rows of the whole sheet that the model puts at or under each node.
         sorted_paths: The paths of each row of the whole sheet, which `facets` describe.
+        sources: For rows that are parts of longer ones, a number for each one's source.
+        is_scored: False if the categories or the rows have changed since the model was fitted.
     """
 
     nodes: Sequence[Path]
@@ -130,12 +126,8 @@ class TaxonomyReport(Report):
     estimate: "Estimate | None" = None
     sorted_rows: Mapping[Path, int] | None = None
     sorted_paths: Sequence[Sequence[Path]] = ()
+    sources: np.ndarray | None = None
+    is_scored: bool = True
 
     def __repr__(self) -> str:
         return f"<TaxonomyReport {self.title!r}: {len(self.nodes):,} categories>"
-
-    def _repr_html_(self) -> str:
-        from contrasort.report.notebook import inline
-        from contrasort.report.taxonomy import taxonomy_page
-
-        return inline(taxonomy_page(self))

@@ -20,11 +20,11 @@ class Score(NamedTuple):
     high: float
 
 
-def wilson(hits: ArrayLike, trials: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def wilson(hits: ArrayLike, trials: ArrayLike, *, z: float = _Z) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's score interval for a share; 0 to 1 without trials."""
     hits, trials = np.asarray(hits, dtype=float), np.asarray(trials, dtype=float)
-    spread = _Z * np.sqrt(hits * (trials - hits) / np.where(trials > 0, trials, 1) + _Z**2 / 4)
-    low, high = ((hits + _Z**2 / 2 + side) / (trials + _Z**2) for side in (-spread, spread))
+    spread = z * np.sqrt(hits * (trials - hits) / np.where(trials > 0, trials, 1) + z**2 / 4)
+    low, high = ((hits + z**2 / 2 + side) / (trials + z**2) for side in (-spread, spread))
     return low.clip(0, 1), high.clip(0, 1)
 
 

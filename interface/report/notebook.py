@@ -1,8 +1,21 @@
-"""A report as the output of a notebook's cell."""
+"""Reports that show themselves as the output of a notebook's cell."""
 
 from html import escape
 
+from contrasort.report.clusters import cluster_page
+from contrasort.report.data import ClusterReport, TaxonomyReport
 from contrasort.report.page import Page, render
+from contrasort.report.taxonomy import taxonomy_page
+
+
+class InlineClusterReport(ClusterReport):
+    def _repr_html_(self) -> str:
+        return inline(cluster_page(self))
+
+
+class InlineTaxonomyReport(TaxonomyReport):
+    def _repr_html_(self) -> str:
+        return inline(taxonomy_page(self))
 
 
 def inline(page: Page) -> str:

@@ -115,7 +115,8 @@ def _findings(report: TaxonomyReport) -> Section | None:
         return None
     members = _members(report.sorted_paths, {tuple(node): group for group, node in enumerate(report.nodes)})
     names = [" › ".join(node) for node in report.nodes]
-    return findings_section(report, members, names, noun="row", group_nouns=("category", "categories"))
+    noun, nouns = "row" if report.sources is None else "answer", ("category", "categories")
+    return findings_section(report, members, names, noun=noun, group_nouns=nouns, units=report.sources)
 
 
 def _tree(

@@ -1,5 +1,5 @@
 """The report with editing turned on, served to this computer's browser. Light to import."""
 
-from contrasort.review.serving import Clustered, running, serve
+from contrasort.review.serving import running, serve
 
-__all__ = ["Clustered", "running", "serve"]
+__all__ = ["running", "serve"]

@@ -3,16 +3,22 @@
 import logging
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
 from contrasort.configuration.errors import InputError, first_line
 from contrasort.report.page import counted
+from contrasort.results.changes import Changes
+from contrasort.results.folder import ResultsFolder, current_digests
+from contrasort.results.journal import Entry, Journal
+from contrasort.results.writer import Destination
 from contrasort.review.fields import OutOfStep, Request
-from contrasort.review.folder import Folder
-from contrasort.review.journal import Entry, Journal
+from contrasort.verbs.analysis import facets_of
+from contrasort.verbs.saved import Saved
+from contrasort.verbs.sorter import Sorter
+from contrasort.verbs.writing import save
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +32,9 @@ class Review(ABC):
     `_lock` guards whatever a request reads. Only `_learn` and `_save` run without it, and never together.
     """
 
-    def __init__(self, folder: Folder, items: Sequence[str]) -> None:
-        self._folder, self._journal = folder, Journal(folder.path, items)
+    def __init__(self, folder: ResultsFolder) -> None:
+        self._folder, self._journal = folder, folder.journal
+        self._facets = facets_of(folder.rows, folder.settings)
         self._lock, self._ticks = threading.Condition(), count()
         self._learning = self._saving = self._closed = self._stuck = False
         self._saves, self._news, self._problem = 0, "", ""
@@ -64,6 +71,22 @@ class Review(ABC):
     def _progress(self) -> State:
         """This kind's part of the state, with `unsaved`."""
 
+    def _write(self, sorter: Sorter) -> None:
+        """Replace the folder's results with those of `sorter`, which then goes on from them."""
+        folder = self._folder
+        out = folder.destination(
+            Destination(folder.path, overwrite=True, identity="review", under_review=True)
+        )
+        sorter.record, sorter.parent = save(sorter, out).record, Saved.find(folder.path).as_parent
+        with self._lock:
+            self._journal = Journal(folder.path, folder.rows, sorter.record.answers, {})
+            fresh: dict[str, Any] = {
+                "changes": Changes(),
+                "is_upgraded": False,
+                "read": current_digests(folder.path),
+            }
+            self._folder = replace(folder, record=sorter.record, journal=self._journal, **fresh)
+
     def changes(self) -> State:
         """The parts of the page that learning alters."""
         return {}
@@ -93,7 +116,7 @@ class Review(ABC):
                 self._folder.path,
             )
         else:
-            self._journal.clear()
+            self._journal.discard_if_empty()
 
     def state(self) -> State:
         """What the page shows. `tick` lets it drop a state that a later one has overtaken."""
@@ -150,7 +173,6 @@ class Review(ABC):
     def _require_open(self) -> None:
         if self._saving or self._closed:
             raise OutOfStep("The review is being saved or stopped, so that was not taken. Try again shortly.")
-        self._folder.require_whole()
 
     def _changed(self, entry: Entry, *, undone: bool) -> State:
         self._news = f"Undone: {self._describe(entry)}." if undone else ""

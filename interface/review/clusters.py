@@ -2,24 +2,22 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from contrasort.configuration.errors import InputError
-from contrasort.estimators.clustering import Clusterer
 from contrasort.files.tables.text import fold
 from contrasort.report import ClusterReport
 from contrasort.report.clusters import fixed_data, laid_out, regrouped_page
 from contrasort.report.page import Page, counted, render
 from contrasort.report.selection import encode_thumbnail
+from contrasort.results.folder import ResultsFolder
+from contrasort.results.journal import Entry
 from contrasort.review import fields
 from contrasort.review.base import EDITOR, Review, State
 from contrasort.review.fields import OutOfStep, Request
-from contrasort.review.folder import Folder
-from contrasort.review.journal import Entry
-from contrasort.review.serving import Clustered
 from contrasort.steering.requests import check_reshapable
+from contrasort.verbs.cluster_sorter import ClusterSorter
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +26,10 @@ KEPT_FOR_UNDO = 20  # Further back, the answers are learnt again from the last S
 
 @dataclass(frozen=True)
 class _Step:
-    """An answer that was learnt, the clusterer that it gave, and how many other rows it moved."""
+    """An answer that was learnt, the sorter that it gave, and how many other rows it moved."""
 
     entry: Entry
-    clusterer: Clusterer[Any] | None
+    sorter: ClusterSorter | None
     news: str
     followed: int = 0
 
@@ -55,17 +53,18 @@ class _Shown:
 
 
 class ClusterReview(Review):
-    def __init__(self, folder: Folder, clustered: Clustered) -> None:
-        self._clustered, self._start = clustered, clustered.clusterer
-        report = self._report(self._start)
-        super().__init__(folder, report.items)
+    def __init__(self, folder: ResultsFolder, sorter: ClusterSorter) -> None:
+        super().__init__(folder)
+        self._start = sorter
+        sorter.learn_sheet(folder)
+        report = sorter.report(self._facets)
         page, self._layout = laid_out(report)
         self._data = fixed_data(report, self._layout)
         self._steps: list[_Step] = []
         self._shown = _Shown([], 0, 0, report, page, [], 0)
-        self._from_sheet = bool(clustered.changes)
+        self._from_sheet = bool(folder.changes)
         if self._from_sheet:
-            self._news = " ".join(["From the cells changed in assignments.csv:", *clustered.changes])
+            self._news = " ".join(["From the cells changed in assignments.csv:", *sorter.said])
             logger.info("%s", self._news)
 
     def page(self) -> bytes:
@@ -96,14 +95,14 @@ class ClusterReview(Review):
         if entry["do"] == "rename" or entry.get("new"):
             entry["to"] = fields.new_name(entry["to"])
         if entry["do"] != "rename":
-            check_reshapable(vars(self._start.model_.config))
+            check_reshapable(vars(self._start.estimator.model_.config))
         waiting = [own for own in self._journal.entries if own["id"] not in shown.keys]
         if request.get("naming", shown.naming) != shown.naming or any(
             own["do"] == "merge" for own in waiting
         ):
             raise OutOfStep("The clusters have just changed, so that was not taken. Look again.")
         if not waiting:  # Otherwise the names are checked when its turn comes.
-            _changes(entry, list(shown.report.names), shown.report.clusters)
+            _check(entry, list(shown.report.names), shown.report.clusters)
         return entry
 
     def _describe(self, entry: Entry) -> str:
@@ -129,7 +128,7 @@ class ClusterReview(Review):
         same = 0
         while same < min(len(entries), len(self._steps)) and self._steps[same].entry is entries[same]:
             same += 1
-        steps = self._steps[:same] if same and self._steps[same - 1].clusterer else []
+        steps = self._steps[:same] if same and self._steps[same - 1].sorter else []
         refused: list[tuple[Entry, InputError]] = []
         for entry in entries[len(steps) :]:
             try:
@@ -137,7 +136,7 @@ class ClusterReview(Review):
             except InputError as error:
                 refused.append((entry, error))
             if len(steps) > KEPT_FOR_UNDO:
-                steps[-KEPT_FOR_UNDO - 1] = replace(steps[-KEPT_FOR_UNDO - 1], clusterer=None)
+                steps[-KEPT_FOR_UNDO - 1] = replace(steps[-KEPT_FOR_UNDO - 1], sorter=None)
         shown = self._show(steps)
         with self._lock:
             for entry, cause in refused:
@@ -148,33 +147,33 @@ class ClusterReview(Review):
             if len(steps) > same and not self._behind():
                 self._news = steps[-1].news
 
-    def _latest(self, steps: list[_Step]) -> Clusterer[Any]:
-        clusterer = steps[-1].clusterer if steps else self._start
-        assert clusterer is not None
-        return clusterer
+    def _latest(self, steps: list[_Step]) -> ClusterSorter:
+        sorter = steps[-1].sorter if steps else self._start
+        assert sorter is not None
+        return sorter
 
-    def _apply(self, before: Clusterer[Any], entry: Entry) -> _Step:
-        names = before.cluster_names_
-        after = before.copy().edit(**_changes(entry, names, before.labels_))
+    def _apply(self, before: ClusterSorter, entry: Entry) -> _Step:
+        _check(entry, before.names, before.estimator.labels_)
+        after = before.copy()
+        after.apply(entry)
         if entry["do"] == "split":
-            halves = (after.cluster_names_[cluster] for cluster in (_find(entry["cluster"], names), -1))
+            halves = (after.names[cluster] for cluster in (before.find(entry["cluster"]), -1))
             return _Step(entry, after, "Split “{}” into “{}” and “{}”.".format(entry["cluster"], *halves))
         verb, rest = self._describe(entry).split(" ", 1)
         done = f"{verb.capitalize()}d {rest}"
         if entry["do"] != "move":
             return _Step(entry, after, f"{done}.")
-        followed = int(np.delete(after.labels_ != before.labels_, entry["rows"]).sum())
+        old = np.array([*(after.estimator.renamed_.get(name, name) for name in before.names), ""])
+        moved = old[before.estimator.labels_] != np.array([*after.names, ""])[after.estimator.labels_]
+        followed = int(np.delete(moved, entry["rows"]).sum())
         others = counted(followed, f"similar {self._noun}") if followed else "no others"
         return _Step(entry, after, f"{done}, and {others} followed.", followed)
-
-    def _report(self, clusterer: Clusterer[Any]) -> ClusterReport:
-        return clusterer.report(title=self._clustered.title, **self._clustered.report_options)
 
     def _show(self, steps: list[_Step]) -> _Shown:
         old, keys = self._shown, [step.entry["id"] for step in steps]
         if keys == old.keys:
             return old
-        report = self._report(self._latest(steps))
+        report = self._latest(steps).report(self._facets)
         naming = old.naming + (list(report.names[: len(old.report.names)]) != list(old.report.names))
         moved = sorted({row for step in steps for row in step.entry.get("rows", ())})
         page, followed = regrouped_page(report, self._layout), sum(step.followed for step in steps)
@@ -182,12 +181,10 @@ class ClusterReview(Review):
 
     def _save(self) -> None:
         self._learn()
-        clusterer = self._latest(self._steps)
-        with self._folder.saving(self._clustered.outputs) as results:
-            self._clustered.write(clusterer, results)
+        sorter = self._latest(self._steps)
+        self._write(sorter)
         with self._lock:
-            self._journal.clear()
-            self._start, self._steps, self._from_sheet = clusterer, [], False
+            self._start, self._steps, self._from_sheet = sorter, [], False
             self._shown = replace(self._shown, keys=[], version=self._shown.version + 1, moved=[], followed=0)
 
     def _progress(self) -> State:
@@ -212,24 +209,17 @@ def _find(name: str, names: list[str]) -> int:
     raise OutOfStep(f"No cluster is called “{name[:200]}”. It may have been renamed or merged.")
 
 
-def _changes(entry: Entry, names: list[str], labels: np.ndarray) -> dict[str, Any]:
-    """The arguments of `edit`. What it would refuse by id is refused here by name."""
+def _check(entry: Entry, names: list[str], labels: np.ndarray) -> None:
+    """What `edit` would refuse by id is refused here by name."""
     if entry["do"] == "move":
-        return {
-            "move": dict.fromkeys(entry["rows"], entry["to"] if entry["new"] else _find(entry["to"], names))
-        }
+        if not entry["new"]:
+            _find(entry["to"], names)
+        return
     cluster = _find(entry["cluster"], names)
-    if entry["do"] == "split":
-        if (labels == cluster).sum() < 2:
-            raise InputError(f"“{names[cluster]}” is too small to split.")
-        return {"split": [cluster]}
-    if entry["do"] == "rename":
-        if any(fold(name) == fold(entry["to"]) for key, name in enumerate(names) if key != cluster):
-            raise InputError(
-                f"Another cluster is called “{entry['to']}”. Choose another name, or merge them."
-            )
-        return {"rename": {cluster: entry["to"]}}
-    other = _find(entry["to"], names)
-    if other == cluster or len(names) <= 2:
+    if entry["do"] == "split" and (labels == cluster).sum() < 2:
+        raise InputError(f"“{names[cluster]}” is too small to split.")
+    others = [fold(name) for key, name in enumerate(names) if key != cluster]
+    if entry["do"] == "rename" and fold(entry["to"]) in others:
+        raise InputError(f"Another cluster is called “{entry['to']}”. Choose another name, or merge them.")
+    if entry["do"] == "merge" and (_find(entry["to"], names) == cluster or len(names) <= 2):
         raise InputError("A merge needs two different clusters, and must leave at least two.")
-    return {"merge": [[cluster, other]], "rename": {other: names[other]}}

@@ -7,18 +7,18 @@ import socket
 import threading
 import time
 import webbrowser
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.estimators.sorted_folder import SortedFolder
-from contrasort.review.folder import Folder, hold_folder
+from contrasort.files.ownership import MODEL
+from contrasort.results.writer import review_lock, settle
+from contrasort.verbs.opening import load_sorter
+from contrasort.verbs.saved import Saved
 
 if TYPE_CHECKING:
-    from contrasort.estimators.clustering import Clusterer
     from contrasort.review.base import Review
 
 logger = logging.getLogger(__name__)
@@ -26,32 +26,9 @@ logger = logging.getLogger(__name__)
 LOOPBACK = "127.0.0.1"
 
 
-@dataclass(frozen=True)
-class Clustered:
-    """A folder of clusters, opened.
-
-    Attributes:
-        clusterer: With the folder's rows as those that it last sorted.
-        changes: What it has learnt from cells that were changed in the sheet.
-        write: Writes the `outputs` of a clusterer of those rows into an empty folder.
-        report_options: Those of the clusterer's `report`.
-    """
-
-    clusterer: "Clusterer[Any]"
-    title: str
-    changes: Sequence[str]
-    outputs: Sequence[str]
-    write: Callable[["Clusterer[Any]", Path], object]
-    report_options: Mapping[str, Any] = field(default_factory=dict)
-
-
-OpenClusters = Callable[[Path, str | None], Clustered]
-"""Takes the folder, and any place that the user gave for its images."""
-
-
-def serve(folder: Path, open_clusters: OpenClusters, *, port: int, browser: bool, images: str | None) -> None:
+def serve(folder: Path, *, port: int, browser: bool, images: str | None) -> None:
     """Print the address, and serve until Ctrl-C."""
-    with running(folder, open_clusters, port=port, images=images) as address, suppress(KeyboardInterrupt):
+    with running(folder, port=port, images=images) as address, suppress(KeyboardInterrupt):
         print(address, flush=True)  # noqa: T201
         logger.info("Open that address in a browser. Each answer is kept at once. Ctrl-C stops the review.")
         if browser:  # A browser that runs in the terminal would not return.
@@ -61,15 +38,13 @@ def serve(folder: Path, open_clusters: OpenClusters, *, port: int, browser: bool
 
 
 @contextmanager
-def running(
-    folder: Path, open_clusters: OpenClusters, *, port: int = 0, images: str | None = None
-) -> Iterator[str]:
+def running(folder: Path, *, port: int = 0, images: str | None = None) -> Iterator[str]:
     """Serve `folder` in the background for the length of the block, and yield the address."""
-    with (
-        _listen(port) as listener,
-        hold_folder(folder) as held,
-        closing(_open(held, open_clusters, images).start()) as review,
-    ):
+    settle(folder)
+    if not (folder / MODEL / "config.json").is_file():
+        cause = f"{folder} holds no results to review" if folder.is_dir() else f"There is no folder {folder}"
+        raise InputError(f"{cause}. Give the --out folder of `contrasort cluster` or `contrasort train`.")
+    with _listen(port) as listener, review_lock(folder), closing(_open(folder, images).start()) as review:
         from contrasort.review.app import make_server
 
         token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
@@ -91,16 +66,15 @@ def _listen(port: int) -> socket.socket:
         raise InputError(f"Port {port} {cause}. Choose another, or leave it out for a free one.") from error
 
 
-def _open(folder: Folder, open_clusters: OpenClusters, images: str | None) -> "Review":
-    """Each kind reads its rows, which may be refused, before it imports anything heavy."""
-    if images is not None and not folder.method.takes_images:
-        raise InputError(f"{folder.path} holds its own texts, so it needs no input. Leave that out.")
-    if folder.method.clusters:
-        clustered = open_clusters(folder.path, images)
-        from contrasort.review.clusters import ClusterReview
-
-        return ClusterReview(folder, clustered)
-    opened = SortedFolder.open(folder.path)
+def _open(path: Path, images: str | None) -> "Review":
+    """The rows, which may be refused, are read before anything heavy is imported."""
+    saved = Saved.find(path)
+    if images is not None and not saved.method.takes_images:
+        raise InputError(f"{path} holds its own texts, so it needs no input. Leave that out.")
+    folder = saved.open(images=images)
+    folder.require_items()
+    sorter: Any = load_sorter(saved, folder, folder.settings, folder.record, folder.rows)
+    from contrasort.review.clusters import ClusterReview
     from contrasort.review.taxonomy import TaxonomyReview
 
-    return TaxonomyReview(folder, opened)
+    return ClusterReview(folder, sorter) if saved.method.clusters else TaxonomyReview(folder, sorter)

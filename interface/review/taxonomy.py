@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path, Taxonomy, end_points, with_ancestors, write_paths
-from contrasort.estimators.sorted_folder import SortedFolder
 from contrasort.files.tables import parse_paths
 from contrasort.files.tables.text import label_key
 from contrasort.report.page import Page, render
 from contrasort.report.taxonomy import taxonomy_page
+from contrasort.results.folder import ResultsFolder
+from contrasort.results.journal import Entry
 from contrasort.review import fields
 from contrasort.review.base import EDITOR, Review, State
 from contrasort.review.fields import Request
-from contrasort.review.folder import Folder
-from contrasort.review.journal import Entry
+from contrasort.verbs.category_sorter import CategorySorter
 
 if TYPE_CHECKING:
-    from contrasort.trainers.hgclr.tutor import Advice
+    from contrasort.trainers.teaching.tutor import Advice
 
 ANSWERS_A_LESSON = 5
 QUEUED = 25
@@ -27,22 +27,24 @@ TEXT_LENGTH = 20_000
 
 
 class TaxonomyReview(Review):
-    def __init__(self, folder: Folder, opened: SortedFolder) -> None:
-        self._sorted = opened
-        super().__init__(folder, self._sorted.texts)
-        self._tutor = self._sorted.tutor()
+    def __init__(self, folder: ResultsFolder, sorter: CategorySorter) -> None:
+        super().__init__(folder)
+        self._sorter, self._texts, self._tutor = sorter, folder.rows.names, sorter.tutor()
+        self._earlier = sorter.examples().paths[len(self._texts) :]
+        sorter.assign()
         self._advice: Advice | None = None
         self._row: int | None = None
         self._unlearnt, self._exhausted = 0, False
         self._skipped_before: set[int] = set()
-        self._rest_on(self._sorted.labels, self._sorted.taxonomy)
+        self._rest()
 
-    def _rest_on(self, labels: list[list[Path]], taxonomy: Taxonomy) -> None:
+    def _rest(self) -> None:
         """Take what the folder holds as the state before any answer."""
+        labels, taxonomy = self._sorter.sheet().paths, self._sorter.categories()
         self._given, self._tree = labels, taxonomy
         self._labelled = sum(map(bool, labels))
         self._spellings = {tuple(map(label_key, node)): node for node in taxonomy.nodes}
-        page = taxonomy_page(self._sorted.report())
+        page = taxonomy_page(self._sorter.report(self._facets))
         descriptions = {write_paths([node]): words for node, words in taxonomy.descriptions.items()}
         self._page: Page = replace(
             page,
@@ -69,7 +71,7 @@ class TaxonomyReview(Review):
 
     def _entry(self, request: Request) -> Entry:
         action, rows = fields.action(request, "label", "skip"), fields.rows(request, len(self._given))
-        if not all(self._sorted.texts[row] for row in rows):
+        if not all(self._texts[row] for row in rows):
             raise InputError("A blank row can have no category. Leave it out.")
         if action == "skip":
             return {"do": action, "rows": rows}
@@ -93,7 +95,7 @@ class TaxonomyReview(Review):
         return path
 
     def _can_be_written(self, name: str) -> bool:
-        marks = filter(None, (">", "|", *self._sorted.sheet.marks.values()))
+        marks = filter(None, (">", "|", *self._sorter.settings.marks.values()))
         try:
             return not any(mark in name for mark in marks) and parse_paths([name]) == [[(name,)]]
         except InputError:
@@ -137,28 +139,27 @@ class TaxonomyReview(Review):
     def _learn(self) -> None:
         with self._lock:
             (labels, tree), skipped, unlearnt = self._taught(), set(self._skipped), self._unlearnt
-        advice = self._tutor.advise(labels, tree, count=QUEUED, skip=skipped)
+        advice = self._tutor.advise([*labels, *self._earlier], tree, count=QUEUED, skip=skipped)
         with self._lock:
             self._advice, self._exhausted = advice, not advice.asked
             self._unlearnt -= unlearnt
             self._move_on()
 
     def _save(self) -> None:
-        labels, tree = self._taught()
-        with self._folder.saving(self._sorted.outputs) as results:
-            self._sorted.write(results, labels, tree)
+        sorter = replace(self._sorter, said=[])
+        sorter.learn(self._folder)
+        self._write(sorter)
         with self._lock:
-            self._journal.clear()
+            self._sorter = sorter
             self._skipped_before = self._skipped
             self._unlearnt *= ANSWERS_A_LESSON  # So that the estimate is of what was saved.
-            self._rest_on(labels, tree)
+            self._rest()
 
     def _progress(self) -> State:
         estimate = self._advice and self._advice.estimate
         return {
             "answers": len(self._answers),
-            # Labels may have been typed into the sheet since its model was trained.
-            "unsaved": bool(self._answers) or not self._saves,
+            "unsaved": bool(self._answers or self._folder.changes or self._folder.is_upgraded),
             "labelled": self._labelled + sum(not self._given[row] for row in self._answers),
             "rows": len(self._given),
             "added": self._added,
@@ -176,7 +177,7 @@ class TaxonomyReview(Review):
         likeliest = self._advice.likeliest(row, LIKELIEST) if self._advice else []
         return {
             "row": row,
-            "text": self._sorted.texts[row][:TEXT_LENGTH],
+            "text": self._texts[row][:TEXT_LENGTH],
             "likeliest": [
                 {"path": path, "chance": round(chance, 3)}
                 for path, chance in likeliest

@@ -46,7 +46,7 @@ def test_a_published_set_loads_by_name_with_its_script_and_card(hub, tweets):
 
 def test_another_process_reads_a_published_set(hub, tweets):
     publish_dataset("tweet", "org/tweets", data_dir=tweets, private=True)
-    code = "from contrasort.dataset_scripts.tables import read_table; print(len(read_table('org/tweets')))"
+    code = "from contrasort.files.tables import read_table; print(len(read_table('org/tweets')))"
     variables = os.environ | hub.environment(READ_TOKEN)
 
     result = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)

@@ -9,8 +9,8 @@ from transformers import AutoConfig, AutoModel, pipeline
 
 import contrasort
 from contrasort.cli import main
-from contrasort.configuration.configuration_base import FORMAT_VERSION
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.formats import FORMAT_VERSION
 from contrasort.inference.saving import load_model
 from support.formats import answers_of, roughly, train_briefly
 from support.reviews import rewrite_sheet, sheet

@@ -21,7 +21,7 @@ from contrasort import (
     TextClusterer,
 )
 from contrasort.cli import main
-from contrasort.configuration.configuration_base import FORMAT_VERSION
+from contrasort.configuration.formats import FORMAT_VERSION
 from contrasort.inference.backbones import new_resnet_model
 from support.formats import answers_of, train_briefly
 from support.tiny import save_text_encoder, topic_texts

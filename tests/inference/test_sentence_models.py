@@ -112,7 +112,6 @@ def test_embeddings_are_the_authors_also_after_saving(saved, kind, tmp_path):
     model.save_pretrained(tmp_path)
     for own in (model, load_model(tmp_path)):
         np.testing.assert_allclose(own.encode(TEXTS), peer.encode(TEXTS), atol=2e-5)
-    assert model.config.format_version == (1 if kind in ("mean", "cls", "short") else 2)
 
 
 def test_remote_code_needs_neither_package(saved, tmp_path):

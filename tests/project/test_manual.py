@@ -6,8 +6,7 @@ import re
 import pytest
 
 from contrasort.cli import build_parser
-from releases.write_promises import code_blocks
-from support.manual import ROOT, run_examples
+from support.manual import ROOT, code_blocks, run_examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {page.name: blocks for page in PAGES if (blocks := code_blocks(page.read_text(encoding="utf-8")))}

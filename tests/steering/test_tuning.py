@@ -40,7 +40,7 @@ def test_a_corrected_row_is_drawn_to_its_cluster_and_ids_names_and_corrections_s
     assert saved.cluster_names_ == corrected.cluster_names_
     assert saved.predict(TEXTS).tolist() == tuned.labels_.tolist()
     assert tuned.labels_[ROW] == corrected.labels_[ROW] and np.mean(tuned.labels_ == corrected.labels_) > 0.9
-    assert saved.model_.config.num_corrections == 1 and saved.model_.config.format_version == 2
+    assert saved.model_.config.num_corrections == 1
     assert saved.model_.config.training_run["losses"] == ["supervised loss, fine-tuning the encoder"]
     assert corrected.model_.config.training_run["losses"] == []
 

@@ -1,5 +1,6 @@
 """Runs a manual's examples, in a folder that holds every file and model that they name."""
 
+import re
 import shlex
 import shutil
 from importlib import import_module
@@ -37,6 +38,10 @@ def users_folder(text_encoder, image_encoder, trained, hub, tmp_path, monkeypatc
     repository.refs["v1"] = repository.refs["main"]
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+def code_blocks(text):
+    return re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S)
 
 
 def run_examples(blocks):

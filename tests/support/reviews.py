@@ -7,7 +7,6 @@ import time
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
-from contrasort.cli.review import open_clusters
 from contrasort.review import running
 
 MARKUP = '</script><img id=injected src=x onerror="document.title=1">{{ 7 * 7 }}'
@@ -59,7 +58,7 @@ class Client:
 
 @contextmanager
 def reviewing(folder, **options):
-    with running(folder, open_clusters, **options) as address:
+    with running(folder, **options) as address:
         yield Client(address)
 
 

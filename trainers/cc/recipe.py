@@ -101,6 +101,11 @@ def fit_cc(
     return stages.finish(state, inputs, settings, untrained=embeddings, seeding=seeding)
 
 
+def open_image_model(encoder: str | None) -> ContrastiveClusteringModel:
+    """A new model that embeds images as `fast` does."""
+    return load_image_model(encoder or DEFAULT_IMAGE_ENCODER, **_PRETRAINED_CONFIG)
+
+
 def _with_preset(settings: CCSettings) -> CCSettings:
     """Fill in what the preset decides, and refuse what cannot work."""
     preset, encoder, config = resolve_preset(settings.preset), settings.encoder, dict(settings.config)

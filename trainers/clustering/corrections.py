@@ -11,8 +11,10 @@ _BLOCK = 2048
 @torch.no_grad()
 def with_corrections(
     old: Corrections | None, features: np.ndarray, items: np.ndarray, clusters: np.ndarray, centre: np.ndarray
-) -> Corrections:
+) -> Corrections | None:
     """`old`, and `items` in these `clusters`. An earlier correction of one of them is replaced.
+
+    Cluster -1 takes a correction back.
 
     Args:
         features: Every item at hand, as the head sees it.
@@ -29,10 +31,11 @@ def with_corrections(
         new.levels.copy_(old.levels)
         kept = torch.from_numpy(~np.isin(corrected_items(old, features), items))
         new.hashes, new.owner = old.hashes.cpu()[kept], old.owner.cpu()[kept]
+    items, clusters = items[clusters >= 0], clusters[clusters >= 0]
     # The latest come first, as the first of equal hashes wins.
     new.hashes = torch.cat([new.hash(torch.from_numpy(features[items])).to(torch.int8), new.hashes])
     new.owner = torch.cat([torch.from_numpy(clusters.astype(np.int64)), new.owner])
-    return new
+    return new if len(new.owner) else None
 
 
 @torch.no_grad()

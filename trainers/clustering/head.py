@@ -6,12 +6,8 @@ from scipy import sparse
 
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.linear_rule import LinearRule, inverse_temperature
-from contrasort.algorithms.prototypes import Prototypes, small_groups
 from contrasort.modeling.modeling_clustering import ClusteringModel
-
-# The share of the fitted items that would themselves be flagged as fitting no cluster.
-OUTLIER_SHARE = 0.02
-FEWEST_AVERAGED = 5
+from contrasort.trainers.prototypes import FEWEST_AVERAGED, fit_prototypes
 
 
 def install_rule(
@@ -52,38 +48,14 @@ def install_prototypes(
     Args:
         fine: Keep several prototypes a cluster. Checkpoints keep one, so that their shapes never change.
     """
-    vectors = unit(embeddings)
-    groups = small_groups(vectors, clusters) if fine else clusters
-    prototypes = Prototypes.of(vectors, clusters, groups, 0 if fine else model.config.num_clusters)
-    similarity = prototypes.nearest(vectors, groups)[1]
-    write_prototypes(model, _blurred(prototypes, vectors) if fine else prototypes)
-    model.head.outlier_similarity.fill_(float(np.quantile(similarity, OUTLIER_SHARE)))
+    vectors, count = unit(embeddings), 0 if fine else model.config.num_clusters
+    model.config.num_prototypes = fit_prototypes(model.head, vectors, clusters, count=count)
     if fine and (centroids := getattr(model, "centroids", None)) is not None:  # Only training reads these.
         for small in np.flatnonzero(np.bincount(clusters) < FEWEST_AVERAGED):
             nearest = np.argsort(-(vectors @ centroids[small].detach().float().cpu().numpy()))[
                 :FEWEST_AVERAGED
             ]
             centroids.data[small] = torch.from_numpy(embeddings[nearest].mean(axis=0))
-
-
-def prototypes_of(vectors: np.ndarray, clusters: np.ndarray, *, among: np.ndarray) -> Prototypes:
-    """The prototypes of some clusters' unit `vectors`, which are `among` others."""
-    return _blurred(Prototypes.of(vectors, clusters, small_groups(vectors, clusters)), among)
-
-
-def _blurred(prototypes: Prototypes, vectors: np.ndarray) -> Prototypes:
-    """Give a very small cluster the mean of the five `vectors` nearest to it, so as to give none away."""
-    for small in np.flatnonzero(prototypes.sizes < FEWEST_AVERAGED):
-        nearest = np.argsort(-(vectors @ prototypes.means[small]), kind="stable")[:FEWEST_AVERAGED]
-        prototypes.means[small] = vectors[nearest].mean(axis=0)
-    return prototypes
-
-
-def write_prototypes(model: ClusteringModel, prototypes: Prototypes) -> None:
-    model.config.num_prototypes = len(prototypes.sizes)
-    model.head.prototypes = torch.tensor(prototypes.means, dtype=torch.float32, device=model.device)
-    model.head.sizes = torch.tensor(prototypes.sizes, dtype=torch.float32, device=model.device)
-    model.head.prototype_owner = torch.tensor(prototypes.owner, dtype=torch.int64, device=model.device)
 
 
 def _lift_empty_clusters(scores: np.ndarray) -> np.ndarray:

@@ -8,7 +8,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from contrasort.algorithms.geometry import take
 from contrasort.algorithms.keywords import Vocabulary
+from contrasort.algorithms.pool import Pool
+from contrasort.algorithms.sampling import draw_sample
 from contrasort.inference.arithmetic import choose_arithmetic
 from contrasort.inference.cluster_answers import adapted, head_answers, settled_answers
 from contrasort.inference.text_embedding import embed_tokens
@@ -27,7 +30,6 @@ class Inputs:
         item_of_row: Each row's item, or -1 if it is blank or unreadable.
         reasons: Why each such row has no item, by its index.
         images: Each row's image, not decoded. None for texts.
-        known: The rows whose labels seeded the clusters.
         quantized: Whether they were embedded with int8, whose answers may differ from the saved model's.
     """
 
@@ -35,7 +37,6 @@ class Inputs:
     item_of_row: np.ndarray
     reasons: Mapping[int, str]
     images: Sequence[Any] | None = None
-    known: frozenset[int] = frozenset()
     quantized: bool = False
     _main_texts: list[str] = field(default_factory=list, init=False, repr=False)
 
@@ -127,8 +128,10 @@ class Clustering:
     Attributes:
         embeddings: What the model's encoder gives, before any adapter.
         words: The model's word features, if it has any.
+        answers: The cluster that a person gave some rows. Copies of one item may each have their own.
         untrained: What the encoder gave before training. None unless these items were just fitted.
         kept_features: `features()`, which no edit changes, kept from one edit for the next.
+        kept_pool: A sample of the items, and their neighbour graph, likewise.
         keywords: A list for each cluster, where they have been looked for.
         vocabulary: The phrases of the items' texts, likewise.
     """
@@ -139,8 +142,10 @@ class Clustering:
     words: sparse.csr_matrix | None
     clusters: np.ndarray
     confidence: np.ndarray
+    answers: Mapping[int, int] = field(default_factory=dict)
     untrained: np.ndarray | None = None
     kept_features: np.ndarray | None = None
+    kept_pool: tuple[np.ndarray, Pool] | None = None
     keywords: Sequence[Sequence[str]] = ()
     vocabulary: Vocabulary | None = None
     log: TrainingLog = field(default_factory=TrainingLog)
@@ -163,11 +168,21 @@ class Clustering:
     def reassigned(self) -> Self:
         """The same items, after a change to the model's head."""
         fresh = self.assigned(self.model, self.inputs, self.embeddings, self.words)
-        return replace(fresh, kept_features=self.kept_features)
+        return replace(
+            fresh, answers=self.answers, kept_features=self.kept_features, kept_pool=self.kept_pool
+        )
 
     def keeping_features(self) -> Self:
         """The same result, with `features()` computed once for all that follows."""
         return replace(self, kept_features=self.features())
+
+    def keeping_pool(self, first: Sequence[int], seed: int) -> Self:
+        """The same result, with a pool that holds the items in `first`."""
+        if self.kept_pool is not None and np.isin(first, self.kept_pool[0]).all():
+            return self
+        sample = draw_sample(len(self.clusters), None, seed, first=first)
+        pool = Pool(take(self.features(), sample), None if self.words is None else self.words[sample])
+        return replace(self, kept_pool=(sample, pool))
 
     def features(self) -> np.ndarray:
         """The embeddings as the head sees them."""
@@ -182,7 +197,9 @@ class Clustering:
     @property
     def labels(self) -> np.ndarray:
         """Each row's cluster, or -1."""
-        return self.inputs.by_row(self.clusters, -1)
+        labels = self.inputs.by_row(self.clusters, -1)
+        labels[list(self.answers)] = list(self.answers.values())
+        return labels
 
     def columns(self) -> dict[str, list[Any]]:
         """Each row's `cluster`, `cluster_name` and `confidence`."""

@@ -12,7 +12,7 @@ from contrasort.algorithms.pool import Pool
 from contrasort.algorithms.spelling import spell_out
 from contrasort.algorithms.teaching import Lesson, teach
 from contrasort.configuration.errors import InputError
-from contrasort.inference.cluster_answers import adapted, head_answers
+from contrasort.inference.cluster_answers import adapted
 from contrasort.inference.text_embedding import embed_tokens
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.trainers.clustering.corrections import with_corrections
@@ -42,12 +42,14 @@ class Seeding:
     Attributes:
         items, labels: The known items, and each one's index in `names`.
         name_vectors: (names, d) unit embeddings; zeros for a name that the encoder cannot read.
+        are_categories: As in `Seeds`.
     """
 
     names: list[str]
     items: np.ndarray
     labels: np.ndarray
     name_vectors: np.ndarray
+    are_categories: bool = False
 
     @classmethod
     def of(cls, seeds: Seeds, model: ClusteringModel, item_of_row: np.ndarray) -> "Seeding":
@@ -77,7 +79,7 @@ class Seeding:
         read = [key for key, name in enumerate(seeds.names) if key in bare or any(map(str.isalpha, name))]
         if read and hasattr(model, "tokenize"):
             vectors[read] = _embed_names(model, [seeds.names[key] for key in read])
-        return cls(seeds.names, items, labels, vectors)
+        return cls(seeds.names, items, labels, vectors, seeds.are_categories)
 
     def read_by(self, model: ClusteringModel) -> "Seeding":
         """The same seeds, with their names as a fine-tuned `model` embeds them."""
@@ -120,7 +122,7 @@ class Seeding:
             clusters[spare[leads.argmax()]] = empty
         agreement = np.mean(clusters[found.neighbours[:, :_NEAREST]] == clusters[:, None])
         seeded = replace(found, clusters=clusters, count=count, alternatives={})
-        return seeded, lesson if agreement < _OWN_TOPICS else None
+        return seeded, lesson if self.are_categories or agreement < _OWN_TOPICS else None
 
     def _cover(
         self, pool: Pool, clusters: np.ndarray, centres: np.ndarray, rows: np.ndarray, labels: np.ndarray
@@ -138,27 +140,17 @@ class Seeding:
         return cover + own + (held > _HELD * sizes * held[own].sum() / sizes[own].sum())
 
     def hold(self, state: FitState) -> None:
-        """Correct the known items that the model does not put in the cluster of their label."""
-        model, corrected = state.model, np.zeros(len(self.items), np.bool_)
-        words = None if state.words is None else state.words[self.items]
-        embeddings = state.embeddings[self.items]
-        # One correction may take a near copy with it, which then needs its own.
-        while (astray := (head_answers(model, embeddings, words)[0] != self.labels) & ~corrected).any():
-            corrected |= astray
-            centre = unit(adapted(model, state.sample_embeddings)).mean(axis=0)
-            items, features = np.flatnonzero(corrected), adapted(model, embeddings)
-            corrections = with_corrections(None, features, items, self.labels[items], centre)
-            model.head.corrections = corrections.to(model.device)
-            model.config.set_corrections(len(items))
+        """Make the model give the known items their labels, whatever its scores say."""
+        model, centre = state.model, unit(adapted(state.model, state.sample_embeddings)).mean(axis=0)
+        if len(self.items):
+            features = adapted(model, state.embeddings[self.items])
+            held = with_corrections(None, features, np.arange(len(features)), self.labels, centre)
+            model.head.corrections = held and held.to(model.device)
+            model.config.num_corrections = len(features)
 
-    def name(self, state: FitState, clusters: np.ndarray, ids: np.ndarray) -> FitState:
-        """Name the seeded clusters, which now have these `ids`, and check the known items' `clusters`."""
+    def name(self, state: FitState, ids: np.ndarray) -> FitState:
+        """Name the seeded clusters, which now have these `ids`."""
         set_names(state.model.config, dict(zip(ids.tolist(), self.names, strict=False)), firm=True)
-        if astray := int((clusters[self.items] != ids[self.labels]).sum()):
-            state = state.with_warning(
-                f"{astray:,} of the {len(self.items):,} known items are not in the cluster of their label, "
-                "as the model cannot tell them from items with another label."
-            )
         summary = f"{len(self.names)} clusters, {len(self.items)} labelled items"
         return state.with_log(TrainingLog(settings={"seeds": summary}))
 

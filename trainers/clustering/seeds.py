@@ -19,10 +19,12 @@ class Seeds:
 
     Attributes:
         name_of_row: Each input row's index in `names`, or -1. Empty if only names were given.
+        are_categories: They are all the groups that there are, so self-training must not drift from them.
     """
 
     names: list[str]
     name_of_row: list[int]
+    are_categories: bool = False
 
     def check_rows(self, rows: int) -> None:
         if len(self.name_of_row) not in (0, rows):

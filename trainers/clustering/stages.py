@@ -208,10 +208,12 @@ def finish(
         )
     if others := state.partition.alternatives:
         state = state.with_log(TrainingLog(settings={OTHER_COUNTS: others}))
-    labels = settings.seeds.name_of_row if settings.seeds else ()
+    ids, labels = np.argsort(order), settings.seeds.name_of_row if settings.seeds else ()
+    known = {row: int(ids[label]) for row, label in enumerate(labels) if label >= 0}
     result = Clustering(
         model=model,
-        inputs=replace(inputs, known=frozenset(row for row, label in enumerate(labels) if label >= 0)),
+        inputs=inputs,
+        answers={row: cluster for row, cluster in known.items() if inputs.item_of_row[row] >= 0},
         embeddings=state.embeddings,
         words=state.words,
         clusters=clusters,
@@ -220,7 +222,7 @@ def finish(
     )
     seeded = seeding.names if seeding else ()
     result = with_names(result, np.flatnonzero(order >= len(seeded)).tolist(), taken=seeded)
-    log = (seeding.name(state, clusters, np.argsort(order)) if seeding else state).log
+    log = (seeding.name(state, ids) if seeding else state).log
     record_run(
         model,
         preset=settings.preset,

@@ -10,7 +10,8 @@ from contrasort.inference.reading import open_reader, token_warnings
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.hgclr.outline import likely_typos
 from contrasort.trainers.hgclr.settings import HGCLRSettings
-from contrasort.trainers.hgclr.tutor import Advice, Tutor
+from contrasort.trainers.teaching.texts import TextTutor
+from contrasort.trainers.teaching.tutor import Advice, Tutor
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ def open_tutor(sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings) 
     if len(texts := list(filter(None, sheet.texts))) <= _CHECKED_TEXTS:
         token_warnings(model, texts, model.tokenize(texts))
     classes = len(tree.leaves) if tree else 1
-    return Tutor(
+    return TextTutor(
         model, sheet.texts, sheet.paths, classes=classes, seed=settings.seed, quantize=settings.quantize
     )
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from contrasort.algorithms.estimates import DOUBTING_CONFIDENCE
+from contrasort.algorithms.geometry import multi_hot
 from contrasort.algorithms.metrics import calibration_error, hierarchical_scores
 from contrasort.algorithms.ridge import blocks
 from contrasort.configuration.taxonomy import Path, end_points, with_ancestors
@@ -13,12 +15,10 @@ from contrasort.files.examples import Examples, Suspect
 from contrasort.inference.taxonomy_answers import batch_logits
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer
-from contrasort.trainers.hgclr.evidence import multi_hot
 
 Scores = dict[str, float]
 BASELINE_ROW = "Nearest mean on the untrained encoder"
 HEADLINE = ("micro_f1", "macro_f1", "path_accuracy")
-_SUSPECT_CONFIDENCE = 0.85
 
 
 def log_loss(model: Model, examples: Examples, embeddings: np.ndarray) -> float:
@@ -75,6 +75,6 @@ def find_suspects(examples: Examples, answers: Sequence[Answer], counts: Counter
         for (place, text, paths, answer), right in zip(rows, is_right(examples.paths, answers), strict=True)
         if not right
         and answer.paths
-        and answer.confidence >= _SUSPECT_CONFIDENCE
+        and answer.confidence >= DOUBTING_CONFIDENCE
         and any(counts[path] > 1 for path in paths)
     ]

@@ -9,6 +9,7 @@ import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from contrasort.algorithms.geometry import multi_hot
 from contrasort.algorithms.ridge import Design, Ridge, blocks
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.modeling.path_scoring import WHOLE_NAME, PathHead
@@ -54,12 +55,6 @@ class Names:
         """Sum (rows, ends) values up the tree, and give each end point the mean over its ancestors."""
         summing, averaging = self._lineages
         return (averaging @ (summing.T @ values.T)).T
-
-
-def multi_hot(rows: Sequence[Sequence[int]], width: int) -> sparse.csr_matrix:
-    columns = np.array([column for row in rows for column in row], np.int64)
-    starts = np.cumsum([0, *map(len, rows)])
-    return sparse.csr_matrix((np.ones(len(columns), np.float32), columns, starts), (len(rows), width))
 
 
 class Evidence:

@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from transformers import EarlyStoppingCallback, TrainerCallback
 
+from contrasort.algorithms.geometry import multi_hot
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.files.examples import Examples
 from contrasort.inference.engine import inference
@@ -18,7 +19,6 @@ from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassificatio
 from contrasort.modeling.positive_samplers import true_label_share
 from contrasort.trainers.arguments import ContrastiveArguments
 from contrasort.trainers.hgclr.evaluation import HEADLINE, score_answers
-from contrasort.trainers.hgclr.evidence import multi_hot
 from contrasort.trainers.trainer import ContrastiveTrainer
 
 KEEP_SHARE = 0.5

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse, special
 
-from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.geometry import multi_hot, unit
 from contrasort.algorithms.teaching import as_sure_as, surest
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.inference.engine import inference
 from contrasort.inference.taxonomy_answers import cut, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.trainers.hgclr import finetuning, validating
-from contrasort.trainers.hgclr.evidence import multi_hot
 from contrasort.trainers.hgclr.label_vectors import with_label_vectors
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.solved import SOLVED_LOSS, refit

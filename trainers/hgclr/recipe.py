@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from contrasort.algorithms.estimates import estimate_accuracy
+from contrasort.algorithms.teaching import MOST_ANSWERS
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.own_vectors import vector_size
@@ -32,7 +33,6 @@ from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.hgclr.solved import run_solved
 from contrasort.trainers.hgclr.taught import run_taught, unsettled_share
-from contrasort.trainers.hgclr.tutor import MOST_ANSWERS
 from contrasort.trainers.record import record_run
 from contrasort.trainers.settings import resolve_preset
 

@@ -8,12 +8,13 @@ import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from contrasort.algorithms.geometry import multi_hot
 from contrasort.files.examples import Examples
 from contrasort.inference.text_embedding import embed_tokens
 from contrasort.inference.words import fit_words, word_matrix
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.runtime.processes import on_main_process
-from contrasort.trainers.hgclr.evidence import SIGNALS, Evidence, Names, multi_hot
+from contrasort.trainers.hgclr.evidence import SIGNALS, Evidence, Names
 from contrasort.trainers.hgclr.examples import near_duplicate_groups
 from contrasort.trainers.hgclr.mixing import EMPTY_SIGNALS, PRIOR_MIX, Mix, fit_mix
 

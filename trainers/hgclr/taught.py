@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from contrasort.algorithms.estimates import WIDE, fit_calibration
 from contrasort.algorithms.linear_rule import LinearRule
-from contrasort.algorithms.teaching import distil
+from contrasort.algorithms.teaching import MOST_ANSWERS, distil
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.examples import Examples
 from contrasort.inference.taxonomy_answers import embed
@@ -21,7 +21,8 @@ from contrasort.trainers.hgclr.evidence import fill_votes
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.hgclr.solving import ENDS_PER_TERM
-from contrasort.trainers.hgclr.tutor import EXPECTED_CALIBRATION, MOST_ANSWERS, Taught, Tutor
+from contrasort.trainers.teaching.texts import TextTutor
+from contrasort.trainers.teaching.tutor import EXPECTED_CALIBRATION, Taught, Tutor
 
 logger = logging.getLogger(__name__)
 
@@ -51,13 +52,13 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
     return validating.calibrate(replace(run, suspects=judged.suspects), held)
 
 
-def teach_sheet(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> tuple[Tutor, Taught]:
+def teach_sheet(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> tuple[TextTutor, Taught]:
     """The lesson of the training rows, over the embeddings that the model gives now."""
     settings, train = run.settings, run.train
     labels = [*train.paths, *[[]] * len(unlabelled)]
     ends = [tree.nodes[end] for end in run.model.config.ends()]
     options = {"classes": len(ends), "seed": settings.seed}
-    tutor = Tutor(run.model, train.texts + unlabelled, labels, quantize=settings.quantize, **options)
+    tutor = TextTutor(run.model, train.texts + unlabelled, labels, quantize=settings.quantize, **options)
     return tutor, tutor.teach(labels, tree, ends=ends)
 
 
@@ -81,7 +82,7 @@ def unsettled_share(
         return None
     labels = [*labelled.paths, *[[]] * len(unlabelled)]
     options = {"classes": len(tree), "seed": settings.seed}
-    tutor = Tutor(model, labelled.texts + unlabelled, labels, quantize=settings.quantize, **options)
+    tutor = TextTutor(model, labelled.texts + unlabelled, labels, quantize=settings.quantize, **options)
     model.words, model.config.num_terms, model.config.pair_buckets = None, 0, 0
     return tutor.unsettled(tutor.teach(labels, tree))
 

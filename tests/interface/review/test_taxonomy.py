@@ -2,7 +2,7 @@ import threading
 
 from contrasort import HierarchicalClassifier
 from contrasort.review.taxonomy import ANSWERS_A_LESSON
-from contrasort.trainers.hgclr.tutor import Tutor
+from contrasort.trainers.teaching.tutor import Tutor
 from support.reviews import reviewing, sheet
 
 

@@ -1,0 +1,140 @@
+"""What a command says of its results on the terminal. It ends with the next command."""
+
+import logging
+import os
+import shlex
+import subprocess
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from contrasort.files.ownership import DOUBTS, MODEL, SHEET
+from contrasort.model_cards import format_scores
+from contrasort.results.answers import YOUR_ANSWER
+
+if TYPE_CHECKING:
+    from contrasort.steering.findings import Finding
+    from contrasort.verbs.writing import Outcome
+
+logger = logging.getLogger(__name__)
+
+_GROUPS, _FINDINGS, _KEYWORDS, _CHANGES = 10, 5, 4, 20
+
+
+def _print(line: str) -> None:
+    """A user's text must not steer the terminal."""
+    print("".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in line))
+
+
+def show_next(why: str, words: Sequence[object], flags: Mapping[str, object] | None = None) -> None:
+    """Print a command that works as it is. A flag whose value is True is a switch, and None is left out."""
+    command = ["contrasort", *(f"./{word}" if str(word).startswith("-") else str(word) for word in words)]
+    for name, value in (flags or {}).items():
+        flag, text = f"--{name.replace('_', '-')}", "none" if name == "header" and value == 0 else str(value)
+        if value is not None and value is not False:
+            command += (
+                [flag] if value is True else [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+            )
+    print(f"{why}:")
+    _print(f"  {subprocess.list2cmdline(command) if os.name == 'nt' else shlex.join(command)}")
+
+
+def free_name(beside: Path) -> Path:
+    """A name for a new folder, after a file's or a folder's."""
+    path = beside.resolve() if beside.name in ("", "..") else beside
+    stem = path.name if path.is_dir() else path.stem
+    names = (path.with_name(stem + f"-{number}" * (number > 1)) for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def summarise(outcome: "Outcome") -> None:
+    said = outcome.sorter.said
+    for line in said[:_CHANGES]:
+        _print(line)
+    if len(said) > _CHANGES:
+        print(f"And {len(said) - _CHANGES:,} more changes.")
+    if not outcome.columns:
+        print(f"Wrote {outcome.folder / MODEL}. For a sheet and a report too, add --input.")
+        return
+    _tell_scores(outcome)
+    _tell_groups(outcome)
+    if outcome.report.facets:
+        tell_findings(outcome.report.findings)
+    _tell_answers(outcome)
+    print("Wrote:", *(f"  {outcome.folder / name}" for name in outcome.files), sep="\n")
+    _tell_next(outcome)
+
+
+def _tell_scores(outcome: "Outcome") -> None:
+    report, estimator = outcome.report, outcome.sorter.estimator
+    held_out = f"Held out, {len(report.texts):,} rows. " if hasattr(report, "texts") else ""
+    for line in format_scores(report.scores):
+        logger.info("%s%s", held_out, line)
+    if others := getattr(estimator, "other_counts_", None) if outcome.sorter.parent is None else None:
+        choices = " or ".join(f"--clusters {number} ({name})" for name, number in others.items())
+        logger.info("For another view, run again with %s. The embeddings are cached.", choices)
+
+
+def _tell_groups(outcome: "Outcome") -> None:
+    sorter, columns = outcome.sorter, outcome.columns
+    of_clusters = sorter.settings.kind == "clusters"
+    cells = list(filter(None, columns["cluster_name" if of_clusters else "label"]))
+    sizes = Counter(cells if of_clusters else (name for cell in cells for name in cell.split(" | ")))
+    if unsorted := len(sorter.rows) - len(cells):
+        where = "cluster -1" if of_clusters else "no label"
+        logger.warning("%s blank or unreadable rows are kept, with %s.", f"{unsorted:,}", where)
+    noun, config = "mention" if sorter.settings.per else "row", sorter.estimator.model_.config
+    groups = config.num_clusters if hasattr(config, "num_clusters") else len(config.ends())
+    print(f"Sorted {len(cells):,} {noun}s into {groups:,} {sorter.settings.kind}.")
+    keywords = dict(
+        zip(getattr(outcome.report, "names", ()), getattr(outcome.report, "keywords", ()), strict=False)
+    )
+    for name, size in sizes.most_common(_GROUPS):
+        more = [word for word in keywords.get(name, ()) if word.lower() not in name.lower()][:_KEYWORDS]
+        figures = f"{size:>{len(f'{max(sizes.values()):,}')},} {size / len(cells):4.0%}"
+        _print(f"  {figures}  {name}" + f"  ({', '.join(more)})" * bool(more))
+    if groups > _GROUPS:
+        print(f"  and {groups - min(_GROUPS, len(sizes)):,} more")
+    if "duplicate_of" in columns:
+        print(f"Copies of an earlier {noun}: {sum(map(bool, columns['duplicate_of'])):,}.")
+
+
+def _tell_answers(outcome: "Outcome") -> None:
+    answers, earlier = len(outcome.sorter.answers()), outcome.sorter.earlier_answers()
+    more = sum(answer.binds for answer in earlier.values())
+    if answers or more:
+        rows = "1 row has" if answers == 1 else f"{answers:,} rows have"
+        print(f"{rows} your answer" + f", and so do {more:,} earlier ones" * bool(more) + ".")
+    if outcome.doubts:
+        print(
+            f"The model doubts {outcome.doubts:,} of those, and changed none: see {outcome.folder / DOUBTS}."
+        )
+    if estimate := getattr(outcome.report, "estimate", None):
+        print(estimate.describe())
+    elif outcome.sorter.settings.kind == "categories" and not outcome.record.answers:
+        print("Without labels, nothing tells how many are right.")
+
+
+def _tell_next(outcome: "Outcome") -> None:
+    folder, columns, sheet = outcome.folder, outcome.columns, outcome.folder / SHEET
+    shown = columns.get("cluster_name") or columns["label"]
+    if asked := sum(map(bool, columns.get("ask", ()))):
+        why = f"Sort {sheet} by 'ask', fill in '{YOUR_ANSWER}' on its {asked:,} rows, and then run"
+        show_next(why, ["edit", folder])
+    elif any(group and not answer for group, answer in zip(shown, columns[YOUR_ANSWER], strict=True)):
+        show_next("Next, have it choose the rows that are most worth your answer", ["ask", folder])
+    else:
+        show_next(f"To change an answer, edit '{YOUR_ANSWER}' in {sheet}, and then run", ["edit", folder])
+
+
+def tell_findings(findings: Sequence["Finding"]) -> None:
+    if not findings:
+        print("No difference by those columns is more than chance.")
+        return
+    count = "1 finding is" if len(findings) == 1 else f"{len(findings):,} findings are"
+    print(f"{count} more than chance" + (". The most notable:" if len(findings) > _FINDINGS else ":"))
+    for finding in findings[:_FINDINGS]:
+        _print(f"  {finding.sentence}")

@@ -1,0 +1,83 @@
+"""What is worked out beside the groups, and where the rows came from. Light to import."""
+
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from contrasort.configuration.errors import InputError
+from contrasort.files.disk import digest
+from contrasort.files.facets import Facet, read_facets
+from contrasort.files.links import LINKS
+from contrasort.files.ownership import FINDINGS, SUMMARY
+from contrasort.results.rows import Rows
+from contrasort.results.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+def with_analysis(rows: Rows, settings: Settings, flags: Mapping[str, Any]) -> Settings:
+    """`settings` with any `--by`. What the flags ask for, and these rows cannot give, is refused."""
+    if settings.links and not getattr(rows.items, "folder", None):
+        if flags.get("links"):
+            raise InputError("--links needs a folder of images to link to. Leave it out for this input.")
+        settings = replace(settings, links=False)
+    if settings.kind == "categories" and not settings.images:
+        if flag := next(filter(flags.get, ("levels", "duplicates")), None):
+            raise InputError(f"--{flag} is for clusters, and these are categories. Leave it out.")
+        settings = replace(settings, levels=False, duplicates=False)
+    if (by := flags.get("by")) is None:
+        return settings
+    is_folder = settings.images and by.strip().lower() == "folder"
+    columns = ["folder"] if is_folder else rows.table.resolve(by, option="--by") if by else []
+    _read(rows, columns, settings)
+    return replace(settings, by=columns)
+
+
+def facets_of(rows: Rows, settings: Settings) -> list[Facet]:
+    """The columns `by`, less any that these rows cannot be compared by: they may be one day's, or one region's."""
+    facets = []
+    for name in settings.by:
+        try:
+            facets += _read(rows, [name], settings)
+        except InputError as error:
+            logger.warning("Nothing is compared by %r this time. %s", name, error)
+    return facets
+
+
+def _read(rows: Rows, columns: Sequence[str], settings: Settings) -> list[Facet]:
+    """The pieces of one answer count once in choosing the bins."""
+    sources: Sequence[object] = rows.sources or range(len(rows))
+    firsts = list({source: row for row, source in enumerate(sources)}.values())
+    place = {sources[row]: at for at, row in enumerate(firsts)}
+    whole = {name: rows.column(name, "--by") for name in columns}
+    cells = {name: [column[row] for row in firsts] for name, column in whole.items()}
+    where, spread = (lambda at: rows.table.place(firsts[at])), [place[source] for source in sources]
+    return [
+        replace(
+            own, codes=own.codes[spread], positions=None if own.positions is None else own.positions[spread]
+        )
+        for own in (
+            read_facets(cells, date_format=settings.date_format or None, place=where) if cells else ()
+        )
+    ]
+
+
+def extra_outputs(settings: Settings) -> list[str]:
+    """The names that a folder with these settings has, beyond those of every folder."""
+    has_summary = settings.kind == "clusters" or bool(settings.images)
+    return [SUMMARY] * has_summary + [FINDINGS] * bool(settings.by) + [LINKS] * settings.links
+
+
+def source_facts(source: str, rows: Rows) -> dict[str, Any]:
+    """What a card says of an input. A folder or a Hub data set is known by the hash of its rows."""
+    path = Path(source).expanduser()
+    return {
+        "name": path.resolve().name if path.exists() else source,
+        "rows": len(set(rows.sources or rows.ids)),
+        "sha256": digest(path) or hashlib.sha256("".join(rows.ids).encode()).hexdigest(),
+        "date": (date.fromtimestamp(path.stat().st_mtime) if path.exists() else date.today()).isoformat(),
+    }

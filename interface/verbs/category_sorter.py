@@ -1,0 +1,168 @@
+"""Categories of texts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path
+from contrasort.estimators.hierarchical import HierarchicalClassifier
+from contrasort.estimators.taxonomy_report import category_findings, evaluation_from_json, evaluation_to_json
+from contrasort.files.examples import Examples
+from contrasort.files.facets import Facet
+from contrasort.files.ownership import FINDINGS, REPORT_FILE, SHEET
+from contrasort.files.tables.writing import write_columns
+from contrasort.naming.opening import open_namer
+from contrasort.report import TaxonomyReport, write_taxonomy_report
+from contrasort.report.intervals import wilson
+from contrasort.results.answers import Answer, label_of, written
+from contrasort.results.folder import ResultsFolder
+from contrasort.results.record import Record
+from contrasort.trainers.hgclr.asking import open_tutor
+from contrasort.trainers.hgclr.settings import HGCLRSettings
+from contrasort.trainers.teaching.tutor import Tutor
+from contrasort.verbs.sorter import Columns, GroupEdits, Sorter
+
+_Z_90 = 1.645
+
+
+def _examples(answers: Iterable[Answer], place: str) -> Examples:
+    given = [answer for answer in answers if answer.text]
+    return Examples([own.text for own in given], [own.paths for own in given], [place] * len(given))
+
+
+class CategorySorter(Sorter):
+    @property
+    def names(self) -> list[str]:
+        return list(self.estimator.model_.config.id2label.values())
+
+    def sheet(self, *, binding: bool = True) -> Examples:
+        """The rows, with their answers."""
+        answers, rows = self.answers(binding=binding), range(len(self.rows))
+        paths = [list(map(read_path, answers.get(row, ()))) for row in rows]
+        return Examples(list(self.rows.names), paths, list(map(self.rows.table.place, rows)))
+
+    def examples(self, *, binding: bool = True) -> Examples:
+        """The rows, and then the earlier answers, unless their text has been answered again since."""
+        sheet = self.sheet(binding=binding)
+        answered = {text for text, paths in zip(sheet.texts, sheet.paths, strict=True) if paths}
+        earlier = (own for own in self.earlier_answers().values() if own.binds or not binding)
+        return sheet + _examples((own for own in earlier if own.text not in answered), "an earlier sheet")
+
+    def categories(self) -> Taxonomy:
+        return self.record.taxonomy() or self.estimator.model_.config.tree()
+
+    def _new_estimator(self) -> HierarchicalClassifier:
+        tree = self.record.taxonomy() if self.record.categories else None
+        return HierarchicalClassifier(tree, **self.estimator_options())
+
+    def fit(self) -> None:
+        validation = _examples(self.record.validation.values(), self.settings.validation or "") or None
+        self.estimator = self._new_estimator().fit(self.examples(binding=False), validation=validation)
+        evaluation = self.estimator.evaluation_
+        self.estimator.hold_answers(self.examples()).assign(self.sheet()).evaluation_ = evaluation
+        self.record = replace(self.record, fitted=True)
+
+    def assign(self) -> None:
+        sheet, config = self.sheet(), self.estimator.model_.config
+        nodes = set(config.tree().nodes)
+        self.estimator.assign(
+            replace(sheet, paths=[own if nodes.issuperset(own) else [] for own in sheet.paths])
+        )
+        if self.record.evaluation:
+            self.estimator.evaluation_ = evaluation_from_json(self.record.evaluation, config)
+
+    def learn(self, folder: ResultsFolder) -> None:
+        """Fit again if that loses nothing. Otherwise, as after `update`, teach the model as it is."""
+        folder = replace(folder, record=self.record).with_journal()
+        self.record, changed = folder.record, folder.changes.answers
+        # Earlier formats do not tell which of the user's own labels were typed in since.
+        is_unknown = folder.is_upgraded and folder.read[SHEET] != self.record.digests.get(SHEET)
+        before = self.names
+        emptied = self.drop_emptied(folder, before) if changed else []
+        if (changed or is_unknown) and self.record.fitted:
+            self.fit()
+        else:
+            self.assign()
+            labels, texts = self.answers(), self.rows.names
+            rows = [row for row, key in enumerate(self.rows.ids) if key in changed and texts[row]]
+            if rows:
+                self.estimator.learn({row: list(labels.get(row, ())) for row in rows})
+            if emptied:
+                self.estimator.edit(remove=emptied)
+            if folder.is_upgraded:
+                self.estimator.hold_answers(self.examples()).record_prototypes()
+        self.said += [f"Opened the category {name!r}." for name in self.names if name not in before]
+
+    def edit(self, edits: GroupEdits) -> None:
+        self.said += self.estimator.edit(rename=edits.rename, merge=edits.merge, remove=edits.remove).changes_
+        self.follow(self.estimator.renamed_)
+        names = set(self.names)
+        categories = {name: words for name, words in self.record.categories.items() if name in names}
+        self.record = replace(self.record, categories=categories)
+
+    def update(self) -> None:
+        settings = self.settings
+        namer = settings.namer and open_namer(
+            settings.namer, model=settings.namer_model, instruction=settings.namer_instruction
+        )
+        self.said += self.estimator.update(self.sheet(), namer=namer or None).changes_
+        proposed = dict.fromkeys((name for name in self.names if name.startswith(PROPOSED)), "")
+        self.record = replace(self.record, categories=proposed | self.record.categories)
+
+    def tutor(self) -> Tutor:
+        """For a review. Its rows are those of `examples`."""
+        options = {
+            name: getattr(self.settings, name)
+            for name in ("encoder", "seed", "quantize", "prompt", "keep_boilerplate")
+        }
+        return open_tutor(self.examples(), self.categories(), HGCLRSettings(**options))
+
+    def ask(self, count: int) -> Columns:
+        """Once there is a model, its label is the suggestion."""
+        found = self._new_estimator().ask(self.examples(), rows=count)
+        places, labels = (
+            found["ask"][: len(self.rows)],
+            self.columns()["label"] if self.estimator else found["suggestion"],
+        )
+        return {"ask": places, "suggestion": [labels[row] if own else "" for row, own in enumerate(places)]}
+
+    def columns(self) -> Columns:
+        if self.settings.flag_outliers and self.estimator.model_.fitted is None:
+            raise InputError("This model has no prototypes to tell outliers by. Leave --flag-outliers out.")
+        return self.estimator.fitted_columns(
+            top_k=self.settings.top_k, flag_outliers=self.settings.flag_outliers
+        )
+
+    def report(self, facets: Sequence[Facet]) -> TaxonomyReport:
+        sources = self.rows.sources if self.settings.per else None
+        report = self.estimator.report(title=self.title, by=facets, sources=sources)
+        return report if report.is_scored else replace(report, support=self.examples().support())
+
+    def doubts(self) -> dict[int, tuple[str, float]]:
+        suspects = self.estimator.evaluation_.suspects if self.estimator.evaluation_ else ()
+        doubted = {(str(own.text), label_of(own.given)): own for own in suspects}
+        found = {
+            row: doubted.get((str(self.rows.names[row]), label)) for row, label in self.answers().items()
+        }
+        return {row: (written(label_of(own.suggested)), own.confidence) for row, own in found.items() if own}
+
+    def measured(self) -> tuple[float, float, float] | None:
+        """Rows that were chosen to be asked about are no fair sample, and neither are a model's own labels."""
+        report = self.estimator.evaluation_
+        answers = self.answers()
+        is_labelled = all(row in answers for row, text in enumerate(self.rows.names) if text)
+        if not (report and report.texts and (self.record.validation or is_labelled)):
+            return None
+        right = sum(
+            set(truth) == set(given) for truth, given in zip(report.truth, report.predicted, strict=True)
+        )
+        low, high = wilson(right, len(report.texts), z=_Z_90)
+        return right / len(report.texts), float(low), float(high)
+
+    def write_more(self, folder: Path, report: TaxonomyReport) -> Record:
+        write_taxonomy_report(folder / REPORT_FILE, report)
+        if report.facets:
+            write_columns(folder / FINDINGS, category_findings(report.findings))
+        evaluation = self.estimator.evaluation_
+        return replace(self.record, evaluation=evaluation and evaluation_to_json(evaluation))

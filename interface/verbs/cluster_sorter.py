@@ -1,0 +1,269 @@
+"""Clusters of texts or images; and categories of images, which are clusters with paths for names."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import PROPOSED, write_paths
+from contrasort.estimators.images import ImageClusterer
+from contrasort.estimators.taxonomy_report import category_findings
+from contrasort.estimators.text import TextClusterer
+from contrasort.files.facets import Facet
+from contrasort.files.images import ImageCollection, read_images
+from contrasort.files.links import LINKS, write_links
+from contrasort.files.ownership import FINDINGS, REPORT_FILE, SUMMARY
+from contrasort.files.tables.text import fold, quoted
+from contrasort.files.tables.writing import write_columns
+from contrasort.inference.image_embedding import select
+from contrasort.report import ClusterReport, write_cluster_report
+from contrasort.results.answers import Label, Renamed, follow
+from contrasort.results.folder import ResultsFolder, with_answers
+from contrasort.results.journal import Entry
+from contrasort.results.record import Record
+from contrasort.results.rows import new_ids
+from contrasort.steering.category_edits import by_name, read_category_edits
+from contrasort.steering.findings import finding_columns
+from contrasort.trainers.clustering.names import unique_names
+from contrasort.verbs.sorter import Columns, GroupEdits, Sorter
+
+logger = logging.getLogger(__name__)
+
+
+class ClusterSorter(Sorter):
+    @property
+    def names(self) -> list[str]:
+        return self.estimator.cluster_names_
+
+    def estimator_options(self) -> dict[str, Any]:
+        namer = ("namer", "namer_model", "namer_instruction")
+        return super().estimator_options() | {name: getattr(self.settings, name) for name in namer}
+
+    def copy(self) -> Self:
+        """One to change, while this one stays as it is."""
+        return replace(self, estimator=self.estimator.copy(), said=[])
+
+    def fit(self, known: Sequence[str] | None = None) -> None:
+        """`known` has a label or a blank for each row, to seed clusters with."""
+        if self.settings.kind == "categories":
+            return self._fit_categories()
+        kind = ImageClusterer if self.settings.images else TextClusterer
+        self.estimator = kind(self.settings.clusters or "auto", **self.estimator_options())
+        self.estimator.fit(self.rows.items, known=known, names=self.settings.names)
+        return self._record_answers()
+
+    def _fit_categories(self) -> None:
+        answers, (images, labels), own = self.answers(binding=False), self._earlier_images(), self.rows.items
+        assert isinstance(own, ImageCollection)
+        if several := [row for row, label in answers.items() if len(label) > 1]:
+            raise InputError(
+                f"The image in {self.rows.table.place(several[0])} has several labels. Give it one."
+            )
+        if not (answers or labels):
+            raise InputError(
+                "An image encoder cannot read the categories' names, so it needs examples. Put some images in a "
+                "subfolder a category, or run `contrasort cluster` and `contrasort ask`, and train on that folder."
+            )
+        labels = [answers.get(row, ("",))[0] for row in range(len(own))] + labels
+        items = (
+            replace(own, images=[*own.images, *images], names=[*own.names, *[""] * len(images)])
+            if images
+            else own
+        )
+        self.estimator = ImageClusterer(**self.estimator_options()).fit_categories(items, labels)
+        if images or len(answers) > len(self.answers()):
+            self.assign()
+        tree = self.categories_in(self.names)
+        if bare := sorted({write_paths([tree.nodes[leaf]]) for leaf in tree.leaves} - set(self.names)):
+            logger.warning("No image is answered with %s, so none is put there yet.", quoted(bare, limit=5))
+
+    def _earlier_images(self) -> tuple[list[Any], list[str]]:
+        by_source: dict[tuple[str, Any], dict[str, str]] = defaultdict(dict)
+        for key, answer in self.earlier_answers().items():
+            by_source[answer.item["images"], answer.item["split"]][key] = answer.label[0]
+        images, labels = list[Any](), list[str]()
+        for (source, split), given in by_source.items():
+            try:
+                found = read_images(source, split=split)
+                places = {at: given[key] for at, key in enumerate(new_ids(found.table)) if key in given}
+                images, labels = [*images, *select(found.images, list(places))], [*labels, *places.values()]
+            except InputError:
+                places = {}
+            if gone := len(given) - len(places):
+                logger.warning(
+                    "%s images that you answered are no longer in %s, so they teach nothing.", gone, source
+                )
+        return images, labels
+
+    def assign(self) -> None:
+        self.estimator.assign(self.rows.items)
+        self._show_answers()
+
+    def _show_answers(self, *, but: Mapping[str, Label] | None = None) -> None:
+        answers = self.answers().items()
+        self.estimator.show_answers(
+            {row: own[0] for row, own in answers if self.rows.ids[row] not in (but or ())}
+        )
+
+    def _record_answers(self) -> None:
+        """The estimator may have respelt an answer, or sent it to the half of a split."""
+        before = self.answers()
+        changed = {
+            row: (name,) for row, name in self.estimator.answers_.items() if before.get(row) != (name,)
+        }
+        self.record = with_answers(self.record, self.rows, self.settings, changed)
+
+    def learn(self, folder: ResultsFolder) -> None:
+        self.learn_sheet(folder)
+        for entry in folder.journal.entries:
+            try:
+                self.apply(entry)
+            except InputError as error:
+                folder.journal.is_whole = False
+                logger.warning("An unsaved step of the review is left out. %s", error)
+
+    def learn_sheet(self, folder: ResultsFolder) -> None:
+        changes, is_classifier = folder.changes, self.settings.kind == "categories"
+        if is_classifier and changes and self.record.fitted:
+            self.drop_emptied(folder, self.names)
+            return self.fit()
+        self.estimator.assign(self.rows.items)
+        if changes.rename:  # The record has the new names already.
+            self._regroup(changes.rename)
+            renamed = self.estimator.renamed_  # Clusters that are called by their ids change as a gap closes.
+            self.record = self.record.after({old: renamed[old] for old in renamed.keys() - changes.rename})
+            self.renamed = renamed
+        self._show_answers(but=changes.answers)
+        answers = self.answers()
+        labels = {
+            row: answers.get(row, ()) for row, key in enumerate(self.rows.ids) if key in changes.answers
+        }
+        if several := [row for row, label in labels.items() if len(label) > 1]:
+            raise InputError(
+                f"The image in {self.rows.table.place(several[0])} has several labels. Give it one."
+            )
+        usable = {
+            row: label[0] if label else None
+            for row, label in labels.items()
+            if self.estimator.labels_[row] >= 0
+        }
+        return self._edit(move=usable) if usable else None
+
+    def _edit(self, **edits: Any) -> None:
+        self.said += self.estimator.edit(**edits).changes_
+        self.follow(self.estimator.renamed_)
+        self._record_answers()
+        self.record = replace(self.record, fitted=self.record.fitted and not edits.get("split"))
+
+    def _regroup(self, renamed: Renamed) -> None:
+        """Give clusters new names, or remove them. Those that then share a name merge."""
+        members: dict[str | None, list[int]] = defaultdict(list)
+        for key, name in enumerate(self.names):
+            members[renamed.get(name, name)].append(key)
+        remove = members.pop(None, [])
+        rename = {ids[0]: name for name, ids in members.items() if name != self.names[ids[0]]}
+        merge = [ids for ids in members.values() if len(ids) > 1]
+        self.estimator.renamed_ = {}
+        if rename or merge or remove:
+            self.said += self.estimator.edit(rename=rename, merge=merge, remove=remove).changes_
+
+    def find(self, name: str) -> int:
+        for spelling in (str, fold):
+            if spelling(name) in (spelt := list(map(spelling, self.names))):
+                return spelt.index(spelling(name))
+        raise InputError(f"No cluster is called “{name[:200]}”. It may have been renamed or merged.")
+
+    def apply(self, entry: Entry) -> None:
+        """Take one step of a review."""
+        if entry["do"] == "move":
+            return self._edit(
+                move=dict.fromkeys(entry["rows"], entry["to"] if entry["new"] else self.find(entry["to"]))
+            )
+        cluster = self.find(entry["cluster"])
+        if entry["do"] == "split":
+            return self._edit(split=[cluster])
+        if entry["do"] == "rename":
+            return self._edit(rename={cluster: entry["to"]})
+        other = self.find(entry["to"])
+        return self._edit(merge=[[cluster, other]], rename={other: self.names[other]})
+
+    def edit(self, edits: GroupEdits) -> None:
+        if self.settings.kind == "categories":
+            moves, said = read_category_edits(
+                self.categories_in(self.names), edits.rename, edits.merge, edits.remove
+            )
+            renamed = by_name(moves)
+            before = list(self.said)
+            self._regroup(renamed)
+            self.said = [*before, *said]
+            return self.follow(renamed)
+
+        def ids(names: Sequence[str]) -> list[int]:
+            return [self.find(name) for name in follow(tuple(names), self.renamed)]
+
+        rename = {key: new for old, new in edits.rename.items() for key in ids([old])}
+        merge = [group for group in map(ids, edits.merge) if len(group) > 1]
+        if rename or merge or edits.split or edits.remove:
+            self._edit(rename=rename, merge=merge, split=ids(edits.split), remove=ids(edits.remove))
+        return None
+
+    def fine_tune(self) -> None:
+        self.said += self.estimator.set_params(training_args=self.training_args()).fine_tune().changes_
+
+    def update(self) -> None:
+        count = len(self.names)
+        self.said += self.estimator.update(self.rows.items).changes_
+        if self.settings.kind == "categories" and (new := self.names[count:]):
+            marked = (
+                PROPOSED + ("topic" if name == f"cluster {count + at}" else name)
+                for at, name in enumerate(new)
+            )
+            names = unique_names(marked, taken=self.names)
+            self.said += self.estimator.edit(rename=dict(enumerate(names, count))).changes_
+            self.record = replace(self.record, categories=self.record.categories | dict.fromkeys(names, ""))
+        self._show_answers()
+
+    def ask(self, count: int) -> Columns:
+        return self.estimator.ask_next(count)
+
+    def columns(self) -> Columns:
+        options = ("top_k", "levels", "duplicates", "flag_outliers")
+        return self.estimator.fitted_columns(**{name: getattr(self.settings, name) for name in options})
+
+    def report(self, facets: Sequence[Facet]) -> ClusterReport:
+        settings, truth = self.settings, None
+        if settings.truth and settings.truth in (
+            *self.rows.table.columns,
+            *["folder"] * bool(settings.images),
+        ):
+            truth = self.rows.column(settings.truth, "--truth")
+        options = {
+            "by": facets,
+            "duplicates": settings.duplicates,
+            "sources": self.rows.sources if settings.per else None,
+        }
+        return self.estimator.report(truth=truth, title=self.title, **options)
+
+    def doubts(self) -> dict[int, tuple[str, float]]:
+        return self.estimator.doubts()
+
+    def write_more(self, folder: Path, report: ClusterReport) -> Record:
+        summary = self.estimator.summary(sources=self.rows.sources if self.settings.per else None)
+        write_columns(folder / SUMMARY, summary.reset_index().to_dict("list"))
+        write_cluster_report(folder / REPORT_FILE, report)
+        if report.facets:
+            as_columns = finding_columns if self.settings.kind == "clusters" else category_findings
+            write_columns(folder / FINDINGS, as_columns(report.findings))
+        if self.settings.links and isinstance(self.rows.items, ImageCollection):
+            present = [
+                (image, own)
+                for image, own in zip(self.rows.items.images, report.clusters, strict=True)
+                if image
+            ]
+            write_links(
+                folder / LINKS, [image for image, _ in present], [own for _, own in present], self.names
+            )
+        return self.record

@@ -1,0 +1,248 @@
+"""The verbs that keep a model's groups: `edit` and `update`."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Taxonomy, read_path, write_paths
+from contrasort.files.images import holds_images
+from contrasort.files.ownership import MODEL, SHEET
+from contrasort.files.tables import Table
+from contrasort.files.tables.text import fold
+from contrasort.results.answers import YOUR_ANSWER
+from contrasort.results.folder import ResultsFolder, UnknownImages
+from contrasort.results.record import Record
+from contrasort.results.rows import Rows, Source
+from contrasort.results.settings import Settings
+from contrasort.results.sheet import column_called, ids_in
+from contrasort.results.upgrade import group_names, record_of_model, settings_of_model
+from contrasort.results.writer import Destination, claim_folder
+from contrasort.steering.category_edits import check_path_head, find_category, read_category_edits
+from contrasort.steering.requests import NO_CORRECTIONS, check_reshapable, read_edits
+from contrasort.verbs.analysis import extra_outputs, source_facts, with_analysis
+from contrasort.verbs.lesson import Flags
+from contrasort.verbs.opening import load_sorter, warn_of_truncation
+from contrasort.verbs.saved import Saved, peek
+from contrasort.verbs.sorter import GroupEdits, Sorter
+from contrasort.verbs.writing import Outcome, write_model, write_results
+
+if TYPE_CHECKING:
+    from contrasort.verbs.cluster_sorter import ClusterSorter
+
+logger = logging.getLogger(__name__)
+
+_NO_ROWS = Rows(Table([], []), [], [])
+
+
+@dataclass(frozen=True)
+class Start:
+    """A saved model with any folder, and the rows that the results will have, if there are any."""
+
+    saved: Saved
+    folder: ResultsFolder | None
+    settings: Settings
+    record: Record
+    rows: Rows
+    source: str | None = None  # Where `rows` came from, if they are not the folder's.
+
+    def sorter(self, checkpoints: Path | None = None) -> Sorter:
+        """With all that is waiting in the folder learnt. New rows are not yet sorted."""
+        folder = self.folder
+        own = folder and replace(self.settings, **{name: getattr(folder.settings, name) for name in _READING})
+        rows = folder.rows if folder else self.rows
+        sorter = load_sorter(
+            self.saved, folder, own or self.settings, self.record, rows, checkpoints=checkpoints
+        )
+        if folder and (_has_waiting(folder) or not (self.source or folder.missing)):
+            sorter.learn(folder)
+        sorter.settings, sorter.rows = self.settings, self.rows
+        if self.source:
+            sorter.sources = [*sorter.sources, source_facts(self.source, self.rows)]
+            sorter.record = replace(sorter.record, fitted=False, evaluation=None, versions=[], added=[])
+            warn_of_truncation(sorter)
+        return sorter
+
+
+_READING = ("images", "split", "text", "vectors")
+
+
+def _has_waiting(folder: ResultsFolder) -> bool:
+    return bool(folder.changes or folder.journal.entries or (folder.is_upgraded and not folder.missing))
+
+
+def open_start(saved: Saved, source: Source, flags: Flags, *, new_rows: bool = False) -> Start:
+    """`source` may have no path, or be a copy of the folder's sheet, its images where they are now, or other rows."""
+    copy = source.path if saved.folder and source.path and _is_copy(source, saved) else None
+    other = bool(source.path) and not copy
+    folder = None
+    if saved.folder:
+        moved = other and not new_rows and saved.method.takes_images
+        try:
+            folder = saved.open(
+                Source("") if other else source, copy=copy, images=source.path if moved else None
+            )
+            if moved and folder.missing:  # They are other images.
+                folder = saved.open()
+        except UnknownImages as error:
+            logger.warning("Any corrections in the sheet are left out. %s", error)
+    settings = (folder.settings if folder else settings_of_model(saved.config)).with_flags(flags)
+    record = folder.record if folder else record_of_model(saved.config)
+    if folder and _has_waiting(folder):
+        folder.require_items()
+    rows = folder.rows if folder and not folder.missing else _NO_ROWS
+    if other:
+        given, settings = saved.read_rows(source, settings, by=flags.get("by"))
+        other = new_rows or not saved.method.takes_images or set(given.ids) != set(rows.ids)
+        rows = given if other else rows
+    if saved.method.takes_images and not settings.images:  # A bare model: it has images, but none here.
+        settings = replace(settings, images="nowhere")
+    settings = with_analysis(rows, settings, flags) if len(rows) else settings
+    return Start(saved, folder, settings, record, rows, source.path if other else None)
+
+
+def _is_copy(source: Source, saved: Saved) -> bool:
+    if saved.method.takes_images and holds_images(source.path, split=source.layout.get("split")):
+        return False
+    if (table := peek(source)) is None:
+        return False
+    if ids_in(table):
+        return True
+    # A copy may have lost its ids, or be of an earlier format. Rows that `predict` wrote are no copy.
+    own = peek(Source(str((saved.folder or Path()) / SHEET)))
+    has_guesses = column_called(table, "confidence") and own is not None and len(own) == len(table)
+    return bool(column_called(table, YOUR_ANSWER) or has_guesses)
+
+
+def read_group_edits(start: Start, flags: Flags) -> GroupEdits:
+    """The flags' groups by their names. A mistake is refused before the model is loaded."""
+    config, names = start.saved.config, group_names(start.saved.config)
+    renames: Sequence[tuple[str, str]] = flags.get("rename") or ()
+    of_clusters = start.settings.kind == "clusters"
+    known = start.record.taxonomy()
+    tree = (
+        None
+        if of_clusters
+        else Taxonomy(
+            [*map(read_path, names), *(known.nodes if known else ())], known.codes if known else None
+        )
+    )
+
+    def find(given: str) -> str:
+        if tree is not None:
+            return write_paths([find_category(given, tree)])
+        if given.strip().isdecimal() and int(given) < len(names):
+            return names[int(given)]
+        for name in (name for name in names if fold(name) == fold(given)):
+            return name
+        raise InputError(
+            f"There is no cluster {given.strip()}. Give a name, or an id from 0 to {len(names) - 1}."
+        )
+
+    def listed(given: str) -> list[str]:
+        """The longest runs of pieces that are names, since a name may hold commas."""
+        pieces = given.split(",")
+        for count in range(len(pieces), 1, -1):
+            if fold(",".join(pieces[:count])) in {
+                fold(part) for name in names for part in (name, read_path(name)[-1])
+            }:
+                return [
+                    find(",".join(pieces[:count])),
+                    *(listed(",".join(pieces[count:])) if pieces[count:] else ()),
+                ]
+        return [find(pieces[0]), *(listed(",".join(pieces[1:])) if pieces[1:] else ())]
+
+    pairs = [(find(old), new) for old, new in renames]
+    if len(dict(pairs)) < len(set(pairs)):
+        raise InputError("A group is renamed twice. Give each one name.")
+    split, remove = ([find(own) for own in flags.get(name) or ()] for name in ("divide", "remove"))
+    edits = GroupEdits(dict(pairs), list(map(listed, flags.get("merge") or ())), split, remove)
+    if edits and tree is not None:
+        if split:
+            raise InputError(
+                "A category is split by answers: give some of its rows a new name in `your_answer`."
+            )
+        read_category_edits(tree, edits.rename, edits.merge, edits.remove)
+        if not start.saved.method.clusters:
+            check_path_head(config)
+    elif edits:
+        ids = {name: key for key, name in enumerate(names)}
+        rename, merge = (
+            {ids[old]: new for old, new in pairs},
+            [[ids[name] for name in own] for own in edits.merge],
+        )
+        if read_edits(
+            rename, merge, [ids[name] for name in split], names=names, remove=[ids[name] for name in remove]
+        ).reshapes:
+            check_reshapable(config)
+    return edits
+
+
+def edit(saved: Saved, source: Source, flags: Flags, out: Destination | None, identity: str) -> Outcome:
+    """Learn the waiting answers, and then make the edits in `flags`. Without `out`, in place."""
+    start = open_start(saved, source, flags)
+    folder, edits, fine_tune = start.folder, read_group_edits(start, flags), flags.get("fine_tune")
+    out = _destination(start, out, identity)
+    if not len(start.rows) and (edits.split or fine_tune or not edits or out.read):
+        if folder:
+            folder.require_items()
+        if edits.split or fine_tune:
+            raise InputError("That needs the rows, which a model does not keep. Give them with --input.")
+        raise InputError(
+            "No change was asked for, and the model has no sheet. Give --rename, --merge or --remove."
+        )
+    if fine_tune and start.settings.kind == "clusters":
+        check_reshapable(saved.config)
+        if not (
+            saved.config.get("num_corrections")
+            or (folder and (folder.changes.answers or folder.journal.entries))
+        ):
+            raise InputError(NO_CORRECTIONS)
+    elif fine_tune:
+        raise InputError(
+            "To fine-tune on a taxonomy's answers, run `contrasort train` on its folder with --preset full."
+        )
+    inputs = [start.source] if out.read else [source.path, str(saved.model)]
+    with claim_folder(out, inputs=inputs, extras=extra_outputs(start.settings)) as space:
+        sorter = start.sorter(space.checkpoints)
+        if start.source:
+            sorter.assign()
+        if edits:
+            sorter.edit(edits)
+        if fine_tune:
+            cast("ClusterSorter", sorter).fine_tune()
+        if len(sorter.rows):
+            return write_results(sorter, space, out)
+        write_model(sorter, space.results)
+        return Outcome(out.path, sorter, sorter.record, None, {}, [MODEL])
+
+
+def _destination(start: Start, out: Destination | None, identity: str) -> Destination:
+    if out is None:
+        if start.saved.folder is None or start.folder is None:
+            raise InputError(
+                f"{start.saved.source} is no results folder, so it is not changed in place. Give --out."
+            )
+        if start.source:
+            raise InputError(
+                f"{start.source} is no copy of this folder's sheet. To sort other rows, give --out."
+            )
+        out = Destination(start.folder.path, overwrite=True, identity=identity)
+    start.saved.require_apart(out.path)
+    if start.folder and out.path.resolve() == start.folder.path.resolve() and not start.source:
+        return replace(start.folder.destination(out), overwrite=True)
+    return out
+
+
+def update(saved: Saved, source: Source, flags: Flags, out: Destination) -> Outcome:
+    """Learn the waiting answers, and then sort new rows into a new folder."""
+    saved.require_apart(out.path)
+    (check_reshapable if saved.method.clusters else check_path_head)(saved.config)
+    start = open_start(saved, source, flags, new_rows=True)
+    inputs = [source.path, str(saved.model), start.settings.namer]
+    with claim_folder(out, inputs=inputs, extras=extra_outputs(start.settings)) as space:
+        sorter = start.sorter(space.checkpoints)
+        sorter.update()
+        return write_results(sorter, space, out)

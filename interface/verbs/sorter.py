@@ -1,0 +1,165 @@
+"""A model with its folder's rows, answers and settings: what every verb works on, for either kind."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path, with_ancestors
+from contrasort.files.facets import Facet
+from contrasort.results.answers import Answer, Label, Renamed, chained, label_of
+from contrasort.results.folder import ResultsFolder
+from contrasort.results.record import Record
+from contrasort.results.rows import Rows
+from contrasort.results.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+Columns = dict[str, list[Any]]
+# A listed category that a person has moved so many rows out of, and left none in, is no longer wanted.
+_LEAST_EMPTIED = 5
+
+
+@dataclass(frozen=True)
+class GroupEdits:
+    """Changes to groups, by their names from before the command."""
+
+    rename: Mapping[str, str] = field(default_factory=dict)
+    merge: Sequence[Sequence[str]] = ()
+    split: Sequence[str] = ()
+    remove: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+
+@dataclass(eq=False, kw_only=True)
+class Sorter(ABC):
+    """The verbs' view of an estimator. Each change of the model changes the record with it.
+
+    Attributes:
+        sources, parent: The inputs that the model has met, and the model that it came from.
+        boilerplate: What is left out as rows are cut into sentences or clauses.
+        checkpoints: Where fine-tuning keeps those, so that the same command resumes.
+        said: What has been done, a sentence a change.
+        renamed: What has become of the groups since the model was loaded.
+    """
+
+    settings: Settings
+    record: Record
+    rows: Rows
+    estimator: Any = None
+    sources: Sequence[Mapping[str, Any]] = ()
+    parent: Mapping[str, Any] | None = None
+    boilerplate: Sequence[str] | None = None
+    checkpoints: Path | None = None
+    said: list[str] = field(default_factory=list)
+    renamed: Renamed = field(default_factory=dict)
+
+    @abstractmethod
+    def fit(self) -> None:
+        """Start anew from the rows and the answers."""
+
+    @abstractmethod
+    def assign(self) -> None:
+        """Sort the rows with the model as it is."""
+
+    @abstractmethod
+    def learn(self, folder: ResultsFolder) -> None:
+        """Sort the rows of `folder`, once the model has learnt all that is waiting in it."""
+
+    @abstractmethod
+    def edit(self, edits: GroupEdits) -> None: ...
+
+    @abstractmethod
+    def update(self) -> None:
+        """Sort the rows, which are new, and open a group for each new topic."""
+
+    @abstractmethod
+    def ask(self, count: int) -> Columns:
+        """`ask` and `suggestion`."""
+
+    @abstractmethod
+    def columns(self) -> Columns:
+        """The model's columns of the sheet, in which the answers stand."""
+
+    @abstractmethod
+    def report(self, facets: Sequence[Facet]) -> Any: ...
+
+    @abstractmethod
+    def doubts(self) -> dict[int, tuple[str, float]]:
+        """For each answer that the model doubts, by row: what it would say, and how surely."""
+
+    @abstractmethod
+    def write_more(self, folder: Path, report: Any) -> Record:
+        """Write the report and this kind's own files. Returns the record with anything to remember of them."""
+
+    def measured(self) -> tuple[float, float, float] | None:
+        """The accuracy on held-out rows, with its 90% interval."""
+        return None
+
+    @property
+    def title(self) -> str:
+        return (
+            f"{self.settings.kind.capitalize()} in {self.sources[-1]['name'] if self.sources else 'the rows'}"
+        )
+
+    def answers(self, *, binding: bool = True) -> dict[int, Label]:
+        """The rows' answers, by position. Without `binding`, the evidence that is no person's too."""
+        found = ((row, self.record.answers.get(key)) for row, key in enumerate(self.rows.ids))
+        return {row: answer.label for row, answer in found if answer and (answer.binds or not binding)}
+
+    def earlier_answers(self) -> dict[str, Answer]:
+        """Those of rows that were deleted, or were in an earlier wave."""
+        here = set(self.rows.ids)
+        return {key: answer for key, answer in self.record.answers.items() if key not in here}
+
+    def training_args(self) -> dict[str, Any]:
+        limits = {name: getattr(self.settings, name) for name in ("max_steps", "chunk_size")}
+        resuming = {"output_dir": str(self.checkpoints), "auto_resume": True} if self.checkpoints else {}
+        return resuming | {name: value for name, value in limits.items() if value}
+
+    def estimator_options(self) -> dict[str, Any]:
+        """The constructor's arguments that every estimator of these items takes."""
+        settings = self.settings
+        options = {name: getattr(settings, name) for name in ("preset", "encoder", "quantize")}
+        options |= {"random_state": settings.seed, "training_args": self.training_args()}
+        reading = {"prompt": settings.prompt, "keep_boilerplate": settings.keep_boilerplate}
+        return options if settings.images else options | reading
+
+    def follow(self, renamed: Renamed) -> None:
+        """Take the groups' new names into the record."""
+        before, self.record = self.record.answers, self.record.after(renamed)
+        self.renamed = chained(self.renamed, renamed)
+        if dropped := sum(answer.binds for key, answer in before.items() if key not in self.record.answers):
+            self.said.append(f"Your {dropped:,} answers in what was removed went with it.")
+
+    def categories_in(self, names: Sequence[str]) -> Taxonomy:
+        return Taxonomy(map(read_path, {*names, *self.record.categories}))
+
+    def drop_emptied(self, folder: ResultsFolder, names: Sequence[str]) -> list[str]:
+        """Those of the categories called `names` that the answers have left without a reason to exist."""
+        given = [*self.record.answers.values(), *self.record.validation.values()]
+        used = set(label_of(with_ancestors(path for answer in given for path in answer.paths)))
+        parents, answers = {name.rpartition(" > ")[0] for name in names}, self.answers()
+        members: dict[str, list[int]] = {name: [] for name in names if name not in used | parents}
+        for row, guess in enumerate(folder.guesses()):
+            for name in members.keys() & guess.split(" | "):
+                members[name].append(row)
+        emptied = [
+            name
+            for name, rows in members.items()
+            if name not in self.record.categories
+            or (
+                answers.keys() >= set(rows)
+                and len(rows) >= (1 if name.startswith(PROPOSED) else _LEAST_EMPTIED)
+            )
+        ]
+        if len(set(names) - parents - set(emptied) | used - parents) < 2:
+            return []
+        self.said += [f"{name!r} has no rows left, so it is gone." for name in emptied]
+        categories = {name: words for name, words in self.record.categories.items() if name not in emptied}
+        self.record = replace(self.record, categories=categories)
+        return emptied

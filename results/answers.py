@@ -1,0 +1,81 @@
+"""A row's label from outside the model, and what becomes of it when groups are renamed."""
+
+import base64
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from contrasort.configuration.taxonomy import Path, read_path, write_paths
+from contrasort.results.rows import Rows
+from contrasort.results.settings import Settings
+
+YOUR_ANSWER = "your_answer"
+Label = tuple[str, ...]
+"""The groups that a row is in: a cluster's name, or a category's path as it is written. Sorted."""
+Renamed = Mapping[str, str | None]
+"""Groups whose names have ended, each with its name now, or None if it was removed."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One row's label.
+
+    Attributes:
+        item: The row's text, or its vector or image's place. With it the answer outlives its row.
+        source: Only a person's binds. A model's, such as a cluster that a tree renames, is mere evidence.
+    """
+
+    label: Label
+    item: Any
+    source: Literal["person", "model"] = "person"
+
+    @property
+    def binds(self) -> bool:
+        return self.source == "person"
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(map(read_path, self.label))
+
+    @property
+    def text(self) -> str:
+        """The item as the model reads it, if that is a text or a vector."""
+        if isinstance(self.item, str):
+            return self.item
+        from contrasort.configuration.own_vectors import OwnVector
+
+        return OwnVector(self.item["text"], base64.b64decode(self.item["vector"]))
+
+
+def label_of(paths: Iterable[Path]) -> Label:
+    return tuple(write_paths([path]) for path in sorted(set(paths)))
+
+
+def written(label: Label) -> str:
+    return " | ".join(label)
+
+
+def stored_text(text: str) -> Any:
+    content = getattr(text, "content", None)
+    return text if content is None else {"text": str(text), "vector": base64.b64encode(content).decode()}
+
+
+def stored_item(rows: Rows, row: int, settings: Settings) -> Any:
+    if settings.images:
+        return {"images": settings.images, "split": settings.split, "text": rows.names[row]}
+    return stored_text(rows.names[row])
+
+
+def follow(label: Label, renamed: Renamed) -> Label:
+    """`label` under its groups' names now. It is empty if they were all removed."""
+    return tuple(sorted(set(filter(None, (renamed.get(name, name) for name in label))), key=read_path))
+
+
+def followed(answers: Mapping[str, Answer], renamed: Renamed) -> dict[str, Answer]:
+    moved = {key: replace(answer, label=follow(answer.label, renamed)) for key, answer in answers.items()}
+    return {key: answer for key, answer in moved.items() if answer.label}
+
+
+def chained(first: Renamed, then: Renamed) -> dict[str, str | None]:
+    """One renaming that does both."""
+    return {**then, **{old: new and then.get(new, new) for old, new in first.items()}}

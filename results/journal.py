@@ -1,0 +1,146 @@
+"""The answers that are not yet saved, a line of JSON each. One counts once it is on the disk."""
+
+import hashlib
+import json
+import logging
+import os
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from contrasort.configuration.errors import InputError
+from contrasort.files.disk import atomic_file
+from contrasort.files.ownership import JOURNAL
+from contrasort.results.answers import Answer
+from contrasort.results.rows import Rows
+
+logger = logging.getLogger(__name__)
+
+Entry = dict[str, Any]
+HEADER = b'{"contrasort": 1}\n'
+
+
+class Journal:
+    """Lines are only ever added: an undo is a line too.
+
+    An entry's `rows` are written with their ids, so they are found again in a sheet that was reordered.
+
+    Args:
+        answers: Those of the folder, with any that are waiting in its sheet.
+        changed_at: For each row that has one of the latter, when the sheet was saved. The later answer wins.
+
+    Attributes:
+        entries: Those that stand, oldest first, each with an `id`.
+        is_whole: Whether every answer in the file has found its row.
+    """
+
+    def __init__(
+        self, folder: Path, rows: Rows, answers: Mapping[str, Answer], changed_at: Mapping[str, float]
+    ) -> None:
+        self._path, self._rows, self._answers, self._changed_at = folder / JOURNAL, rows, answers, changed_at
+        self.entries: list[Entry] = []
+        self.is_whole = True
+        if self._path.exists():
+            self._read()
+
+    def add(self, entry: Entry) -> None:
+        entry = {"id": secrets.token_hex(6), **entry}
+        ids = [self._rows.ids[row] for row in entry.get("rows", ())]
+        self._append(entry | {"row_ids": ids, "before": list(map(self._label, ids)), "time": time.time()})
+        self.entries.append(entry)
+
+    def _label(self, key: str) -> list[str]:
+        return list(self._answers[key].label) if key in self._answers else []
+
+    def withdraw(self, key: str) -> None:
+        self._append({"undo": key})
+        self._forget(key)
+
+    def discard_if_empty(self) -> None:
+        if self.is_whole and not self.entries:
+            self._path.unlink(missing_ok=True)
+
+    def _forget(self, key: str) -> None:
+        self.entries = [entry for entry in self.entries if entry["id"] != key]
+
+    def _append(self, line: Entry) -> None:
+        if not self._path.exists():
+            with atomic_file(self._path) as temporary:
+                _write(temporary, HEADER)
+            with suppress(OSError):  # Windows does not open folders.
+                folder = os.open(self._path.parent, os.O_RDONLY)
+                try:
+                    os.fsync(folder)
+                finally:
+                    os.close(folder)
+        os.truncate(self._path, self._path.read_bytes().rindex(b"\n") + 1)
+        _write(self._path, json.dumps(line).encode() + b"\n")
+
+    def _read(self) -> None:
+        content = self._path.read_bytes()
+        if not content.startswith(HEADER):
+            raise InputError(f"{self._path} is not a journal that this release wrote. Move it away.")
+        whole = content.rindex(b"\n") + 1  # A line that was cut short was never shown as taken.
+        for number, line in enumerate(content[len(HEADER) : whole].splitlines(), 2):
+            try:
+                self._take(json.loads(line))
+            except (ValueError, TypeError, KeyError):
+                self.is_whole = False
+                logger.warning("Line %d of %s is damaged, and is left out.", number, self._path)
+
+    def _take(self, line: Entry) -> None:
+        if "undo" in line:
+            self._forget(line["undo"])
+            return
+        entry = {**line, "id": line["id"], "do": line["do"]}
+        if "hashes" in entry:  # Format 2 knew a row by its text.
+            rows = map(self._find, entry.get("rows", ()), entry.pop("hashes"))
+            ids = [None if row is None else self._rows.ids[row] for row in rows]
+            entry |= {"row_ids": ids, "before": [None] * len(ids), "time": self._path.stat().st_mtime}
+        ids, before, answered_at = (entry.pop(name) for name in ("row_ids", "before", "time"))
+        if gone := sum(key not in self._row_of_id for key in ids):
+            self.is_whole = False
+            logger.warning("An unsaved answer was about %d rows that the sheet no longer has.", gone)
+        rows_left = [
+            self._row_of_id[key]
+            for key, label in zip(ids, before, strict=True)
+            if key in self._row_of_id
+            and (self._changed_at.get(key, 0) < answered_at or self._label(key) == label)
+        ]
+        if rows_left or not ids:
+            self.entries.append(entry | {"rows": rows_left} if ids else entry)
+
+    def _find(self, row: int, digest: str) -> int | None:
+        names = self._rows.names
+        return (
+            row if 0 <= row < len(names) and _hash(names[row]) == digest else self._rows_by_hash.get(digest)
+        )
+
+    @cached_property
+    def _row_of_id(self) -> dict[str, int]:
+        return {key: row for row, key in enumerate(self._rows.ids)}
+
+    @cached_property
+    def _rows_by_hash(self) -> dict[str, int]:
+        return {_hash(item): row for row, item in enumerate(self._rows.names)}
+
+
+def _hash(item: str) -> str:
+    return hashlib.blake2b(item.encode(errors="surrogatepass"), digest_size=6).hexdigest()
+
+
+def _write(path: Path, line: bytes) -> None:
+    """Append all of `line` or, as on a full disk, none of it."""
+    with path.open("ab", buffering=0) as file:
+        size, rest = file.seek(0, os.SEEK_END), memoryview(line)
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(size)
+            raise

@@ -1,0 +1,96 @@
+"""Every setting of a results folder. Each carries on to the next command, unless a flag changes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Most are the flags of the same names. Columns are called as they were in the input.
+
+    Attributes:
+        kind: Whether the groups were found, or are the user's.
+        images, split: Where the images are. None for texts.
+        labels: The columns of `--labels` or `--known`.
+        vectors: The column of the rows' own vectors, and any file that it counts the rows of.
+        taxonomy, validation: What those files were called. Their contents are in the folder's record.
+    """
+
+    kind: Literal["clusters", "categories"]
+    images: str | None = None
+    split: str | None = None
+    text: Sequence[str] = ()
+    vectors: Sequence[Any] | None = None
+    per: str | None = None
+    labels: Sequence[str] = ()
+    label_separator: str | None = None
+    level_separator: str | None = None
+    truth: str | None = None
+    clusters: int | None = None
+    names: Sequence[str] | None = None
+    taxonomy: str | None = None
+    validation: str | None = None
+    preset: str = "auto"
+    encoder: str | None = None
+    prompt: str | None = None
+    keep_boilerplate: bool = False
+    seed: int = 0
+    quantize: bool = False
+    max_steps: int | None = None
+    chunk_size: int | None = None
+    namer: str | None = None
+    namer_model: str | None = None
+    namer_instruction: str | None = None
+    by: Sequence[str] = ()
+    date_format: str | None = None
+    duplicates: bool = False
+    levels: bool = False
+    top_k: int = 1
+    flag_outliers: bool = False
+    links: bool = False
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        """An endpoint does not carry on: a folder from someone else must not choose where rows are sent."""
+        found = cls(**{own.name: values[own.name] for own in fields(cls) if own.name in values})
+        if "://" in (found.namer or ""):
+            return replace(found, namer=None, namer_model=None, namer_instruction=None)
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        """Of an endpoint only the host is kept, as the rest of its address may hold a key."""
+        address = urlsplit(self.namer) if self.namer and "://" in self.namer else None
+        return asdict(self) | ({"namer": f"{address.scheme}://{address.hostname}"} if address else {})
+
+    def with_flags(self, flags: Mapping[str, Any]) -> Self:
+        """With those of `flags` that were given, and that need no table to be understood."""
+        given = {name: flags[name] for name in _PLAIN if flags.get(name) is not None}
+        given.update({name: located(given[name]) for name in _MODELS if name in given})
+        return replace(self, **given)
+
+    @property
+    def marks(self) -> dict[str, str | None]:
+        return {"label_separator": self.label_separator, "level_separator": self.level_separator}
+
+
+_MODELS = ("encoder", "namer")
+_PLAIN: tuple[str, ...] = (
+    *_MODELS,
+    "per",
+    "label_separator",
+    "level_separator",
+    "preset",
+    "prompt",
+    "keep_boilerplate",
+)
+_PLAIN += ("seed", "quantize", "max_steps", "chunk_size", "namer_model", "namer_instruction", "date_format")
+_PLAIN += ("duplicates", "levels", "top_k", "flag_outliers", "links")
+
+
+def located(source: str) -> str:
+    """A local file or folder by its whole path, so that it is found from any working folder."""
+    path = Path(source).expanduser()
+    return str(path.resolve()) if "://" not in source and path.exists() else source

@@ -1,0 +1,115 @@
+"""Which group a cell means, after whatever a spreadsheet has done to it."""
+
+import calendar
+import re
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from functools import lru_cache
+
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import read_path, write_paths
+from contrasort.files.tables import parse_paths
+from contrasort.files.tables.text import label_key, quoted
+from contrasort.files.taxonomies import place_in_taxonomy
+
+_MONTHS = {
+    name.lower(): str(number)
+    for names in (calendar.month_name, calendar.month_abbr)
+    for number, name in enumerate(names)
+    if name
+}
+_DATE = re.compile(r"\d{1,4}([-/.: ]\d{1,4}){1,2}\.?([ t]\d\d?:\d\d(:\d\d)?)?")
+_QUOTES = re.compile('["“](.+)["”]')
+
+
+def as_number(cell: str) -> Decimal | None:
+    with suppress(InvalidOperation):
+        number = Decimal(cell.strip().removesuffix("%").replace(",", "."))
+        if number.is_finite() and abs(number.adjusted()) < 100:
+            return number / 100 if cell.endswith("%") else number
+    return None
+
+
+def _date_parts(cell: str) -> set[int] | None:
+    digits = re.sub("[a-z]{3,}", lambda word: f" {_MONTHS.get(word[0], word[0])} ", cell)
+    digits = re.sub(r" ?([-/.]) ?| +", lambda mark: mark[1] or " ", digits.strip())
+    return {int(part) % 2000 for part in re.findall(r"\d+", digits)} if _DATE.fullmatch(digits) else None
+
+
+@lru_cache(maxsize=1 << 16)
+def may_have_become(name: str, cell: str) -> bool:
+    """Whether saving `name` could give `cell`: as a number, as a date, or in another encoding."""
+    was, now = label_key(name), label_key(cell)
+    if was == now or not (was and now):
+        return was == now
+    if (number := as_number(was)) is not None and as_number(now) is not None:
+        return number == as_number(now)
+    if (parts := _date_parts(was)) and (spelt := _date_parts(now)):
+        # A spreadsheet spells a date out in full, or with its month's name.
+        return parts <= spelt and (len(re.findall(r"\d+", now)) > 2 or not re.fullmatch(r"[\d\W]+", now))
+    if name.isascii():
+        return False
+    misread = (name.encode(errors="replace").decode(page, "ignore") for page in ("cp1252", "mac_roman"))
+    pairs = zip(was, now, strict=False)
+    is_lossy = len(was) == len(now) and all(
+        old == new or (not old.isascii() and new in "?_\ufffd") for old, new in pairs
+    )
+    return is_lossy or now in map(label_key, misread)
+
+
+class Groups:
+    """The groups that cells may name.
+
+    Args:
+        names: Clusters' names, or categories' paths.
+        altered: Those that the sheet was written with, and that no cell of it still spells in that way.
+        codes: Ids that stand for categories. None for clusters, whose names are not paths.
+    """
+
+    def __init__(
+        self, names: Iterable[str], altered: Collection[str] = (), codes: Mapping[str, str] | None = None
+    ) -> None:
+        self.names, self._altered, self._codes = list(dict.fromkeys(names)), altered, codes
+        self._by_key = {label_key(name): name for name in reversed(self.names)}
+        self._new: dict[str, str] = {}
+        self._found: dict[str, str] = {}
+
+    def __contains__(self, cell: str) -> bool:
+        return label_key(cell) in self._by_key
+
+    def find(self, cell: str, place: str) -> str:
+        """The group that `cell` means, or a new name. In quotation marks it is taken as it is spelt."""
+        if cell not in self._found:
+            self._found[cell] = self._find(cell, place)
+        return self._found[cell]
+
+    def _find(self, cell: str, place: str) -> str:
+        literal = None if cell in self else _QUOTES.fullmatch(cell)
+        cell = literal[1] if literal else cell
+        exact = [self._by_key[label_key(cell)]] if cell in self else []
+        others = () if literal else self._altered if exact else self.names
+        options = list(dict.fromkeys([*exact, *(name for name in others if may_have_become(name, cell))]))
+        if len(options) > 1:
+            raise InputError(
+                f"The answer {cell!r} in {place} could be {quoted(options, limit=3)}, as a spreadsheet saves "
+                f'them alike. Type the one that you mean in quotation marks, as in "{options[0]}".'
+            )
+        if options:
+            return options[0]
+        name = cell if self._codes is None else self._path(cell, place)
+        return self._by_key.get(label_key(name)) or self._new.setdefault(label_key(name), name)
+
+    def _path(self, cell: str, place: str) -> str:
+        """A path may be an id, or leave out its ancestors."""
+        nodes = list(map(read_path, self.names))
+        codes = {code: read_path(name) for code, name in (self._codes or {}).items()}
+        paths = parse_paths([cell], place=lambda _: place)
+        last = label_key(paths[0][0][-1])
+        is_known = len(paths[0][0]) == 1 and any(label_key(node[-1]) == last for node in nodes)
+        try:
+            return write_paths(place_in_taxonomy(paths, nodes, [place], codes)[0])
+        except InputError:
+            if is_known:  # Under several parents.
+                raise
+        return write_paths(place_in_taxonomy(paths, nodes, None, codes)[0])

@@ -1,0 +1,200 @@
+"""Learns from a partly labelled sheet in a moment, and says which rows to label next."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse, special
+
+from contrasort.algorithms.choosing import choose_rows, doubt
+from contrasort.algorithms.estimates import WIDE, Estimate, calibrated, estimate_accuracy, fit_calibration
+from contrasort.algorithms.geometry import multi_hot
+from contrasort.algorithms.pool import Pool
+from contrasort.algorithms.sampling import SAMPLE_ROWS
+from contrasort.algorithms.teaching import MOST_ANSWERS, Lesson, lone_rows, teach
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path, Taxonomy, end_points, write_paths
+
+Item = TypeVar("Item")
+Labels = Sequence[Sequence[Path]]
+
+# A softmax fitted on the classes that have examples is too sure, as some rows belong to none of them.
+EXPECTED_CALIBRATION = (0.75, -0.5)
+POOL_CELLS = 20_000_000  # This bounds the memory of the pool's scores.
+_LEAST_POOL = 500
+_LEAST_TO_HALVE = 10
+_RULED_OUT = -1e4
+
+
+@dataclass(frozen=True, eq=False)
+class Taught:
+    """A lesson, and what it was taught from.
+
+    Attributes:
+        ends: The lesson's classes.
+        rows, items, targets: The labelled rows of the sheet, their places in the pool, and their classes.
+        names: (ends, d) unit embeddings.
+    """
+
+    lesson: Lesson
+    ends: list[Path]
+    rows: np.ndarray
+    items: np.ndarray
+    targets: np.ndarray
+    names: np.ndarray
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """Where classes are known only from labels, one goes with its only row, like those yet unseen."""
+        counts = self.targets.sum(axis=0)
+        if not counts.all():
+            return self.lesson.held_out
+        return np.where((self.targets > 0) & (counts == 1), np.float32(_RULED_OUT), self.lesson.held_out)
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """The rows to label next, the most useful first, and what the labels so far have taught."""
+
+    asked: list[int]
+    estimate: Estimate | None
+    _ends: list[Path]
+    _probabilities: np.ndarray
+    _item_of_row: np.ndarray
+
+    def likeliest(self, row: int, count: int) -> list[tuple[Path, float]]:
+        """Nothing for a row that is blank, or outside the sample of a very long sheet."""
+        if self._item_of_row[row] < 0:
+            return []
+        own = self._probabilities[self._item_of_row[row]]
+        return [(self._ends[end], float(own[end])) for end in np.argsort(-own, kind="stable")[:count]]
+
+    def columns(self) -> dict[str, list[Any]]:
+        """For each row, `ask`: its place among those asked, or None; and for those, a `suggestion`."""
+        size = len(self._item_of_row)
+        columns: dict[str, list[Any]] = {"ask": [None] * size, "suggestion": [""] * size}
+        for place, row in enumerate(self.asked, 1):
+            columns["ask"][row] = place
+            columns["suggestion"][row] = write_paths(path for path, _ in self.likeliest(row, 1))
+        return columns
+
+
+def sample_items(
+    items: Sequence[Item | None], labels: Labels, classes: int, seed: int
+) -> tuple[list[Item], np.ndarray]:
+    """The distinct `items` of a sheet's rows, or a sample of them; and each row's index among those, or -1.
+
+    Args:
+        labels: Each row's paths so far. The sample takes such rows first, up to half of it.
+        classes: About how many there are. Thousands make the sample smaller.
+    """
+    size = int(np.clip(POOL_CELLS // max(classes, 1), _LEAST_POOL, SAMPLE_ROWS))
+    order = np.random.default_rng(seed).permutation(len(items))
+    first = [row for row in order if labels[row]][: size // 2]
+    sampled = set([*dict.fromkeys(items[row] for row in (*first, *order) if items[row] is not None)][:size])
+    kept = list(dict.fromkeys(item for item in items if item is not None and item in sampled))
+    place: dict[Item | None, int] = {item: at for at, item in enumerate(kept)}
+    return kept, np.array([place.get(item, -1) for item in items], np.int64)
+
+
+class Tutor:
+    """Learns over the embeddings and any word features of a sheet's items, which may be texts or images.
+
+    Args:
+        item_of_row: Each row's index among them, or -1.
+    """
+
+    def __init__(
+        self, embeddings: np.ndarray, words: sparse.csr_matrix | None, item_of_row: np.ndarray, *, seed: int
+    ) -> None:
+        self.pool, self.item_of_row, self.seed = Pool(embeddings, words), item_of_row, seed
+
+    def teach(self, labels: Labels, tree: Taxonomy, *, ends: Sequence[Path] | None = None) -> Taught:
+        """Learn `labels`. The `ends` are by default the leaves of `tree`, and wherever a label ends."""
+        answers: dict[tuple[int, frozenset[Path]], int] = {}
+        for row, paths in enumerate(labels):
+            if paths and self.item_of_row[row] >= 0:
+                answers.setdefault((self.item_of_row[row], frozenset(end_points(paths))), row)
+        if ends is None:
+            ends = sorted({*(tree.nodes[leaf] for leaf in tree.leaves)}.union(*(own for _, own in answers)))
+        rows = np.sort(np.random.default_rng(self.seed).permutation([*answers.values()])[:MOST_ANSWERS])
+        rows, column = rows.astype(np.int64), {path: at for at, path in enumerate(ends)}
+        targets = multi_hot([[column[path] for path in end_points(labels[row])] for row in rows], len(ends))
+        items, known, names = self.item_of_row[rows], targets.toarray(), self._names(ends, tree)
+        return Taught(teach(self.pool, items, known, names), list(ends), rows, items, known, names)
+
+    def _names(self, ends: Sequence[Path], tree: Taxonomy) -> np.ndarray:
+        """(ends, d) unit embeddings of the names; zeros, unless a subclass can read them."""
+        return np.zeros((len(ends), self.pool.vectors.shape[1]), np.float32)
+
+    def unsettled(self, taught: Taught) -> float | None:
+        """The share of the pool's unlabelled rows that half of the answers would sort differently."""
+        if not _LEAST_TO_HALVE <= len(taught.rows) < len(self.pool):
+            return None
+        half = np.random.default_rng(self.seed).permutation(len(taught.rows))[::2]
+        known = taught.targets[half].any(axis=0) | ~taught.targets.any(axis=0).all()
+        lesson = teach(self.pool, taught.items[half], taught.targets[half][:, known], taught.names[known])
+        moved = np.flatnonzero(known)[lesson.logits.argmax(axis=1)] != taught.lesson.logits.argmax(axis=1)
+        return float(np.delete(moved, taught.items).mean())
+
+    def advise(
+        self, labels: Labels, taxonomy: Taxonomy | None, *, count: int, skip: Collection[int] = ()
+    ) -> Advice:
+        """Choose up to `count` unlabelled rows outside `skip`, no two of which have the same text.
+
+        The first are typical, and unlike each other. Once there are labels, doubtful rows count for more.
+        """
+        present = self.item_of_row >= 0
+        labelled = np.array([bool(paths) for paths in labels])
+        open_rows = np.flatnonzero(present & ~labelled)
+        worth = np.bincount(self.item_of_row[open_rows], minlength=len(self.pool)).astype(np.float32)
+        worth[self.item_of_row[[row for row in (*skip, *np.flatnonzero(labelled)) if present[row]]]] = 0
+        ends, known, estimate = [], np.zeros(0, np.int64), None
+        chances = np.zeros((len(self.pool), 0), np.float32)
+        if taxonomy is not None:
+            taught = self.teach(labels, taxonomy)
+            ends, known, (chances, held_out) = taught.ends, taught.items, _chances(taught)
+            if (~lone_rows(taught.targets)).any() and len(ends) > 1:
+                worth *= np.maximum(doubt(special.softmax(taught.lesson.logits, axis=1)), 1e-9)
+            if len(known) and len(open_rows) and len(ends) > 1:
+                confidence = chances[np.arange(len(chances)), taught.lesson.logits.argmax(axis=1)]
+                others, lone = confidence[self.item_of_row[open_rows]], lone_rows(taught.targets).mean()
+                estimate = estimate_accuracy(held_out, others, lone=lone, unsettled=self.unsettled(taught))
+        row_of_item = dict(zip(self.item_of_row[open_rows[::-1]], open_rows[::-1].tolist(), strict=True))
+        chosen = choose_rows(self.pool, count, known=known, worth=worth, seed=self.seed)
+        return Advice([row_of_item[item] for item in chosen], estimate, ends, chances, self.item_of_row)
+
+
+def ask_among(
+    embeddings: np.ndarray,
+    words: sparse.csr_matrix | None,
+    item_of_row: np.ndarray,
+    labels: Labels,
+    *,
+    count: int,
+    seed: int,
+) -> Advice:
+    """Choose `count` rows whose items are already embedded. The categories are those in the `labels`."""
+    paths = {path for own in labels for path in own}
+    rows = [None if item < 0 else item for item in item_of_row.tolist()]
+    items, sampled = sample_items(rows, labels, len(paths), seed)
+    if not items:
+        raise InputError("Every item is blank or unreadable. Check the input.")
+    tutor = Tutor(embeddings[items], None if words is None else words[items], sampled, seed=seed)
+    return tutor.advise(labels, Taxonomy(paths) if paths else None, count=count)
+
+
+def _chances(taught: Taught) -> tuple[np.ndarray, np.ndarray]:
+    """The pool's probabilities, scaled to a calibrated best one; and each label's held-out confidence."""
+    held_out = special.softmax(taught.held_out, axis=1) if len(taught.rows) else taught.held_out
+    right = taught.targets[np.arange(len(held_out)), held_out.argmax(axis=1)] > 0
+    calibration = fit_calibration(held_out.max(axis=1), right, expected=EXPECTED_CALIBRATION, spread=WIDE)
+    chances = special.softmax(taught.lesson.logits, axis=1)
+    best = chances.max(axis=1)
+    sure = calibrated(best, calibration).astype(np.float32)
+    # The others share what calibration leaves, but never pass the best.
+    ratio = (1 - sure) / np.maximum(1 - best, 1e-6)
+    chances = np.minimum(chances * ratio[:, None], 0.999 * sure[:, None])
+    chances[np.arange(len(best)), taught.lesson.logits.argmax(axis=1)] = sure
+    return chances, calibrated(held_out.max(axis=1), calibration)
