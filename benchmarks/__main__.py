@@ -40,6 +40,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "taxonomies.scale": (),
     "teaching.answers": ("matplotlib",),
     "teaching.names": (),
+    "teaching.photos": (),
     "images.quality": (),
     "images.uneven": (),
     "images.untuned": (),

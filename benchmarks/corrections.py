@@ -35,10 +35,14 @@ def _moves(plan: Plan, name: str, seed: int) -> Iterator[Row]:
     right, item_of_row = matched_clusters(truth, before), clusterer._result.inputs.item_of_row
     wrong = np.random.default_rng(seed).permutation(np.flatnonzero((right != before) & (right >= 0)))
     chosen = wrong[np.sort(np.unique(item_of_row[wrong], return_index=True)[1])][:_CORRECTED]
-    after = clusterer.edit(move={int(row): int(right[row]) for row in chosen}).labels_
+    names = clusterer.cluster_names_
+    clusterer.edit(move={int(row): int(right[row]) for row in chosen})
+    ids = {clusterer.renamed_.get(name, name): key for key, name in enumerate(names)}
+    earlier_id = np.array([ids[name] for name in clusterer.cluster_names_])  # An emptied cluster has gone.
+    after = earlier_id[clusterer.labels_]
     with tempfile.TemporaryDirectory() as folder:
         clusterer.save_pretrained(folder)
-        kept = TextClusterer.from_pretrained(folder).predict(rows[chosen]) == right[chosen]
+        kept = earlier_id[TextClusterer.from_pretrained(folder).predict(rows[chosen])] == right[chosen]
     others = ~np.isin(item_of_row, item_of_row[chosen])
     yield {
         "dataset": name,

@@ -9,11 +9,12 @@ from itertools import pairwise
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.data import EVERYDAY, load_level, load_texts
+from benchmarks.data import EVERYDAY, load_images, load_level, load_texts
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.texts import unit_embeddings
-from contrasort import HierarchicalClassifier
+from contrasort import HierarchicalClassifier, ImageClusterer
+from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.metrics import calibration_error
 from contrasort.algorithms.spelling import spell_out
 from contrasort.configuration.taxonomy import write_paths
@@ -25,6 +26,8 @@ BY_NAMES, COSINES = "`train --taxonomy`", ("Cosine with the last name", "Cosine 
 # These played no part in choosing how rows are asked about and learnt.
 UNTUNED = ("clinc150", "wos")
 ROUNDS = (0, 100, 150, 200, 250, 300)
+AT_ONCE, IN_ROUNDS = "Chosen at once", "Chosen in two rounds"
+PHOTO_SETS, PHOTO_ROUNDS, _PHOTOS = ("clothing", "flowers", "cifar10"), (25, 25), 600
 
 
 def load(plan: Plan, name: str) -> tuple[list[str], np.ndarray, int]:
@@ -133,3 +136,35 @@ def _by_names(plan: Plan, name: str) -> Iterator[Row]:
 def names(plan: Plan) -> list[Row]:
     """Sorting by the categories' names alone, beside the cosine with the spelt-out names."""
     return [row for name in _sets(plan) for row in plan.step(_by_names, name)]
+
+
+def _photos(plan: Plan, name: str) -> Iterator[Row]:
+    images, truth = load_images(plan.data, name, 60 if plan.quick else _PHOTOS)
+    rounds, truth = (10, 5) if plan.quick else PHOTO_ROUNDS, truth.astype(str)
+
+    def taught(known: np.ndarray, method: str) -> Row:
+        model = ImageClusterer().fit_categories(images, np.where(known, truth, ""))
+        right = np.array(model.fitted_columns()["label"]) == truth
+        return {"dataset": name, "method": method, "path_accuracy": float(right[~known].mean())}
+
+    for method, counts in ((AT_ONCE, [sum(rounds)]), (IN_ROUNDS, rounds)):
+        known = np.zeros(len(truth), bool)
+        for count in counts:
+            asked = ImageClusterer().ask(images, np.where(known, truth, ""), rows=count)["ask"]
+            known |= [place is not None for place in asked]
+        yield taught(known, method)
+    result = ImageClusterer(2, preset="fast").fit(images)._result
+    vectors = unit(result.features())[result.inputs.item_of_row]
+    for seed in plan.seeds:
+        known = np.random.default_rng(seed).permutation(len(truth)) < sum(rounds)
+        yield taught(known, RANDOM)
+        regression = LogisticRegression(C=100, max_iter=300).fit(vectors[known], truth[known])
+        right = regression.score(vectors[~known], truth[~known])
+        yield {"dataset": name, "method": REGRESSION, "path_accuracy": right}
+
+
+def photos(plan: Plan) -> list[Row]:
+    """Accuracy on the photos that were not answered, after 50 answers."""
+    return [
+        row for name in (PHOTO_SETS[:1] if plan.quick else PHOTO_SETS) for row in plan.step(_photos, name)
+    ]

@@ -56,7 +56,7 @@ def embed_distinct(
         own_keys = [keys[item] for item in share]
         vectors = np.zeros((len(share), model.config.embedding_size), np.float32)
         missing = store.fill(own_keys, vectors) if store else list(range(len(share)))
-        if len(missing) < len(share):
+        if 0 < len(missing) < len(share):
             logger.info("Found %s of %s embeddings in the cache.", len(share) - len(missing), len(share))
         if not missing:
             return vectors

@@ -13,6 +13,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from contrasort.configuration.formats import check_format
 from contrasort.configuration.methods import METHODS
 
 TASK = "contrasort"
@@ -35,9 +36,7 @@ class _Proxy(type):
 
 class _ConfigProxy(_Proxy):
     def from_dict(cls, values: dict[str, Any], **options: Any) -> Any:
-        from contrasort.inference.saving import check_format
-
-        check_format(values)
+        check_format(values.get("format_version", 1))
         if values.get("custom_pipelines"):
             values = {**values, "custom_pipelines": _SavedPipelines(values["custom_pipelines"])}
         return cls.real().from_dict(values, **options)

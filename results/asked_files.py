@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.tables import Table, clean_text
+from contrasort.files.tables import Table
 from contrasort.files.tables.text import label_key
+from contrasort.results.changes import TICKS
 from contrasort.results.history import is_remembered, remember
+from contrasort.results.rows import row_keys
 from contrasort.results.spelling import as_number
 
 IMAGES_COLUMN = "images_in"  # In a sheet about images: where they are.
@@ -21,7 +23,7 @@ def _suggested(item: str, suggestion: str) -> str:
 def remember_suggestions(
     items: Sequence[str], places: Sequence[int | None], suggestions: Sequence[str]
 ) -> None:
-    for item, place, suggestion in zip(items, places, suggestions, strict=True):
+    for item, place, suggestion in zip(row_keys(items), places, suggestions, strict=True):
         if place:
             remember(f"asked about {item}")
             remember(_suggested(item, suggestion))
@@ -31,12 +33,25 @@ def require_own_suggestions(
     table: Table, items: Sequence[str], labels: Sequence[Sequence[object]], columns: Sequence[str]
 ) -> None:
     """Refuse an answer that was typed over a suggestion, where it would be passed over."""
-    cells = list(map(clean_text, table.column("suggestion")))
-    rows = [row for row, cell in enumerate(cells) if cell and not (labels and labels[row])]
-    marked = (row for row, cell in enumerate(table.column("ask")) if cell.strip() or cells[row])
-    if rows and any(is_remembered(f"asked about {items[row]}") for row in marked):
-        for row in (row for row in rows if not is_remembered(_suggested(items[row], cells[row]))):
+    cells, marks, keys = table.texts(["suggestion"]), table.texts(["ask"]), row_keys(items)
+    for row in (row for row, cell in enumerate(cells) if cell and not (labels and labels[row])):
+        is_known = is_remembered(f"asked about {keys[row]}")
+        if not marks[row] or (is_known and not is_remembered(_suggested(keys[row], cells[row]))):
             raise InputError(
-                f"The `suggestion` in {table.place(row)} is not the one that `ask` wrote. If it is your answer, "
-                f"copy it to `{columns[0]}`; otherwise clear it."
+                f"The `suggestion` in {table.place(row)} is not the one that `ask` wrote. If it is your "
+                f"answer, copy it to `{columns[0]}`; otherwise clear it."
             )
+
+
+def with_ticks(table: Table, column: str, guesses: str) -> Table:
+    """With each `ok` in `column` replaced by the guess that it confirms, unless that is a label's name."""
+    cells, shown = table.texts([column]), table.texts([guesses])
+    ticked = {row for row, cell in enumerate(cells) if label_key(cell) in TICKS}
+    if any(label_key(guess) in TICKS for guess in shown) or not all(shown[row] for row in ticked):
+        return table
+    at = table.columns.index(column)
+    rows = [
+        [*own[:at], shown[row], *own[at + 1 :]] if row in ticked else own
+        for row, own in enumerate(table.rows)
+    ]
+    return table.like(table.header, rows)

@@ -14,7 +14,7 @@ from contrasort.results.settings import Settings
 from contrasort.results.sheet import GUESSES, Sheet, label_column
 from contrasort.results.spelling import Groups, may_have_become
 
-_TICKS = ("ok", "✓", "✔", "✅")
+TICKS = ("ok", "✓", "✔", "✅")
 _VERDICTS = ("yes", "no", "y", "n", "x", "?", "right", "wrong", "correct", "incorrect", "done")
 
 
@@ -134,7 +134,7 @@ class _Reader:
     def _label(self, cell: str, row: int, column: str = "") -> Label:
         if cell in SHEET_ERRORS:
             raise InputError(f"The answer in {self.place(row)} is {cell}, a spreadsheet's error. Correct it.")
-        if cell not in self.groups and label_key(cell) in _TICKS and self._was(self.guess, row):
+        if cell not in self.groups and label_key(cell) in TICKS and self._was(self.guess, row):
             return self._was("suggestion", row) or self._was(self.guess, row)
         if cell not in self.groups and label_key(cell) in _VERDICTS:
             raise InputError(
@@ -170,7 +170,8 @@ class _Reader:
         ):
             return ()  # The next free id, typed beside a new name.
         raise InputError(
-            f"There is no cluster {number}, which {self.place(row)} gives. The ids are 0 to {len(names) - 1}. "
+            f"There is no cluster {number}, which {self.place(row)} gives. The ids are 0 to "
+            f"{len(names) - 1}. "
             f'To open a cluster, type a new name, or a number in quotation marks, as in "{number}".'
         )
 
@@ -210,8 +211,8 @@ class _Reader:
         [label] = set(labels.values())
         if self.sheet.was("cluster", row) == "-1" and self._is_blank(row):
             raise InputError(
-                f"The row in {self.place(row)} is blank or unreadable, so it can be in no cluster. Clear what "
-                "you typed there."
+                f"The row in {self.place(row)} is blank or unreadable, so it can be in no cluster. Clear "
+                "what you typed there."
             )
         if not (now := follow(label, self.version.renamed)):
             raise InputError(
@@ -236,6 +237,7 @@ class _Reader:
         if YOUR_ANSWER in self.sheet.cells and self.sheet.cells[YOUR_ANSWER][row]:
             return False
         raise InputError(
-            f"This folder did not write {self.place(row)} as it is, so its `{name}` may be a model's guess or "
-            f"your correction. Put any answer in `{YOUR_ANSWER}`, and clear that cell or delete its column."
+            f"This folder did not write {self.place(row)} as it is, so its `{name}` may be a model's guess "
+            f"or your correction. Put any answer in `{YOUR_ANSWER}`, and clear that cell or delete its "
+            "column."
         )

@@ -1,4 +1,4 @@
-"""Opens a results folder, with the answers that are waiting in its sheet, in copies of that, and in a review."""
+"""Opens a results folder, with the answers that wait in its sheet, in copies of that, and in a review."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ from contrasort.results.journal import Journal
 from contrasort.results.record import Record, damaged, read_json
 from contrasort.results.rows import Rows, Source, images_of, row_keys, texts_of
 from contrasort.results.settings import Settings, located
-from contrasort.results.sheet import Sheet, ids_in, match_sheet, read_cells
+from contrasort.results.sheet import Sheet, ids_in, match_sheet, read_cells, with_headers
 from contrasort.results.spelling import may_have_become
 from contrasort.results.writer import Destination
 
@@ -208,7 +208,7 @@ def _with_columns(settings: Settings, sheet: Table, record: Record | None, flags
 def _sheets(
     path: Path, record: Record | None, copy: str | None, layout: Mapping[str, Any]
 ) -> dict[Path, Table]:
-    """The folder's own sheet, any copies of it there that have not been read, and the `copy` that was given."""
+    """The folder's own sheet, any unread copies of it there, and the `copy` that was given."""
     given = Path(copy).expanduser() if copy else None
     found = {}
     if (path / SHEET).is_file():
@@ -224,7 +224,7 @@ def _sheets(
         found[given] = read_cells(given, **layout)
     if not found:
         raise InputError(f"{path} has no {SHEET}. Put it back, or give a copy of it with --input.")
-    return found
+    return {file: with_headers(table, record) for file, table in found.items()}
 
 
 def _copies_in(path: Path, record: Record | None) -> Iterator[tuple[Path, Table]]:
@@ -298,7 +298,8 @@ def _rows(
 
 def _moved(path: Path, settings: Settings) -> InputError:
     return InputError(
-        f"The images of {path} are no longer at {settings.images}. Give them to `contrasort edit` with --input."
+        f"The images of {path} are no longer at {settings.images}. Give them to `contrasort edit` with "
+        "--input."
     )
 
 

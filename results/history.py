@@ -135,8 +135,8 @@ def require_unlocked(path: Path) -> None:
 
 def is_locked(path: Path) -> InputError:
     return InputError(
-        f"{path} cannot be replaced, so nothing was changed. If it is open in Excel or another program, close "
-        "it there, and try again."
+        f"{path} cannot be replaced, so nothing was changed. If it is open in Excel or another program, "
+        "close it there, and try again."
     )
 
 
@@ -144,8 +144,8 @@ def require_apart_from_results(path: Path) -> None:
     """Refuse to write a single file over one of a results folder's."""
     if path.name in CHANGEABLE and path.with_name(RECORD).is_file():
         raise InputError(
-            f"--out {path} is part of a results folder, and holds its answers or goes with them. Name another "
-            "file, or write a whole folder with `contrasort update`."
+            f"--out {path} is part of a results folder, and holds its answers or goes with them. Name "
+            "another file, or write a whole folder with `contrasort update`."
         )
     require_unlocked(path)
 

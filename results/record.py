@@ -158,8 +158,8 @@ def read_json(path: Path) -> dict[str, Any] | None:
 
 def damaged(path: Path) -> InputError:
     return InputError(
-        f"{path} is damaged or missing. Restore it, or start again from your answers, with `contrasort train` "
-        "on a copy of the sheet and `--labels your_answer`."
+        f"{path} is damaged or missing. Restore it, or start again from your answers, with `contrasort "
+        "train` on a copy of the sheet and `--labels your_answer`."
     )
 
 

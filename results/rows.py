@@ -22,7 +22,7 @@ ID_PATTERN = re.compile("r[a-z2-7]{10}")
 
 
 def new_ids(table: Table) -> list[str]:
-    """A hash of each row's cells, and of how many equal rows come before it. So a row is known in any file."""
+    """A hash of each row's cells, and of how many equal rows precede it. So a row is known in any file."""
     seen: Counter[bytes] = Counter()
     ids = []
     for cells in table.rows:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
+FITTING = ("encoder", "prompt", "keep_boilerplate")  # These cannot change without a new fit.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:

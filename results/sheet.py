@@ -63,8 +63,20 @@ class Sheet:
 def column_called(table: Table, name: str, *, other_than: Sequence[str] = ()) -> str | None:
     """One of contrasort's columns, also if its header was retyped as `Your answer`."""
     columns = [column for column in table.columns if column not in other_than]
-    alike = (column for column in columns if fold(column).replace(" ", "_") == name)
+    alike = (column for column in columns if _plain(column) == name)
     return name if name in columns else next(alike, None)
+
+
+def with_headers(table: Table, record: Record | None) -> Table:
+    """With the headers as they were written, if only their case or spacing was retyped."""
+    written = [*record.own_columns, *record.added] if record else []
+    gone = {_plain(name): name for name in written if name not in table.columns}
+    others = (name for name in table.columns if name not in written and _plain(name) in gone)
+    return table.renamed({name: gone.pop(_plain(name), name) for name in others})
+
+
+def _plain(header: str) -> str:
+    return fold(header).replace(" ", "_")
 
 
 def ids_in(table: Table) -> set[str]:
@@ -144,9 +156,10 @@ def match_keys(
 ) -> list[int | None]:
     """Find the rows that have no id by their items; or, if nothing was sorted, by their positions."""
     known = set(written)
-    if by_position and len(keys) == len(written) and 2 * sum(key in known for key in keys) > len(keys):
-        if all(key == old or key not in known for key, old in zip(keys, written, strict=True)):
-            return list(range(len(keys)))
+    is_alike = len(keys) == len(written) and 2 * sum(key in known for key in keys) > len(keys)
+    in_order = all(key == old or key not in known for key, old in zip(keys, written, strict=False))
+    if by_position and is_alike and in_order:
+        return list(range(len(keys)))
     free, used = defaultdict[str, deque[int]](deque), set(places)
     for place, key in enumerate(written):
         free[key] += [place] * (place not in used)

@@ -20,6 +20,7 @@ _MONTHS = {
     if name
 }
 _DATE = re.compile(r"\d{1,4}([-/.: ]\d{1,4}){1,2}\.?([ t]\d\d?:\d\d(:\d\d)?)?")
+_SPELT_OUT = re.compile(r"[a-z]|\d{4}|/.*/|:.*:|\d\d\D\d\d\D\d\d")
 _QUOTES = re.compile('["“](.+)["”]')
 
 
@@ -47,7 +48,7 @@ def may_have_become(name: str, cell: str) -> bool:
         return number == as_number(now)
     if (parts := _date_parts(was)) and (spelt := _date_parts(now)):
         # A spreadsheet spells a date out in full, or with its month's name.
-        return parts <= spelt and (len(re.findall(r"\d+", now)) > 2 or not re.fullmatch(r"[\d\W]+", now))
+        return parts <= spelt and bool(_SPELT_OUT.search(now))
     if name.isascii():
         return False
     misread = (name.encode(errors="replace").decode(page, "ignore") for page in ("cp1252", "mac_roman"))

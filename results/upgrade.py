@@ -105,7 +105,7 @@ def _added_columns(whole: Table, settings: Settings, facts: Mapping[str, Any]) -
 def rebuild_record(
     whole: Table, config: Mapping[str, Any], old: Mapping[str, Any], settings: Settings, read_model: ReadModel
 ) -> tuple[Record, Settings]:
-    """The record that the sheet `whole` would have, so that its waiting corrections are found as any others."""
+    """The record that the sheet `whole` would have, so that its waiting corrections are found as usual."""
     facts, names = old.get("sorted", old), group_names(config)
     added = _added_columns(whole, settings, facts)
     ours = {name: found for name in added if (found := column_called(whole, name))}

@@ -164,7 +164,7 @@ def _flush(folder: Path) -> None:
 
 
 def _moves(folder: Path, new: Sequence[str], stale: Sequence[str]) -> Iterator[tuple[Path, Path]]:
-    """The renames that are still to do: each old output goes aside, and then its successor takes its place."""
+    """The renames still to do: each old output goes aside, and then its successor takes its place."""
     work = folder / UNFINISHED
     for name in (*(name for name in new if (work / RESULTS / name).exists()), *stale):
         if os.path.lexists(folder / name):

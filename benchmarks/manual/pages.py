@@ -54,6 +54,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "answers": (teaching.answers, ("teaching.answers",)),
     "estimates": (teaching.estimates, ("teaching.answers",)),
     "names": (teaching.names, ("teaching.names",)),
+    "photo-answers": (teaching.photos, ("teaching.photos",)),
     "named-clusters": (teaching.named_clusters, ("corrections.names",)),
     "moves": (teaching.moves, ("corrections.moves",)),
     "review": (teaching.waits, ("review.waits",)),

@@ -3,7 +3,7 @@
 from benchmarks.corrections import COSINE_ROW
 from benchmarks.data import EVERYDAY
 from benchmarks.manual.rows import Lines, Rows, title
-from benchmarks.teaching import BY_NAMES, CHOSEN, COSINES, RANDOM, REGRESSION, UNTUNED
+from benchmarks.teaching import AT_ONCE, BY_NAMES, CHOSEN, COSINES, IN_ROUNDS, RANDOM, REGRESSION, UNTUNED
 
 _MEAN = "**Mean of the ten**"
 _SETS = {**{title(name): name for name in EVERYDAY}, _MEAN: tuple(EVERYDAY)}
@@ -53,6 +53,14 @@ def names(rows: Rows) -> Lines:
     return [["Set", *methods]] + [
         [label, *(rows.where(dataset=sets, method=method).cell("path_accuracy") for method in methods)]
         for label, sets in _ALL_SETS.items()
+    ]
+
+
+def photos(rows: Rows) -> Lines:
+    methods = (AT_ONCE, IN_ROUNDS, RANDOM, REGRESSION)
+    return [["Set", *methods]] + [
+        [title(name), *(rows.where(dataset=name, method=method).cell("path_accuracy") for method in methods)]
+        for name in rows.distinct("dataset")
     ]
 
 

@@ -24,8 +24,8 @@ def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "ask",
         help="choose the rows that are most worth an answer",
-        description="Number the rows to answer next in `ask`, with a `suggestion` for each: in the sheet of a "
-        "results folder, which first learns any waiting answers, or in a file of their own.",
+        description="Number the rows to answer next in `ask`, with a `suggestion` for each: in the sheet of "
+        "a results folder, which first learns any waiting answers, or in a file of their own.",
     )
     parser.add_argument(
         "input", metavar="INPUT", help="a results folder; or a table, images, or a sheet that `ask` wrote"

@@ -28,8 +28,8 @@ def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "edit",
         help="learn your answers; rename, merge, split or remove groups",
-        description="Learn the answers in a folder's sheet, and change its groups. Each change may be repeated. "
-        "A GROUP is a cluster's id or name, or a category's path, as it was before the command.",
+        description="Learn the answers in a folder's sheet, and change its groups. Each change may be "
+        "repeated. A GROUP is a cluster's id or name, or a category's path, as it was before the command.",
         conflict_handler="resolve",
     )
     add_model_options(parser)
@@ -44,7 +44,8 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument(
         "--fine-tune",
         action="store_true",
-        help="for clusters, then fine-tune the encoder on the answers, so that more rows follow; takes minutes",
+        help="for clusters, then fine-tune the encoder on the answers, so that more rows follow; takes "
+        "minutes",
     )
     parser.add_argument(
         "--input",

@@ -106,7 +106,7 @@ def run(arguments: argparse.Namespace) -> None:
         logger.warning(
             "%s of %s texts were truncated: the model reads only their start.", f"{truncated:,}", f"{rows:,}"
         )
-    print(f"Wrote {rows:,} rows to {arguments.out}")
+    print(f"Wrote {rows:,} row{'s' * (rows != 1)} to {arguments.out}")
     if saved.config.get("head", "paths") == "paths" and saved.config.get("assignment") != "cluster_head":
         flags = {name: getattr(arguments, name) for name in _READING}
         words = ["update", arguments.model, arguments.input]
@@ -133,7 +133,8 @@ def _options(arguments: argparse.Namespace, saved: Saved) -> dict[str, Any]:
             raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}. Leave it out.")
     if "flag_outliers" in given and not (method.clusters or saved.config.get("num_prototypes")):
         raise InputError(
-            "This model has no prototypes to tell outliers by. Run `contrasort edit` on its folder, or train it again."
+            "This model has no prototypes to tell outliers by. Run `contrasort edit` on its folder, or train "
+            "it again."
         )
     return given
 

@@ -18,7 +18,7 @@ def _port(text: str) -> int:
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "review",
-        help="correct clusters, or teach a taxonomy, in the browser",
+        help="answer and correct in the browser",
         description="Serve DIR's report with editing turned on, to this computer only, until Ctrl-C. Each "
         "answer is kept at once, and Save rewrites the model, the sheet and the report in DIR.",
     )

@@ -121,6 +121,10 @@ def _tell_answers(outcome: "Outcome") -> None:
 def _tell_next(outcome: "Outcome") -> None:
     folder, columns, sheet = outcome.folder, outcome.columns, outcome.folder / SHEET
     shown = columns.get("cluster_name") or columns["label"]
+    if not any(columns.get("ask", ())):
+        print(
+            "`contrasort review` corrects that folder in a browser, and `contrasort update` sorts new rows."
+        )
     if asked := sum(map(bool, columns.get("ask", ()))):
         why = f"Sort {sheet} by 'ask', fill in '{YOUR_ANSWER}' on its {asked:,} rows, and then run"
         show_next(why, ["edit", folder])

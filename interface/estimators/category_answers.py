@@ -65,7 +65,7 @@ class CategoryAnswers(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalC
         return getattr(getattr(self, "evaluation_", None), "estimate", None)
 
     def fitted_columns(self, *, top_k: int = 1, flag_outliers: bool = False) -> dict[str, list[Any]]:
-        """What `predict_columns` gives for the texts that were last sorted, each with any answer of its own."""
+        """What `predict_columns` gives for the texts last sorted, each with any answer of its own."""
         columns = self._columns(self._fitted_answers("fitted_columns", top_k), top_k)
         return columns | (self._outliers(self._texts, cache=True) if flag_outliers else {})
 

@@ -193,7 +193,7 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
         }
 
     def ask_next(self, rows: int = 50) -> dict[str, list[Any]]:
-        """`ask` and `suggestion` for the items last sorted: those most worth an answer, and their clusters."""
+        """`ask` and `suggestion` for the items last sorted: the most worth an answer, and their clusters."""
         result, names = self._last("ask_next"), self.cluster_names_
         labels: list[list[tuple[str, ...]]] = [[] for _ in result.inputs.names]
         for row, cluster in result.answers.items():

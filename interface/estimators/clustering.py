@@ -141,7 +141,7 @@ class Clusterer(ClusterAnswers[Model]):
         split: Sequence[int] = (),
         remove: Sequence[int] = (),
     ) -> Self:
-        """Move items, and then rename, merge, split and remove clusters. Every id is one from before the call.
+        """Move items, and then rename, merge, split and remove clusters. Every id is from before the call.
 
         After an error, the model is as it was.
 

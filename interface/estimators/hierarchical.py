@@ -209,7 +209,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         return self
 
     def record_prototypes(self) -> Self:
-        """Give a model of an earlier format the prototypes of the texts last sorted, which it was fitted on."""
+        """Give a model of an earlier format its prototypes. The texts last sorted must be its own."""
         with self._seeded() as seed:
             category_head.install_prototypes(self.model_, self._sample(self._last("Prototypes"), seed))
         return self

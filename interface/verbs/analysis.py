@@ -38,7 +38,7 @@ def with_analysis(rows: Rows, settings: Settings, flags: Mapping[str, Any]) -> S
 
 
 def facets_of(rows: Rows, settings: Settings) -> list[Facet]:
-    """The columns `by`, less any that these rows cannot be compared by: they may be one day's, or one region's."""
+    """The columns `by`, less any that these rows cannot be compared by, as when they are of one day."""
     facets = []
     for name in settings.by:
         try:

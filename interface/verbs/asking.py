@@ -15,7 +15,7 @@ from contrasort.results.rows import ROW_ID, Source
 from contrasort.results.settings import Settings
 from contrasort.results.writer import Destination, claim_folder
 from contrasort.verbs.analysis import extra_outputs
-from contrasort.verbs.going_on import Start
+from contrasort.verbs.going_on import Start, require_same_reading
 from contrasort.verbs.lesson import Flags, Lesson, read_lesson
 from contrasort.verbs.opening import cut_rows, new_sorter
 from contrasort.verbs.saved import folder_of
@@ -48,6 +48,7 @@ def ask_folder(source: Source, flags: Flags, count: int, identity: str) -> Outco
     saved, copy = found
     folder = saved.open(source, copy=copy, images=flags.get("images"))
     folder.require_items()
+    require_same_reading(folder, flags)
     start = Start(saved, folder, folder.settings.with_flags(flags), folder.record, folder.rows)
     out = folder.destination(Destination(folder.path, overwrite=True, identity=identity))
     with claim_folder(out, inputs=[], extras=extra_outputs(start.settings)) as space:
@@ -65,7 +66,7 @@ def _ask(sorter: Sorter, count: int) -> Columns | None:
 
 def ask_file(source: Source, flags: Flags, count: int, out: Path, *, overwrite: bool) -> AskedFile:
     """Write every row again, with its answer so far. Nothing else is changed."""
-    lesson = read_lesson(source, flags)
+    lesson = read_lesson(source, flags, asking=True)
     folder, settings = lesson.folder, lesson.settings
     require_apart_from_results(out)
     _require_no_answer_is_lost(out, lesson, [source.path, flags.get("taxonomy")], overwrite=overwrite)
@@ -136,7 +137,8 @@ def _require_no_answer_is_lost(
         set(columns) <= set(earlier.columns) and _filled(earlier, lesson, columns) <= given
     ):
         raise InputError(
-            f"{out} may hold answers that {lesson.rows.table.name} lacks. Name another file, or add --overwrite."
+            f"{out} may hold answers that {lesson.rows.table.name} lacks. Name another file, or add "
+            "--overwrite."
         )
 
 

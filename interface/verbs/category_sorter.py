@@ -18,6 +18,7 @@ from contrasort.report.intervals import wilson
 from contrasort.results.answers import Answer, label_of, written
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
+from contrasort.results.settings import FITTING
 from contrasort.trainers.hgclr.asking import open_tutor
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.teaching.tutor import Tutor
@@ -78,9 +79,10 @@ class CategorySorter(Sorter):
         self.record, changed = folder.record, folder.changes.answers
         # Earlier formats do not tell which of the user's own labels were typed in since.
         is_unknown = folder.is_upgraded and folder.read[SHEET] != self.record.digests.get(SHEET)
+        reads_anew = any(getattr(self.settings, name) != getattr(folder.settings, name) for name in FITTING)
         before = self.names
         emptied = self.drop_emptied(folder, before) if changed else []
-        if (changed or is_unknown) and self.record.fitted:
+        if (changed or is_unknown or reads_anew) and self.record.fitted:
             self.fit()
         else:
             self.assign()
@@ -148,7 +150,7 @@ class CategorySorter(Sorter):
         return {row: (written(label_of(own.suggested)), own.confidence) for row, own in found.items() if own}
 
     def measured(self) -> tuple[float, float, float] | None:
-        """Rows that were chosen to be asked about are no fair sample, and neither are a model's own labels."""
+        """Rows that were chosen to be asked about are no fair sample, nor are a model's own labels."""
         report = self.estimator.evaluation_
         answers = self.answers()
         is_labelled = all(row in answers for row, text in enumerate(self.rows.names) if text)

@@ -64,8 +64,9 @@ class ClusterSorter(Sorter):
             )
         if not (answers or labels):
             raise InputError(
-                "An image encoder cannot read the categories' names, so it needs examples. Put some images in a "
-                "subfolder a category, or run `contrasort cluster` and `contrasort ask`, and train on that folder."
+                "An image encoder cannot read the categories' names, so it needs examples. Put some images "
+                "in a subfolder a category, or run `contrasort cluster` and `contrasort ask`, and train on "
+                "that folder."
             )
         labels = [answers.get(row, ("",))[0] for row in range(len(own))] + labels
         items = (

@@ -16,7 +16,7 @@ from contrasort.results.answers import YOUR_ANSWER
 from contrasort.results.folder import ResultsFolder, UnknownImages
 from contrasort.results.record import Record
 from contrasort.results.rows import Rows, Source
-from contrasort.results.settings import Settings
+from contrasort.results.settings import FITTING, Settings
 from contrasort.results.sheet import column_called, ids_in
 from contrasort.results.upgrade import group_names, record_of_model, settings_of_model
 from contrasort.results.writer import Destination, claim_folder
@@ -56,6 +56,8 @@ class Start:
         sorter = load_sorter(
             self.saved, folder, own or self.settings, self.record, rows, checkpoints=checkpoints
         )
+        if folder and not (self.source or _has_waiting(folder)):  # It is still the same model.
+            sorter.parent = folder.run.get("parent")
         if folder and (_has_waiting(folder) or not (self.source or folder.missing)):
             sorter.learn(folder)
         sorter.settings, sorter.rows = self.settings, self.rows
@@ -73,8 +75,25 @@ def _has_waiting(folder: ResultsFolder) -> bool:
     return bool(folder.changes or folder.journal.entries or (folder.is_upgraded and not folder.missing))
 
 
+def require_same_reading(folder: ResultsFolder | None, flags: Flags) -> None:
+    """Only a model that is fitted again can read its rows in another way."""
+    if (
+        folder
+        and folder.settings.kind == "categories"
+        and folder.record.fitted
+        and not folder.settings.images
+    ):
+        return
+    for name in filter(flags.get, FITTING):
+        if not folder or getattr(folder.settings.with_flags(flags), name) != getattr(folder.settings, name):
+            raise InputError(
+                f"This model keeps its own --{name.replace('_', '-')}. Leave that out, or start again with "
+                "`contrasort cluster` or `contrasort train`."
+            )
+
+
 def open_start(saved: Saved, source: Source, flags: Flags, *, new_rows: bool = False) -> Start:
-    """`source` may have no path, or be a copy of the folder's sheet, its images where they are now, or other rows."""
+    """Any `source` is a copy of the folder's sheet, its images where they are now, or other rows."""
     copy = source.path if saved.folder and source.path and _is_copy(source, saved) else None
     other = bool(source.path) and not copy
     folder = None
@@ -88,6 +107,7 @@ def open_start(saved: Saved, source: Source, flags: Flags, *, new_rows: bool = F
                 folder = saved.open()
         except UnknownImages as error:
             logger.warning("Any corrections in the sheet are left out. %s", error)
+    require_same_reading(folder, flags)
     settings = (folder.settings if folder else settings_of_model(saved.config)).with_flags(flags)
     record = folder.record if folder else record_of_model(saved.config)
     if folder and _has_waiting(folder):
@@ -108,12 +128,13 @@ def _is_copy(source: Source, saved: Saved) -> bool:
         return False
     if (table := peek(source)) is None:
         return False
-    if ids_in(table):
-        return True
-    # A copy may have lost its ids, or be of an earlier format. Rows that `predict` wrote are no copy.
-    own = peek(Source(str((saved.folder or Path()) / SHEET)))
-    has_guesses = column_called(table, "confidence") and own is not None and len(own) == len(table)
-    return bool(column_called(table, YOUR_ANSWER) or has_guesses)
+    if (own := peek(Source(str((saved.folder or Path()) / SHEET)))) is None or ids_in(table) & ids_in(own):
+        return bool(ids_in(table) or column_called(table, YOUR_ANSWER))
+    # A copy may have lost its ids, or be of an earlier format. A row's longest cell stands for its text.
+    given, known = ([max(cells, key=len) for cells in part.rows] for part in (table, own))
+    is_alike = len(given) <= len(known) and 2 * sum(map(set(known).__contains__, given)) > len(given)
+    has_guesses = column_called(table, "confidence") and len(given) == len(known)
+    return is_alike and not ids_in(table) and bool(column_called(table, YOUR_ANSWER) or has_guesses)
 
 
 def read_group_edits(start: Start, flags: Flags) -> GroupEdits:
@@ -133,7 +154,8 @@ def read_group_edits(start: Start, flags: Flags) -> GroupEdits:
     def find(given: str) -> str:
         if tree is not None:
             return write_paths([find_category(given, tree)])
-        if given.strip().isdecimal() and int(given) < len(names):
+        is_name = given in names and given.startswith("0") and given != "0"  # A code such as 02.
+        if given.strip().isdecimal() and int(given) < len(names) and not is_name:
             return names[int(given)]
         for name in (name for name in names if fold(name) == fold(given)):
             return name
@@ -209,6 +231,8 @@ def edit(saved: Saved, source: Source, flags: Flags, out: Destination | None, id
         sorter = start.sorter(space.checkpoints)
         if start.source:
             sorter.assign()
+        if edits or fine_tune:
+            sorter.parent = saved.as_parent
         if edits:
             sorter.edit(edits)
         if fine_tune:

@@ -18,12 +18,12 @@ from contrasort.files.tables.text import fold
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 from contrasort.files.trees import ClusterTree, cluster_id, read_tree
 from contrasort.results.answers import YOUR_ANSWER, Answer, label_of, stored_item, stored_text
-from contrasort.results.asked_files import IMAGES_COLUMN, require_own_suggestions
+from contrasort.results.asked_files import IMAGES_COLUMN, require_own_suggestions, with_ticks
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
 from contrasort.results.rows import ROW_ID, Rows, Source, images_of, read_rows
 from contrasort.results.settings import Settings
-from contrasort.results.sheet import ids_in
+from contrasort.results.sheet import GUESSES, ids_in
 from contrasort.verbs.analysis import source_facts
 from contrasort.verbs.opening import origin_of
 from contrasort.verbs.saved import Saved, folder_of, peek
@@ -54,7 +54,7 @@ class Lesson:
     inputs: Sequence[str | None] = field(default=())
 
     def record_for(self, rows: Rows) -> Record:
-        """The record with the labels on `rows`, which are its own or their pieces. A person's answer stays."""
+        """The record with the labels on `rows`, its own or their pieces. A person's answer stays."""
         own = range(len(rows)) if len(rows) == len(self.rows) else [int(n) - 1 for n in rows.sources or ()]
         answers = dict(self.record.answers)
         for row, (key, place) in enumerate(zip(rows.ids, own, strict=True) if self.labels else ()):
@@ -64,10 +64,10 @@ class Lesson:
         return replace(self.record, answers=answers)
 
 
-def read_lesson(source: Source, flags: Flags) -> Lesson:
+def read_lesson(source: Source, flags: Flags, *, asking: bool = False) -> Lesson:
     tree = read_tree(flags.get("taxonomy"), labels=flags.get("labels") or "")
     found = folder_of(source)
-    lesson = _of_folder(*found, source, flags, tree) if found else _of_input(source, flags, tree)
+    lesson = _of_folder(*found, source, flags, tree) if found else _of_input(source, flags, tree, asking)
     if flags.get("taxonomy"):
         separator = lesson.settings.level_separator
         taxonomy = (
@@ -79,7 +79,7 @@ def read_lesson(source: Source, flags: Flags) -> Lesson:
     return _with_validation(lesson, source, flags, tree) if flags.get("validation") else lesson
 
 
-def _of_input(source: Source, flags: Flags, tree: ClusterTree | None) -> Lesson:
+def _of_input(source: Source, flags: Flags, tree: ClusterTree | None, asking: bool = False) -> Lesson:
     settings, spec = Settings(kind="categories").with_flags(flags), flags.get("labels")
     images = not (source.text or source.vectors) and holds_images(
         source.path, split=source.layout.get("split")
@@ -98,20 +98,27 @@ def _of_input(source: Source, flags: Flags, tree: ClusterTree | None) -> Lesson:
     if tree:
         clusters = [cluster_id(cell, table, row) for row, cell in enumerate(table.column("cluster"))]
         return replace(lesson, labels=tree.paths_of(rows.names, clusters, table.name), labels_bind=False)
-    if not spec and ids_in(table) and YOUR_ANSWER in table.columns:
+    is_copy = bool(ids_in(table)) and YOUR_ANSWER in table.columns
+    if is_copy and (not spec or fold(spec) in GUESSES):
         raise InputError(
-            f"{table.name} is a copy of a results sheet, and without its folder a corrected cell cannot be told "
-            f"from a guess. Run `contrasort edit DIR --input {table.name}`, or take only `--labels {YOUR_ANSWER}`."
+            f"{table.name} is a copy of a results sheet, and without its folder a corrected cell cannot be "
+            f"told from a guess. Run `contrasort edit DIR --input {table.name}`, or take only `--labels "
+            f"{YOUR_ANSWER}`."
         )
-    if settings.images and (spec or "folder").lower() == "folder" and "folder" not in table.columns:
-        if spec or (not was_asked(table) and any("/" in name for name in rows.names)):
-            logger.info("Each image's label is its subfolder.")
-            folders = rows.column("folder", "--labels")
-            return replace(
-                lesson, labels=[parse_paths([tuple(own.split("/"))])[0] if own else [] for own in folders]
-            )
+    by_folder = settings.images and (spec or "folder").lower() == "folder" and "folder" not in table.columns
+    filed = sum("/" in name for name in rows.names) if by_folder and not was_asked(table) else 0
+    # To someone who asks about images that are all in subfolders, those are no labels.
+    if by_folder and (spec or 0 < filed <= len(rows) - asking):
+        logger.info("Each image's label is its subfolder.")
+        folders = rows.column("folder", "--labels")
+        return replace(
+            lesson, labels=[parse_paths([tuple(own.split("/"))])[0] if own else [] for own in folders]
+        )
     columns = table.resolve(spec, option="--labels") if spec else _answer_column(table, settings)
     require_apart(settings.text, columns)
+    guesses = next((name for name in ("suggestion", "cluster_name", LABEL) if name in table.columns), None)
+    if guesses and len(columns) == 1 and (was_asked(table) or (is_copy and columns == [YOUR_ANSWER])):
+        rows = replace(rows, table=(table := with_ticks(table, columns[0], guesses)))
     labels = read_some_paths(table, columns, settings.marks) if columns else []
     if was_asked(table):
         require_own_suggestions(table, rows.names, labels, columns)

@@ -144,9 +144,9 @@ def folder_of(source: Source) -> tuple[Saved, str | None] | None:
         return own, None
     roots = dict.fromkeys(root.resolve() for root in (path.parent, Path.cwd()))
     near = [file.parent for root in roots for depth in range(3) for file in root.glob("*/" * depth + RECORD)]
-    if not (path.parent / RUN).exists() and (old := _saved_at(path.parent)):  # Its rows have no ids yet.
-        if peek(source, "confidence") is not None:
-            return old, source.path
+    old = None if (path.parent / RUN).exists() else _saved_at(path.parent)  # Its rows have no ids yet.
+    if old and peek(source, "confidence") is not None:
+        return old, source.path
     if not near or (table := peek(source, ROW_ID)) is None or not ids_in(table):
         return None
     ranks = {

@@ -94,7 +94,7 @@ class Sorter(ABC):
 
     @abstractmethod
     def write_more(self, folder: Path, report: Any) -> Record:
-        """Write the report and this kind's own files. Returns the record with anything to remember of them."""
+        """Write the report and this kind's own files. Returns the record, with what it keeps of them."""
 
     def measured(self) -> tuple[float, float, float] | None:
         """The accuracy on held-out rows, with its 90% interval."""

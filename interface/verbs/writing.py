@@ -45,7 +45,7 @@ def save(sorter: Sorter, out: Destination) -> Outcome:
 
 
 def write_model(sorter: Sorter, folder: Path) -> None:
-    """With what `predict` needs to read the next rows, and what the card says of where the model came from."""
+    """With what `predict` needs to read the next rows, and what the card says of the model's origin."""
     config, settings = sorter.estimator.model_.config, sorter.settings
     if not settings.images and len(sorter.rows):
         config.input_columns = list(settings.text)

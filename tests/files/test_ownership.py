@@ -12,20 +12,18 @@ from contrasort.cli import main
 from contrasort.configuration.errors import InputError
 from contrasort.files.ownership import PREDICTIONS, require_replaceable
 from contrasort.files.tables import RowWriter, Table
-from contrasort.files.workspace import claim_output_folder, fingerprint
+from contrasort.files.workspace import fingerprint
 from contrasort.inference.saving import load_model
+from contrasort.results.writer import Destination, claim_folder
 from contrasort.trainers import train_sccl
 from contrasort.trainers.resumable import ResumableTrainer
 from support.formats import EXPORT
+from support.sheets import snapshot
 from support.tables import save
 from support.tiny import topic_texts
 from support.tiny_images import save_image_encoder, save_image_folder
 
 RELEASED = Path(__file__).parents[1] / "formats" / "v1"
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def put(path, content="mine"):
@@ -111,7 +109,7 @@ def test_a_photo_that_was_put_among_the_links_stops_the_run(tmp_path, capsys):
 
 
 def test_a_file_that_appears_during_the_run_is_not_replaced(tmp_path):
-    claim = claim_output_folder(tmp_path, "a run", overwrite=True, inputs=[], outputs=["report.html"])
+    claim = claim_folder(Destination(tmp_path, overwrite=True), inputs=[], extras=[])
     with pytest.raises(ValueError, match="did not write"), claim as workspace:
         put(workspace.results / "report.html", "new")
         put(tmp_path / "report.html")

@@ -13,7 +13,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.formats import FORMAT_VERSION
 from contrasort.inference.saving import load_model
 from support.formats import answers_of, roughly, train_briefly
-from support.reviews import rewrite_sheet, sheet
+from support.sheets import rewrite_sheet, sheet
 
 SETS = sorted(Path(__file__).parent.glob("v[0-9]*"))
 METHODS = ("sccl", "hgclr", "cc")
@@ -60,6 +60,13 @@ def test_committed_corrections_hold_and_a_committed_sheet_takes_more(folder, tmp
     rewrite_sheet(tmp_path / "old", rows)
     assert main(["edit", str(tmp_path / "old"), "--out", str(tmp_path / "new")]) == 0
     assert sheet(tmp_path / "new")[3]["cluster_name"] == "Mine"
+
+
+@pytest.mark.parametrize("folder", SETS[2:], ids=lambda folder: folder.name)
+def test_a_committed_classifier_holds_its_answers(folder):
+    case = expected(folder, "hgclr")
+    assert load_model(folder / "hgclr").config.num_answers > 1
+    assert case["answers"]["predictions"][1]["label"] == "Corrected"
 
 
 @pytest.mark.parametrize("folder", SETS[1:], ids=lambda folder: folder.name)

@@ -78,6 +78,7 @@ def write(folder, scratch):
     models = {"sccl": with_adapter(texts), "hgclr": with_branch(classifier), "cc": with_adapter(pictures)}
     texts.edit([TEXTS[1], *topic_texts()[0]], move={0: "Corrected"})
     pictures.edit([*coloured_images(2, seed=1, side=12)[0], *coloured_images()[0]], move={1: "Corrected"})
+    classifier.assign([TEXTS[1], *labelled_texts(5)[0]]).learn({0: "Corrected"})
     # The papers' heads and the ResNet have other tensors. Untrained ones pin them down as well.
     models["hgclr-paper"] = HGCLRForHierarchicalClassification.from_backbone(
         text_encoder, taxonomy=PATHS, max_length=32, pooling="mean"

@@ -40,14 +40,6 @@ def test_levels_still_nest_after_an_edit(nested, tmp_path, with_rows):
     assert frame["broad_name"].nunique() < frame["cluster"].nunique() < frame["fine_name"].nunique()
 
 
-def test_levels_that_older_code_has_outdated_are_not_used(nested):
-    clusterer = nested[0].copy()
-    clusterer.report()
-    stale = clusterer.model_.config.levels
-    clusterer.edit(merge=[[0, 1]]).model_.config.levels = stale
-    assert clusterer.to_frame(levels=True).groupby("fine_name")["cluster"].nunique().max() == 1
-
-
 @pytest.mark.parametrize(("families", "kinds", "expected"), [(2, 5, 10), (3, 1, 3)])
 def test_very_few_clusters_are_found_only_if_they_are_all_there_is(families, kinds, expected):
     rng, kind = np.random.default_rng(0), np.repeat(np.arange(families * kinds), 60)

@@ -25,11 +25,9 @@ def test_a_few_corrections_carve_their_topic_out_of_a_cluster_for_unseen_rows_to
     assert ((clusterer.predict(unseen) == 2) == (their_topics == "sky")).mean() > 0.9
 
 
-@pytest.mark.parametrize(
-    ("move", "message"), [({999: 0}, "no row 999"), ({0: 7}, "no cluster 7"), ({0: 0, 120: 1}, "cannot tell")]
-)
+@pytest.mark.parametrize(("move", "message"), [({999: 0}, "no row 999"), ({0: 7}, "no cluster 7")])
 def test_a_move_that_is_refused_leaves_the_model_as_it_was(fitted, move, message):
-    clusterer, texts = fitted[0].copy(), [*fitted[1], fitted[1][0].upper()]
+    clusterer, texts = fitted[0].copy(), fitted[1]
 
     with pytest.raises(InputError, match=message):
         clusterer.edit(texts, move=move)

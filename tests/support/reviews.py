@@ -1,6 +1,5 @@
 """Runs a review in this process, and talks to it as its page does."""
 
-import csv
 import http.client
 import json
 import time
@@ -60,13 +59,3 @@ class Client:
 def reviewing(folder, **options):
     with running(folder, **options) as address:
         yield Client(address)
-
-
-def sheet(folder):
-    with (folder / "assignments.csv").open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def rewrite_sheet(folder, rows):
-    with (folder / "assignments.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])

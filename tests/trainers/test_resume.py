@@ -11,6 +11,7 @@ from contrasort.cli import main
 from contrasort.files.ownership import own_checkpoints
 from contrasort.trainers import train_sccl
 from contrasort.trainers.launch import example
+from support.sheets import FILES
 
 
 def assert_same_weights(first, second):
@@ -97,10 +98,4 @@ def test_the_cluster_command_goes_on_from_its_checkpoint(text_encoder, tmp_path,
         assert main([*command, "--out", str(tmp_path)]) == 130
     assert main([*command, "--out", str(tmp_path)]) == 0
     assert "Resuming from" in capsys.readouterr().err
-    assert sorted(path.name for path in tmp_path.iterdir()) == [
-        ".record.json",
-        "assignments.csv",
-        "clusters.csv",
-        "model",
-        "report.html",
-    ]
+    assert sorted(path.name for path in tmp_path.iterdir()) == FILES

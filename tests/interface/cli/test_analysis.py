@@ -11,6 +11,7 @@ import pytest
 
 from contrasort.cli import main
 from support.chat import LoopbackChat
+from support.sheets import as_predicted
 from support.tables import save
 from support.tiny import TOPICS, topic_texts
 from support.tiny_taxonomy import labelled_texts
@@ -107,7 +108,7 @@ def test_the_sheet_marks_copies_and_has_what_the_saved_model_predicts(analysed, 
         )
         == 0
     )
-    assert rows_of(tmp_path / "p.csv") == sheet
+    assert rows_of(tmp_path / "p.csv") == as_predicted(sheet)
     assert all(row["cluster"] != row["cluster_2"] for row in sheet[:-1])
 
 
@@ -200,7 +201,7 @@ def test_each_sentence_is_sorted_and_counted_through_edit_and_predict(text_encod
     assert run("cluster", out / "assignments.csv", "--per", "clause", "--out", tmp_path / "again") == 2
     assert run("edit", out, "--merge", "0,1", "--out", tmp_path / "new") == 0
     assert run("predict", tmp_path / "new", source, "--out", tmp_path / "p.csv") == 0
-    assert rows_of(tmp_path / "p.csv") == rows_of(tmp_path / "new" / "assignments.csv")
+    assert rows_of(tmp_path / "p.csv") == as_predicted(rows_of(tmp_path / "new" / "assignments.csv"))
 
 
 def test_an_endpoint_names_and_describes_and_a_new_name_keeps_the_description(
@@ -259,7 +260,7 @@ def test_a_text_column_with_one_of_our_names_survives_an_edit(text_encoder, tmp_
     assert run("cluster", source, "--levels", "--encoder", text_encoder, "--out", tmp_path / "a") == 0
     assert run("edit", tmp_path / "a", "--rename", "0=Mine", "--out", tmp_path / "b") == 0
     assert run("predict", tmp_path / "b", source, "--levels", "--out", tmp_path / "p.csv") == 0
-    assert rows_of(tmp_path / "p.csv") == rows_of(tmp_path / "b" / "assignments.csv")
+    assert rows_of(tmp_path / "p.csv") == as_predicted(rows_of(tmp_path / "b" / "assignments.csv"))
 
 
 def test_vectors_that_may_not_be_the_rows_own_are_pointed_out(tmp_path, capsys):

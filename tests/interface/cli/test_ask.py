@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 
 import pandas as pd
 import pytest
@@ -8,8 +7,7 @@ from transformers import AutoModel
 
 from contrasort import HierarchicalClassifier, InputError
 from contrasort.cli import main
-from contrasort.configuration.taxonomy import Taxonomy
-from contrasort.estimators.sorted_folder import SortedFolder
+from support.sheets import change, sheet
 from support.tiny import TOPICS
 from support.tiny_taxonomy import LABELS, labelled_texts
 
@@ -88,7 +86,7 @@ def test_descriptions_sort_a_sheet_without_labels(tmp_path, source, run, capsys)
     assert run("train", source, "--taxonomy", taxonomy, "--out", out) == 0
     assert "Without labels" in capsys.readouterr().out
     rows = read(out / "assignments.csv")
-    assert list(rows[0]) == ["id", "body", "label", "confidence"]
+    assert list(rows[0]) == ["id", "body", "label", "confidence", "your_answer", "row_id"]
     assert share_right([row["label"] for row in rows]) > 0.95
     assert run("ask", source, "--taxonomy", taxonomy, "--rows", 4, "--out", tmp_path / "ask.xlsx") == 0
     asked = pd.read_excel(tmp_path / "ask.xlsx", engine="openpyxl").assign(true=TRUTH).dropna(subset="ask")
@@ -179,7 +177,7 @@ def test_a_few_rows_with_several_labels_teach_several(text_encoder):
 
 
 @pytest.mark.parametrize("columns", [["label"], ["top", "below"]])
-def test_a_sorted_folder_takes_more_labels_and_new_categories(tmp_path, run, columns):
+def test_a_label_typed_in_the_users_own_columns_is_an_answer(tmp_path, run, columns):
     paths = [("all", label.split(" > ")[-1]) if row < 12 else () for row, label in enumerate(TRUTH)]
     cells = [["/".join(path)] if len(columns) == 1 else path or ("", "") for path in paths]
     source = write(
@@ -187,56 +185,13 @@ def test_a_sorted_folder_takes_more_labels_and_new_categories(tmp_path, run, col
     )
     flags = ["--level-separator", "/"] * (len(columns) == 1)
     assert run("train", source, "--labels", ",".join(columns), *flags, "--out", tmp_path / "a") == 0
-    folder = SortedFolder.open(tmp_path / "a")
-    assert (folder.texts, folder.labels) == (TEXTS, [[path] if path else [] for path in paths])
-    assert folder.report().sorted_rows["all",] == len(TEXTS)
-    advice = folder.tutor().advise(folder.labels, folder.taxonomy, count=200, skip=[20])
-    assert sorted(advice.asked) == [row for row in range(12, len(TEXTS)) if row != 20]
-    assert advice.likeliest(20, 2)[0][0] == ("all", TRUTH[20].split(" > ")[-1])
+    assert [row["your_answer"] for row in sheet(tmp_path / "a")] == [" > ".join(path) for path in paths]
 
-    labels = [*folder.labels[:-1], [("new", "one")]]
-    (tmp_path / "b").mkdir()
-    folder.write(tmp_path / "b", labels, Taxonomy([*folder.taxonomy.nodes, ("new", "one")]))
-    assert SortedFolder.open(tmp_path / "b").labels == labels
-    assert ["new", "one"] in json.loads((tmp_path / "b/model/config.json").read_text())["taxonomy"]
+    change(tmp_path / "a", {20: {"input_label": "new/one"} if flags else {"top": "new", "below": "one"}})
+    assert main(["edit", str(tmp_path / "a")]) == 0
 
-
-@pytest.fixture
-def taught(tmp_path, source, run):
-    """A folder that `train` wrote from eight answers."""
-    assert run("ask", source, "--rows", 8, "--out", tmp_path / "1.csv") == 0
-    answer(tmp_path / "1.csv")
-    assert run("train", tmp_path / "1.csv", "--out", tmp_path / "taught") == 0
-    return tmp_path / "taught"
-
-
-@pytest.mark.parametrize("copied", [False, True])
-def test_a_models_own_labels_are_never_taken_for_answers(taught, tmp_path, run, capsys, copied):
-    sheet = taught / "assignments.csv"
-    sheet = shutil.copy(sheet, tmp_path / "copy.csv") if copied else sheet
-    capsys.readouterr()
-
-    assert run("train", sheet, "--out", tmp_path / "again") == 0
-    assert "8 rows are labelled, and 112 unlabelled" in capsys.readouterr().err
-    assert run("ask", sheet, "--rows", 5, "--out", tmp_path / "2.csv") == 0
-    assert "--labels input_label" in capsys.readouterr().out
-    assert sum(bool(row["input_label"]) for row in read(tmp_path / "2.csv")) == 8
-
-
-def test_a_corrected_label_is_an_answer_and_outlives_overwriting(taught, tmp_path, run, capsys):
-    rows = read(taught / "assignments.csv")[::-1]
-    row = next(at for at, own in enumerate(rows) if not own["input_label"])
-    rows[row]["label"] = "things > toys"
-    changed = write(taught / "assignments.csv", list(rows[0]), [own.values() for own in rows]).read_bytes()
-
-    assert run("train", taught / "assignments.csv", "--out", tmp_path / "again") == 0
-    given = [own["input_label"] for own in read(tmp_path / "again" / "assignments.csv")]
-    assert given[row] == "things > toys" and sum(map(bool, given)) == 9
-
-    for _ in range(2):
-        assert run("train", tmp_path / "1.csv", "--out", taught, "--overwrite") == 0
-    assert [path.read_bytes() for path in taught.glob("*earlier*")] == [changed]
-    assert "it is kept as" in capsys.readouterr().err
+    assert sheet(tmp_path / "a")[20]["label"] == sheet(tmp_path / "a")[20]["your_answer"] == "new > one"
+    assert ["new", "one"] in json.loads((tmp_path / "a/model/config.json").read_text())["taxonomy"]
 
 
 def test_a_users_own_ask_and_suggestion_columns_are_kept(tmp_path, run):
@@ -259,4 +214,20 @@ def test_unused_labels_a_typo_and_an_answer_typed_over_a_suggestion_are_told(tmp
     assert "add --labels Label" in capsys.readouterr().err
     assert run("ask", source, "--labels", "Label", "--out", tmp_path / "1.csv") == 0
     assert "'wheather' beside 'weather'" in capsys.readouterr().err
-    assert run("ask", source, "--labels", "Label", "--out", tmp_path / "1.csv") == 2
+    rows = read(tmp_path / "1.csv")
+    next(row for row in rows if row["ask"])["suggestion"] = "mine"
+    write(tmp_path / "1.csv", list(rows[0]), [row.values() for row in rows])
+    assert run("train", tmp_path / "1.csv", "--labels", "Label", "--out", tmp_path / "2") == 2
+    assert "If it is your answer, copy it to `Label`" in capsys.readouterr().err
+
+
+def test_ok_confirms_a_suggestion(tmp_path, source, run):
+    (tmp_path / "tree.txt").write_text("\n".join(LABELS.values()))
+    path = tmp_path / "1.csv"
+    assert run("ask", source, "--taxonomy", tmp_path / "tree.txt", "--out", path) == 0
+    rows = [row | {"label": "OK" * bool(row["ask"])} for row in read(path)]
+    write(path, list(rows[0]), [row.values() for row in rows])
+
+    assert run("train", path, "--taxonomy", tmp_path / "tree.txt", "--out", tmp_path / "out") == 0
+
+    assert [row["your_answer"] for row in sheet(tmp_path / "out")] == [row["suggestion"] for row in rows]

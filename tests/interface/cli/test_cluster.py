@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from contrasort.cli import main
 from support.isolated import run_without_contrasort
+from support.sheets import FILES, as_predicted
 from support.tiny import topic_texts
 
 
@@ -51,14 +52,8 @@ def results(cluster, tmp_path_factory):
 
 
 def test_cluster_writes_every_row_a_report_and_a_model(results):
-    assert sorted(path.name for path in results.iterdir()) == [
-        ".record.json",
-        "assignments.csv",
-        "clusters.csv",
-        "model",
-        "report.html",
-    ]
-    rows = read(results / "assignments.csv")
+    assert sorted(path.name for path in results.iterdir()) == FILES
+    rows = as_predicted(read(results / "assignments.csv"))
     assert list(rows[0]) == ["id", "body", "topic", "input_cluster", "cluster", "cluster_name", "confidence"]
     assert [row["id"] for row in rows] == [f"{index:03}" for index in range(121)]
     assert (rows[-1]["cluster"], rows[-1]["input_cluster"], rows[0]["input_cluster"]) == ("-1", "'=1+1", "NA")
@@ -68,7 +63,9 @@ def test_cluster_writes_every_row_a_report_and_a_model(results):
 def test_predict_repeats_the_assignments_in_blocks(results, tickets, tmp_path, monkeypatch):
     monkeypatch.setattr("contrasort.cli.predict._BLOCK_ROWS", 50)
     assert main(["predict", str(results / "model"), str(tickets), "--out", str(tmp_path / "again.csv")]) == 0
-    for again, first in zip(read(tmp_path / "again.csv"), read(results / "assignments.csv"), strict=True):
+    for again, first in zip(
+        read(tmp_path / "again.csv"), as_predicted(read(results / "assignments.csv")), strict=True
+    ):
         assert float(again.pop("confidence")) == pytest.approx(float(first.pop("confidence")), abs=0.0011)
         assert again == first
 

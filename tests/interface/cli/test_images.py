@@ -15,6 +15,7 @@ from contrasort.cli import main
 from contrasort.files.images import holds_images, read_images
 from contrasort.modeling.image_decoding import decode_image
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
+from support.sheets import as_predicted
 from support.tiny_images import coloured_images, encoded, png_header
 
 
@@ -59,7 +60,7 @@ def test_a_messy_folder_is_sorted_and_predicted_alike(photos, image_encoder, tmp
     ]
 
     assert contrasort(*command, "--links") == 0
-    rows = rows_of(out / "assignments.csv")
+    rows = as_predicted(rows_of(out / "assignments.csv"))
     failed = {row["path"]: row["reason"] for row in rows if row["cluster"] == "-1"}
     assert list(rows[0]) == ["path", "cluster", "cluster_name", "confidence", "reason"]
     assert len(rows) == 39
@@ -77,7 +78,7 @@ def test_a_messy_folder_is_sorted_and_predicted_alike(photos, image_encoder, tmp
 
     assert contrasort(*command, "--overwrite") == 0
     assert "Found 36 of 38 embeddings in the cache" in capsys.readouterr().err
-    assert rows_of(out / "assignments.csv") == rows
+    assert as_predicted(rows_of(out / "assignments.csv")) == rows
     assert not (out / "clusters").exists()
     assert contents(photos) == before
 

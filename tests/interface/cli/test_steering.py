@@ -66,7 +66,9 @@ def test_an_edit_rewrites_the_assignments_beside_the_model_cell_for_cell(cluster
     assert run("edit", clustered / "model", "--out", tmp_path, "--rename", "0==SUM(A1)") == 0
 
     before, after = rows_of(clustered / "assignments.csv"), rows_of(tmp_path / "assignments.csv")
-    assert after == [row | {"cluster_name": "'=SUM(A1)"} if row["cluster"] == "0" else row for row in before]
+    for row in (row for row in before if row["cluster"] == "0"):
+        row |= {"cluster_name": "'=SUM(A1)", "your_answer": row["your_answer"] and "'=SUM(A1)"}
+    assert after == before
 
 
 def test_a_bare_model_is_merged_without_rows_and_loses_its_old_scores(clustered, tmp_path, capsys):
@@ -85,7 +87,6 @@ def test_a_bare_model_is_merged_without_rows_and_loses_its_old_scores(clustered,
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("edit {0} --out {0} --overwrite --merge 0,1", "would replace the input"),
         ("edit {0} --out {0}/model/inner --merge 0,1", "inside the model"),
         ("edit {0} --out {1} --merge 0,9", "no cluster 9"),
         ("edit {0} --out {1} --rename 0=a --rename 0=b", "renamed twice"),

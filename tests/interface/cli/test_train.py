@@ -10,6 +10,7 @@ from contrasort.cli import main
 from contrasort.files.ownership import own_checkpoints
 from contrasort.trainers import train_hgclr
 from contrasort.trainers.resumable import ResumableTrainer
+from support.sheets import FILES
 from support.tiny_taxonomy import LABELS, labelled_texts
 
 
@@ -43,12 +44,7 @@ def test_train_then_predict_gives_paths_alternatives_and_back_off(tmp_path, text
     found = list(csv.DictReader(answers.read_text(encoding="utf-8-sig").splitlines()))
     assert list(found[0]) == ["input_label", "body", "label", "confidence", "label_2", "confidence_2"]
     assert [row["label"] for row in found] == [LABELS["fruit"], "", "things"]
-    assert sorted(path.name for path in out.iterdir()) == [
-        ".record.json",
-        "assignments.csv",
-        "model",
-        "report.html",
-    ]
+    assert sorted(path.name for path in out.iterdir()) == [name for name in FILES if name != "clusters.csv"]
 
 
 @pytest.mark.parametrize(

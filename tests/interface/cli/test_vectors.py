@@ -11,7 +11,6 @@ import torch
 from contrasort import HierarchicalClassifier, InputError, TextClusterer
 from contrasort.algorithms.metrics import clustering_scores
 from contrasort.cli import main
-from contrasort.estimators.sorted_folder import SortedFolder
 from support.isolated import run_without_contrasort
 from support.tiny import TOPICS, topic_texts
 
@@ -145,9 +144,10 @@ def test_a_taxonomy_is_trained_and_reopened(files, monkeypatch):
     monkeypatch.setattr("contrasort.cli.predict._BLOCK_ROWS", 30)
     assert main(["predict", "out", "rows.csv", "--vectors", "new.npy", "--out", "new.csv"]) == 0
     assert sheet("new.csv")["label"].tolist() == sheet("out/assignments.csv")["label"].tolist() == TRUTH
-    folder = SortedFolder.open("out")
-    assert (np.stack([text.vector for text in folder.texts]) == VECTORS).all()
-    assert len(folder.tutor().pool) == len(TRUTH)
+    rows = sheet("out/assignments.csv")
+    rows.assign(your_answer=["odd one", *rows["your_answer"][1:]]).to_csv("out/assignments.csv", index=False)
+    assert main(["edit", "out"]) == 0
+    assert sheet("out/assignments.csv")["label"][0] == "odd one"
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def test_a_mislabelled_row_is_doubted_and_a_blank_one_is_counted(make, caplog):
     texts, labels = labelled_texts()
     classifier = make().fit([*texts, "apple plum melon peach mango pear", None], [*labels, "sport", "sport"])
 
-    assert [suspect.place for suspect in classifier._run.suspects] == ["item 120 of the training rows"]
+    assert [suspect.place for suspect in classifier.evaluation_.suspects] == ["item 120 of the training rows"]
     assert "Left out 1 training rows that have no text; the first is item 121" in caplog.text
 
 
@@ -138,8 +138,10 @@ def test_paper_learns_and_keeps_the_plain_threshold(make):
 
     assert classifier.score(*NEW) > 0.8
     assert classifier.model_.config.decoding == "threshold"
-    assert classifier._run.history[0]["kept_share"] == pytest.approx(0.5, abs=0.1)
-    assert "".join(token for token, _ in classifier._run.kept_tokens[0]) in classifier._run.validation.texts
+    assert classifier.evaluation_.history[0]["kept_share"] == pytest.approx(0.5, abs=0.1)
+    assert (
+        "".join(token for token, _ in classifier.evaluation_.kept_tokens[0]) in classifier.evaluation_.texts
+    )
 
 
 def test_paper_on_few_rows_starts_each_node_at_its_base_rate(make):

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from contrasort.report.notebook import InlineClusterReport, InlineTaxonomyReport
 from contrasort.report.similarity import encode
 from support.findings import finding
 from support.pages import IN_SIGHT, cards, chips, downloaded, legend, listed, saved, status
@@ -124,7 +125,11 @@ def test_the_sizes_and_the_map_save_as_svg(open_report):
 
 
 @pytest.mark.parametrize(
-    ("report", "query"), [(cluster_report(title='"></iframe>&amp;'), "119"), (taxonomy_report(), "wok")]
+    ("report", "query"),
+    [
+        (InlineClusterReport(**vars(cluster_report(title='"></iframe>&amp;'))), "119"),
+        (InlineTaxonomyReport(**vars(taxonomy_report())), "wok"),
+    ],
 )
 def test_a_report_works_inside_a_notebook(browser, tmp_path, report, query):
     notebook, errors = tmp_path / "notebook.html", []

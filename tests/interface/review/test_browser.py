@@ -11,7 +11,8 @@ from contrasort.estimators.clustering import Clusterer
 from support.findings import finding
 from support.pages import chips, legend
 from support.reports import with_everything
-from support.reviews import MARKUP, reviewing, sheet
+from support.reviews import MARKUP, reviewing
+from support.sheets import sheet
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
@@ -85,7 +86,7 @@ def test_a_taxonomy_by_keyboard(taxonomy, visit):
         says(page, "sea 1", "#tree")
         says(page, "19 of 60 labelled", "#progress")
     assert {
-        row: own["category"] for row, own in enumerate(sheet(taxonomy)) if row > 15 and own["category"]
+        row: own["your_answer"] for row, own in enumerate(sheet(taxonomy)) if row > 15 and own["your_answer"]
     } == given
 
 
@@ -233,4 +234,4 @@ def test_a_killed_server_loses_nothing_that_the_page_showed_as_taken(taxonomy, v
         says(page, "Took up 3 unsaved answers")
         page.click("#save")
         says(page, "Saved the model")
-    assert {row: sheet(taxonomy)[row]["category"] for row in given} == given
+    assert {row: sheet(taxonomy)[row]["your_answer"] for row in given} == given

@@ -7,7 +7,8 @@ from contrasort import InputError, TextClusterer
 from contrasort.cli import main
 from contrasort.review import clusters as cluster_review
 from support.reports import embedded_data
-from support.reviews import reviewing, rewrite_sheet, sheet
+from support.reviews import reviewing
+from support.sheets import FILES, rewrite_sheet, sheet
 
 RELEASED = Path(__file__).parents[2] / "formats" / "v1"
 
@@ -39,13 +40,7 @@ def test_what_the_page_shows_is_what_save_writes_and_the_model_predicts(clusters
     assert TextClusterer.from_pretrained(clusters / "model").predict_columns(texts)["cluster_name"] == shown
     assert "Ripe" in embedded_data(clusters / "report.html")["names"]
     assert "Clusters in rows.csv" in (clusters / "report.html").read_text(encoding="utf-8")
-    assert {path.name for path in clusters.iterdir()} == {
-        ".record.json",
-        "assignments.csv",
-        "clusters.csv",
-        "model",
-        "report.html",
-    }
+    assert {path.name for path in clusters.iterdir()} == {*FILES, "history"}
 
 
 def test_undo_goes_back_exactly_and_no_action_lays_out_the_map_again(clusters, monkeypatch):

@@ -7,18 +7,25 @@ import pytest
 
 from contrasort import InputError
 from contrasort.files.ownership import JOURNAL
-from contrasort.review.journal import Journal
-from support.reviews import reviewing, sheet
+from contrasort.files.tables import Table
+from contrasort.results.journal import Journal
+from contrasort.results.rows import Rows
+from support.reviews import reviewing
+from support.sheets import sheet
 
 ITEMS = ["a", "b", "c"]
 
 
+def journal_of(folder, items=ITEMS):
+    return Journal(folder, Rows(Table(["text"], [[item] for item in items]), items, items), {}, {})
+
+
 def rows_in(folder, items=ITEMS):
-    return [entry["rows"] for entry in Journal(folder, items).entries]
+    return [entry["rows"] for entry in journal_of(folder, items).entries]
 
 
 def filled(folder):
-    journal = Journal(folder, ITEMS)
+    journal = journal_of(folder)
     for row in range(3):
         journal.add({"do": "skip", "rows": [row]})
     return journal
@@ -29,7 +36,7 @@ def test_a_line_torn_anywhere_costs_only_itself(tmp_path):
     whole = (tmp_path / JOURNAL).read_bytes()
     for length in range(whole[:-1].rindex(b"\n") + 1, len(whole), 7):
         (tmp_path / JOURNAL).write_bytes(whole[:length])
-        Journal(tmp_path, ITEMS).add({"do": "skip", "rows": [0, 2]})
+        journal_of(tmp_path).add({"do": "skip", "rows": [0, 2]})
         assert rows_in(tmp_path) == [[0], [1], [0, 2]]
 
 
@@ -49,7 +56,7 @@ def test_rows_are_found_again_in_a_sheet_that_was_sorted_or_cut(tmp_path, caplog
 def test_another_file_of_that_name_is_left_alone(tmp_path):
     (tmp_path / JOURNAL).write_text("my notes")
     with pytest.raises(InputError, match="Move it away"):
-        Journal(tmp_path, ITEMS)
+        journal_of(tmp_path)
     assert (tmp_path / JOURNAL).read_text() == "my notes"
 
 
@@ -64,7 +71,7 @@ def test_an_answer_that_does_not_reach_the_disk_is_not_taken(clusters, monkeypat
             for path in ("/answer", "/save"):
                 status, reply = client.send("POST", path, {"do": "split", "cluster": "fruit"})
                 assert status == 500 and "No space left" in reply["error"]
-        assert client.settled()["answers"] == len(Journal(clusters, []).entries) == 1
+        assert client.settled()["answers"] == len(journal_of(clusters).entries) == 1
         client.post("/save")
 
 
@@ -87,7 +94,7 @@ def test_a_kill_at_any_step_of_save_neither_loses_an_answer_nor_repeats_it(clust
             for name in ("replace", "rename"):
                 patch.setattr(Path, name, watched(getattr(Path, name)))
             patch.setattr(
-                "contrasort.files.workspace.keep_added_files",
+                "contrasort.results.writer.keep_added_files",
                 lambda *folders: moments.append(shutil.copytree(clusters, tmp_path / "killed early")),
             )
             client.post("/save")
@@ -101,14 +108,19 @@ def test_a_kill_at_any_step_of_save_neither_loses_an_answer_nor_repeats_it(clust
         assert ([row["cluster_name"] for row in sheet(folder)] == shown) == (folder is not moments[0])
 
 
-def test_a_save_that_fails_halfway_takes_no_answer_until_a_restart_has_finished_it(clusters, monkeypatch):
-    def refuse(*folders):
-        raise PermissionError(errno.EACCES, "Permission denied")
+def test_a_save_that_fails_halfway_changes_nothing_and_can_be_repeated(clusters, monkeypatch):
+    before, move = sheet(clusters), Path.replace
+
+    def refuse(source, target):
+        if source == clusters / "model":
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return move(source, target)
 
     with reviewing(clusters) as client:
         client.answer("rename", cluster="sky", to="Weather")
-        monkeypatch.setattr("contrasort.files.workspace.replace_folder", refuse)
-        assert client.send("POST", "/save")[0] == 500
-        assert "cut short" in client.send("POST", "/answer", {"do": "split", "cluster": "fruit"})[1]["error"]
-    with reviewing(clusters) as client:
-        assert "Weather" in client.names() and not client.settled()["unsaved"]
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", refuse)
+            assert "cannot be replaced" in client.send("POST", "/save")[1]["error"]
+        assert sheet(clusters) == before
+        client.post("/save")
+    assert "Weather" in {row["cluster_name"] for row in sheet(clusters)}

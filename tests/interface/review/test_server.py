@@ -103,7 +103,7 @@ def test_what_cannot_be_served_gets_one_message_before_any_work(
         return errors
 
     with reviewing(clusters):
-        monkeypatch.setattr("contrasort.cli.saved_clusters.SavedClusters.load", None)
+        monkeypatch.setattr("contrasort.verbs.saved.Saved.load", None)
         assert "already under review" in refused(clusters)
     assert "is in use" in refused(clusters, "--port", str(client.parts.port))
     assert "needs no input" in refused(clusters, "--input", str(tmp_path))
@@ -112,12 +112,6 @@ def test_what_cannot_be_served_gets_one_message_before_any_work(
     (clusters / "assignments.csv").unlink()
     assert "no assignments.csv" in refused(clusters)
     assert not list(tmp_path.rglob("*.lock"))
-
-
-def test_a_taxonomy_without_its_rows_is_refused(taxonomy, capsys):
-    (taxonomy / ".record.json").unlink()
-    assert main(["review", str(taxonomy), "--no-browser"]) == 2
-    assert "Run that again" in capsys.readouterr().err
 
 
 def test_in_python_it_prints_and_opens_the_address_until_interrupted(clusters, capsys, caplog, monkeypatch):

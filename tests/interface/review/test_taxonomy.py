@@ -3,7 +3,8 @@ import threading
 from contrasort import HierarchicalClassifier
 from contrasort.review.taxonomy import ANSWERS_A_LESSON
 from contrasort.trainers.teaching.tutor import Tutor
-from support.reviews import reviewing, sheet
+from support.reviews import reviewing
+from support.sheets import sheet
 
 
 def asked(client):
@@ -20,7 +21,7 @@ def test_answers_and_new_categories_reach_the_sheet_and_the_model_over_two_saves
         assert (state["labelled"], state["answers"], state["unsaved"]) == (18, 0, False)
         assert client.settled()["estimate"]["low"] <= state["estimate"]["high"]
 
-    assert {row: sheet(taxonomy)[row]["category"] for row in given} == given
+    assert {row: sheet(taxonomy)[row]["your_answer"] for row in given} == given
     assert "things > toys" in HierarchicalClassifier.from_pretrained(taxonomy / "model").classes_
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from contrasort import InputError, TextClusterer
-from contrasort.cli.inputs import read_names
+from contrasort.files.names import read_names
 from contrasort.trainers.clustering.seeds import read_seeds
 from support.tiny import topic_texts
 

@@ -1,0 +1,54 @@
+"""How every route normalises a text. It travels with a saved model, for its pipeline."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from .errors import InputError
+
+# Terminal colour codes, control characters other than white space, invisible marks, lone surrogates.
+# Joiners (U+200C, U+200D) stay: Persian and Indic spelling depends on them.
+_INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]"
+)
+
+
+def is_missing(value: object) -> bool:
+    """Whether `value` is None, NaN, or pandas' NA or NaT."""
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return getattr(value, "ndim", 0) == 0 and bool(value != value)
+
+
+def clean_text(value: object) -> str:
+    """Return `value` as NFC text with single spaces and no invisible marks. None and NaN give ""."""
+    if hasattr(value, "vector") and isinstance(value, str):  # An `OwnVector`, which was cleaned before.
+        return value
+    if not isinstance(value, str):
+        if is_missing(value):
+            return ""
+        value = value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", value)).split())
+
+
+def require_column(items: Any) -> None:
+    """Refuse a table. Looping over one gives its columns' names, or records."""
+    if isinstance(items, Mapping) or hasattr(items, "columns") or hasattr(items, "column_names"):
+        raise InputError(
+            f"Expected a list or a column, got a whole {type(items).__name__}. Pass the column that holds "
+            'the items, such as rows["text"].'
+        )
+
+
+def clean_texts(items: Any) -> list[str]:
+    """`clean_text` for each item of a list or a column."""
+    require_column(items)
+    texts: list[str] = []
+    for item in items.to_pylist() if hasattr(items, "to_pylist") else items:
+        if isinstance(item, Mapping | list | tuple) or getattr(item, "ndim", 0) > 0:
+            raise InputError(
+                f"Expected texts, but item {len(texts)} is a {type(item).__name__}. Give strings."
+            )
+        texts.append(clean_text(item))
+    return texts
