@@ -10,8 +10,11 @@ from contrasort.algorithms.teaching import MOST_ANSWERS, kernel_ridge
 
 _PENALTY = 0.25
 # A row follows if the answers' pull, times this gain, passes its own cluster's lead by the margin.
-_GAIN, _MARGIN = 3.5, 0.1
-_CENTRE_WEIGHT = 3.0
+_GAIN, _MARGIN = 60.0, 0.3
+_CENTRE_WEIGHT = 5.0
+# A large cluster resists more: the pull is divided by the root of its size, kept within these bounds.
+_SIZES = (25, 500)
+_NEAREST = 3
 _KEEPERS = 3000
 _CORRECTED_WEIGHT = 3.0
 # How much a cluster's scores may change, as a multiple of the usual lead of an item's best score.
@@ -57,17 +60,32 @@ def followers(
         fresh: Whether each answer is yet to be learnt. The others only hold their neighbours in place.
     """
     every, clusters = np.arange(len(pool)), chances.argmax(axis=1)
+    corrected, likeness = fresh & (clusters[rows] != answers), pool.likeness(every, rows)
     clusters[rows] = answers
     errors = ((answers[:, None] == np.arange(chances.shape[1])) - chances[rows]) * fresh[:, None]
-    pull = kernel_ridge(pool.likeness(every, rows) ** 2, rows, errors, penalty=_PENALTY)[0]
+    pull = kernel_ridge(likeness**2, rows, errors, penalty=_PENALTY)[0]
     cosines = pool.plain @ unit(membership(clusters, chances.shape[1]) @ pool.plain).T
 
     def over_own(values: np.ndarray) -> np.ndarray:
         return values - values[every, clusters][:, None]
 
-    gains = _GAIN * over_own(pull) * np.exp(_CENTRE_WEIGHT * over_own(cosines)) + over_own(chances)
+    gain = _GAIN / np.sqrt(np.bincount(clusters).clip(*_SIZES))[clusters, None]
+    gain *= (1 - _thoroughness(likeness, rows, np.flatnonzero(corrected))) ** 2
+    gains = gain * over_own(pull) * np.exp(_CENTRE_WEIGHT * over_own(cosines)) + over_own(chances)
     gains[pull <= 0] = gains[rows] = 0
     return np.where(gains.max(axis=1) > _MARGIN, gains.argmax(axis=1), clusters)
+
+
+def _thoroughness(likeness: np.ndarray, rows: np.ndarray, corrected: np.ndarray) -> float:
+    """The share of the corrected rows' nearest neighbours that have an answer too.
+
+    Where it is high, the person has gone through the similar rows, and those that are left were right.
+    """
+    if not len(corrected) or len(likeness) <= _NEAREST:
+        return 0.0
+    others = likeness[:, corrected]
+    others[rows[corrected], np.arange(len(corrected))] = 0
+    return float(np.isin(np.argpartition(-others, _NEAREST, axis=0)[:_NEAREST], rows).mean())
 
 
 def _distil_moves(

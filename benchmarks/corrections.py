@@ -16,7 +16,7 @@ from contrasort.algorithms.spelling import spell_out
 from contrasort.estimators.text import TextClusterer
 
 COSINE_ROW = "cosine to the names"
-_CORRECTED = 20
+_CORRECTED, _DRAWS = 20, 5
 
 
 def matched_clusters(truth: np.ndarray, clusters: np.ndarray) -> np.ndarray:
@@ -31,22 +31,30 @@ def matched_clusters(truth: np.ndarray, clusters: np.ndarray) -> np.ndarray:
 def _moves(plan: Plan, name: str, seed: int) -> Iterator[Row]:
     rows, truth = (np.array(column) for column in texts.load(plan, name))
     clusterer = TextClusterer(len(set(truth)), preset="fast", random_state=seed).fit(rows)
+    generator = np.random.default_rng(seed)
+    for _ in range(1 if plan.quick else _DRAWS):
+        yield {"dataset": name, "seed": seed, **_corrected(clusterer.copy(), rows, truth, generator)}
+
+
+def _corrected(
+    clusterer: TextClusterer, rows: np.ndarray, truth: np.ndarray, generator: np.random.Generator
+) -> Row:
     before = clusterer.labels_
     right, item_of_row = matched_clusters(truth, before), clusterer._result.inputs.item_of_row
-    wrong = np.random.default_rng(seed).permutation(np.flatnonzero((right != before) & (right >= 0)))
+    wrong = generator.permutation(np.flatnonzero((right != before) & (right >= 0)))
     chosen = wrong[np.sort(np.unique(item_of_row[wrong], return_index=True)[1])][:_CORRECTED]
     names = clusterer.cluster_names_
     clusterer.edit(move={int(row): int(right[row]) for row in chosen})
-    ids = {clusterer.renamed_.get(name, name): key for key, name in enumerate(names)}
-    earlier_id = np.array([ids[name] for name in clusterer.cluster_names_])  # An emptied cluster has gone.
+    # A cluster that was emptied has gone, and its name leads to the cluster that took its rows.
+    ids = {new: names.index(old) for old, new in clusterer.renamed_.items()}
+    ids |= {name: key for key, name in enumerate(names) if name not in clusterer.renamed_}
+    earlier_id = np.array([ids[name] for name in clusterer.cluster_names_])
     after = earlier_id[clusterer.labels_]
     with tempfile.TemporaryDirectory() as folder:
         clusterer.save_pretrained(folder)
         kept = earlier_id[TextClusterer.from_pretrained(folder).predict(rows[chosen])] == right[chosen]
     others = ~np.isin(item_of_row, item_of_row[chosen])
-    yield {
-        "dataset": name,
-        "seed": seed,
+    return {
         "corrected": len(chosen),
         "kept": int(kept.sum()),
         "old_rows_kept": float((after == before)[others].mean()),
@@ -84,7 +92,7 @@ def _sets(plan: Plan) -> list[str]:
 
 
 def moves(plan: Plan) -> Iterator[Row]:
-    """Twenty random wrong rows are moved to the cluster that is matched with their class."""
+    """Twenty random wrong rows are moved to the cluster that is matched with their class, in five draws."""
     for seed, name in product(plan.seeds, _sets(plan)):
         yield from plan.step(_moves, name, seed)
 

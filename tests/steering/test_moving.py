@@ -4,8 +4,9 @@ import torch
 from scipy.special import expit
 
 from contrasort import InputError, TextClusterer
-from contrasort.algorithms.following import fit_change
+from contrasort.algorithms.following import fit_change, followers
 from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.pool import Pool
 from contrasort.trainers.clustering.corrections import given_clusters, with_corrections
 from support.tiny import topic_texts
 
@@ -33,6 +34,20 @@ def test_a_move_that_is_refused_leaves_the_model_as_it_was(fitted, move, message
         clusterer.edit(texts, move=move)
 
     assert clusterer.predict_columns(texts) == fitted[0].predict_columns(texts)
+
+
+@pytest.mark.parametrize("answered", [4, 40])
+def test_a_few_corrections_speak_for_their_kind_and_a_thorough_pass_for_no_more(answered):
+    """Cluster 0 holds 40 rows that belong in cluster 1, and 160 similar ones that do not."""
+    generator, kind = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [40, 160, 100, 100])
+    means = np.array([[1, 0.6, 0, 0.5], [1, 0, 0, -0.2], [0.4, 1, 0, 0.5], [0, 0, 1, 0]])
+    vectors = np.pad(means, ((0, 0), (0, 28)))[kind] + 0.08 * generator.normal(size=(400, 32))
+    before, rows = np.maximum(kind - 1, 0), np.arange(answered)
+    pool, chances = Pool(vectors.astype(np.float32), None), np.eye(3)[before]
+
+    after = followers(pool, chances, rows, np.ones(answered, int), fresh=np.ones(answered, bool))
+
+    assert (after[kind == 0] == 1).mean() > 0.9 and (after == before)[kind > 0].all()
 
 
 def test_the_change_is_the_minimum_of_its_cost():

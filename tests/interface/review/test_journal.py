@@ -104,8 +104,10 @@ def test_a_kill_at_any_step_of_save_neither_loses_an_answer_nor_repeats_it(clust
         with reviewing(folder) as client:
             assert client.names() == shown
             assert client.settled()["answers"] == (folder is moments[0])
+            assert ([row["cluster_name"] for row in sheet(folder)] == shown) == (folder is not moments[0])
+            if folder is moments[0]:
+                client.post("/save")
         assert not [*folder.glob(".unfinished"), *folder.glob("*.partial")]
-        assert ([row["cluster_name"] for row in sheet(folder)] == shown) == (folder is not moments[0])
 
 
 def test_a_save_that_fails_halfway_changes_nothing_and_can_be_repeated(clusters, monkeypatch):
