@@ -73,7 +73,8 @@ def _tell_scores(outcome: "Outcome") -> None:
     held_out = f"Held out, {len(report.texts):,} rows. " if hasattr(report, "texts") else ""
     for line in format_scores(report.scores):
         logger.info("%s%s", held_out, line)
-    if others := getattr(estimator, "other_counts_", None) if outcome.sorter.parent is None else None:
+    is_first = outcome.sorter.parent is None and len(outcome.record.versions) == 1
+    if is_first and (others := getattr(estimator, "other_counts_", None)):
         choices = " or ".join(f"--clusters {number} ({name})" for name, number in others.items())
         logger.info("For another view, run again with %s. The embeddings are cached.", choices)
 

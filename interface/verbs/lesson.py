@@ -163,7 +163,8 @@ def _of_folder(
         raise InputError(
             f"The rows of {folder.path} have their answers as they are. Give --per the original rows."
         )
-    table.announce(settings.text)
+    if not settings.images:
+        table.announce(settings.text)
     lesson = Lesson(rows, settings, record, origin_of(saved, folder), saved=saved, folder=opened)
     if folder.settings.kind == "clusters":
         paths = _tree_paths(opened, tree) if tree else {}

@@ -36,18 +36,19 @@ def test_a_move_that_is_refused_leaves_the_model_as_it_was(fitted, move, message
     assert clusterer.predict_columns(texts) == fitted[0].predict_columns(texts)
 
 
-@pytest.mark.parametrize("answered", [4, 40])
-def test_a_few_corrections_speak_for_their_kind_and_a_thorough_pass_for_no_more(answered):
-    """Cluster 0 holds 40 rows that belong in cluster 1, and 160 similar ones that do not."""
-    generator, kind = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [40, 160, 100, 100])
-    means = np.array([[1, 0.6, 0, 0.5], [1, 0, 0, -0.2], [0.4, 1, 0, 0.5], [0, 0, 1, 0]])
-    vectors = np.pad(means, ((0, 0), (0, 28)))[kind] + 0.08 * generator.normal(size=(400, 32))
-    before, rows = np.maximum(kind - 1, 0), np.arange(answered)
-    pool, chances = Pool(vectors.astype(np.float32), None), np.eye(3)[before]
+def test_a_few_corrections_speak_for_their_kind_and_a_thorough_pass_for_no_more():
+    """Cluster 0 is a line of 200 rows, and its first 40 belong in cluster 1, which lies beyond that end."""
+    along = np.concatenate([np.linspace(1, 0, 200), np.linspace(1.2, 1.6, 100), np.zeros(100)])
+    before, vectors = np.repeat([0, 1, 2], [200, 100, 100]), np.zeros((400, 16), np.float32)
+    vectors[:, 0], vectors[:300, 1], vectors[300:, 2] = along, 1, 1
+    pool = Pool(vectors + np.random.default_rng(0).normal(0, 0.02, vectors.shape).astype(np.float32), None)
 
-    after = followers(pool, chances, rows, np.ones(answered, int), fresh=np.ones(answered, bool))
+    def moved(rows):
+        ones = np.ones(len(rows), int)
+        return np.flatnonzero(followers(pool, np.eye(3)[before], rows, ones, fresh=ones > 0) != before)
 
-    assert (after[kind == 0] == 1).mean() > 0.9 and (after == before)[kind > 0].all()
+    assert set(range(40)) <= set(moved(np.arange(5, 40, 10))) <= set(range(100))
+    assert moved(np.arange(40)).tolist() == list(range(40))
 
 
 def test_the_change_is_the_minimum_of_its_cost():
