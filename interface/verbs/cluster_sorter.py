@@ -58,10 +58,7 @@ class ClusterSorter(Sorter):
     def _fit_categories(self) -> None:
         answers, (images, labels), own = self.answers(binding=False), self._earlier_images(), self.rows.items
         assert isinstance(own, ImageCollection)
-        if several := [row for row, label in answers.items() if len(label) > 1]:
-            raise InputError(
-                f"The image in {self.rows.table.place(several[0])} has several labels. Give it one."
-            )
+        self._require_one_each(answers)
         if not (answers or labels):
             raise InputError(
                 "An image encoder cannot read the categories' names, so it needs examples. Put some images "
@@ -80,6 +77,10 @@ class ClusterSorter(Sorter):
         tree = self.categories_in(self.names)
         if bare := sorted({write_paths([tree.nodes[leaf]]) for leaf in tree.leaves} - set(self.names)):
             logger.warning("No image is answered with %s, so none is put there yet.", quoted(bare, limit=5))
+
+    def _require_one_each(self, labels: Mapping[int, Label]) -> None:
+        for row in (row for row, label in labels.items() if len(label) > 1):
+            raise InputError(f"The image in {self.rows.table.place(row)} has several labels. Give it one.")
 
     def _earlier_images(self) -> tuple[list[Any], list[str]]:
         by_source: dict[tuple[str, Any], dict[str, str]] = defaultdict(dict)
@@ -142,10 +143,7 @@ class ClusterSorter(Sorter):
         labels = {
             row: answers.get(row, ()) for row, key in enumerate(self.rows.ids) if key in changes.answers
         }
-        if several := [row for row, label in labels.items() if len(label) > 1]:
-            raise InputError(
-                f"The image in {self.rows.table.place(several[0])} has several labels. Give it one."
-            )
+        self._require_one_each(labels)
         usable = {
             row: label[0] if label else None
             for row, label in labels.items()
