@@ -128,7 +128,7 @@ def test_files_and_columns_are_clustered_corrected_and_predicted(files, clustere
     written = sheet("out/assignments.csv")
     assert written["cluster"].tolist() == clusterer.labels_.tolist()
     assert main(f"predict out {given.removesuffix(' --vectors own')} --out again.csv".split()) == 0
-    assert sheet("again.csv").equals(written)
+    assert sheet("again.csv").equals(written.drop(columns=["your_answer", "row_id"]))
 
     written.loc[0, "cluster"] = (written.loc[0, "cluster"] + 1) % 4
     written[::-1].to_csv("out/assignments.csv", index=False)

@@ -18,6 +18,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+DOUBLE_TAP_MS = 600  # A sooner tap nearby counts as the second half of one, which the page ignores.
 FITS = "document.documentElement.scrollWidth <= document.documentElement.clientWidth"
 
 
@@ -97,11 +98,13 @@ def test_a_taxonomy_by_mouse_and_by_touch(taxonomy, visit, press):
         row, label = row_asked(page), choice(page, 0)
         getattr(page.locator("#likeliest button").first, "dblclick" if press == "click" else press)()
         says(page, f"Put row {row + 1} in “{label}”.")
+        page.wait_for_timeout(DOUBLE_TAP_MS)
         getattr(page.get_by_role("option", name="things › tools"), press)()
         says(page, "2 answers", "#progress")
         getattr(page, press)("#skip")
         says(page, "Skipped")
         page.fill("#picker input", "a | b")
+        page.wait_for_timeout(DOUBLE_TAP_MS)
         getattr(page.locator("#options .fresh").first, press)()
         says(page, "Choose a plainer name", "#problem")
         getattr(page, press)("#undo")
