@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.images import ImageCollection, read_images
+from contrasort.files.images import ImageCollection, holds_images, read_images
 from contrasort.files.mentions import SOURCE_COLUMN, TEXT_COLUMN, by_mention, is_cut
 from contrasort.files.tables import Table, clean_text
 from contrasort.files.texts import read_texts
@@ -54,6 +55,10 @@ class Source:
     vectors: str | None = None
     layout: Mapping[str, Any] = field(default_factory=dict)
 
+    def is_of_images(self) -> bool:
+        """Whether it holds images, and no flag asks for its texts or vectors."""
+        return not (self.text or self.vectors) and holds_images(self.path, split=self.layout.get("split"))
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -71,7 +76,7 @@ class Rows:
         """Each row's text, or its image's name."""
         return self.items if isinstance(self.items, list) else self.items.names
 
-    @property
+    @cached_property
     def name_column(self) -> str | None:
         """The column that holds the images' names."""
         named = (name for name in self.table.columns if set(self.table.column(name)) & set(self.names))

@@ -45,11 +45,7 @@ def teach_head(model: Model, sample: Sample, answers: Mapping[int, Sequence[Path
     scores, paths = sample.scores(model), scored_paths(model)
     given = np.full(len(keys), -1)
     for at, key in enumerate(keys):
-        if (
-            columns := [column for column, path in enumerate(paths) if path in held[key]]
-            if key in held
-            else []
-        ):
+        if key in held and (columns := [column for column, path in enumerate(paths) if path in held[key]]):
             given[at] = min(columns, key=lambda column: (paths[column] in known, -scores[at, column]))
     fresh = (given >= 0) & np.array([held.get(key) != earlier.get(key) for key in keys])
     if fresh.any():

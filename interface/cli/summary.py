@@ -122,14 +122,12 @@ def _tell_answers(outcome: "Outcome") -> None:
 def _tell_next(outcome: "Outcome") -> None:
     folder, columns, sheet = outcome.folder, outcome.columns, outcome.folder / SHEET
     shown = columns.get("cluster_name") or columns["label"]
-    if not any(columns.get("ask", ())):
-        print(
-            "`contrasort review` corrects that folder in a browser, and `contrasort update` sorts new rows."
-        )
     if asked := sum(map(bool, columns.get("ask", ()))):
         why = f"Sort {sheet} by 'ask', fill in '{YOUR_ANSWER}' on its {asked:,} rows, and then run"
         show_next(why, ["edit", folder])
-    elif any(group and not answer for group, answer in zip(shown, columns[YOUR_ANSWER], strict=True)):
+        return
+    print("`contrasort review` corrects that folder in a browser, and `contrasort update` sorts new rows.")
+    if any(group and not answer for group, answer in zip(shown, columns[YOUR_ANSWER], strict=True)):
         show_next("Next, have it choose the rows that are most worth your answer", ["ask", folder])
     else:
         show_next(f"To change an answer, edit '{YOUR_ANSWER}' in {sheet}, and then run", ["edit", folder])

@@ -10,7 +10,6 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.configuration.taxonomy import Taxonomy, end_points
 from contrasort.files.examples import require_apart
-from contrasort.files.images import holds_images
 from contrasort.files.labelled import ASK_COLUMNS, LABEL, read_some_paths, was_asked
 from contrasort.files.mentions import TEXT_COLUMN, is_cut
 from contrasort.files.tables import Table, parse_paths
@@ -81,9 +80,7 @@ def read_lesson(source: Source, flags: Flags, *, asking: bool = False) -> Lesson
 
 def _of_input(source: Source, flags: Flags, tree: ClusterTree | None, asking: bool = False) -> Lesson:
     settings, spec = Settings(kind="categories").with_flags(flags), flags.get("labels")
-    images = not (source.text or source.vectors) and holds_images(
-        source.path, split=source.layout.get("split")
-    )
+    images = source.is_of_images()
     named = {"--labels": spec, "--by": flags.get("by")}
     rows, settings = _asked_images(source, settings) or read_rows(
         source, settings, images=images, named=named, added=(*ASK_COLUMNS, LABEL, ROW_ID)

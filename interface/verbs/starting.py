@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.images import holds_images
 from contrasort.files.mentions import is_cut
 from contrasort.files.names import names_file, read_names
 from contrasort.results.record import Record
@@ -21,9 +20,7 @@ if TYPE_CHECKING:
 
 
 def cluster(source: Source, flags: Flags, out: Destination) -> Outcome:
-    images = not (source.text or source.vectors) and holds_images(
-        source.path, split=source.layout.get("split")
-    )
+    images = source.is_of_images()
     names = None if flags.get("names") is None else read_names(flags["names"])
     settings = Settings(kind="clusters", clusters=flags.get("clusters"), names=names).with_flags(flags)
     named = {f"--{name}": flags.get(name) for name in ("truth", "known", "by")}
