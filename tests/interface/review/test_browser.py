@@ -24,7 +24,11 @@ FITS = "document.documentElement.scrollWidth <= document.documentElement.clientW
 
 @pytest.fixture
 def visit(browser):
-    """Open an address. The test fails on a script error, a breach of policy or a request to elsewhere."""
+    """Open an address. The test fails on a script error, a breach of policy or a request to elsewhere.
+
+    After Save, a taxonomy's page reloads, and a test must wait for that: Chromium may never close a page
+    that is in the middle of a navigation.
+    """
     complaints, pages = [], []
 
     def open_page(address, **options):
@@ -236,5 +240,5 @@ def test_a_killed_server_loses_nothing_that_the_page_showed_as_taken(taxonomy, v
         page = visit(client.address)
         says(page, "Took up 3 unsaved answers")
         page.click("#save")
-        says(page, "Saved the model")
+        says(page, "All saved", "#progress")
     assert {row: sheet(taxonomy)[row]["your_answer"] for row in given} == given
