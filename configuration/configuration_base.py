@@ -93,6 +93,7 @@ class TextConfig(ContrasortConfig):
 
     Args:
         strip_markup: Whether HTML and Markdown links are reduced to their text.
+        strip_mail: Whether the headers of quoted mail are left out.
         boilerplate: The hashes of passages that are left out.
         prompt: What is then put before each text.
         lower_case: Whether both are lower-cased before the tokenizer sees them.
@@ -112,6 +113,7 @@ class TextConfig(ContrasortConfig):
     """
 
     strip_markup: bool = False
+    strip_mail: bool = False
     boilerplate: list[str] | None = None
     prompt: str = ""
     lower_case: bool = False

@@ -1,10 +1,11 @@
-"""Leaves markup and boilerplate out of a text. It travels with a saved model."""
+"""Leaves markup, mail headers and boilerplate out of a text. It travels with a saved model."""
 
 import hashlib
 import html
 import re
 from collections.abc import Container, Iterable, Iterator
 
+from .mail_headers import mail_headers
 from .text_cleaning import clean_text
 
 Span = tuple[int, int]
@@ -74,9 +75,11 @@ def without_spans(text: str, spans: Iterable[Span]) -> str:
     return " ".join(filter(None, kept))
 
 
-def main_text(text: str, *, markup: bool, boilerplate: Container[str]) -> str:
-    """A cleaned text less any `markup`, and the passages with these hashes. Neither step leaves it empty."""
+def main_text(text: str, *, markup: bool, boilerplate: Container[str] = (), mail: bool = False) -> str:
+    """A cleaned text less any `markup`, `mail` headers and passages with these hashes; never empty."""
     text = (without_markup(text) or text) if markup else text
+    if mail and (headers := list(mail_headers(text[:_CHARACTERS]))):
+        text = without_spans(text, headers) or text
     if not boilerplate:
         return text
     return without_spans(text, (span for key, span in passages(text) if key in boilerplate)) or text

@@ -1,12 +1,19 @@
 """Sheets in which only some rows have a label."""
 
+import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
-from contrasort.configuration.taxonomy import Path
+from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import Path, Taxonomy
 from contrasort.files.tables import Table, clean_text, parse_paths, read_paths
-from contrasort.files.tables.text import unguarded
+from contrasort.files.tables.label_forms import evident_separator, is_flag
+from contrasort.files.tables.paths import label_list
+from contrasort.files.tables.text import label_key, no_labels, quoted, unguarded
+
+logger = logging.getLogger(__name__)
 
 ASK_COLUMNS = ("ask", "suggestion")
 LABEL = "label"  # The column that `ask --out` adds for the answers.
@@ -30,25 +37,43 @@ def was_asked(table: Table) -> bool:
 
 
 def read_some_paths(
-    table: Table, columns: Sequence[str], marks: Mapping[str, str | None]
+    table: Table, columns: Sequence[str], marks: Mapping[str, str | None], known: Taxonomy | None = None
 ) -> list[list[Path]]:
-    """As `read_paths`, but a row whose cells are all blank has no path."""
-    cells = zip(*map(table.column, columns), strict=True)
-    filled = [row for row, own in enumerate(cells) if any(map(clean_text, own))]
-    part = table.part(columns, filled, cell=unguarded)
-    paths = dict(zip(filled, read_paths(part, part.columns, **marks) if filled else [], strict=True))
+    """As `read_paths`, but a row may have no label, and then has no path.
+
+    Args:
+        known: Categories that are labels, however they are spelt.
+    """
+    listed, cells = _names(known), [list(map(unguarded, table.column(name))) for name in columns]
+    absent = _unlabelled([*chain(*cells)], listed, lambda at: table.place(at % len(table)))
+    rows = {row: own for row, own in enumerate(zip(*cells, strict=True)) if not absent.issuperset(own)}
+    for row, own in rows.items():
+        # Among levels, `NA` ends the path. Among flags it is a stray cell, which `read_paths` refuses.
+        if not all(is_flag(cell) or cell in absent for cell in own):
+            rows[row] = tuple("" if cell in absent else cell for cell in own)
+    part = table.like(
+        [table.header[table.columns.index(name)] for name in columns], [*rows.values()], [*rows]
+    )
+    is_open = len(columns) == 1 and not marks.get("label_separator")
+    mark = evident_separator(chain(*rows.values()), listed) if is_open else None
+    if mark and mark != marks.get("level_separator"):
+        logger.info("%r joins several labels. If it is part of a name, add --label-separator '|'.", mark)
+        marks = {**marks, "label_separator": mark}
+    paths = dict(zip(rows, read_paths(part, part.columns, **marks) if rows else [], strict=True))
     return [paths.get(row, []) for row in range(len(table))]
 
 
-def parse_some_paths(values: Any) -> list[list[Path]]:
-    """As `parse_paths`, but an item that is blank, None or NaN has no path."""
+def parse_some_paths(values: Any, known: Taxonomy | None = None) -> list[list[Path]]:
+    """As `parse_paths`, but an item may have no label, and then has no path."""
     if isinstance(values, str) or hasattr(values, "toarray"):
         return parse_paths(values)
     import numpy as np  # Late, so that a command refuses bad input at once.
 
     is_table = getattr(values, "ndim", 1) == 2
     items = values.to_pylist() if hasattr(values, "to_pylist") else np.asarray(values) if is_table else values
-    blank = list(map(_is_blank, items))
+    cells = [list(_cells(item)) for item in items]
+    absent = _unlabelled([*chain(*cells)], _names(known), lambda _: "the labels")
+    blank = list(map(absent.issuperset, cells))
     if not any(blank):
         return parse_paths(values)
     if all(blank):
@@ -61,7 +86,28 @@ def parse_some_paths(values: Any) -> list[list[Path]]:
     return [[] if empty else paths for empty, paths in zip(blank, found, strict=True)]
 
 
-def _is_blank(item: Any) -> bool:
+def _cells(item: Any) -> Iterator[str]:
     if isinstance(item, list | tuple) or getattr(item, "ndim", 0) > 0:
-        return all(map(_is_blank, item))
-    return not clean_text(item)
+        yield from chain(*map(_cells, item))
+    else:
+        yield clean_text(item)
+
+
+def _names(known: Taxonomy | None) -> list[str]:
+    return [*(node[-1] for node in known.nodes), *known.codes] if known else []
+
+
+def _unlabelled(cells: list[str], listed: list[str], place: Callable[[int], str]) -> set[str]:
+    """The spellings of "no label" among `cells`. The user is told of any but a blank."""
+    absent = no_labels(cells, listed)
+    absent |= {
+        cell for at, cell in enumerate(cells) if cell.startswith("[") and label_list(cell, place(at)) == []
+    }
+    if {label_key(cell) for cell in set(cells) - absent} == {"-1", "0", "1"} and "-1" not in listed:
+        raise InputError(
+            "The labels are -1, 0 and 1, so -1 may be a category or may mark unlabelled rows. Either list "
+            "the three in a taxonomy, or leave the unlabelled rows blank."
+        )
+    if spelt := sorted(filter(clean_text, absent)):
+        logger.info("%s means no label. If it is a category, list it in a taxonomy.", quoted(spelt, limit=3))
+    return absent

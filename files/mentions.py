@@ -4,7 +4,9 @@ import re
 from collections.abc import Container, Iterator, Sequence
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.main_text import passages, without_markup, without_spans
+from contrasort.configuration.mail_headers import mail_headers
+from contrasort.configuration.main_text import Span, passages, without_markup, without_spans
+from contrasort.configuration.text_cleaning import is_non_answer
 from contrasort.files.tables import Table
 from contrasort.files.tables.text import clean_text, fold
 
@@ -46,16 +48,18 @@ def split_text(text: str, per: str, boilerplate: Container[str] = ()) -> list[st
                 sentence = f"{sentences.pop()} {sentence}"
             sentences.append(sentence)
         pieces += (piece for sentence in sentences for piece in _UNCAPITALISED.split(sentence))
-    if boilerplate:
-        pieces = list(_without(boilerplate, pieces, without_markup(clean_text(text))))
+    whole = without_markup(clean_text(text))
+    spans = [span for key, span in passages(whole) if key in boilerplate] if boilerplate else []
+    if spans := [*spans, *mail_headers(whole)]:
+        pieces = list(_without(spans, pieces, whole))
     for pattern, least in _CLAUSE_BREAKS if per == "clause" else ():
         pieces = [clause for piece in pieces for clause in _cut(piece, pattern, least)]
     return [piece.strip() for piece in pieces if any(map(str.isalpha, piece))] or [clean_text(text)]
 
 
-def _without(boilerplate: Container[str], pieces: list[str], whole: str) -> Iterator[str]:
-    """A passage may span several of the `pieces`, so it is looked for in the `whole` text."""
-    spans, start = [span for key, span in passages(whole) if key in boilerplate], 0
+def _without(spans: list[Span], pieces: list[str], whole: str) -> Iterator[str]:
+    """The `pieces` less these `spans` of the `whole` text, of which one may cover several pieces."""
+    start = 0
     for piece in pieces:
         if (found := whole.find(piece, start)) >= 0:
             start = found + len(piece)
@@ -86,7 +90,8 @@ def by_mention(
     Args:
         start: How many rows of the source come before `table`.
     """
-    texts = map("\n".join, zip(*map(table.values, columns), strict=True))
+    cells = zip(*map(table.values, columns), strict=True)
+    texts = ("\n".join(cell for cell in own if not is_non_answer(clean_text(cell))) for own in cells)
     pieces = [(row, piece) for row, text in enumerate(texts) for piece in split_text(text, per, boilerplate)]
     added = (SOURCE_COLUMN, TEXT_COLUMN)
     header = [f"input_{name.strip()}" if fold(name) in map(fold, added) else name for name in table.header]

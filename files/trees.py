@@ -119,15 +119,13 @@ def read_tree(source: str | None, *, labels: str) -> ClusterTree | None:
     if not levels or "cluster" not in map(fold, table.columns):
         return None
     levels.sort(key=lambda column: int(re.sub(r"\D", "", column)))
-    filled = [row for row, text in enumerate(table.texts(levels)) if text]
+    filled = [row for row, text in enumerate(table.cells(*levels)) if text]
     if not filled:
         raise InputError(f"Every level in {table.name} is blank. Give at least one cluster a category.")
     ids, paths = table.column("cluster"), read_paths(table.part(levels, filled, cell=unguarded), levels)
     tree = ClusterTree(list(dict.fromkeys(path for own in paths for path in own)), {}, {})
     whole = table.part(table.columns, cell=unguarded)
-    facts = [
-        whole.texts([name]) if name in whole.columns else [""] * len(ids) for name in ("rows", "examples")
-    ]
+    facts = [whole.cells(name) if name in whole.columns else [""] * len(ids) for name in ("rows", "examples")]
     for row, (rows, examples) in enumerate(zip(*facts, strict=True)):
         if ids[row].strip():
             tree.described[cluster_id(ids[row], table, row)] = rows, examples

@@ -64,6 +64,11 @@ class Vectors:
 
         cells = [cell.strip(" \t\r\n'[](){}") for cell in table.values(self.column)]
         if self.file is None:
+            if short := [row for row, cell in enumerate(cells) if "..." in cell]:
+                raise InputError(
+                    f'The vector in {table.place(short[0])} has "..." for most of its numbers: NumPy '
+                    "shortens an array that is saved as text. Save lists, with tolist(), or a .npy file."
+                )
             rows = [_BETWEEN_NUMBERS.split(cell) if cell else None for cell in cells]
             return with_vectors(rows, texts, place=lambda row: f"{table.place(row)} ({self.column!r})")
         array = read_array(self.file)

@@ -148,7 +148,7 @@ def _reading(config: Any) -> dict[str, str]:
     if config.strip_markup or config.boilerplate:
         steps.append(
             f"Leave out markup and boilerplate: main_text.main_text(text, markup={config.strip_markup}, "
-            "boilerplate=the metadata's). Both files are in the model's folder."
+            f"mail={config.strip_mail}, boilerplate=the metadata's). Those files are in the model's folder."
         )
     steps += ["Put the metadata's prompt in front."] * bool(config.prompt)
     steps += ["Lower-case it all."] * config.lower_case

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from contrasort.algorithms.languages import other_languages
 from contrasort.configuration.errors import InputError, worded
-from contrasort.configuration.main_text import without_markup
+from contrasort.configuration.main_text import main_text
 from contrasort.configuration.own_vectors import vector_size
 from contrasort.inference.boilerplate import find_boilerplate
 from contrasort.inference.encoders import (
@@ -58,12 +58,12 @@ def open_reader(
         task: The name of the prompt to take from an encoder that has no default one.
         labels: Those of each text, if any are known.
     """
-    if size := vector_size(texts):
-        _check_for_vectors(settings)
-        return new_vector_model(cls, size, strip_markup=not settings.keep_boilerplate, **values), []
     is_paper, given = settings.preset == "paper", list(dict.fromkeys(filter(None, texts)))
     cleans = not (is_paper or settings.keep_boilerplate)
-    seen = [without_markup(text) or text for text in given] if cleans else given
+    if size := vector_size(texts):
+        _check_for_vectors(settings)
+        return new_vector_model(cls, size, strip_markup=cleans, strip_mail=cleans, **values), []
+    seen = list(map(_plain, given)) if cleans else given
     languages = other_languages(seen)
     is_foreign, notes = sum(languages.values()) >= _NOTABLE_SHARE, []
     encoder = settings.encoder or (MULTILINGUAL_ENCODER if is_foreign else DEFAULT_TEXT_ENCODER)
@@ -77,9 +77,7 @@ def open_reader(
     if model.config.prompt:
         logger.info(worded("Each text follows the prompt %r. --prompt gives another."), model.config.prompt)
     if cleans:
-        known = {
-            without_markup(text) or text: set(own) for text, own in zip(texts, labels, strict=False) if own
-        }
+        known = {_plain(text): set(own) for text, own in zip(texts, labels, strict=False) if own}
         notes += _leave_out(model, given, seen, known)
     for note in notes[said:]:
         logger.info(worded(note))
@@ -87,6 +85,10 @@ def open_reader(
         notes.append(f"{foreign}, and this encoder may know no other. Try --encoder {MULTILINGUAL_ENCODER}.")
         logger.warning(worded(notes[-1]))
     return model, list(map(worded, notes))
+
+
+def _plain(text: str) -> str:
+    return main_text(text, markup=True, mail=True)
 
 
 def _check_for_vectors(settings: Reading) -> None:
@@ -101,14 +103,17 @@ def _check_for_vectors(settings: Reading) -> None:
 def _leave_out(
     model: TextModel, given: list[str], seen: list[str], labels: Mapping[str, set[Hashable]]
 ) -> list[str]:
-    """Make `model` skip markup and boilerplate. `seen` is the `given` texts without the first."""
+    """Make `model` skip markup, mail headers and boilerplate. `seen` is `given` without the first two."""
     found = find_boilerplate(
         list(dict.fromkeys(seen)), lambda some: embed_tokens(model, model.tokenize(some)), labels
     )
-    model.config.strip_markup, model.config.boilerplate = True, found.hashes or None
+    model.config.strip_markup = model.config.strip_mail = True
+    model.config.boilerplate = found.hashes or None
     notes = []
     if marked := sum(map(str.__ne__, given, seen)):
-        notes.append(f"Markup is left out of {marked:,} of {len(given):,} distinct texts. {_KEEP}")
+        notes.append(
+            f"Markup or mail headers are left out of {marked:,} of {len(given):,} distinct texts. {_KEEP}"
+        )
     if found.hashes:
         shown = [
             repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS].rstrip() + "…")

@@ -7,10 +7,12 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from ..configuration.text_cleaning import as_typed
+
 
 def text_digest(text: str) -> int:
     """64 bits of a cleaned text, or of its own vector. A spreadsheet may add a leading apostrophe."""
-    content = getattr(text, "content", None) or text.lstrip("'").encode(errors="replace")
+    content = getattr(text, "content", None) or as_typed(text).lstrip("'").encode(errors="replace")
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), "little", signed=True)
 
 

@@ -122,7 +122,10 @@ class TextModel(ContrasortModel):
         if self.config.takes_vectors:
             texts = ["" if str(text) == NO_TEXT else str(text) for text in texts]
         markup, boilerplate = self.config.strip_markup, frozenset(self.config.boilerplate or ())
-        return [main_text(text, markup=markup, boilerplate=boilerplate) for text in texts]
+        return [
+            main_text(text, markup=markup, boilerplate=boilerplate, mail=self.config.strip_mail)
+            for text in texts
+        ]
 
     def tokenize(self, texts: Sequence[str], *, max_length: int | None = None) -> list[list[int]]:
         """Token ids of each main text after the prompt, unpadded, and cut to `max_length` or the config's.

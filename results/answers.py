@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from contrasort.configuration.taxonomy import Path, read_path, write_paths
+from contrasort.configuration.text_cleaning import as_typed, clean_texts
 from contrasort.results.rows import Rows
 from contrasort.results.settings import Settings
 
@@ -41,7 +42,7 @@ class Answer:
     def text(self) -> str:
         """The item as the model reads it, if that is a text or a vector."""
         if isinstance(self.item, str):
-            return self.item
+            return clean_texts([self.item])[0]
         from contrasort.configuration.own_vectors import OwnVector
 
         return OwnVector(self.item["text"], base64.b64decode(self.item["vector"]))
@@ -57,7 +58,11 @@ def written(label: Label) -> str:
 
 def stored_text(text: str) -> Any:
     content = getattr(text, "content", None)
-    return text if content is None else {"text": str(text), "vector": base64.b64encode(content).decode()}
+    return (
+        as_typed(text)
+        if content is None
+        else {"text": str(text), "vector": base64.b64encode(content).decode()}
+    )
 
 
 def stored_item(rows: Rows, row: int, settings: Settings) -> Any:

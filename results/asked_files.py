@@ -33,7 +33,7 @@ def require_own_suggestions(
     table: Table, items: Sequence[str], labels: Sequence[Sequence[object]], columns: Sequence[str]
 ) -> None:
     """Refuse an answer that was typed over a suggestion, where it would be passed over."""
-    cells, marks, keys = table.texts(["suggestion"]), table.texts(["ask"]), row_keys(items)
+    cells, marks, keys = table.cells("suggestion"), table.cells("ask"), row_keys(items)
     for row in (row for row, cell in enumerate(cells) if cell and not (labels and labels[row])):
         is_known = is_remembered(f"asked about {keys[row]}")
         if not marks[row] or (is_known and not is_remembered(_suggested(keys[row], cells[row]))):
@@ -45,7 +45,7 @@ def require_own_suggestions(
 
 def with_ticks(table: Table, column: str, guesses: str) -> Table:
     """With each `ok` in `column` replaced by the guess that it confirms, unless that is a label's name."""
-    cells, shown = table.texts([column]), table.texts([guesses])
+    cells, shown = table.cells(column), table.cells(guesses)
     ticked = {row for row, cell in enumerate(cells) if label_key(cell) in TICKS}
     if any(label_key(guess) in TICKS for guess in shown) or not all(shown[row] for row in ticked):
         return table

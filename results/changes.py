@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import end_points, read_path, with_ancestors
 from contrasort.files.labelled import as_id, read_some_paths
-from contrasort.files.tables.text import SHEET_ERRORS, label_key, quoted
+from contrasort.files.tables.text import SHEET_ERRORS, is_no_label, label_key, quoted
 from contrasort.results.answers import YOUR_ANSWER, Label, follow, label_of, written
 from contrasort.results.record import Record
 from contrasort.results.settings import Settings
@@ -67,7 +67,7 @@ class _Reader:
             sheet.has_other_confidence(row) for row in range(len(sheet.ids)) if row not in edited
         )
         self._require_columns(record)
-        self.labels = self._own_labels()
+        self.labels = self._own_labels(record)
         typed = {self.sheet.cells[YOUR_ANSWER][row] for row in self.changed[YOUR_ANSWER]}
         numbers = {cell for cell in (*typed, *names) if cell.isdecimal()}
         ids = set(map(str, range(len(self.version.names))))
@@ -110,7 +110,7 @@ class _Reader:
                     f"groups. If it is the same, call it `{missing[0]}` again; otherwise delete it."
                 )
 
-    def _own_labels(self) -> dict[int, Label]:
+    def _own_labels(self, record: Record) -> dict[int, Label]:
         """What was typed into the user's own columns of labels."""
         names = [name for name in self.settings.labels if label_column(name) in self.changed]
         rows = set().union(*(self.changed[label_column(name)] for name in names))
@@ -119,9 +119,9 @@ class _Reader:
             return {
                 row: (self.groups.find(own, self.place(row)),)
                 for row, own in cells.items()
-                if own not in ("", "-1")
+                if own in self.groups or not is_no_label(own)
             }
-        paths = read_some_paths(self.sheet.table, names, self.settings.marks)
+        paths = read_some_paths(self.sheet.table, names, self.settings.marks, record.taxonomy())
         return {row: self._label(written(label_of(paths[row])), row) for row in rows if paths[row]}
 
     def changed_rows(self) -> list[int]:
@@ -141,6 +141,9 @@ class _Reader:
                 f"The answer {cell!r} in {self.place(row)} names no group. Type the group's name, or `ok` to "
                 f'confirm the one that is shown. To open a group of that name, type "{cell}" with the marks.'
             )
+        is_id = column == "cluster" and as_id(cell) is not None
+        if cell not in self.groups and is_no_label(cell) and not is_id:
+            return ()
         if not self.of_clusters:
             names = (self.groups.find(part, self.place(row)) for part in self._parts(cell))
             return label_of(end_points(map(read_path, names)))

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.text_cleaning import as_typed
 from contrasort.files.images import ImageCollection, holds_images, read_images
 from contrasort.files.mentions import SOURCE_COLUMN, TEXT_COLUMN, by_mention, is_cut
 from contrasort.files.tables import Table, clean_text
@@ -40,7 +41,7 @@ def row_id(content: bytes) -> str:
 def row_keys(names: Sequence[str]) -> list[str]:
     """A short hash of each text, vector or image's name. A spreadsheet may add or drop an apostrophe."""
     plain = (
-        getattr(name, "content", None) or clean_text(name).lstrip("'").encode(errors="replace")
+        getattr(name, "content", None) or clean_text(as_typed(name)).lstrip("'").encode(errors="replace")
         for name in names
     )
     return [hashlib.blake2b(name, digest_size=6).hexdigest() for name in plain]

@@ -135,13 +135,16 @@ def rebuild_record(
     known: Sequence[str | None] = guesses
     if facts:
         known, lost = _written_guesses(facts, keys, cells, confidence, names, whole.name)
+    elif not settings.images:  # Earlier releases sorted non-answers, and those guesses are no corrections.
+        given = cells.get("cluster_name") or cells.get("label") or [""] * len(table)
+        known = [own if text else cell for own, text, cell in zip(known, rows().items, given, strict=True)]
     labels: dict[int, tuple[str, ...]] = {row: (name,) for row, name in held.items()}
     if "sorted" in old:
         codes = {code: tuple(path) for code, path in facts["codes"].items()}
         tree = Taxonomy(facts["taxonomy"], codes, {tuple(path): text for path, text in facts["descriptions"]})
         record = record.with_taxonomy(tree)
         groups = Groups(record.categories, codes=record.codes)
-        for row, paths in enumerate(read_some_paths(table, settings.labels, settings.marks)):
+        for row, paths in enumerate(read_some_paths(table, settings.labels, settings.marks, tree)):
             labels |= (
                 {row: tuple(groups.find(write_paths([path]), table.place(row)) for path in sorted(paths))}
                 if paths

@@ -12,6 +12,7 @@ import torch
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.sampling import draw_sample
 from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
+from contrasort.configuration.text_cleaning import as_typed
 from contrasort.inference.engine import inference
 from contrasort.inference.taxonomy_answers import batch_logits, embed
 from contrasort.inference.text_embedding import TokenIds
@@ -85,7 +86,7 @@ def by_digest(texts: Sequence[str], labels: Sequence[Sequence[Path]]) -> dict[in
     """Copies of a text take their commonest answer, or the last of those."""
     votes = defaultdict(list)
     for text, paths in zip(texts, labels, strict=True):
-        if text and paths:
+        if as_typed(text) and paths:
             votes[text_digest(text)].append(tuple(sorted(paths)))
     return {key: list(mode(reversed(own))) for key, own in votes.items()}
 

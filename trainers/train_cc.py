@@ -12,7 +12,7 @@ from contrasort.algorithms.metrics import clustering_scores
 from contrasort.configuration.configuration_cc import ContrastiveClusteringConfig
 from contrasort.dataset_scripts import load_benchmark
 from contrasort.files.images import ImageCollection, read_images
-from contrasort.files.tables import canonical_labels
+from contrasort.files.tables import true_labels
 from contrasort.model_cards import format_scores
 from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.runtime.console import logger
@@ -61,11 +61,11 @@ def _read(
 
         splits = load_benchmark(options.dataset, data_dir=options.data_dir)
         splits = splits.cast_column("image", Image(decode=False))
-        images, truth = splits["train"]["image"], canonical_labels(splits["train"]["label"][:])
+        images, truth = splits["train"]["image"], true_labels(splits["train"]["label"][:])
         unlabelled = splits["unlabelled"]["image"] if "unlabelled" in splits else ()
     else:
         images = read_images(options.data, split=options.split)
-        truth = canonical_labels(images.truth(options.truth)) if options.truth else []
+        truth = true_labels(images.truth(options.truth)) if options.truth else []
     if options.unlabelled:
         unlabelled = () if options.unlabelled == "none" else read_images(options.unlabelled).images
     return images, truth or None, unlabelled

@@ -9,7 +9,7 @@ from contrasort.configuration.configuration_sccl import SCCLConfig
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import load_benchmark
 from contrasort.files.layout_flags import layout
-from contrasort.files.tables import canonical_labels, clean_text
+from contrasort.files.tables import clean_text, true_labels
 from contrasort.files.texts import read_texts
 from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
 from contrasort.model_cards import format_scores
@@ -54,7 +54,7 @@ def _read(options: argparse.Namespace) -> tuple[list[str], list[str] | None, lis
         return [clean_text(text) for text in rows["text"]], [str(label) for label in rows["label"]], ["text"]
     labels = {"--truth": options.truth} if options.truth else {}
     found = read_texts(options.data, text=options.text, labels=labels, **layout(options))
-    truth = canonical_labels(found.table.values(found.label_columns["--truth"][0])) if labels else None
+    truth = true_labels(found.table.values(found.label_columns["--truth"][0])) if labels else None
     return found.texts, truth, found.columns
 
 

@@ -26,7 +26,7 @@ class WebOfScience(HierarchicalBuilder):
     @cached_property
     def _all_rows(self) -> list[Row]:
         table = read_table(self.files[0], expect=["Y1,Y2,Domain,area,Abstract"])
-        codes = list(zip(table.texts(["Y1"]), table.texts(["Y2"]), strict=True))
+        codes = list(zip(table.cells("Y1"), table.cells("Y2"), strict=True))
         # A class is its code. A few codes carry several area names, and take the commonest.
         names: defaultdict[tuple[str, str], Counter[tuple[str, ...]]] = defaultdict(Counter)
         for code, paths in zip(codes, read_paths(table, ["Domain", "area"]), strict=True):

@@ -37,7 +37,7 @@ class ImageCollection:
         """
         if self.folder is None:
             if column.lower() != "folder" or "folder" in map(str.lower, self.table.columns):
-                return self.table.texts(self.table.resolve(column, option=option))
+                return self.table.cells(*self.table.resolve(column, option=option))
         elif column.strip().lower() != "folder":
             raise InputError(
                 f"A folder of images has no column {column!r}. Use {option} folder, which labels each image "

@@ -3,7 +3,7 @@
 from contrasort.files.tables.paths import parse_paths, read_paths
 from contrasort.files.tables.reading import iter_tables, read_table
 from contrasort.files.tables.table import Table
-from contrasort.files.tables.text import canonical_labels, clean_text
+from contrasort.files.tables.text import canonical_labels, clean_text, true_labels
 from contrasort.files.tables.writing import RowWriter
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "parse_paths",
     "read_paths",
     "read_table",
+    "true_labels",
 ]

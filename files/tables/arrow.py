@@ -10,6 +10,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.files.hub_datasets import load_hub_dataset
 from contrasort.files.tables.rows import Grid
 from contrasort.files.tables.text import quoted, show_value
+from contrasort.files.tables.unpacking import too_large, unpacked_limit
 
 logger = logging.getLogger(__name__)
 
@@ -43,9 +44,10 @@ def _named(value: Any, feature: Any) -> Any:
     return names[value] if isinstance(value, int) and 0 <= value < len(names) else None
 
 
-def read_batches(header: list[str], batches: Iterable[Any], name: str) -> Grid:
+def read_batches(header: list[str], batches: Iterable[Any], grid: Grid) -> Grid:
+    grid.header = header
     records = (record for batch in batches for record in zip(*column_values(batch), strict=True))
-    return Grid(name, "row", header).fill(enumerate(([*map(show_value, record)] for record in records), 1))
+    return grid.fill(enumerate(([*map(show_value, record)] for record in records), 1))
 
 
 @contextmanager
@@ -54,13 +56,32 @@ def parquet_batches(file: IO[bytes], name: str, rows: int) -> Iterator[tuple[lis
     import pyarrow
     import pyarrow.parquet
 
+    limit = unpacked_limit(file.seek(0, 2))
     try:
         parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        rows = min(rows, _rows_within(parquet.metadata, limit, name))
         header = [column for column in parquet.schema_arrow.names if not column.startswith("__index_level_")]
         batches = parquet.iter_batches(rows, columns=header, use_threads=False)
         yield header, (batch.replace_schema_metadata(parquet.schema_arrow.metadata) for batch in batches)
     except pyarrow.ArrowException as error:
         raise InputError(f"{name} is a damaged Parquet file ({error}). Export it again.") from error
+
+
+def _rows_within(metadata: Any, limit: int, name: str) -> int:
+    """How many rows surely unpack to less than `limit`. Every row may repeat its column's longest value."""
+    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+    chunks = [[group.column(at) for at in range(group.num_columns)] for group in groups]
+    if sum(own.total_uncompressed_size + own.num_values for group in chunks for own in group) > limit:
+        raise too_large(name)
+    longest = (
+        sum(
+            own.total_uncompressed_size * own.num_values // max(group.num_rows, 1)
+            for own in columns
+            if own.physical_type == "BYTE_ARRAY"
+        )
+        for group, columns in zip(groups, chunks, strict=True)
+    )
+    return max(1, limit // max(1, *longest, 1))
 
 
 def hub_batches(repo_id: str, split: str | None, rows: int) -> tuple[list[str], Iterator[Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.tables.decoding import NOT_UTF8, START_BYTES, decoded, encoding_of
+from contrasort.files.tables.decoding import NOT_UTF8, REMEDIES, START_BYTES, decoded, encoding_of
 from contrasort.files.tables.rows import MAX_CELL_CHARACTERS, Grid, Row
 from contrasort.files.tables.unpacking import open_bytes
 from contrasort.files.walking import list_files, shown
@@ -56,5 +56,7 @@ def _encodings(folder: Path, names: Sequence[str]) -> dict[str, str]:
     for encoding, count in Counter(found.values()).items():
         if not encoding.lower().startswith("utf-8"):
             first = shown(next(name for name in names if found[name] == encoding))
-            logger.warning(NOT_UTF8, first + f", like {count - 1:,} more," * (count > 1), encoding)
+            logger.warning(
+                NOT_UTF8, first + f", like {count - 1:,} more," * (count > 1), encoding, REMEDIES[True]
+            )
     return found

@@ -2,11 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, zip_longest
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.columns import count_words
-from contrasort.files.tables.header import DATA, NAMES, PARTLY_DATA, SURELY_NAMES, find_header, likeness
+from contrasort.files.tables.header import (
+    DATA,
+    NAMES,
+    PARTLY_DATA,
+    SURELY_NAMES,
+    continues_header,
+    find_header,
+    likeness,
+)
 from contrasort.files.tables.rows import LEFT_OUT, SAMPLE_ROWS, Grid, Hints, Row, extent
 
 _TOTAL = re.compile(r" *(grand )?totals?:? \W*\d[\W\d]*", re.IGNORECASE)
@@ -26,15 +34,19 @@ def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
     if hints.header and (line != hints.header or not names):
         raise InputError(f"No row of {grid.name} starts in {grid.unit} {hints.header}. Correct --header.")
     grid.heading = f"header in {grid.unit} {line}" if headed else "no header"
-    grid.note("a title (see --header)" + LEFT_OUT, *(n for n, row in sample[:start] if extent(row)))
+    grid.note_guess("a title" + LEFT_OUT, *(n for n, row in sample[:start] if extent(row)))
     guessing = hints.header is None and width > 1
     if hints.header is None and like >= (PARTLY_DATA if guessing else DATA):
-        grid.note(f"looks like data; {'taken for the' if headed else 'no'} header (see --header)", line)
+        grid.note_guess(f"looks like data; {'taken for the' if headed else 'no'} header", line)
+    if guessing and headed and body and continues_header(top, body[0][1], body[1:]):
+        top = [name or below for name, below in zip_longest(top, body[0][1], fillvalue="")]
+        names, width = top[: extent(top)], extent(top)
+        grid.note_guess("a further header" + LEFT_OUT, body.pop(0)[0])
     while guessing and headed and body and likeness(body[0][1], body[1:]) <= NAMES:
         if all(likeness(row, body) > SURELY_NAMES for _, row in body[:2]):
-            grid.note("unlike the rows below, but kept; if it is the header, use --header", body[0][0])
+            grid.note_guess("unlike the rows below, but kept", body[0][0])
             break
-        grid.note("a further header (use --header if it is the header or a row)" + LEFT_OUT, body.pop(0)[0])
+        grid.note_guess("a further header" + LEFT_OUT, body.pop(0)[0])
 
     def kept() -> Iterator[Row]:
         nonlocal width, margin
@@ -56,6 +68,7 @@ def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
             width, margin = max(width, size), margin and margin - extent(row[:margin][::-1])
             yield number, row[: max(size, len(names))]
 
+    grid.header = names
     grid.rows = ((number, row[margin:]) for number, row in grid.fill(kept()).rows)
     grid.header = names[margin:] if headed else ["text"] * (width - margin == 1)
     grid.header += [f"column_{at + 1}" for at in range(len(grid.header), width - margin)]
@@ -76,5 +89,5 @@ def _before_footer(grid: Grid, sample: list[Row], rest: Iterator[Row]) -> Iterat
         lone = all(extent(cells) != 1 or number in last for number, cells in sample)
         odd = sum(lone if cells in notes else likeness(cells, sample) <= NAMES for cells in last.values())
         if last and short and 2 * (odd + totals[0]) >= len(last):
-            return grid.note("a footer (--header keeps it)" + LEFT_OUT, *last)
+            return grid.note_guess("a footer" + LEFT_OUT, *last)
         yield tail.pop(0)

@@ -1,13 +1,16 @@
-"""Finding the header by the shape of a table's first rows. Only a word that the user gave counts."""
+"""Finding the header by the shape of a table's first rows, and by the column names that the user gave."""
 
 import re
+from itertools import zip_longest
 from statistics import median, mode, multimode
 
+from contrasort.configuration.text_cleaning import is_non_answer
 from contrasort.files.tables.columns import count_words
 from contrasort.files.tables.rows import Hints, Row, extent, filled
 
 SURELY_NAMES, NAMES, UNCLEAR, PARTLY_DATA, DATA = range(5)  # How like the rows below it a row is.
-_NO_VALUE = re.compile(r"\W*(n/?a|nan|null|none|unknown|tbd|[-–—?])\W*", re.IGNORECASE)
+_UNKNOWN = re.compile(r"\W*(unknown|tbd)\W*", re.IGNORECASE)
+_OPEN_QUESTION = frozenset({"Open-Ended Response", "Response"})  # SurveyMonkey's, where no option is named.
 _TITLE = re.compile(r"\w:\s|\d+[-/.]\d+[-/.]\d+|\t\t")  # In cells joined by tabs: a colon, a date, a hole.
 
 
@@ -22,7 +25,8 @@ def likeness(row: list[str], body: list[Row]) -> int:
     for at, cell in enumerate(row[:50]):
         if cell.strip() and (below := [r[at] for _, r in body if at < len(r) and r[at].strip() and r != row]):
             form = mode(forms := list(map(_form, below)))
-            if "9" in form and forms.count(form) >= 0.8 * len(below) and not _NO_VALUE.fullmatch(cell):
+            has_value = not (is_non_answer(cell.strip()) or _UNKNOWN.fullmatch(cell))
+            if "9" in form and forms.count(form) >= 0.8 * len(below) and has_value:
                 typed[cell] = _form(cell) == form or cell in below[1:]  # A further header may repeat it.
             prose |= (long := median(map(count_words, below)) >= 3)
             asks = cell.rstrip()[-1] in "?:" and 5 * sum("?" in other for other in below) < len(below)
@@ -32,6 +36,21 @@ def likeness(row: list[str], body: list[Row]) -> int:
         return SURELY_NAMES if len(typed) >= (4 if max(votes) >= 0 else 2) else NAMES
     data = all(typed.values()) if typed else sum(votes) > 0 and (0 in votes or len(votes) == 1)
     return DATA if data else PARTLY_DATA if typed or 0 in votes or 1 in votes else NAMES if prose else UNCLEAR
+
+
+def _names_every_column(row: list[str], body: list[Row]) -> bool:
+    is_whole = filled(row) == extent(row) >= max((extent(cells) for _, cells in body), default=0)
+    return is_whole and filled(row) > 1 and max(map(count_words, row)) < 4
+
+
+def continues_header(names: list[str], row: list[str], body: list[Row]) -> bool:
+    """Whether `row` holds a survey's options, under its questions. It lacks the id that all rows have."""
+    columns = zip(*(cells for _, cells in body if extent(cells)), strict=False)
+    always = [at for at, cells in enumerate(columns) if all(any(map(str.isdigit, own)) for own in cells)]
+    if not always or filled([row[at] for at in always[:1] if at < len(row)]):
+        return False
+    unnamed = (cell for name, cell in zip_longest(names, row, fillvalue="") if not name.strip())
+    return any(map(str.strip, unnamed)) or not _OPEN_QUESTION.isdisjoint(row)
 
 
 def find_header(sample: list[Row], hints: Hints) -> tuple[int, int]:
@@ -53,8 +72,12 @@ def find_header(sample: list[Row], hints: Hints) -> tuple[int, int]:
     if later in early[1:10][: len(rows) // 2] and (later > first + 2 or not gaps) and like(later) <= NAMES:
         title = [like(at, later) < DATA for at in range(first, later) if at in rows]
         first = later if (all(title) if width > 1 else " " in rows[first][0].strip() and not gaps) else first
-    elif width > 1 and filled(names := rows.get(first + 1, [])) == width and max(map(count_words, names)) < 4:
-        first += bool(_TITLE.search("\t".join(rows[first][:width]))) and like(first + 1) <= NAMES
+    elif width > 1 and _names_every_column(rows.get(first + 1, []), sample[first + 2 :]):
+        size = extent(rows[first + 1])
+        is_title = _TITLE.search("\t".join([*rows[first], *[""] * size][:size]))
+        first += bool(is_title) and like(first + 1) <= NAMES
+    if first - 1 in rows and rows[first - 1][0].strip():
+        first -= continues_header(rows[first - 1], rows[first], sample[first + 1 :])
     asked = max([first, *early], key=lambda at: hints.count(rows[at]))
     if hints.count(rows[asked]) and (asked <= first or like(asked) < DATA):
         return asked, NAMES

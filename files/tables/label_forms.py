@@ -1,12 +1,12 @@
-"""Labels that are not paths: indicator columns, vectors of flags, and other separators."""
+"""Labels that are not paths: indicator columns, vectors of flags, objects, and other separators."""
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.tables.text import clean_text, label_key
+from contrasort.files.tables.text import clean_text, is_no_label, label_key
 
 logger = logging.getLogger(__name__)
 
@@ -15,7 +15,8 @@ _ON = frozenset({"1", "true", "yes", "y", "x", "✓", "✔", "checked", "wahr", 
 _OFF = frozenset({"0", "false", "no", "n", "", "unchecked", "falsch", "faux", "falso"})
 _FLAG = r"(?:[01](?:\.0?)?|true|false)"
 _VECTOR = re.compile(rf"[\[(\s]*{_FLAG}(?:[\s,;|]+{_FLAG})+[\])\s]*", re.IGNORECASE)
-_BETWEEN_LABELS = (",", ";", "+", "/")
+_BETWEEN_LABELS = (",", ";", "#", "+", "/")
+_CHOSEN = ("choices", "taxonomy")  # Where Label Studio's objects hold labels.
 _BETWEEN_LEVELS = ("::", "/", "\\", ":", "›", "»", " - ", "__", ".")
 
 
@@ -70,11 +71,55 @@ def refuse_vectors(cells: Iterable[str], place: Callable[[int], str]) -> None:
         )
 
 
+def is_flag(cell: str) -> bool:
+    return label_key(cell) in _ON | _OFF
+
+
+def from_objects(value: Any, place: str) -> list[Any]:
+    """The labels in a labelling tool's object, or in a list of them, which must then agree."""
+    annotations = value if isinstance(value, list) else [value]
+    found = [
+        list(_chosen(own))
+        for own in annotations
+        if not (isinstance(own, Mapping) and own.get("result") == [])
+    ]
+    if not all(found):
+        raise InputError(
+            f"The label in {place} is an object, and no category's name. Give the column that holds the "
+            "names, which may be one inside it, such as `topic.name`."
+        )
+    if len({frozenset(map(str, own)) for own in found}) > 1:
+        raise InputError(f"The label in {place} holds several annotations that differ. Keep one of them.")
+    return found[0] if found else []
+
+
+def _chosen(value: Any) -> Iterator[Any]:
+    for key, inner in value.items() if isinstance(value, Mapping) else ():
+        if key in _CHOSEN and isinstance(inner, list):
+            yield from inner
+        elif key in ("result", "value"):
+            for own in inner if isinstance(inner, list) else [inner]:
+                yield from _chosen(own)
+
+
+def evident_separator(cells: Iterable[str], listed: Iterable[str] = ()) -> str | None:
+    """A mark that mostly joins labels which also stand alone, and that is in no `listed` name."""
+    labels, names = {label_key(cell) for cell in cells}, "".join(listed)
+    if any("|" in label or label.startswith(("[", "{")) for label in labels):
+        return None
+    alone = labels | set(map(label_key, listed))
+    for mark in (mark for mark in _BETWEEN_LABELS if mark not in names):
+        joined = [list(map(label_key, label.split(mark))) for label in labels if mark in label]
+        if joined and 2 * sum(map(alone.issuperset, joined)) > len(joined):
+            return mark
+    return None
+
+
 def warn_of_other_separators(paths: Iterable[Sequence[str]], *, labels: bool, levels: bool) -> None:
     """Point out a mark that seems to separate `labels` or `levels`. Names hold marks too, so it stays."""
     written = {" > ".join(path) for path in paths}
     for mark in _BETWEEN_LABELS if labels else ():
-        marked = [label for label in sorted(written) if mark in label and label_key(label) != "n/a"]
+        marked = [label for label in sorted(written) if mark in label and not is_no_label(label)]
         joined = {label: [part.strip() for part in label.split(mark)] for label in marked}
         firsts = written | {parts[0] for parts in joined.values()}
         # What follows the mark also stands first, or alone, in another label.

@@ -11,7 +11,12 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path as LabelPath
-from contrasort.files.tables.label_forms import from_indicators, refuse_vectors, warn_of_other_separators
+from contrasort.files.tables.label_forms import (
+    from_indicators,
+    from_objects,
+    refuse_vectors,
+    warn_of_other_separators,
+)
 from contrasort.files.tables.table import Table
 from contrasort.files.tables.text import (
     SHEET_ERRORS,
@@ -96,7 +101,7 @@ def _parse(
     respelled: dict[str, None] = {}
     for index, value in enumerate(values):
         paths = []
-        for names in _name_lists(value, between, level):
+        for names in _name_lists(label_list(value, place(index)), between, level):
             if errors := SHEET_ERRORS.intersection(names):
                 raise InputError(
                     f"The label in {place(index)} is {min(errors)}, a spreadsheet's error. Correct it, or "
@@ -132,9 +137,16 @@ def _parse(
     return _merge_spellings(rows)
 
 
+def label_list(value: Any, place: str) -> Any:
+    """The list that a cell spells out, or that its objects hold. Any other `value` stays."""
+    value = _as_list(value.strip()) if isinstance(value, str) else value
+    is_object = isinstance(value, Mapping) or (
+        isinstance(value, list) and any(isinstance(item, Mapping) for item in value)
+    )
+    return from_objects(value, place) if is_object else value
+
+
 def _name_lists(value: Any, between: str | None, level: str | None) -> list[list[str]]:
-    if isinstance(value, str):
-        value = _as_list(value.strip())
     lists = []
     for item in value if _is_list(value) else [value]:
         if _is_list(item):
@@ -147,15 +159,15 @@ def _name_lists(value: Any, between: str | None, level: str | None) -> list[list
 
 
 def _as_list(cell: str) -> object:
-    """Read a list as JSON holds it, or as pandas writes it into a CSV file."""
-    if cell.startswith("[") and cell.endswith("]"):
+    """Read a list or an object as JSON holds it, or as pandas writes it into a CSV file."""
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
         # NumPy prints no commas, and Python would join the neighbouring strings into one.
         for load, text in (
             (json.loads, cell),
             (ast.literal_eval, " ".join(cell.split()).replace("' '", "','")),
         ):
             try:
-                return load(text)
+                return found if isinstance(found := load(text), list | dict) else cell
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
     return cell

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from contrasort.files.tables.records import read_json
 from contrasort.files.tables.rows import LEFT_OUT, Grid, Hints
 from contrasort.files.tables.table import Table
 from contrasort.files.tables.text import fold, quoted
-from contrasort.files.tables.unpacking import open_bytes
+from contrasort.files.tables.unpacking import open_bytes, unpacked_limit
 from contrasort.files.tables.workbook import read_workbook
 
 Source = str | os.PathLike[str]
@@ -26,7 +27,8 @@ _HUB_ID = re.compile(r"[A-Za-z0-9][\w-]*/\w[\w.-]*")
 _FILE_SUFFIX = re.compile(r"\.[A-Za-z]+\d?$")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".xls", ".xlsx", ".ods")
+_PARQUET = b"PAR1\x15"
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".xls", ".xlsx", ".ods")
 _MARKUP = re.compile(r"\W*?(<(\?xml|!doctype|html|head|meta|style|table)\b|MIME-Version:)", re.IGNORECASE)
 _BATCH_ROWS = 1024
 _OTHER_FORMATS = {
@@ -53,6 +55,7 @@ def iter_tables(
     expect: Sequence[str] = (),
     header: int | None = None,
     encoding: str | None = None,
+    has_flags: bool = True,
 ) -> Iterator[Table]:
     """Read one or more tables of the same columns and at most `chunk_rows` rows.
 
@@ -65,17 +68,20 @@ def iter_tables(
         expect: Column specs that the user gave. They help to find the header, separator and sheet.
         header: The line or row of the header, from 1, or 0 for none. By default the table's shape tells.
         encoding: That of a text file. By default its start tells.
+        has_flags: Whether the user can set those for this source.
     """
     if chunk_rows < 1:
         raise ValueError(f"chunk_rows must be at least 1, got {chunk_rows}.")
     if is_hub_id(source):
-        return _chunks(read_batches(*hub_batches(str(source), split, _BATCH_ROWS), str(source)), chunk_rows)
+        grid = read_batches(*hub_batches(str(source), split, _BATCH_ROWS), Grid(str(source), "row"))
+        return _chunks(grid, chunk_rows)
     path = Path(source).expanduser()
     try:
         if path.is_dir():
             grid = read_text_files(path, encoding=encoding)
         else:
-            grid = _read_file(path, Hints(_names(expect), header), sheet, split, encoding)
+            grid = Grid(path.name, "row", has_flags=has_flags)
+            grid = _read_file(path, grid, Hints(_names(expect), header), sheet, split, encoding)
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"The file {source} does not exist. Check its path.") from error
     except OSError as error:
@@ -99,24 +105,38 @@ def _names(expect: Sequence[str]) -> frozenset[str]:
     return frozenset(names - {""})
 
 
-def _read_file(path: Path, hints: Hints, sheet: str | None, split: str | None, encoding: str | None) -> Grid:
+def read_whole_text(path: Path) -> tuple[str, str | None]:
+    """The text and encoding of a file that no flag applies to. Other formats than text have neither."""
+    with open_bytes(path) as file:
+        if file.read(8).startswith((*_WORKBOOKS, _PARQUET, *_OTHER_FORMATS)):
+            return "", None
+        file.seek(0)
+        with decoded(file, path.name, None, has_flags=False) as text:
+            return text.read().lstrip("\ufeff"), text.encoding
+
+
+def _read_file(
+    path: Path, grid: Grid, hints: Hints, sheet: str | None, split: str | None, encoding: str | None
+) -> Grid:
     """Go by content, because exports often carry the wrong suffix."""
     name = path.name
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     with open_bytes(path) as file:
+        grid.limit = unpacked_limit(file.seek(0, 2))
+        file.seek(0)
         magic = file.read(8)
         file.seek(0)
         if not magic:
             raise InputError(f"{name} is empty.")
         if magic.startswith(_WORKBOOKS):
-            return read_workbook(file, Grid(name, "row"), hints, sheet=sheet)
-        if magic.startswith(b"PAR1\x15") or suffix == ".parquet":
+            return read_workbook(file, grid, hints, sheet=sheet)
+        if magic.startswith(_PARQUET) or suffix == ".parquet":
             with parquet_batches(file, name, _BATCH_ROWS) as (columns, batches):
-                return read_batches(columns, batches, name)
+                return read_batches(columns, batches, grid)
         for signature, description in _OTHER_FORMATS.items():
             if magic.startswith(signature):
                 raise InputError(f"{name} is {description}. Give a CSV, xlsx, JSON Lines or Parquet file.")
-        with decoded(file, name, encoding) as text:
+        with decoded(file, name, encoding, has_flags=grid.has_flags) as text:
             start = text.read(4096)
             text.seek(0)
             if _MARKUP.match(start) and (suffix != ".txt" or start.startswith("<?xml")):
@@ -124,9 +144,9 @@ def _read_file(path: Path, hints: Hints, sheet: str | None, split: str | None, e
                     f"{name} holds HTML or XML. Open it in a spreadsheet, and save it as xlsx or CSV."
                 )
             if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
-                return read_json(text, hints, name=name, split=split)
-            plain = suffix not in _TABLE_SUFFIXES
-            return read_delimited(read_lines(text, name), Grid(name, "line"), hints, plain=plain)
+                return read_json(text, grid, hints, split=split)
+            plain = suffix not in TABLE_SUFFIXES
+            return read_delimited(read_lines(text, name), replace(grid, unit="line"), hints, plain=plain)
 
 
 def _chunks(grid: Grid, size: int, path: Path | None = None) -> Iterator[Table]:

@@ -28,9 +28,9 @@ _SAMPLE_RECORDS = _MAX_DOTTED = 1000
 _MAX_NESTING = 8
 
 
-def read_json(text: IO[str], hints: Hints, *, name: str, split: str | None) -> Grid:
+def read_json(text: IO[str], grid: Grid, hints: Hints, *, split: str | None) -> Grid:
     """Read JSON Lines, or one JSON document that holds a table."""
-    start = text.read(1 << 16).lstrip()
+    start, name = text.read(1 << 16).lstrip(), grid.name
     text.seek(0)
     first_line, _, rest = start.partition("\n")
     try:  # A whole value on the first line, and more below it, is JSON Lines.
@@ -46,7 +46,7 @@ def read_json(text: IO[str], hints: Hints, *, name: str, split: str | None) -> G
             text.seek(0)
         else:
             if cells := _sheet(document):
-                return build_grid(Grid(name, "row"), enumerate(cells, 1), hints)
+                return build_grid(grid, enumerate(cells, 1), hints)
             return _from_records(enumerate(_records(document, name, split), 1), name, "record")
     return _from_records(_json_lines(read_lines(text, name), name), name, "line")
 

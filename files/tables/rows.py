@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.text import fold
+from contrasort.files.tables.unpacking import too_large
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +58,8 @@ class Grid:
     Attributes:
         heading: Where the header came from, in words.
         notes: For each special treatment, the first row that got it and how many did.
+        limit: On the characters of all cells together.
+        has_flags: Whether flags such as `--header` apply to this source, so that messages may advise them.
     """
 
     name: str
@@ -65,6 +69,13 @@ class Grid:
     rows: Iterator[Row] = field(default_factory=lambda: iter(()))
     count: int = 0
     notes: dict[str, list[int]] = field(default_factory=dict)
+    limit: float = math.inf
+    has_flags: bool = True
+
+    def note_guess(self, what: str, *numbers: int) -> None:
+        """Note a guess about where the table starts or ends."""
+        remedy = "--header overrules that" if self.has_flags else "if wrongly, delete all but the table"
+        self.note(f"{what.removesuffix(LEFT_OUT)} ({remedy})" + LEFT_OUT * what.endswith(LEFT_OUT), *numbers)
 
     def note(self, what: str, *numbers: int) -> None:
         if numbers:
@@ -80,26 +91,32 @@ class Grid:
         return self
 
     def _spooled(self, rows: Iterator[Row]) -> Iterator[Any]:
-        width = used = 0
+        checked = self._checked(rows)
         with tempfile.SpooledTemporaryFile(max_size=1 << 22) as file:
-            while batch := list(islice(rows, 256)):
-                data = json.dumps(batch).encode()
-                for number, cells in batch:
-                    width, used = max(width, len(cells)), used + len(cells) - cells.count("")
-                    if len(data) > MAX_CELL_CHARACTERS and max(map(len, ["", *cells])) > MAX_CELL_CHARACTERS:
-                        raise self.too_long(number)
-                self.count += len(batch)
-                file.write(data + b"\n")
-            if width > MAX_COLUMNS or self.count * width > 10_000_000 + 100 * used:
-                raise InputError(
-                    f"{self.name} spans {self.count:,} rows and {width:,} columns. The limits are "
-                    f"{MAX_COLUMNS:,} columns, and 100 empty cells for each filled one. Delete any stray "
-                    "cells far from the table, and put one item a row."
-                )
+            while batch := list(islice(checked, 256)):
+                file.write(json.dumps(batch).encode() + b"\n")
             file.seek(0)
             yield None
             for line in file:
                 yield from json.loads(line)
+
+    def _checked(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Stop at the first row beyond a limit. Short rows count as wide as they will be padded."""
+        width = used = characters = 0
+        for number, cells in rows:
+            size, self.count = sum(map(len, cells)), self.count + 1
+            width, used = max(width, len(cells), len(self.header)), used + len(cells) - cells.count("")
+            if size > MAX_CELL_CHARACTERS and max(map(len, cells)) > MAX_CELL_CHARACTERS:
+                raise self.too_long(number)
+            if (characters := characters + size) > self.limit:
+                raise too_large(self.name)
+            if width > MAX_COLUMNS or self.count * width > 10_000_000 + 100 * used:
+                raise InputError(
+                    f"{self.name} spans {width:,} columns by {self.unit} {number}. The limits are "
+                    f"{MAX_COLUMNS:,} columns, and 100 empty cells for each filled one. Delete any stray "
+                    "cells far from the table, and put one item a row."
+                )
+            yield number, cells
 
     def too_long(self, number: int) -> InputError:
         return InputError(

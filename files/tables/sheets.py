@@ -3,24 +3,23 @@
 import datetime
 import io
 import re
-import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
+from itertools import zip_longest
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import iterparse
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables.rows import Grid, Row
-from contrasort.files.tables.unpacking import scan_archive
+from contrasort.files.tables.unpacking import check_archive, too_large, unpacked_limit
+from contrasort.files.tables.xlsx import Survey, Xlsx
 
 MAX_HELD_CELLS = 10_000_000  # Calamine holds a sheet as one rectangle, and aborts if that does not fit.
 _LAST_DAY = 2_957_003  # 31 December 9999, counted from 1904.
-_ESCAPE = re.compile(r"_x(00[01][0-9A-F])_")  # How xlsx stores control characters.
 _DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")
-_MERGE = re.compile(rb"mergeCell ref=.([A-Z]+\d+:[A-Z]+\d+)")
 # Programs store a text such as "=> ok" as a formula too.
 _COMPUTES = re.compile(r"\b[A-Z]{1,3}\$?\d+\b|\w\(")
 
@@ -43,62 +42,61 @@ class Sheet:
 
 @contextmanager
 def open_sheets(file: IO[bytes], name: str) -> Iterator[list[Sheet]]:
-    zipped = file.read(2) == b"PK"
-    parts = scan_archive(file, name, _MERGE) if zipped else {}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # They concern styles, which go unused.
-        if not zipped:
+    from python_calamine import CalamineError
+
+    limit = unpacked_limit(file.seek(0, 2))
+    file.seek(0)
+    try:
+        if file.read(2) != b"PK":
             yield _xls_sheets(file)
-        elif "content.xml" not in parts:
-            yield _xlsx_sheets(file, parts)
+        elif "content.xml" in check_archive(file, name):
+            yield _ods_sheets(file, _ods_merges(file, name, limit))
         else:
-            from python_calamine import CalamineError
-
-            try:
-                yield _ods_sheets(file, _ods_merges(file, name))
-            except CalamineError as error:
-                raise ValueError(error) from error
+            yield _xlsx_sheets(file, name, limit)
+    except CalamineError as error:
+        raise ValueError(error) from error
 
 
-def _xlsx_sheets(file: IO[bytes], merged: dict[str, list[bytes]]) -> list[Sheet]:
-    """Through openpyxl, which streams, and which gives number formats and formulas."""
-    import openpyxl
+def _opened(file: IO[bytes]) -> tuple[Callable[[str], Any], dict[str, bool]]:
+    """A loader of sheets, and whether each is visible. Calamine reads cells whatever their styles are."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    @cache
-    def load(data_only: bool) -> Any:
-        return openpyxl.load_workbook(file, read_only=True, data_only=data_only)
+    file.seek(0)
+    book = CalamineWorkbook.from_filelike(file)
+    sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+    return book.get_sheet_by_name, {own.name: own.visible == SheetVisibleEnum.Visible for own in sheets}
 
-    def merges(sheet: Any) -> list[Merge]:
-        areas = (openpyxl.utils.range_boundaries(area.decode()) for area in merged[sheet._worksheet_path])
-        return [Merge(top, bottom, left - 1) for left, top, _, bottom in areas]
+
+def _xlsx_sheets(file: IO[bytes], name: str, limit: int) -> list[Sheet]:
+    book, (get, visible) = Xlsx(file, _DIGITS), _opened(file)
+
+    @lru_cache(maxsize=1)
+    def load(title: str) -> tuple[Any, Survey]:
+        survey = book.survey(title)
+        if survey.height * survey.width > MAX_HELD_CELLS + 10 * survey.filled:
+            raise _too_wide(name, survey.height * survey.width)
+        if survey.characters > limit:
+            raise too_large(name)
+        return get(title), survey
+
+    def merges(title: str) -> list[Merge]:
+        areas = load(title)[0].merged_cell_ranges or ()
+        return [Merge(top + 1, bottom + 1, left) for (top, left), (bottom, _) in areas]
 
     def rows(title: str, grid: Grid) -> Iterator[Row]:
-        def open_sheet(data_only: bool, first: int) -> Iterator[Any]:
-            sheet = load(data_only)[title]
-            sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
-            return sheet.iter_rows(min_row=first)
-
-        results = None
-        for number, row in enumerate(open_sheet(False, 1), 1):
-            # Results of formulas need a second reading of the sheet, so it starts only at the first formula.
-            if results is None and any(cell.data_type == "f" for cell in row):
-                results = open_sheet(True, number)
-            cells = [_show(cell.value, cell.number_format or "") for cell in row]
-            for at, result in enumerate(next(results) if results else ()):
-                if result.value is not None or result.data_type != "n":
-                    cells[at] = _show(result.value, result.number_format or "")
-                elif _COMPUTES.search(cells[at]):
+        sheet, survey = load(title)
+        table = sheet.to_python(skip_empty_area=False)
+        for number, values in zip_longest(range(1, survey.height + 1), table[: survey.height], fillvalue=()):
+            cells = [_show(value, survey.formats.get((number, at), "")) for at, value in enumerate(values)]
+            cells += [""] * (survey.width - len(cells))
+            for at in range(survey.width) if survey.texts else ():
+                if (text := survey.texts.get((number, at), "")).startswith("=") and _COMPUTES.search(text):
                     grid.note("a formula has no result, and is blank until a spreadsheet saves it", number)
-                    cells[at] = ""
+                elif text:
+                    cells[at] = text
             yield number, cells if any(cells) else []
 
-    try:
-        sheets = load(False).worksheets
-    except OSError as error:  # For another kind of Office document.
-        raise ValueError(error) from error
-    return [
-        Sheet(s.title, s.sheet_state == "visible", partial(rows, s.title), partial(merges, s)) for s in sheets
-    ]
+    return [Sheet(title, own, partial(rows, title), partial(merges, title)) for title, own in visible.items()]
 
 
 def _xls_sheets(file: IO[bytes]) -> list[Sheet]:
@@ -138,11 +136,7 @@ def _xls_sheets(file: IO[bytes]) -> list[Sheet]:
 
 
 def _ods_sheets(file: IO[bytes], merged: dict[str, list[Merge]]) -> list[Sheet]:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-    file.seek(0)
-    book = CalamineWorkbook.from_filelike(file)
-    load = cache(book.get_sheet_by_name)
+    load, visible = _opened(file)
 
     def merges(title: str) -> list[Merge]:
         return merged.get(title, [])
@@ -152,18 +146,14 @@ def _ods_sheets(file: IO[bytes], merged: dict[str, list[Merge]]) -> list[Sheet]:
             cells = [_show(value, "") for value in values]
             yield number, cells if any(cells) else []
 
-    return [
-        Sheet(s.name, s.visible == SheetVisibleEnum.Visible, partial(rows, s.name), partial(merges, s.name))
-        for s in book.sheets_metadata
-        if s.typ == SheetTypeEnum.WorkSheet
-    ]
+    return [Sheet(title, own, partial(rows, title), partial(merges, title)) for title, own in visible.items()]
 
 
-def _ods_merges(file: IO[bytes], name: str) -> dict[str, list[Merge]]:
+def _ods_merges(file: IO[bytes], name: str, limit: int) -> dict[str, list[Merge]]:
     """Each sheet's merged cells. An ods can repeat a cell a billion times in a line, so this counts them."""
     found: dict[str, list[Merge]] = {}
     merges: list[Merge] = []
-    row = column = height = width = cells = 0
+    row = column = height = width = cells = characters = in_row = 0
     has_value = False
     with zipfile.ZipFile(file) as archive, archive.open("content.xml") as content:
         for _, element in iterparse(content):
@@ -171,22 +161,30 @@ def _ods_merges(file: IO[bytes], name: str) -> dict[str, list[Merge]]:
             if tag.endswith("table-cell"):
                 if "number-rows-spanned" in own:
                     merges.append(Merge(row + 1, row + int(own["number-rows-spanned"]), column))
-                column += int(own.get("number-columns-repeated", 1))
+                column += (repeats := int(own.get("number-columns-repeated", 1)))
+                in_row += repeats * len("".join(element.itertext()) or own.get("string-value", ""))
                 if "value-type" in own or "formula" in own:
                     width, has_value = max(width, column), True
             elif tag == "table-row":
-                row += int(own.get("number-rows-repeated", 1))
+                row += (repeats := int(own.get("number-rows-repeated", 1)))
+                characters, in_row = characters + repeats * in_row, 0
                 height, column, has_value = row if has_value else height, 0, False
                 element.clear()
             elif tag == "table":
                 found[own["name"]], cells = merges, cells + height * width
                 merges, row, height, width = [], 0, 0, 0
     if cells > MAX_HELD_CELLS:
-        raise InputError(
-            f"{name} spans {cells:,} cells; the limit for ods is {MAX_HELD_CELLS:,}. Delete any stray cells "
-            "far from the table, or save it as CSV."
-        )
+        raise _too_wide(name, cells)
+    if characters > limit:
+        raise too_large(name)
     return found
+
+
+def _too_wide(name: str, cells: int) -> InputError:
+    return InputError(
+        f"{name} spans {cells:,} cells, too many to hold. Delete any stray cells far from the table, or "
+        "save it as CSV."
+    )
 
 
 def _show(value: Any, number_format: str) -> str:
@@ -194,14 +192,14 @@ def _show(value: Any, number_format: str) -> str:
     if value is None:
         return ""
     if isinstance(value, str):
-        return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
+        return value
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     if isinstance(value, int | float):
         return _show_number(value, number_format)
-    return str(getattr(value, "text", value))
+    return str(value)
 
 
 def _show_number(value: float, number_format: str) -> str:

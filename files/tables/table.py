@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.text_cleaning import clean_texts, is_non_answer, joined_text
 from contrasort.files.tables.columns import evident_text_column
-from contrasort.files.tables.text import clean_text, fold, quoted, without_errors
+from contrasort.files.tables.text import SHEET_ERRORS, clean_text, fold, quoted, without_errors
 
 logger = logging.getLogger(__name__)
 
@@ -97,10 +98,19 @@ class Table:
         """The cells of one column, with a spreadsheet's errors blank."""
         return without_errors(self.column(name), self.place)
 
+    def cells(self, *names: str) -> list[str]:
+        """Each row's `values` in these columns, joined by one space and normalised."""
+        rows = zip(*map(self.values, names), strict=True) if names else [()] * len(self)
+        return [clean_text(" ".join(cells)) for cells in rows]
+
     def announce(self, text_columns: Sequence[str]) -> None:
         logger.info(
             "%s; %s.", self.account, f"text from {quoted(text_columns)}" if text_columns else "no texts"
         )
+        cells = (cell.strip() for name in text_columns for cell in self.column(name))
+        if found := Counter(cell for cell in cells if cell not in SHEET_ERRORS and is_non_answer(cell)):
+            usual = quoted([cell for cell, _ in found.most_common(3)])
+            logger.info("Non-answers such as %s are read as blanks: %s.", usual, f"{found.total():,} of them")
 
     def resolve(self, spec: str | Sequence[str], *, option: str) -> list[str]:
         """Turn `COL[,COL...]`, or a list of names, into real column names."""
@@ -132,11 +142,12 @@ class Table:
         return [found]
 
     def texts(self, columns: Sequence[str]) -> list[str]:
-        """Each row's cells in `columns`, joined by one space and normalised. A blank row gives ""."""
+        """Each row's cells in `columns`, joined by one space and normalised. Non-answers count as blanks."""
         names = [columns] if isinstance(columns, str) else columns
         if not names:
             return [""] * len(self)
-        return [clean_text(" ".join(cells)) for cells in zip(*map(self.values, names), strict=True)]
+        cells = (clean_texts(self.values(name)) for name in names)
+        return list(map(joined_text, zip(*cells, strict=True)))
 
     def _find(self, name: str) -> str | None:
         if clean_text(name) in self.columns:

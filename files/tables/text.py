@@ -13,6 +13,8 @@ from contrasort.configuration.text_cleaning import is_missing as is_missing
 logger = logging.getLogger(__name__)
 
 _NUMBER = re.compile(r"[+-](\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?%? *")
+_WHOLE = re.compile(r"-?\d+")
+_NO_LABELS = frozenset({"", "-1", "-", "?", "[]", "{}", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n"})
 SHEET_ERRORS = frozenset(
     {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#CALC!", "#ERROR!"}
 )
@@ -26,6 +28,27 @@ def fold(name: str) -> str:
 def label_key(name: str) -> str:
     """`fold`, under which `1.0` is also `1`: a blank cell makes pandas write a whole column so."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", fold(name))
+
+
+def is_no_label(cell: str) -> bool:
+    """Whether a cell is what programs write for an unlabelled row. "None" is not: it is often a category."""
+    return label_key(unguarded(cell)) in _NO_LABELS
+
+
+def no_labels(cells: Iterable[str], listed: Iterable[str] = ()) -> set[str]:
+    """Those of a column's `cells` that mean no label. A `listed` category stays, and so does a scale's -1."""
+    keys, kept = {cell: label_key(cell) for cell in set(cells)}, set(map(label_key, listed))
+    others = {key for key in keys.values() if key not in _NO_LABELS}
+    if all(map(_WHOLE.fullmatch, others)) and ("-2" in others or ("1" in others and others <= {"0", "1"})):
+        kept.add("-1")
+    return {cell for cell, key in keys.items() if is_no_label(cell) and key not in kept}
+
+
+def true_labels(values: Iterable[object]) -> list[str]:
+    """The labels to score a result by, which are blank where a row has none."""
+    labels = canonical_labels(values)
+    absent = no_labels(labels)
+    return ["" if label in absent else label for label in labels]
 
 
 def canonical_labels(values: Iterable[object]) -> list[str]:

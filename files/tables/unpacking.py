@@ -1,7 +1,6 @@
-"""Opening gzip files and workbooks, within limits on what they unpack to."""
+"""Opening gzip files and workbooks, and the limit on what any file unpacks to."""
 
 import gzip
-import re
 import shutil
 import tempfile
 import zipfile
@@ -17,14 +16,13 @@ from contrasort.configuration.errors import InputError
 MAX_RATIO = 100
 ALWAYS_ALLOWED = 64 << 20
 _BLOCK = 1 << 20
-_LONGEST_TEXT_BLOCKS = 16
 
 
 def unpacked_limit(packed_bytes: int) -> int:
     return max(ALWAYS_ALLOWED, MAX_RATIO * packed_bytes)
 
 
-def _too_large(name: str, remedy: str) -> InputError:
+def too_large(name: str, remedy: str = "If you trust it, save it as CSV.") -> InputError:
     return InputError(
         f"{name} unpacks to over {MAX_RATIO} times its size and over {ALWAYS_ALLOWED >> 20} MiB, which is "
         f"the limit. {remedy}"
@@ -49,28 +47,17 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             with gzip.GzipFile(fileobj=source, mode="rb") as content:
                 while block := content.read(_BLOCK):
                     if unpacked.write(block) and unpacked.tell() > limit:
-                        raise _too_large(path.name, "If you trust it, unpack it first.")
+                        raise too_large(path.name, "If you trust it, unpack it first.")
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path.name} is a damaged gzip file ({error}). Copy it again.") from error
         unpacked.seek(0)
         yield unpacked
 
 
-def scan_archive(file: IO[bytes], name: str, pattern: re.Pattern[bytes]) -> dict[str, list[bytes]]:
-    """Refuse a workbook that is too large to parse. Returns the matches of `pattern` in each XML part."""
-    limit, found = unpacked_limit(file.seek(0, 2)), {}
+def check_archive(file: IO[bytes], name: str) -> list[str]:
+    """Refuse a workbook that is too large to parse. Returns the names of its parts."""
+    limit = unpacked_limit(file.seek(0, 2))
     with zipfile.ZipFile(file) as archive:
         if sum(part.file_size for part in archive.infolist()) > limit:
-            raise _too_large(name, "Save its sheet as CSV.")
-        for part in (part for part in archive.namelist() if part.endswith(".xml")):
-            matches: list[bytes] = []
-            rest = b""
-            with archive.open(part) as content:
-                while block := content.read(_BLOCK):
-                    whole, mark, last = (rest + block).rpartition(b"<")
-                    matches += pattern.findall(whole)
-                    if len(rest := mark + last) > _LONGEST_TEXT_BLOCKS * _BLOCK:
-                        raise InputError(f"A cell of {name} is far over the limit of its size. Shorten it.")
-            found[part] = matches
-    file.seek(0)
-    return found
+            raise too_large(name)
+        return archive.namelist()

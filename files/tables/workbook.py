@@ -24,7 +24,7 @@ def read_workbook(file: IO[bytes], grid: Grid, hints: Hints, *, sheet: str | Non
             build_grid(grid, _fill_merged(chosen.rows(grid), chosen.merges()), hints)
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, ValueError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{grid.name} is damaged, has a password, or is not a workbook ({error}). "
             "Unpack it, or save it again as xlsx or CSV."
@@ -57,7 +57,11 @@ def _choose(sheets: list[Sheet], grid: Grid, title: str | None, hints: Hints) ->
     chosen = next(sheet for sheet, size in sizes.items() if 3 * size > max(sizes.values()))
     if others := [sheet.title for sheet in samples if sheet is not chosen]:
         logger.warning(
-            "%s: reading sheet %r, not %s. Choose with --sheet.", grid.name, chosen.title, quoted(others)
+            "%s: reading sheet %r, not %s. %s",
+            grid.name,
+            chosen.title,
+            quoted(others),
+            "Choose with --sheet." if grid.has_flags else "For another, delete this one.",
         )
     return chosen
 

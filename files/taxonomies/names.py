@@ -11,8 +11,19 @@ ID = re.compile(r"(.*[ _])?(id|code)")
 PARENT = re.compile(r"parent([ _-]?(category|node|class|topic|label))?([ _-]?(id|code|name))?")
 LEVEL = re.compile(r"(level|lvl|l|cat|category|tier)[ _-]?\d+")
 DESCRIPTIONS = ("description", "definition", "desc", "meaning", "notes", "note")
+_HEADINGS = ("category", "subcategory", "label", "path", "id")
 DESCRIPTION = re.compile(rf"(\w+[ _-])?({'|'.join(DESCRIPTIONS)})s?")
-OTHER = re.compile(r"(.*[ _])?id|description|notes?|comments?|count|size|seq.*|level|depth")
+SUBLEVEL = re.compile(r"(sub|child).*")
+# What a codebook says about its categories, and never sorts them by.
+OTHER = re.compile(
+    r"(.*[ _])?(id|owner|status|priority|colou?r|examples?|keywords?)|description|notes?|comments?|"
+    r"count|size|seq.*|level|depth"
+)
+
+
+def is_column_name(name: str) -> bool:
+    """Whether `name` heads a column of a taxonomy's table, and would hardly be a category."""
+    return name in DESCRIPTIONS or bool(PARENT.fullmatch(name) or LEVEL.fullmatch(name) or name in _HEADINGS)
 
 
 def role(name: str) -> str:

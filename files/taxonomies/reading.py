@@ -1,35 +1,41 @@
 """Reads a taxonomy from a file."""
 
+import logging
 import os
 import re
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.tables import Table, clean_text, read_paths, read_table
-from contrasort.files.tables.decoding import decoded
+from contrasort.files.tables.reading import read_whole_text
 from contrasort.files.tables.text import fold, label_key, quoted
 from contrasort.files.taxonomies.documents import nested_nodes
+from contrasort.files.taxonomies.levels import level_columns, with_ancestors_filled
 from contrasort.files.taxonomies.names import (
     CHILD,
     CODE,
     DESCRIPTION,
-    DESCRIPTIONS,
     ID,
     LEVEL,
     OTHER,
     PARENT,
     PATHS,
+    is_column_name,
     role,
 )
 from contrasort.files.taxonomies.nesting import ROOT, from_edges, from_indents, parents_by_prefix
 
-CODED = re.compile(rf"({CODE})(?: [-–]|:|\))? +(.+)")  # As in `115 - Household > Kettles`.
+logger = logging.getLogger(__name__)
+
+# As in `115 - Household > Kettles`, or with an address for an id.
+CODED = re.compile(rf"({CODE}|\w+://\S+?)(?: [-–:]|:|\))? +(.+)")
 _NO_PARENT = ("", "0", "-1", "null", "none", ROOT)
-_TABLE_SUFFIXES = (".csv", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl", ".json", ".gz")
+_TABLE_SUFFIXES = (".csv", ".jsonl", ".json")
+_HEADER_LINES = 3
 
 
 def read_taxonomy(source: str | os.PathLike[str], *, level_separator: str | None = None) -> Taxonomy:
@@ -44,35 +50,31 @@ def read_taxonomy(source: str | os.PathLike[str], *, level_separator: str | None
     path = Path(source).expanduser()
     if not path.is_file():
         raise InputError(f"There is no taxonomy file {source}. Check the path given to --taxonomy.")
-    lines: list[str] = []
-    if path.suffix.lower() not in _TABLE_SUFFIXES:
-        lines = _text(path).splitlines()
-    elif path.suffix.lower() == ".json" and (nodes := nested_nodes(_text(path), path.name)) is not None:
+    (text, encoding), suffix = read_whole_text(path), Path(path.name.lower().removesuffix(".gz")).suffix
+    if (nodes := nested_nodes(text, path.name)) is not None:
         # A name at the top may be a whole path.
         written: list[Any] = [[node.path[0] if len(node.path) == 1 else [node.path]] for node in nodes]
         codes, notes = [node.code for node in nodes], [clean_text(node.description) for node in nodes]
         table = Table(["path"], written, name=path.name, unit="category")
         return _from_columns(table, ["path"], level_separator, codes, notes)
+    lines = [] if suffix in _TABLE_SUFFIXES else text.splitlines()
     cells = [[clean_text(cell) for cell in line.split("\t") if cell.strip()] for line in lines]
     roots = sum(len(row) > 1 and fold(row[0]) == ROOT for row in cells)
-    first = [role(cell) for line in lines[:1] for cell in re.split("[,;\t]", line)]
-    headed = any(PARENT.fullmatch(name) or name in DESCRIPTIONS for name in first) and ROOT not in first
-    if (roots == 1 and not headed) or (
-        path.suffix.lower() == ".taxonomy" and any(len(row) > 1 for row in cells)
-    ):
+    headed = any(map(_is_header, lines[:_HEADER_LINES]))
+    if (roots == 1 and not headed) or (suffix == ".taxonomy" and any(len(row) > 1 for row in cells)):
         edges = [(row[0], child) for row in cells if row for child in row[1:]]
         return _from_names(from_edges(edges, path.name), path.name)
     if not lines or headed or any("\t" in line.strip() for line in lines):
-        table = read_table(path)
+        table = read_table(path, encoding=encoding, has_flags=False)
         if len(table.columns) > 1:
             return _read_table(table, level_separator)
-        lines = [row[0] for row in read_table(path, header=0).rows]
+        lines = [row[0] for row in read_table(path, header=0, encoding=encoding, has_flags=False).rows]
     return _read_lines(lines, path.name, level_separator)
 
 
-def _text(path: Path) -> str:
-    with path.open("rb") as file, decoded(file, path.name, None) as text:
-        return text.read().lstrip("\ufeff")
+def _is_header(line: str) -> bool:
+    names = [role(cell.strip('"')) for cell in re.split("[,;\t|]", line)]
+    return len(names) > 1 and ROOT not in names and any(map(is_column_name, names))
 
 
 def _read_lines(lines: Sequence[str], name: str, separator: str | None) -> Taxonomy:
@@ -100,42 +102,39 @@ def _read_table(table: Table, separator: str | None) -> Taxonomy:
     parents = [column for name, column in columns.items() if PARENT.fullmatch(name)]
     parent = max(parents, key=lambda column: bool(ID.fullmatch(role(column))), default=None)
     ids = _id_column(table, besides=parents)
-    codes = table.texts([ids]) if ids else []
+    codes = table.cells(ids) if ids else []
     others = {name: column for name, column in columns.items() if column not in (*parents, ids)}
     about = {name: column for name, column in others.items() if DESCRIPTION.fullmatch(name)}
     if all(name in about or OTHER.fullmatch(name) for name in others):
         about = {}  # Beside codes alone, a description is the title.
     others = {name: column for name, column in others.items() if name not in about}
-    cells = (table.texts([about[name]]) for name in sorted(about, key=lambda name: "note" in name))
+    cells = (table.cells(about[name]) for name in sorted(about, key=lambda name: "note" in name))
     notes = [next(filter(None, row), "") for row in zip(*cells, strict=True)]
     plain = [column for name, column in others.items() if not OTHER.fullmatch(name)]
     child = next((others[name] for name in CHILD if name in others), None)
     title = child or next(iter(plain or others.values()), None)
     if title is None:
         raise InputError(f"No column of {table.name} holds categories. Found: {quoted(table.columns)}.")
-    if parent and (child or codes or {*table.texts([parent])} & {*table.texts([title])} - {""}):
+    if parent and (child or codes or {*table.cells(parent)} & {*table.cells(title)} - {""}):
         return _from_parents(table, title, parent, codes, notes)
     levels = [column for name, column in others.items() if LEVEL.fullmatch(name)]
     of_paths = [c for c in others.values() if any((separator or ">") in cell for cell in table.column(c))]
     if codes and not levels and not of_paths and (above := parents_by_prefix(codes)):
         # With a column a level, each row repeats the first name of its parent's row.
-        names = table.texts([title])
+        names = table.cells(title)
         if len(plain) < 2 or (all(names) and 2 * len(set(names)) > len(names)):
             return _from_codes(codes, above, names, table.name, notes)
-    chosen = levels or of_paths[:1] or [*parents[:1], *(plain or [title])]
-    if len(chosen) > 1:
-        _fill_down(table, chosen)
+    chosen = levels or of_paths[:1] or level_columns(table, [*parents[:1], *(plain or [title])])
+    if unused := [] if levels or of_paths else [column for column in plain if column not in chosen]:
+        logger.warning(
+            "%s: the categories are in %s. Left out %s; to make it a level, call the columns Level 1, Level "
+            "2 and so on.",
+            table.name,
+            quoted(chosen),
+            quoted(unused),
+        )
+    table = with_ancestors_filled(table, chosen) if len(chosen) > 1 else table
     return _from_columns(table, chosen, separator if len(chosen) == 1 else None, codes, notes)
-
-
-def _fill_down(table: Table, levels: Sequence[str]) -> None:
-    """Give a row that starts below the top level the ancestors of the row above."""
-    positions = [table.columns.index(level) for level in levels]
-    table.rows = rows = [list(row) for row in table.rows]
-    for above, row in pairwise(rows):
-        first = next((depth for depth, at in enumerate(positions) if clean_text(row[at])), 0)
-        for at in positions[:first]:
-            row[at] = above[at]
 
 
 def _id_column(table: Table, *, besides: Sequence[str]) -> str | None:
@@ -143,7 +142,7 @@ def _id_column(table: Table, *, besides: Sequence[str]) -> str | None:
     named = [column for column in table.columns if ID.fullmatch(role(column)) and column not in besides]
     only_described = all(DESCRIPTION.fullmatch(role(column)) for column in table.columns[1:])
     for column in [*sorted(named, key=lambda name: not fold(name).endswith("code")), table.columns[0]]:
-        cells = table.texts([column])
+        cells = table.cells(column)
         holds_names = LEVEL.fullmatch(role(column)) or (only_described and role(column) in CHILD)
         looks = column in named or (not holds_names and all(re.fullmatch(CODE, cell) for cell in cells))
         if looks and column not in besides and len(set(cells) - {""}) == len(cells):
@@ -154,11 +153,16 @@ def _id_column(table: Table, *, besides: Sequence[str]) -> str | None:
 def _from_parents(
     table: Table, title: str, parent: str, codes: Sequence[str], notes: Sequence[str]
 ) -> Taxonomy:
-    names, above = table.texts([title]), table.texts([parent])
+    names, above = table.cells(title), table.cells(parent)
+    # A root may be its own parent.
+    above = [
+        "" if label_key(own) == label_key(key) else own
+        for own, key in zip(above, codes or names, strict=True)
+    ]
     if "" in names:
         place = table.place(names.index(""))
         raise InputError(f"The {title!r} cell in {place} is empty. Fill it in, or remove the row.")
-    if {*map(label_key, above)} & {*map(label_key, codes)}:
+    if {*map(label_key, table.cells(parent))} & {*map(label_key, codes)}:
         return _from_codes(codes, above, names, table.name, notes)
     paths = from_edges(zip(above, names, strict=True), table.name)
     first_rows: dict[str, int] = {}

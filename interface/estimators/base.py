@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
 from contrasort.configuration.own_vectors import holds_vectors, with_vectors
-from contrasort.configuration.text_cleaning import clean_texts
+from contrasort.configuration.text_cleaning import clean_texts, joined_text
 from contrasort.files.tables.columns import holds_texts
 from contrasort.files.tables.text import quoted
 from contrasort.inference.encoders import LoadedEncoder
@@ -204,4 +204,4 @@ def as_texts(X: Any, vectors: Any = None) -> list[str]:
             f"Every column would be joined into the text, also {quoted(others)}. Pass the column of texts "
             'alone, or join several, as in rows["a"] + " " + rows["b"].'
         )
-    return [" ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
+    return list(map(joined_text, zip(*columns, strict=True)))

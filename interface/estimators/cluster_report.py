@@ -9,7 +9,7 @@ from typing import Any
 from PIL.Image import Image
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.tables import canonical_labels
+from contrasort.files.tables import true_labels
 from contrasort.modeling.image_decoding import UnreadableImage, decode_image
 from contrasort.report import ClusterReport
 from contrasort.report.data import Level
@@ -29,7 +29,7 @@ def report_on(
 ) -> ClusterReport:
     """`origin` says how the number of clusters came about."""
     inputs, config, untrained = result.inputs, result.model.config, result.untrained
-    labels = None if truth is None else canonical_labels(truth)
+    labels = None if truth is None else true_labels(truth)
     if labels is not None and len(labels) != len(inputs.names):
         raise InputError(f"truth has {len(labels)} labels for {len(inputs.names)} items. Give one an item.")
     if labels is not None and result.answers:

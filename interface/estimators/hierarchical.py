@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
-from contrasort.configuration.text_cleaning import is_missing
+from contrasort.configuration.text_cleaning import as_typed, is_missing
 from contrasort.estimators.base import Column, ReadsTexts, as_texts, index_of
 from contrasort.estimators.category_answers import CategoryAnswers
 from contrasort.estimators.taxonomy_report import renamed_report, report_on
@@ -40,11 +40,13 @@ def _label_type(y: Any) -> str | None:
     return None
 
 
-def _as_examples(X: Column | Examples, y: Column | None) -> Examples:
+def _as_examples(X: Column | Examples, y: Column | None, known: Taxonomy | None) -> Examples:
     if isinstance(X, Examples):
         return X
     texts = as_texts(X)
-    return numbered(texts, [[] for _ in texts] if y is None else parse_some_paths(y), "the training rows")
+    return numbered(
+        texts, [[] for _ in texts] if y is None else parse_some_paths(y, known), "the training rows"
+    )
 
 
 @dataclass(eq=False, repr=False)
@@ -53,7 +55,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
 
     `X` is a list, array, pandas or `datasets` column of texts, or vectors. A label in `y` is `"A > B | C"`,
     or a list of paths, or a row of a table with one column a level or one column of 0 and 1 a category.
-    Numbers and booleans come back in their own type. A blank, None or NaN leaves its row unlabelled.
+    Numbers and booleans come back in their own type. A blank, None, NaN or -1 leaves its row unlabelled.
 
     Args:
         taxonomy: Every category, with or without examples: a file, or a list of paths. By default, the
@@ -93,10 +95,10 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         y = y if y is None or hasattr(y, "__len__") else list(y)
         index = index_of(vectors if X is None else X)
         X = X if vectors is None else as_texts(X, vectors)
-        rows, label_type = _as_examples(X, y), None if y is None else _label_type(y)
+        tree = self._tree()
+        rows, label_type = _as_examples(X, y, tree), None if y is None else _label_type(y)
         if validation is not None and not isinstance(validation, Examples):
             validation = numbered(as_texts(validation[0]), parse_paths(validation[1]), "the validation rows")
-        tree = self._tree()
         given: dict[str, Any] = {}
         if tree:
             given = {"taxonomy": tree.nodes, "codes": tree.codes, "descriptions": tree.descriptions}
@@ -112,7 +114,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
 
     def hold_answers(self, X: Column | Examples, y: Column | None = None) -> Self:
         """Make the model give these texts their labels, in place of those that it held."""
-        rows = _as_examples(X, y)
+        rows = _as_examples(X, y, self._nodes())
         given = self._placed(rows)
         answers = category_head.by_digest([rows.texts[row] for row in given], list(given.values()))
         category_head.hold_answers(self.model_, answers)
@@ -122,15 +124,16 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
     def assign(self, X: Column | Examples, y: Column | None = None) -> Self:
         """Sort `X` with the model as it is. A row with a label in `y` keeps that, and teaches nothing."""
         check_is_fitted(self)
-        rows = _as_examples(X, y)
+        rows = _as_examples(X, y, self._nodes())
         self.model_.require_readable(rows.texts)
         self._texts, self._given, self._sorted = rows.texts, self._placed(rows), None
         self.evaluation_, self._index = None, index_of(X)
         return self
 
     def _placed(self, rows: Examples) -> dict[int, list[Path]]:
-        """The labels of the rows that have a text, as the model spells them."""
-        usable, tree = [row for row, text in enumerate(rows.texts) if text and rows.paths[row]], self._nodes()
+        """The labels of the rows that have a text or a non-answer, as the model spells them."""
+        usable = [row for row, text in enumerate(rows.texts) if as_typed(text) and rows.paths[row]]
+        tree = self._nodes()
         labelled = rows.take(usable)
         placed = place_in_taxonomy(labelled.paths, tree.nodes, labelled.places, tree.codes)
         return dict(zip(usable, map(end_points, placed), strict=True))
@@ -155,9 +158,11 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         """
         texts, tree = self._last("Learning"), self._nodes()
         check_path_head(vars(self.model_.config))
-        if strays := [row for row in answers if not (0 <= row < len(texts) and texts[row])]:
+        if strays := [row for row in answers if not (0 <= row < len(texts) and as_typed(texts[row]))]:
             raise InputError(f"Row {strays[0]} is blank, or beyond the last. Leave it out.")
-        labels = place_in_taxonomy(parse_some_paths(list(answers.values())), tree.nodes, None, tree.codes)
+        labels = place_in_taxonomy(
+            parse_some_paths(list(answers.values()), tree), tree.nodes, None, tree.codes
+        )
         given = {**self._given, **dict(zip(answers, map(end_points, labels), strict=True))}
         answered = [texts[row] for row in given]
         held = {text_digest(texts[row]): list[Path]() for row in answers}
@@ -225,9 +230,10 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
 
         if not isinstance(rows, Integral) or rows < 1:
             raise InputError(f"rows must be a whole number of at least 1; got {rows!r}.")
-        sheet = _as_examples(X, y if y is None or hasattr(y, "__len__") else list(y))
+        tree = self._tree()
+        sheet = _as_examples(X, y if y is None or hasattr(y, "__len__") else list(y), tree)
         with self._seeded() as seed:
-            advice = ask_about(sheet, self._tree(), HGCLRSettings(**self._settings(seed)), count=rows)
+            advice = ask_about(sheet, tree, HGCLRSettings(**self._settings(seed)), count=rows)
         return advice.columns()
 
     def _settings(self, seed: int) -> dict[str, Any]:

@@ -103,7 +103,7 @@ def _sheet(sorter: Sorter, *, is_linked: bool) -> tuple[Table, Columns, list[str
         {IMAGES_COLUMN: [settings.images] * len(table)} if settings.images and not is_linked else {}
     )
     added |= {ROW_ID: sorter.rows.ids} if is_linked or added else {}
-    is_blank = LABEL in table.columns and LABEL not in settings.text and not any(table.texts([LABEL]))
+    is_blank = LABEL in table.columns and LABEL not in settings.text and not any(table.cells(LABEL))
     if not is_linked and (settings.labels or is_blank):
         return table, added, list(settings.labels or [LABEL])
     return table, added | {LABEL: [written(answers.get(row, ())) for row in range(len(table))]}, [LABEL]
@@ -149,5 +149,5 @@ def _filled(table: Table, lesson: Lesson, columns: list[str]) -> set[tuple[str, 
         [name for name in own if name in table.columns] for own in (lesson.settings.text or ["path"], columns)
     )
     return {
-        (text, label) for text, label in zip(table.texts(texts), table.texts(labels), strict=True) if label
+        (text, label) for text, label in zip(table.cells(*texts), table.cells(*labels), strict=True) if label
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path
+from contrasort.configuration.text_cleaning import as_typed
 from contrasort.estimators.hierarchical import HierarchicalClassifier
 from contrasort.estimators.taxonomy_report import category_findings, evaluation_from_json, evaluation_to_json
 from contrasort.files.examples import Examples
@@ -28,7 +29,7 @@ _Z_90 = 1.645
 
 
 def _examples(answers: Iterable[Answer], place: str) -> Examples:
-    given = [answer for answer in answers if answer.text]
+    given = [answer for answer in answers if answer.item]
     return Examples([own.text for own in given], [own.paths for own in given], [place] * len(given))
 
 
@@ -87,7 +88,7 @@ class CategorySorter(Sorter):
         else:
             self.assign()
             labels, texts = self.answers(), self.rows.names
-            rows = [row for row, key in enumerate(self.rows.ids) if key in changed and texts[row]]
+            rows = [row for row, key in enumerate(self.rows.ids) if key in changed and as_typed(texts[row])]
             if rows:
                 self.estimator.learn({row: list(labels.get(row, ())) for row in rows})
             if emptied:

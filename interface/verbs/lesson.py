@@ -66,19 +66,23 @@ class Lesson:
 def read_lesson(source: Source, flags: Flags, *, asking: bool = False) -> Lesson:
     tree = read_tree(flags.get("taxonomy"), labels=flags.get("labels") or "")
     found = folder_of(source)
-    lesson = _of_folder(*found, source, flags, tree) if found else _of_input(source, flags, tree, asking)
-    if flags.get("taxonomy"):
-        separator = lesson.settings.level_separator
-        taxonomy = (
-            Taxonomy(tree.paths) if tree else read_taxonomy(flags["taxonomy"], level_separator=separator)
-        )
+    taxonomy = Taxonomy(tree.paths) if tree else None
+    if flags.get("taxonomy") and not tree:
+        taxonomy = read_taxonomy(flags["taxonomy"], level_separator=flags.get("level_separator"))
+    if found:
+        lesson = _of_folder(*found, source, flags, tree, taxonomy)
+    else:
+        lesson = _of_input(source, flags, tree, taxonomy, asking)
+    if taxonomy:
         lesson = _under(lesson, taxonomy, Path(flags["taxonomy"]).name, strictly=tree is None)
     elif lesson.labels and (known := lesson.record.taxonomy()):
         lesson = replace(lesson, labels=place_in_taxonomy(lesson.labels, known.nodes, None, known.codes))
     return _with_validation(lesson, source, flags, tree) if flags.get("validation") else lesson
 
 
-def _of_input(source: Source, flags: Flags, tree: ClusterTree | None, asking: bool = False) -> Lesson:
+def _of_input(
+    source: Source, flags: Flags, tree: ClusterTree | None, known: Taxonomy | None, asking: bool = False
+) -> Lesson:
     settings, spec = Settings(kind="categories").with_flags(flags), flags.get("labels")
     images = source.is_of_images()
     named = {"--labels": spec, "--by": flags.get("by")}
@@ -116,7 +120,7 @@ def _of_input(source: Source, flags: Flags, tree: ClusterTree | None, asking: bo
     guesses = next((name for name in ("suggestion", "cluster_name", LABEL) if name in table.columns), None)
     if guesses and len(columns) == 1 and (was_asked(table) or (is_copy and columns == [YOUR_ANSWER])):
         rows = replace(rows, table=(table := with_ticks(table, columns[0], guesses)))
-    labels = read_some_paths(table, columns, settings.marks) if columns else []
+    labels = read_some_paths(table, columns, settings.marks, known) if columns else []
     if was_asked(table):
         require_own_suggestions(table, rows.names, labels, columns)
         rows = replace(rows, table=table.part([name for name in table.columns if name not in ASK_COLUMNS]))
@@ -144,13 +148,18 @@ def _answer_column(table: Table, settings: Settings) -> list[str]:
             raise InputError(f"Name the column of {table.name} that holds your answers, with --labels.")
         return found[:1]
     for unused in set(table.columns) - set(settings.text) if "confidence" not in table.columns else ():
-        if fold(unused) == LABEL and any(table.texts([unused])):
+        if fold(unused) == LABEL and any(table.cells(unused)):
             logger.warning("The column %r is not used. To learn from it, add --labels %s.", unused, unused)
     return []
 
 
 def _of_folder(
-    saved: Saved, copy: str | None, source: Source, flags: Flags, tree: ClusterTree | None
+    saved: Saved,
+    copy: str | None,
+    source: Source,
+    flags: Flags,
+    tree: ClusterTree | None,
+    known: Taxonomy | None,
 ) -> Lesson:
     opened = saved.open(source, copy=copy, images=flags.get("images"))
     opened.require_items()
@@ -186,7 +195,7 @@ def _of_folder(
     if list(settings.labels) == columns:
         return lesson
     require_apart(settings.text, columns)
-    labels = read_some_paths(table, columns, settings.marks)
+    labels = read_some_paths(table, columns, settings.marks, known or record.taxonomy())
     return replace(lesson, labels=labels, settings=replace(settings, labels=columns))
 
 
@@ -256,14 +265,16 @@ def _with_validation(lesson: Lesson, source: Source, flags: Flags, tree: Cluster
         raise InputError("--validation needs the vectors in a column of both files, and not in a file.")
     layout = {name: source.layout.get(name) for name in ("header", "encoding")}
     other = Source(file, list(settings.text) or None, settings.vectors and settings.vectors[0], layout)  # type: ignore[arg-type]
+    known = lesson.record.taxonomy() if flags.get("taxonomy") else None
     marks = {name: value for name, value in settings.marks.items() if value}
-    held = _of_input(other, {"labels": flags.get("labels") or ",".join(settings.labels), **marks}, tree)
+    held = _of_input(
+        other, {"labels": flags.get("labels") or ",".join(settings.labels), **marks}, tree, known
+    )
     rows = [row for row, paths in enumerate(held.labels) if paths]
     if not rows:
         raise InputError(f"No row of {file} has a label. Label them, and give --labels.")
     if blank := len(held.rows) - len(rows):
         logger.warning("Left out %s validation rows that have no label.", f"{blank:,}")
-    known = lesson.record.taxonomy() if flags.get("taxonomy") else None
     labels: Sequence[Sequence[LabelPath]] = [held.labels[row] for row in rows]
     if known:
         labels = place_in_taxonomy(labels, known.nodes, list(map(held.rows.table.place, rows)), known.codes)

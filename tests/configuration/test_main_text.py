@@ -83,3 +83,43 @@ def test_a_text_stays_clean_and_never_grows_or_empties(text):
     assert (clean_text(left), bool(left)) == (left, bool(text))
     assert len(left) <= len(text)
     assert main_text(text, markup=False, boilerplate=()) == text
+
+
+@pytest.mark.parametrize(
+    ("header", "kept"),
+    [
+        (
+            "-----Original Message----- From: Al Bo <al@example.com> Sent: Monday, May 06, 2024 03:48 PM "
+            "To: Cy Do <cy@example.com>; Help Desk Cc: Ed Subject: Late parcel",
+            "Late parcel ",
+        ),
+        (
+            "---------- Forwarded message --------- From: Al Bo <al@example.com> Date: Mon, 6 May 2024 at "
+            "10:02 Subject: Late parcel To: Cy Do <cy@example.com>, <ed@example.com>",
+            "Late parcel ",
+        ),
+        ("> From: Al Bo > To: Cy Do > Date: 6 May 2024 10:02", ""),
+        ("Von: Al Bo Gesendet: Montag, 6. Mai 2024 10:02 An: Cy Do Betreff: Paket", "Paket "),
+        ("On Mon, May 6, 2024 at 10:02 AM Al Bo <al@example.com> wrote: >", ""),
+        ("Am 06.05.2024 um 10:02 schrieb Al Bo <al@example.com>:", ""),
+        ("Le lun. 6 mai 2024 à 10:02, Al Bo <al@example.com> a écrit :", ""),
+    ],
+)
+def test_a_quoted_mail_loses_its_header_and_keeps_its_subject(header, kept):
+    text = f"Please see. {header} It never came."
+
+    assert main_text(text, markup=True, mail=True) == f"Please see. {kept}It never came."
+    assert main_text(text, markup=True) == text
+
+
+@pytest.mark.parametrize(
+    "text", ["From: London To: Paris was late", "On 6 May I wrote: no reply", "Date: today. Subject: fees"]
+)
+def test_what_only_resembles_a_mail_header_stays(text):
+    assert main_text(text, markup=True, mail=True) == text
+
+
+def test_a_mail_loses_its_greeting_and_its_senders_names():
+    reply = "Hi Cy, It broke. Thanks, Al Bo On Mon, 6 May 2024 at 10:02, Cy Do <cy@example.com> wrote: > Why? Cy Do"
+
+    assert main_text(reply, markup=True, mail=True) == "It broke. Why?"

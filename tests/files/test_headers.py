@@ -162,7 +162,7 @@ def test_a_header_that_is_partly_like_the_rows_is_pointed_out(tmp_path, caplog, 
     assert read_table(save(tmp_path / "t.csv", [["text", "label"], *rows])).rows == rows and not caplog.text
     assert len(read_table(save(tmp_path / "t.csv", [first, *rows]), header=1)) == 4 and not caplog.text
     assert len(read_table(tmp_path / "t.csv")) == 4
-    assert "line 1: looks like data; taken for the header (see --header)" in caplog.text
+    assert "line 1: looks like data; taken for the header (--header" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_a_surveys_questions_under_their_codes_are_a_further_header(tmp_path, ca
     rows = [[f"2025-01-0{n}", "100", str(9 * n), f"R_{n}", SENTENCES[n % 4]] for n in range(1, 9)]
 
     assert read_table(save(tmp_path / "t.csv", [header, questions, *rows])).rows == rows
-    assert len(caplog.messages) == 1 and "a further header (use --header if it is the header" in caplog.text
+    assert len(caplog.messages) == 1 and "a further header (--header" in caplog.text
 
 
 def test_comments_alone_after_a_gap_are_no_footer(tmp_path):
@@ -190,3 +190,20 @@ def test_comments_alone_after_a_gap_are_no_footer(tmp_path):
     table = read_table(save(tmp_path / "t.csv", [["comment", "kind", "owner"], *rows, [], *last]))
 
     assert table.rows == rows + last
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+@pytest.mark.parametrize("options", [["Web", "Phone"], []])
+def test_a_surveys_options_under_its_questions_are_no_answer(tmp_path, kind, options):
+    header = ["Respondent ID", "What went wrong?", *["How did you reach us?", ""][: len(options)]]
+    rows = [[str(1100 + n), f"my parcel {'never ' * n}came", *options[: n % 2 + 1]] for n in range(6)]
+    table = read_table(save(tmp_path / f"t.{kind}", [header, ["", "Open-Ended Response", *options], *rows]))
+
+    assert table.column("Respondent ID") == [row[0] for row in rows]
+    assert table.columns[3:] == options[1:]
+
+
+def test_a_first_row_without_its_id_is_a_row(tmp_path):
+    rows = [["id", "text"], ["", "ok"], *([str(n), "my parcel never came"] for n in range(5))]
+
+    assert len(read_table(save(tmp_path / "t.csv", rows))) == 6

@@ -183,6 +183,69 @@ def _far_xls(path):
     book.save(path)
 
 
+def _wide_header(path):
+    path.write_text("text" + "".join(f",c{n}" for n in range(16_000)) + "\nhello there" * 70_000)
+
+
+def _repeating_parquet(path):
+    column = pyarrow.DictionaryArray.from_arrays(pyarrow.array([0] * 20_000, "int32"), ["ab " * 300_000])
+    pyarrow.parquet.write_table(pyarrow.table({"text": column}), path, compression="zstd", store_schema=False)
+
+
+def _repeating_xlsx(path):
+    save(path, [["text"], *[["MARK"]] * 3000])
+    rewrite_parts(
+        path,
+        lambda name, content: (
+            content.replace(b'<c r="A', b'<c t="s" r="A')
+            .replace(b' t="inlineStr"', b"")
+            .replace(b"<is><t>MARK</t></is>", b"<v>0</v>")
+            .replace(b"<is><t>text</t></is>", b"<v>0</v>")
+        ),
+        {"xl/sharedStrings.xml": f"<sst><si><t>{'ab ' * 300_000}</t></si></sst>"},
+    )
+
+
+def _repeating_ods(path):
+    cell = ods_cell("ab " * 300_000)
+    save_ods(path, f'<table:table-row table:number-rows-repeated="3000">{cell}</table:table-row>')
+
+
+def rewrite_parts(path, change, more=()):
+    with zipfile.ZipFile(path) as source:
+        parts = {name: change(name, source.read(name)) for name in source.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in (parts | dict(more)).items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {b'<fills count="2">': b"<fills><fill/>"},
+        {b"<xf ": b'<xf novel="1" '},
+        {b'<color theme="1"': b'<color rgb="red"'},
+        {
+            b"schemas.openxmlformats.org/spreadsheetml/2006/": b"purl.oclc.org/ooxml/spreadsheetml/",
+            b"schemas.openxmlformats.org/officeDocument/2006/": b"purl.oclc.org/ooxml/officeDocument/",
+        },
+    ],
+    ids=["empty fill", "unknown attribute", "bad colour", "strict"],
+)
+def test_a_workbooks_styles_never_stop_its_cells_from_being_read(tmp_path, changes):
+    book = openpyxl.Workbook()
+    for row in (["id", "text"], [7, "late card"]):
+        book.active.append(row)
+    book.active["A2"].number_format = "000"
+    book.save(path := tmp_path / "t.xlsx")
+    for old, new in changes.items():
+        with zipfile.ZipFile(path) as archive:
+            assert any(old in archive.read(name) for name in archive.namelist())
+        rewrite_parts(path, lambda _, content: content.replace(old, new))  # noqa: B023
+
+    assert read_table(path).rows == [["007", "late card"]]
+
+
 def _packed_gzip(path):
     with gzip.open(path, "wb", compresslevel=6) as file:
         for _ in range(300):
@@ -206,6 +269,10 @@ def _long_cell(path, mebibytes):
         ("far.xlsx", _far_xlsx, "stray cells"),
         ("far.xls", _far_xls, "stray cells"),
         ("far.ods", _far_ods, "stray cells"),
+        ("wide.csv", _wide_header, "stray cells"),
+        ("same.parquet", _repeating_parquet, "100 times its size"),
+        ("same.xlsx", _repeating_xlsx, "100 times its size"),
+        ("same.ods", _repeating_ods, "100 times its size"),
         ("big.csv.gz", _packed_gzip, "100 times its size"),
         ("big.xlsx", lambda path: _long_cell(path, 400), "100 times its size"),
         ("long.xlsx", lambda path: _long_cell(path, 40), "over the limit"),

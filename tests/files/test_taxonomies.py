@@ -34,6 +34,19 @@ def read(tmp_path, name, content, encoding="utf-8"):
             "topicId,Topic,parentName,parentId\n1,Food,,\n2,Fruit,Food,1\n3,Apples,Fruit,2\n4,Tools,,\n",
         ),
         ("a.csv", "Topic,Parent\nFood,\nFruit,Food\nApples,Fruit\nTools,\n"),
+        ("a.csv", "id,parent,name\n1,1,Food\n2,1,Fruit\n3,2,Apples\n4,4,Tools\n"),
+        ("a.csv", "parent,child\nFood,Food\nFood,Fruit\nFruit,Apples\nTools,Tools\n"),
+        (
+            "a.tsv",
+            "Ids\t\tTopics\t\t\tRemarks\nId\tName\tTier 1\tTier 2\tTier 3\t\n1\tFood\tFood\n"
+            "2\tFruit\tFood\tFruit\n3\tApples\tFood\tFruit\tApples\n4\tTools\tTools\n",
+        ),
+        ("a.txt", "Our tree\nLevel 1;Level 2;Level 3\nFood;Fruit;Apples\nTools;;\n"),
+        (
+            "a.txt",
+            "# v1\n\nid://x/fo     : Food\nid://x/fo-1-1 : Food > Fruit > Apples\nid://x/to     : Tools\n",
+        ),
+        ("a.txt", '{"Food": {"Fruit": ["Apples"]}, "Tools": []}'),
         ("a.csv", "Area,Group,Kind\nFood,,\n,Fruit,\n,,Apples\nTools,,\n"),
         ("a.json", '{"Food": {"Fruit": ["Apples"]}, "Tools": []}'),
         ("a.json", '{"version": 2, "categories": [{"Food": [{"Fruit": {"Apples": null}}]}, "Tools"]}'),
@@ -97,6 +110,39 @@ def test_descriptions_are_read_from_every_layout_and_are_no_level(tmp_path, name
     assert tree.descriptions == {("Cards",): "Any card", ("Cards", "Lost"): "Gone > 2 days"}
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "category,description,desk\nfees,Charges,Finance\napp,Crashes,IT\n",
+        "desk,category\nFinance,fees\nIT,app\n",
+        "theme_id,theme_label,theme\nA,fees,fees: Charges\nB,app,app: Crashes\n",
+        "topic,example\nfees,too dear\nfees,charged twice\napp,it froze\n",
+    ],
+)
+def test_a_column_beside_the_categories_is_no_level(tmp_path, content):
+    assert read(tmp_path, "a.csv", content) == [("app",), ("fees",)]
+
+
+def test_levels_are_the_columns_that_nest_and_the_others_are_named(tmp_path, caplog):
+    content = (
+        "area,urgency,topic,desk\nCards,high,Lost,A\nCards,low,Fees,B\nApp,high,Crash,C\nApp,low,Slow,A\n"
+    )
+    leaves = [("App", "Crash"), ("App", "Slow"), ("Cards", "Fees"), ("Cards", "Lost")]
+
+    assert read(tmp_path, "a.csv", content) == Taxonomy(leaves).nodes
+    assert "Left out 'urgency', 'desk'" in caplog.text
+    assert ("Cards", "Lost") in read(tmp_path, "a.csv", "area,subarea\nCards,Lost\nApp,Crash\n")
+
+
+def test_no_message_about_a_taxonomy_advises_a_flag_of_the_input(tmp_path, caplog):
+    content = (
+        "Exported: 2024-01-02\n\ncategory,description\nCafé,Où est ma carte déjà\nApp,Ça ne marche pas\n"
+    )
+
+    assert read(tmp_path, "a.csv", content, "cp1252") == [("App",), ("Café",)]
+    assert len(caplog.messages) == 2 and "--" not in caplog.text
+
+
 def test_a_category_in_a_mapping_may_be_called_as_a_key_is(tmp_path):
     content = '{"Name": "A change of name", "Family": {"Children": ["Twins"], "Pets": []}}'
     leaves = [("Name",), ("Family", "Children", "Twins"), ("Family", "Pets")]
@@ -129,7 +175,7 @@ def test_any_tree_survives_being_written_as_paths(tmp_path_factory, paths):
         ("a.taxonomy", "Root\tA\nB\tC\nC\tB\n", "cycle through 'C'"),
         ("a.taxonomy", "Root\tA\nA\tB\nB\tA\n", "cycle through 'A'"),
         ("a.taxonomy", "Root\tA\nA\tRoot\n", "cycle"),
-        ("a.csv", "parent,child\nA,A\n", "cycle through 'A'"),
+        ("a.csv", "parent,child\nA,B\nB,A\n", "cycle through"),
         ("a.taxonomy", "Root\tA\tB\nA\tC\nB\tC\n", "'C' has two parents.*'A' and 'B'"),
         ("a.txt", "A > B\nA >  > C\n", "line 2 of a.txt has a gap"),
         ("a.txt", "\n", "no category"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.tables import canonical_labels, clean_text
-from contrasort.files.tables.text import fold
+from contrasort.files.tables.text import fold, is_no_label
 from contrasort.trainers.clustering.counts import MAX_CLUSTERS
 
 MAX_NAME_LENGTH = 200
@@ -71,10 +71,10 @@ def listed(values: Any, what: str) -> Iterable[Any]:
 
 
 def _label(value: Any) -> str:
-    """pandas turns whole numbers with gaps into floats, and scikit-learn writes -1 for no label."""
+    """pandas turns whole numbers with gaps into floats."""
     is_whole = isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer()
     label = clean_text(int(value) if is_whole else value)
-    return "" if label == "-1" else label
+    return "" if is_no_label(label) else label
 
 
 def checked_name(name: str) -> str:

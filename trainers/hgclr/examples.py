@@ -28,7 +28,9 @@ def usable(examples: Examples, role: str, notes: list[str]) -> Examples:
         )
     if blank := len(examples) - len(kept):
         place = examples.places[examples.texts.index("")]
-        notes.append(f"Left out {blank:,} {role} rows that have no text; the first is {place}.")
+        notes.append(
+            f"Left out {blank:,} {role} rows that have no text or a non-answer; the first is {place}."
+        )
     kept = replace(kept, paths=[end_points(paths) for paths in kept.paths])
     return kept.take(kept.distinct_rows())
 

@@ -56,7 +56,7 @@ def objections(tree: Taxonomy, examples: Examples, *, partly: bool = False) -> l
         )
     used = {path[0] for path in examples.end_counts()}
     if (
-        len(used) == len(examples) >= _MANY_ANSWERS
+        len(examples) >= _MANY_ANSWERS and len(used) > 0.9 * len(examples)
         if partly
         else _MANY_ROOTS <= len(used) > len(examples) / 2
     ):

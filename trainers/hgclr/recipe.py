@@ -13,6 +13,7 @@ from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.own_vectors import vector_size
 from contrasort.configuration.taxonomy import Taxonomy
+from contrasort.configuration.text_cleaning import NonAnswer
 from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
 from contrasort.inference.reading import open_reader, token_warnings
@@ -47,7 +48,8 @@ _SOLVED_CONFIG = {"head": "paths", "decoding": "paths"}
 def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSettings) -> HGCLRRun:
     """Train a classifier. Rows without paths are unlabelled. Without `validation`, some are split off."""
     notes: list[str] = []
-    train, unlabelled = labelled_and_not(_placed(sheet, settings), notes)
+    sheet = _placed(sheet, settings)
+    train, unlabelled = labelled_and_not(sheet, notes)
     taught = _is_taught(train, unlabelled, settings)
     preset = resolve_preset(settings.preset)
     if validation is not None:
@@ -58,7 +60,9 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
     else:
         train, validation = split_off_validation(train, seed=settings.seed)
     everything = train + validation
-    paths = [*everything.end_counts(), *(settings.taxonomy or ())]
+    # A non-answer teaches nothing, but it keeps its label.
+    coded = sheet.take(row for row, text in enumerate(sheet.texts) if isinstance(text, NonAnswer))
+    paths = [*everything.end_counts(), *coded.end_counts(), *(settings.taxonomy or ())]
     tree = Taxonomy(paths, settings.codes, settings.descriptions)
     notes += objections(tree, everything, partly=taught)
     notes += [] if settings.taxonomy else likely_typos(everything)

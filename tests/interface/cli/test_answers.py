@@ -373,3 +373,17 @@ def test_only_a_new_fit_changes_the_encoder_and_only_a_change_makes_a_parent(fol
     assert run("edit", folder, "--encoder", folder / "absent") == 2
     assert run("ask", folder) == 0
     assert facts(folder) == before
+
+
+def test_a_non_answer_is_in_no_group_unless_a_person_puts_it_in_one(tmp_path, text_encoder):
+    rows = coded_rows(12)
+    rows += [
+        rows[0] | {"id": f"n{n}", "text": text, "code": code}
+        for n, (text, code) in enumerate([("N/A", "-1"), ("?", "unclear")])
+    ]
+    source, out = write(tmp_path / "rows.csv", rows), tmp_path / "out"
+
+    assert run("train", source, "--labels", "code", "--encoder", text_encoder, "--out", out) == 0
+    assert [row["label"] for row in sheet(out)[-2:]] == predicted(out, ["N/A", "?"]) == ["", "unclear"]
+    assert run("update", out, source, "--out", tmp_path / "next") == 0
+    assert [row["label"] for row in sheet(tmp_path / "next")[-2:]] == ["", "unclear"]
