@@ -5,7 +5,7 @@ scarce in the rest. A claim is therefore tested again without the rows of the st
 explain it. The larger p-value counts, which keeps it valid.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -72,7 +72,11 @@ def _beyond(
         sets &= tally.sets_with([parent])
     points = np.ones(len(tally.totals), bool)
     for own in stronger.get(group, []):
-        if own.trend is None and claim.trend is None and own.deviance * claim.deviance < 0:
+        if (
+            own.contrast.dtype == claim.contrast.dtype == bool
+            and own.shape != "trend"
+            and own.deviance * claim.deviance < 0
+        ):
             points &= ~own.contrast
     if sets.all() and points.all():
         return claim.p_value
@@ -87,9 +91,13 @@ def _survivors(claims: Sequence[Claim]) -> list[tuple[Claim, float]]:
 
 
 def discoveries(
-    claims: Iterable[Claim], tally: Tally, ancestors: Sequence[set[int]]
+    claims: Iterable[Claim], tally: Tally, ancestors: Sequence[set[int]], doubt: Callable[[Claim], float]
 ) -> list[tuple[Claim, float]]:
-    """One column's claims that are no echoes and survive within the column, with their q-values there."""
+    """One column's claims that are no echoes and survive within the column, with their q-values there.
+
+    Args:
+        doubt: A claim's p-value under further tests. One that fails those can still explain its echoes.
+    """
     passed = [claim for claim, _ in _survivors(list(claims))]
     # Of two groups, one's rise is exactly the other's fall. The rise is said.
     passed.sort(key=lambda claim: (-round(abs(claim.deviance), 3), claim.deviance < 0))
@@ -97,7 +105,7 @@ def discoveries(
     kept: list[Claim] = []
     for claim in passed:
         p_value = max(claim.p_value, _beyond(claim, stronger, tally, ancestors))
-        kept.append(replace(claim, p_value=p_value))
+        kept.append(replace(claim, p_value=max(p_value, doubt(claim)) if p_value <= LEVEL else p_value))
         if p_value <= LEVEL * min(claim.weight * (len(stronger) + 1), 1):
             stronger.setdefault(claim.group, []).append(claim)
     return _survivors(kept)

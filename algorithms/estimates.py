@@ -76,6 +76,15 @@ def calibrated(confidence: ArrayLike, calibration: Sequence[float]) -> np.ndarra
     return special.expit(_inputs(confidence) @ calibration)
 
 
+def with_mean(confidence: ArrayLike, slope: float, mean: float) -> list[float]:
+    """The calibration of that `slope` under which `confidence` has this `mean`."""
+    mean = float(np.clip(mean, 1e-4, 1 - 1e-4))
+    return [
+        slope,
+        float(optimize.brentq(lambda own: calibrated(confidence, [slope, own]).mean() - mean, -99, 99)),
+    ]
+
+
 def estimate_accuracy(
     held_out: ArrayLike, confidence: ArrayLike, *, lone: float = 0.0, unsettled: float | None = None
 ) -> Estimate:

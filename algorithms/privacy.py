@@ -1,8 +1,10 @@
-"""What must not stand in a name or a description, since those are pushed with a model."""
+"""What a model must not hold, since it may be pushed: rare words, and contact details in a name."""
 
 import re
 import unicodedata
 
+# A word or a pair of words in fewer distinct rows than this may point to one person.
+LEAST_ROWS = 8
 # Only common endings count without a path, so that "Node.js" and "file.txt" pass. ASP.NET is no site either.
 _ENDINGS = "com|org|edu|gov|info|biz|io|co|eu|us|uk|de|fr|es|it|nl|jp|cn|ru|br|au|ca|ch"
 _NET = "(?<!asp.)(?<!ado.)(?<!vb.)net"

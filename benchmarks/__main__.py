@@ -36,6 +36,8 @@ PARTS: dict[str, tuple[str, ...]] = {
     "finetuning.labelled": (),
     "finetuning.parts": (),
     "finetuning.taught": (),
+    "finetuning.auto": (),
+    "rare_words.floor": (),
     "taxonomies.zero_shot": (),
     "taxonomies.scale": (),
     "teaching.answers": ("matplotlib",),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import teaching
@@ -13,7 +14,7 @@ from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.texts import unit_embeddings
 from contrasort import HierarchicalClassifier
-from contrasort.algorithms.metrics import hierarchical_scores
+from contrasort.algorithms.metrics import calibration_error, hierarchical_scores
 from contrasort.files.examples import numbered
 from contrasort.files.tables import parse_paths
 from contrasort.inference.taxonomy_answers import answer_texts
@@ -23,7 +24,7 @@ from contrasort.trainers.hgclr.settings import HGCLRSettings
 
 SETS = ("hwu64", "massive_en", "mtop_en", "review_aspects")
 FAST, FULL, WITH_PARTS = "contrasort fast", "contrasort full", "With the Graphormer and the selector"
-REGRESSION = "Logistic regression"
+AUTO, REGRESSION = "contrasort auto", "Logistic regression"
 _PARTS = {"graph_encoder": "graphormer", "positives": "hierarchy"}
 _LABELLED_SHARE = 0.7
 
@@ -75,13 +76,36 @@ def parts(plan: Plan) -> list[Row]:
 def _taught(plan: Plan, name: str, seed: int) -> Iterator[Row]:
     texts, truth, size = teaching.load(plan, name)
     *_, given = teaching.chosen_answers(plan, texts[:size], truth[:size], seed)
-    for method, preset in ((FAST, "fast"), (FULL, "full")):
+    for method, preset in ((FAST, "fast"), (AUTO, "auto")):
         model = HierarchicalClassifier(preset=preset, random_state=seed, training_args=_training(plan))
         scores = teaching.scored(model, texts, truth, given)
-        yield {"dataset": name, "method": method, "seed": seed, **scores}
+        yield {"dataset": name, "method": method, "seed": seed, **scores, "fine_tuning": _outcome(model)}
+
+
+def _outcome(model: HierarchicalClassifier) -> str:
+    return str(model.model_.config.training_run["settings"].get("fine_tuning", "not tried"))
 
 
 def taught(plan: Plan) -> list[Row]:
-    """`full` beside `fast` after 300 chosen answers, scored as the answers are."""
+    """`auto` beside `fast` after 300 chosen answers, scored as the answers are."""
     names = ["snips"] if plan.quick else EVERYDAY
     return [row for seed in plan.seeds for name in names for row in plan.step(_taught, name, seed)]
+
+
+def _auto(plan: Plan, name: str, seed: int) -> Iterator[Row]:
+    texts, truth, size = teaching.load(plan, name)
+    for method, preset in ((FAST, "fast"), (AUTO, "auto")):
+        model = HierarchicalClassifier(preset=preset, random_state=seed, training_args=_training(plan))
+        answers = model.fit(texts[:size], truth[:size]).predict_columns(texts[size:])
+        right = np.array(answers["label"]) == truth[size:]
+        scores = {
+            "path_accuracy": right.mean(),
+            "calibration_error": calibration_error(answers["confidence"], right),
+        }
+        yield {"dataset": name, "method": method, "seed": seed, **scores, "fine_tuning": _outcome(model)}
+
+
+def auto(plan: Plan) -> list[Row]:
+    """`auto` beside `fast`, with three quarters of a set labelled. The last quarter is scored."""
+    names = ["snips"] if plan.quick else EVERYDAY
+    return [row for seed in plan.seeds for name in names for row in plan.step(_auto, name, seed)]

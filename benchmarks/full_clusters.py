@@ -11,7 +11,7 @@ from sklearn.metrics.cluster import contingency_matrix
 
 from benchmarks import texts
 from benchmarks.data import EVERYDAY, load_images
-from benchmarks.finetuning import FAST, FULL, REGRESSION, SETS
+from benchmarks.finetuning import AUTO, FAST, FULL, REGRESSION, SETS
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from contrasort import ImageClusterer, TextClusterer
@@ -46,7 +46,7 @@ def known_rows(truth: np.ndarray, seed: int) -> np.ndarray:
 
 def _known(plan: Plan, name: str, seed: int) -> Iterator[Row]:
     answers = {}
-    for method, preset in ((FULL, "full"), (FAST, "fast")):
+    for method, preset in ((AUTO, "auto"), (FAST, "fast")):
         clusterer, items, truth = _load(plan, name, seed, preset)
         given = known_rows(truth, seed)
         clusterer.fit(items, known=np.where(given, truth, ""))
@@ -60,7 +60,7 @@ def _known(plan: Plan, name: str, seed: int) -> Iterator[Row]:
 
 
 def known(plan: Plan) -> list[Row]:
-    """`full` beside `fast` and logistic regression, with five known rows a class. The others are scored."""
+    """`auto` beside `fast` and logistic regression, with five known rows a class. The others are scored."""
     reduced = [*(name for name in EVERYDAY if name != "cfpb"), "clothing"]
     return [row for seed, name in _cases(plan, reduced) for row in plan.step(_known, name, seed)]
 

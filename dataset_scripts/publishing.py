@@ -1,5 +1,6 @@
 """Writing a benchmark as a Hub repository, and pushing it."""
 
+import logging
 import os
 import shutil
 import tempfile
@@ -7,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.hub_errors import hub_errors, require_token
+from contrasort.configuration.hub_errors import already_public, hub_errors, require_token
 from contrasort.dataset_scripts.loading import load_benchmark
 from contrasort.dataset_scripts.registry import Benchmark, find_benchmark
 from contrasort.files.disk import atomic_folder
 
 Folder = str | os.PathLike[str]
+
+logger = logging.getLogger(__name__)
 
 _SHARD_BYTES = 500_000_000
 _COLUMNS = {
@@ -40,7 +43,7 @@ def check_publishable(name: str, repo_id: str) -> None:
     require_token(repo_id)
 
 
-def publish_dataset(name: str, repo_id: str, *, data_dir: Folder | None = None, private: bool = False) -> str:
+def publish_dataset(name: str, repo_id: str, *, data_dir: Folder | None = None, private: bool = True) -> str:
     """Push a benchmark's Parquet files, script and card in one commit. Returns the repository's URL."""
     from huggingface_hub import HfApi
 
@@ -49,10 +52,11 @@ def publish_dataset(name: str, repo_id: str, *, data_dir: Folder | None = None, 
     api = HfApi()
     with tempfile.TemporaryDirectory() as folder, hub_errors(repo_id, action="push", kind="data set"):
         url = api.create_repo(repo_id, repo_type="dataset", private=private, exist_ok=True)
-        if private and not api.dataset_info(url.repo_id).private:
-            raise InputError(
-                f"{repo_id} exists and is public. Make it private first, or choose another name."
-            )
+        if not (is_private := api.dataset_info(url.repo_id).private) and private:
+            raise already_public(repo_id)
+        logger.info(
+            "Uploading every row to %s, which is %s.", url.repo_id, "private" if is_private else "public"
+        )
         _write(name, splits, Path(folder), url.repo_id)
         api.upload_folder(
             repo_id=url.repo_id,

@@ -2,22 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from functools import cache
+from typing import Any
 
 from contrasort.configuration.errors import InputError
 
 EPOCH = date(1970, 1, 1)
 _CLOCK = re.compile(
-    r"(?:T|,? (?:at |- )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp]\.?[Mm]\.?)?"
+    # After a year, all from the time on: its zone may be any words.
+    r"(?<=\d{4})(?: [^\W\d_]\.)?,? (?:[^\W\d_]{1,3} (?:las? )?)?\d\d?[:.h]\d\d(?![/-]?\d{3}).*"
+    r"|(?:T|,? (?:at |- )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp]\.?[Mm]\.?)?"
     r"(?: ?[A-Z]{1,5}\b)?(?: ?[+-]\d\d?(?::?\d\d)?)?(?: ?[\[(].*)?"
     r"|(?<=\d{8})T\d{4}.*"
     r"|(?<=^\d{4}-\d\d-\d\d)/\d{4}-.*"  # The end of a span, as pandas writes a week.
 )
 _MARKS = re.compile(r"[-/.,'’ 年月日년월일]+")
 _SHORT = re.compile(r"\d\d? \d\d? (\d\d|\d{4})")
-_MONTH_NAME = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.IGNORECASE)
+# A word, and a year: one of four digits, or of two after a day or as in Mar-24.
+_WORDED = re.compile(r"(?=.*[^\W\d_]{2})(?=.*(?<!\d)(\d{4}|\d\d?\D+\d\d|(?<=\D[-'’])\d\d)(?!\d))")
+_TRIED = 5
 _QUARTER = re.compile(r"(?P<year>\d{4}) ?Q(?P<number>[1-4])|Q(?P<first>[1-4]) ?(?P<last>\d\d|\d{4})", re.I)
 _SETTLED = {
     r"\d{4} \d\d? \d\d?": "%Y %m %d",
@@ -50,19 +56,33 @@ def _strptime(text: str, pattern: str) -> int | None:
         return None
 
 
-def _worded(text: str) -> int | None:
-    """A date with an English month and a year. dateutil fills in what is absent, so it is asked twice."""
-    from dateutil import parser
+@cache
+def _parser() -> Any:
+    from dateparser.date import DateDataParser
 
-    if short := re.fullmatch(r"([A-Za-z]{3})[a-z]*(?:-| ?['’])(\d\d)", text):  # Excel's Mar-24.
-        return _strptime(" ".join(short.groups()), "%b %y")
+    settings = {
+        "PARSERS": ["absolute-time"],
+        "REQUIRE_PARTS": ["month", "year"],
+        "PREFER_DAY_OF_MONTH": "first",
+    }
+    return DateDataParser(settings=settings)
+
+
+def _worded(text: str) -> int | None:
+    """A date with a month's name, in any of dateparser's languages, and a year."""
+    if short := re.fullmatch(r"([^\W\d_]{3,})\.?(?:-| ?['’])(\d\d)", text):  # Excel's Mar-24.
+        text = f"{short[1]} {datetime.strptime(short[2], '%y').year}"
     with suppress(ValueError, ArithmeticError):
-        one, other = (
-            parser.parse(text, default=datetime(year, 1, 1), ignoretz=True) for year in (2000, 2004)
-        )
-        if one == other and one.year >= 1000:
-            return (one.date() - EPOCH).days
+        moment = _parser().get_date_data(text).date_obj
+        return (moment.date() - EPOCH).days if moment and moment.year >= 1000 else None
     return None
+
+
+def _with_words(texts: Sequence[str]) -> dict[str, int | None]:
+    """Each text that fails is tried in every language, which is slow, so a few decide whether to go on."""
+    tried = {text: _worded(text) for text in texts[:_TRIED]}
+    rest = texts[_TRIED:] if any(day is not None for day in tried.values()) else ()
+    return tried | {text: _worded(text) for text in rest}
 
 
 def _settled(text: str) -> int | None:
@@ -76,7 +96,7 @@ def _settled(text: str) -> int | None:
         return _strptime(f"{year} {month}", "%Y %m" if len(year) == 4 else "%y %m")
     if week := re.fullmatch(r"(\d{4}) ?W(\d\d?)", fields):
         return _strptime(f"{week[1]} {week[2]} 1", "%G %V %u")
-    return _worded(text) if _MONTH_NAME.search(text) and re.search(r"\d\d", text) else None
+    return None
 
 
 def _in_one_order(column: str, counts: Mapping[str, int]) -> dict[str, int | None]:
@@ -119,11 +139,14 @@ def _in_one_order(column: str, counts: Mapping[str, int]) -> dict[str, int | Non
 
 def read_dates(column: str, counts: Mapping[str, int]) -> dict[str, int]:
     """The day of each readable cell, given the number of rows that hold each."""
-    texts = {cell: _CLOCK.sub("", cell) for cell in counts if len(cell) < 80}
+    texts = {cell: _CLOCK.sub("", cell) for cell in counts if len(cell) < 100}
     rows: Counter[str] = Counter()
     for cell, text in texts.items():
         rows[text] += counts[cell]
     days = {text: _settled(text) for text in rows}
+    days |= _with_words(
+        [text for text, _ in rows.most_common() if days[text] is None and _WORDED.match(text)]
+    )
     short = sum(count for text, count in rows.items() if _SHORT.fullmatch(_MARKS.sub(" ", text).strip()))
     # A few cells that look like dates must not make a column of something else ambiguous.
     if 2 * (short + sum(rows[text] for text in rows if days[text] is not None)) > sum(counts.values()):

@@ -67,6 +67,13 @@ def digest(path: Path) -> str | None:
 
 
 def cache_folder(name: str) -> Path:
-    """A folder for results that can be computed again. `CONTRASORT_CACHE` moves it."""
+    """A folder for results that can be computed again, which no other user can read.
+
+    `CONTRASORT_CACHE` moves it.
+    """
     base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "contrasort"
-    return Path(os.environ.get("CONTRASORT_CACHE") or base) / name
+    folder = Path(os.environ.get("CONTRASORT_CACHE") or base) / name
+    with suppress(OSError):  # Whoever needs the folder says that it cannot be used.
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    return folder

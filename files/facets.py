@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.dates import DATE_WORDS, check_format, read_dates, read_formatted, read_numbered
+from contrasort.files.options import ticked_options
 from contrasort.files.quantities import MOST_VALUES, ranges, read_numbers, units_of
 from contrasort.files.tables.text import SHEET_ERRORS, clean_text, is_missing, label_key, quoted
 
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 _MOST_CATEGORIES = 60
 _MOST_UNREADABLE = 0.1
+_YEAR = re.compile(r"\b(19|20)\d\d\b")
 _DIGIT = re.compile(r"\d")
 # The last word of a column's name whose numbers only tell things apart.
 _CODE_WORDS = frozenset(
@@ -38,6 +40,7 @@ class Facet:
         codes: (rows,); each row's index in `values`, or -1 where its cell is blank.
         positions: (rows,); for dates, days since 1970, and for numbers, themselves. NaN where blank.
         has_rest: Whether the last of `values` holds the rarer categories together.
+        is_option: Whether it stands for one of the options that the column's cells list, and the rest.
     """
 
     column: str
@@ -46,6 +49,11 @@ class Facet:
     codes: "np.ndarray"
     positions: "np.ndarray | None" = None
     has_rest: bool = False
+    is_option: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.column}: {self.values[0]}" if self.is_option else self.column
 
 
 def read_facets(
@@ -65,7 +73,7 @@ def read_facets(
         check_format(date_format)
     read = [_Column(str(name), cells, place) for name, cells in columns.items()]
     formatted = [read_formatted(column.counts, date_format) if date_format else {} for column in read]
-    facets = [column.facet(days) for column, days in zip(read, formatted, strict=True)]
+    facets = [own for column, days in zip(read, formatted, strict=True) for own in column.facets(days)]
     if date_format and not any(formatted):
         logger.warning(
             "The date format %r fits no cell of %s, so it is unused.", date_format, quoted(map(str, columns))
@@ -95,7 +103,32 @@ class _Column:
         self.filled = self.counts.total()
         self.words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
-    def facet(self, formatted: Mapping[str, int]) -> Facet:
+    def facets(self, formatted: Mapping[str, int]) -> list[Facet]:
+        """One; or, for a multi-select question, one an option."""
+        import numpy as np
+
+        if (facet := self._ordered(formatted)) or not (
+            ticked := ticked_options(self.counts, _MOST_CATEGORIES)
+        ):
+            return [facet or self._category()]
+        options = Counter(option for cell in self.cells for option in ticked.get(cell, ()))
+        cells, inverse = np.unique(np.array(self.cells, object), return_inverse=True)
+        return [
+            Facet(
+                self.name,
+                "category",
+                [option, f"not {option}"],
+                np.array([int(option not in ticked[cell]) if ticked.get(cell) else -1 for cell in cells])[
+                    inverse
+                ],
+                has_rest=True,
+                is_option=True,
+            )
+            for option, _ in options.most_common()
+        ]
+
+    def _ordered(self, formatted: Mapping[str, int]) -> Facet | None:
+        """Dates or numbers, if the column holds those."""
         if not self.counts.keys() - SHEET_ERRORS:
             raise self._useless("is blank")
         if self._fits(formatted):
@@ -103,18 +136,19 @@ class _Column:
         if self._rows(formatted) > _MOST_UNREADABLE * self.filled:
             raise self._not_dates(formatted)
         if _CODE_WORDS.intersection(self.words[-1:]) and "date" not in self.words:
-            return self._category()
+            return None
         numbers = read_numbers(self.counts)
         if self._fits(numbers):
             if self._fits(days := read_numbered(set(self.words), numbers)):
                 return self._time(days)
-            return self._category() if self._holds_codes(numbers) else self._number(numbers)
+            return None if self._holds_codes(numbers) else self._number(numbers)
         if self._fits(days := read_dates(self.name, self.counts)):
             return self._time(days)
         is_named = "date" in self.words or (days and DATE_WORDS.intersection(self.words))
-        if is_named and len(self.counts) > MOST_VALUES and self._misfits(days):
+        is_dated = len(self.counts) > _MOST_CATEGORIES and all(map(_YEAR.search, self.counts))
+        if (is_named or is_dated) and len(self.counts) > MOST_VALUES and self._misfits(days):
             raise self._not_dates(days)
-        return self._category()
+        return None
 
     def _rows(self, read: Mapping[str, float]) -> int:
         return sum(map(self.counts.__getitem__, read))

@@ -1,5 +1,6 @@
 """Putting days since 1970 into days, weeks, months, quarters or years."""
 
+import re
 from collections.abc import Callable
 from datetime import date, timedelta
 
@@ -31,6 +32,17 @@ def strays(days: np.ndarray) -> np.ndarray:
 def _day(number: int) -> str:
     day = EPOCH + timedelta(number)
     return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+
+
+def stretch(first: str, last: str, start: int, end: int) -> str:
+    """Some periods in words, given the names of the `first` and the `last`, and their rows' range of days."""
+    by_days = bool(re.match(r"week|\d+ [A-Z]", first))
+    first, last = (_day(start), _day(end)) if by_days else (first, last)
+    if first == last:
+        return f"{'on' if by_days else 'in'} {first}"
+    if " " in first and first[-4:] == last[-4:]:
+        first = first[:-5]
+    return f"{'from' if by_days else 'in'} {first} to {last}"
 
 
 def periods(days: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -1,7 +1,9 @@
 """Chooses how a CPU multiplies, and makes a copy of an encoder that does so through oneDNN."""
 
 import copy
+import logging
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, Literal
 
 import torch
@@ -11,6 +13,8 @@ from transformers.activations import GELUActivation
 
 from contrasort.inference.attention import use_plain_attention
 from contrasort.modeling.modeling_base import ContrasortModel
+
+logger = logging.getLogger(__name__)
 
 Arithmetic = Literal["float32", "bfloat16", "int8"]
 
@@ -51,7 +55,24 @@ def has_bfloat16() -> bool:
 def is_possible(arithmetic: Arithmetic, device: torch.device) -> bool:
     if device.type != "cpu":
         return arithmetic == "float32"
-    return {"float32": True, "bfloat16": has_bfloat16(), "int8": bool(_x86_flags())}[arithmetic]
+    has_instructions = {"bfloat16": has_bfloat16(), "int8": bool(_x86_flags())}
+    return arithmetic == "float32" or (has_instructions[arithmetic] and _kernel_works(arithmetic))
+
+
+@cache
+def _kernel_works(arithmetic: Arithmetic) -> bool:
+    """oneDNN's operators are private to torch, so any release may change them. A small layer tries them."""
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        layer, inputs = nn.Linear(64, 32, device="cpu"), torch.linspace(-1, 1, 256, device="cpu").view(4, 64)
+        try:
+            fast = _fast_layer(layer, arithmetic, gelu=True)
+            fast(inputs)  # int8 only calibrates on its first batch.
+            return torch.allclose(fast(inputs).float(), F.gelu(layer(inputs)).float(), atol=0.1)
+        except (AttributeError, RuntimeError, TypeError):
+            logger.info(
+                "This torch has no %s kernel that contrasort knows, so embedding is slower.", arithmetic
+            )
+            return False
 
 
 def choose_arithmetic(model: ContrasortModel, items: int, *, quantize: bool) -> Arithmetic:
@@ -126,6 +147,11 @@ class Int8Linear(nn.Module):
         self._packed = torch.ops.onednn.qlinear_prepack(rounded, None)
 
 
+def _fast_layer(layer: nn.Linear, arithmetic: Arithmetic, *, gelu: bool) -> nn.Module:
+    dtype = torch.bfloat16 if rounds_activations(arithmetic) else torch.float32
+    return (Int8Linear if arithmetic == "int8" else FloatLinear)(layer, gelu=gelu, dtype=dtype)
+
+
 def rounds_activations(arithmetic: Arithmetic) -> bool:
     """Whether the copy must run under autocast to bfloat16."""
     return arithmetic != "float32" and has_bfloat16()
@@ -137,11 +163,11 @@ def accelerated(encoder: Any, arithmetic: Arithmetic) -> Any:
     if first is None or (first.device.type, first.dtype) != ("cpu", torch.float32):
         return encoder
     # torch multiplies float32 with MKL, which is tuned only for Intel's processors.
-    if arithmetic == "float32" and "AMD" not in _x86_flags().get("cpu_name", ""):
+    if arithmetic == "float32" and not (
+        "AMD" in _x86_flags().get("cpu_name", "") and _kernel_works(arithmetic)
+    ):
         return encoder
     twin = copy.deepcopy(encoder, {id(parameter): parameter for parameter in encoder.parameters()})
-    kind = Int8Linear if arithmetic == "int8" else FloatLinear
-    dtype = torch.bfloat16 if rounds_activations(arithmetic) else torch.float32
     for module in list(twin.modules()):
         if isinstance(module, nn.MultiheadAttention):  # It reads its layer's weights, and never calls it.
             continue
@@ -149,9 +175,9 @@ def accelerated(encoder: Any, arithmetic: Arithmetic) -> Any:
         for name, layer in list(module.named_children()):
             if type(layer) is nn.Linear:
                 gelu = name == fused and isinstance(getattr(module, activation, None), GELUActivation)
-                setattr(module, name, kind(layer, gelu=gelu, dtype=dtype))
+                setattr(module, name, _fast_layer(layer, arithmetic, gelu=gelu))
                 if gelu:
                     setattr(module, activation, nn.Identity())
-    if dtype == torch.bfloat16 and hasattr(twin, "config"):
+    if rounds_activations(arithmetic) and hasattr(twin, "config"):
         use_plain_attention(twin.config)
     return twin

@@ -55,7 +55,6 @@ class EmbeddingCache:
             return
         rows = zip(keys, (vector.astype(np.float32).tobytes() for vector in vectors), strict=True)
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
             with closing(self._connect()) as database, database:
                 database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
         except (OSError, sqlite3.Error) as error:

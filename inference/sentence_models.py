@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -26,6 +27,10 @@ _POOLING_FLAGS = {
     "weightedmean_tokens": "weightedmean",
     "lasttoken": "lasttoken",
 }
+# Its earlier releases named the file of settings after the architecture, and the options otherwise.
+_CONFIG_NAMES = ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
+_OPTIONS = [f"{part}_kwargs" for part in ("processing", "processor", "model", "config")]
+_OPTIONS += [f"{part}_args" for part in ("tokenizer", "model", "config")]
 _PLAIN_TEXT = {"method": "forward", "method_output_name": "last_hidden_state"}
 _WHOLE_DOWNLOAD = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
 _READABLE_FILES = ("*.json", "*.safetensors", "*.txt", "*.model")
@@ -124,7 +129,8 @@ def read_sentence_model(name: str) -> SentenceModel:
         first_module(name), is_listed=bool(kinds), is_static=kinds[:1] == ["StaticEmbedding"]
     )
     if not model.is_static:
-        _read_transformer(name, model, _json(model.source, "sentence_bert_config.json"))
+        found = (_json(model.source, f"sentence_{kind}_config.json") for kind in _CONFIG_NAMES)
+        _read_transformer(name, model, next(filter(None, found if kinds else islice(found, 1)), {}))
         _read_pooling(name, model, _json(name, modules[1][1] if modules else "1_Pooling", "config.json"))
     stages: list[dict[str, Any]] = []
     for kind, folder in modules[1 if model.is_static else 2 :]:
@@ -156,8 +162,8 @@ def _read_transformer(name: str, model: SentenceModel, values: Mapping[str, Any]
     task = values.get("transformer_task", "feature-extraction")
     if task != "feature-extraction" or modalities.get("text") != _PLAIN_TEXT:
         raise _unsupported(name, "other outputs than its tokens' final states")
-    for key in ("processing_kwargs", "model_args", "config_args", "tokenizer_args"):
-        if values.get(key):
+    for key in _OPTIONS:
+        if set(values.get(key) or ()) - {"trust_remote_code"}:  # sentence-transformers ignores that one.
             raise _unsupported(name, f"the option {key}")
     model.length, model.values["lower_case"] = values.get("max_seq_length"), bool(values.get("do_lower_case"))
 

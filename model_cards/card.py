@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
+from contrasort.configuration.disclosure import disclosures, listed_names
 from contrasort.configuration.methods import METHODS, Method
 from contrasort.model_cards.escaping import as_text
 from contrasort.model_cards.results import MODEL_ROW, model_index, score_table
@@ -18,12 +19,13 @@ def render_card(config: Mapping[str, Any]) -> str | None:
     if config.get("model_type") not in METHODS:
         return None
     method, run = METHODS[config["model_type"]], config.get("training_run") or {}
-    names = [" > ".join(path) for path in config.get("taxonomy") or ()] or config.get("cluster_names") or []
+    names = listed_names(config)
     template = _templates().get_template(f"{method.name}.md.jinja")
     return template.render(
         metadata=_metadata(config, method, run),
         config=config,
         run=run,
+        disclosures=list(disclosures(config)),
         scores=score_table(run.get("scores", {})),
         test_scores=score_table({MODEL_ROW: run.get("test_scores", {})}),
         names=names[:_MAX_NAMES],

@@ -89,7 +89,10 @@ class TextModel(ContrasortModel):
         self.words: WordFeatures | None = None
         if config.num_terms:
             self.words = WordFeatures(
-                config.encoder_config.vocab_size, config.num_terms, pair_buckets=config.pair_buckets
+                config.encoder_config.vocab_size,
+                config.num_terms,
+                pair_buckets=config.pair_buckets,
+                unknown_idf=config.unknown_idf,
             )
 
     @classmethod

@@ -11,9 +11,11 @@ from time import monotonic, sleep
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from huggingface_hub import InferenceClient, is_offline_mode
+import requests
+from requests.utils import get_environ_proxies, select_proxy
 
 from contrasort.configuration.errors import InputError
+from contrasort.naming.addresses import HIDDEN, is_loopback
 from contrasort.naming.chat import SENT, ChatNamer, Failure
 
 logger = logging.getLogger(__name__)
@@ -26,10 +28,9 @@ _LONGEST_WAIT = 15
 _FIRST_WAIT = 0.25
 _BUSY = (429, 500, 502, 503, 504)
 _ROUTE = "/chat/completions"
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-# These log each request's whole URL.
-_CLIENT_LOGGERS = ("httpx", "httpx2", "huggingface_hub.utils._http")
+_CLIENT_LOGGER = logging.getLogger("urllib3.connectionpool")  # It logs each request's whole URL.
 _REMEDIES = {
+    **dict.fromkeys((301, 302, 307, 308), "it redirects, so give --namer the address that it leads to"),
     400: "check --namer-model",
     401: f"set {KEY} to its key",
     403: f"check the key in {KEY}",
@@ -44,25 +45,30 @@ class EndpointNamer(ChatNamer):
     def __init__(self, url: str, model: str | None, instruction: str) -> None:
         super().__init__(instruction)
         parts = _split(url)
-        if is_offline_mode():
-            raise InputError("Offline mode stops every request, also to --namer. Unset HF_HUB_OFFLINE.")
         self._host, self._model, self._seconds = parts.netloc.rpartition("@")[2], model, _seconds()
         self._late = Failure(f"{self._host} timed out after {self._seconds:g} seconds; {TIMEOUT} allows more")
         path = parts.path.rstrip("/").removesuffix(_ROUTE) if parts.path.strip("/") else "/v1"
         login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}".encode()
-        self._client = InferenceClient(
-            base_url=parts._replace(netloc=self._host, path=path + _ROUTE, fragment="").geturl(),
-            api_key=_key() or "none",  # Given none, the client would send the user's Hugging Face token.
-            headers={"authorization": f"Basic {base64.b64encode(login).decode()}"} if login != b":" else None,
-            timeout=self._seconds,
+        self._url = parts._replace(netloc=self._host, path=path + _ROUTE, fragment="").geturl()
+        key = _key() or "none"
+        self._authorization = (
+            f"Basic {base64.b64encode(login).decode()}" if login != b":" else f"Bearer {key}"
         )
+        leaves = not is_loopback(parts.hostname or "")
+        proxy = select_proxy(self._url, get_environ_proxies(self._url)) if leaves else None
+        self._proxies = dict.fromkeys(("http", "https", "all"), proxy)
         # Python shows only warnings by default, and texts must not leave the machine unannounced.
-        leaves = parts.hostname not in _THIS_MACHINE
         logger.log(
             logging.WARNING if leaves else logging.INFO,
-            "The namer will send %s to %s%s.",
+            "The namer will send %s to %s%s%s.",
             *(SENT, self._host, ", unencrypted" if leaves and parts.scheme == "http" else ""),
+            f", through the proxy {proxy.rpartition('@')[2].rpartition('//')[2].strip('/')}" if proxy else "",
         )
+
+    def _authorize(self, request: Any) -> Any:
+        """Given no such function, requests would send a login from `.netrc`."""
+        request.headers["Authorization"] = self._authorization
+        return request
 
     def _ask(self, prompts: Sequence[str]) -> list[object]:
         replies: list[object] = [self._late] * len(prompts)
@@ -83,19 +89,27 @@ class EndpointNamer(ChatNamer):
     def _reply(self, prompt: str, deadline: float) -> object:
         options: dict[str, Any] = {"temperature": 0}
         for attempt in range(_ATTEMPTS):
+            body = {"model": self._model, "messages": [{"role": "user", "content": prompt}], **options}
             try:
-                messages = [{"role": "user", "content": prompt}]
-                return (
-                    self._client.chat_completion(messages, model=self._model, **options)
-                    .choices[0]
-                    .message.content
+                response = requests.post(
+                    self._url,
+                    json={name: value for name, value in body.items() if value is not None},
+                    auth=self._authorize,
+                    proxies=dict(self._proxies),  # type: ignore[arg-type]
+                    timeout=self._seconds,
+                    allow_redirects=False,  # The texts go only to the host that was announced.
                 )
-            except Exception as error:  # A malformed reply raises almost any type.
-                # The client can fail on an error's body, and then only the earlier error has the response.
-                response = getattr(error, "response", getattr(error.__context__, "response", None))
-                if response is None:
-                    return self._failure(error)
-                status, wait = response.status_code, _wait(response.headers, attempt)
+                if response.status_code == 200:
+                    return response.json()["choices"][0]["message"].get("content")
+            except (ValueError, LookupError, TypeError, AttributeError):
+                return Failure(
+                    f"{self._host} sent no chat completion; check the URL, which usually ends in /v1"
+                )
+            except requests.Timeout:
+                return self._late
+            except OSError:
+                return Failure(f"the connection to {self._host} failed")
+            status, wait = response.status_code, _wait(response.headers, attempt)
             if status == 400 and options:  # Reasoning models refuse a temperature.
                 options = {}
             elif (
@@ -109,16 +123,10 @@ class EndpointNamer(ChatNamer):
         remedy = f"; {_REMEDIES[status]}" if status in _REMEDIES else ""
         return Failure(f"{self._host} answered with status {status}{remedy}")
 
-    def _failure(self, error: Exception) -> Failure:
-        if isinstance(error, TimeoutError):
-            return self._late
-        # By name, because the HTTP library differs between versions of huggingface_hub.
-        if any(base.__name__ == "TransportError" for base in type(error).__mro__):
-            return Failure(f"the connection to {self._host} failed")
-        return Failure(f"{self._host} sent no chat completion; check the URL, which usually ends in /v1")
-
 
 def _split(url: str) -> SplitResult:
+    if url.endswith(HIDDEN):
+        raise InputError(f"A pickle leaves out any key in the URL of --namer. Set that again, or use {KEY}.")
     try:
         parts = urlsplit(url.strip())
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
@@ -158,10 +166,8 @@ def _unlogged(host: str) -> Iterator[None]:
     def is_of_another(record: logging.LogRecord) -> bool:
         return host.lower().partition(":")[0] not in record.getMessage().lower()
 
-    for name in _CLIENT_LOGGERS:
-        logging.getLogger(name).addFilter(is_of_another)
+    _CLIENT_LOGGER.addFilter(is_of_another)
     try:
         yield
     finally:
-        for name in _CLIENT_LOGGERS:
-            logging.getLogger(name).removeFilter(is_of_another)
+        _CLIENT_LOGGER.removeFilter(is_of_another)

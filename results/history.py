@@ -171,7 +171,6 @@ def _marker(fact: str) -> Path:
 def remember(fact: str) -> None:
     """Note in the cache, as a hash, something that was written outside a results folder."""
     with suppress(OSError):
-        _marker(fact).parent.mkdir(parents=True, exist_ok=True)
         _marker(fact).touch()
 
 

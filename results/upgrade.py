@@ -137,7 +137,7 @@ def rebuild_record(
         known, lost = _written_guesses(facts, keys, cells, confidence, names, whole.name)
     elif not settings.images:  # Earlier releases sorted non-answers, and those guesses are no corrections.
         given = cells.get("cluster_name") or cells.get("label") or [""] * len(table)
-        known = [own if text else cell for own, text, cell in zip(known, rows().items, given, strict=True)]
+        known = [own if text else cell for own, text, cell in zip(known, rows().names, given, strict=True)]
     labels: dict[int, tuple[str, ...]] = {row: (name,) for row, name in held.items()}
     if "sorted" in old:
         codes = {code: tuple(path) for code, path in facts["codes"].items()}

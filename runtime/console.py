@@ -15,6 +15,7 @@ from contrasort.runtime.memory import is_out_of_memory
 
 logger = logging.getLogger("contrasort")
 
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _OUT_OF_MEMORY = (
     "Memory ran out. Earlier results are unchanged. Close other programs, or use --preset fast, a smaller "
     "--encoder or fewer rows. If it was the GPU's memory, ACCELERATE_USE_CPU=true runs on the CPU."
@@ -83,6 +84,7 @@ def run_command(command: Callable[[], None]) -> int:
     _quieten_libraries()
     # NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin on the cores that others need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
+    _keep_loopback_direct()
     handler, level = _Handler(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if is_first_process() else logging.ERROR)
@@ -112,6 +114,14 @@ def run_command(command: Callable[[], None]) -> int:
         logger.removeHandler(handler)
         logger.setLevel(level)
     return 0
+
+
+def _keep_loopback_direct() -> None:
+    """HTTP libraries would send requests for a Hub on this machine through a proxy too."""
+    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
+        hosts = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",")
+        if "*" not in hosts:
+            os.environ["no_proxy"] = ",".join(filter(None, dict.fromkeys([*hosts, *_LOOPBACK])))
 
 
 def _fail(message: str, status: int) -> int:

@@ -14,7 +14,7 @@ from contrasort.configuration.errors import InputError, first_line
 from contrasort.runtime.console import is_first_process
 
 # A helper waits while the first process clusters or fine-tunes. If that one dies, the connection tells.
-_PATIENCE = timedelta(days=7)
+PATIENCE = timedelta(days=7)
 _JOINING = timedelta(minutes=30)
 # accelerate and transformers would take these to mean that every process trains.
 _LAUNCH_VARIABLES = ("WORLD_SIZE", "RANK", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
@@ -31,15 +31,15 @@ class Link:
 
         content = torch.frombuffer(bytearray(pickle.dumps(value, protocol=5)), dtype=torch.uint8)
         for tensor in (torch.tensor([len(content)]), content):
-            self._group.send([tensor], self.rank, 0).wait(_PATIENCE)
+            self._group.send([tensor], self.rank, 0).wait(PATIENCE)
 
     def receive(self) -> Any:
         import torch
 
         size = torch.zeros(1, dtype=torch.int64)
-        self._group.recv([size], self.rank, 0).wait(_PATIENCE)
+        self._group.recv([size], self.rank, 0).wait(PATIENCE)
         content = torch.empty(int(size), dtype=torch.uint8)
-        self._group.recv([content], self.rank, 0).wait(_PATIENCE)
+        self._group.recv([content], self.rank, 0).wait(PATIENCE)
         return pickle.loads(content.numpy().data)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,6 +1,7 @@
 """Sharing work between the processes that `accelerate launch` or `torchrun` started."""
 
 import logging
+import os
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -45,8 +46,13 @@ def default_device() -> torch.device:
     from accelerate.utils import parse_flag_from_env
 
     if not parse_flag_from_env("ACCELERATE_USE_CPU"):
-        if torch.cuda.is_available() and _cuda_works(torch.cuda.current_device()):
-            return torch.device("cuda", torch.cuda.current_device())
+        if torch.cuda.is_available():
+            if (
+                "LOCAL_RANK" in os.environ
+            ):  # Or every process of a launch would take memory on the first card.
+                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+            if _cuda_works(torch.cuda.current_device()):
+                return torch.device("cuda", torch.cuda.current_device())
         if torch.backends.mps.is_available():
             return torch.device("mps")
     return torch.device("cpu")

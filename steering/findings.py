@@ -8,30 +8,35 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from contrasort.algorithms.claims import Claim, along_numbers, in_categories, over_time
+from contrasort.algorithms.claims import Claim, along_numbers, in_categories
 from contrasort.algorithms.differences import LEVEL, q_values, ratio_interval
 from contrasort.algorithms.echoes import Tally, discoveries
+from contrasort.algorithms.mix import beyond_the_mix
+from contrasort.algorithms.over_time import over_time
 from contrasort.files.facets import Facet
-from contrasort.steering.sentences import Wording
+from contrasort.files.periods import stretch
+from contrasort.steering.observations import Observations
+from contrasort.steering.sentences import Count, Wording
 
 _FEWEST_ROWS = 5  # A smaller group could hardly pass, and would use up the others' chances.
-_MOST_POINTS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One group's trend over a column of dates, or its share in one value of another column.
+    """One group's trend or peak over a column of dates, or its share in one value of another column.
 
     Attributes:
-        group: A cluster's id, or a category's index among the taxonomy's nodes.
-        value: One of the column's `Facet.values`; "" for a trend.
-        rows: The group's rows that it rests on.
-        share, baseline: The group's share of that value's rows, and of all others; for a trend, its fitted
-            share at the last date, and at the first. Where the fit misses those, the last and first periods'.
+        group: An index among the groups that were compared.
+        value: One of the column's `Facet.values`: for a peak, its highest period; for a trend, "".
+        rows, total: The group's rows and all rows with that value, in the peak, or in a trend's last stretch.
+        baseline_rows, baseline_total: The same for all other rows, or for a trend's first stretch.
+        share, baseline: Those two, as fractions.
         ratio, low, high: `share` over `baseline`, and its 95% interval. Over a baseline of 0, `ratio` and
             `high` are infinite.
         q_value: The least false discovery rate at which it would be reported.
-        sentence: All of that, for a reader.
+        sentence: The counts, for a reader.
+        period, baseline_period: For dates, the stretches that were counted.
+        level: "broad" for a group of several clusters.
     """
 
     group: int
@@ -47,40 +52,40 @@ class Finding:
     high: float
     q_value: float
     sentence: str
+    total: int
+    baseline_rows: int
+    baseline_total: int
+    period: str = ""
+    baseline_period: str = ""
+    level: str = ""
 
 
-def find(
-    members: sparse.csr_matrix,
-    names: Sequence[str],
-    facets: Sequence[Facet],
-    *,
-    noun: str = "row",
-    units: np.ndarray | None = None,
-    parents: Sequence[int] | None = None,
-) -> list[Finding]:
+@dataclass(frozen=True)
+class Groups:
+    """Their names; each one's parent, or -1; and how many of them, from the last, are of the broad level."""
+
+    names: Sequence[str]
+    parents: Sequence[int] = ()
+    broad: int = 0
+
+
+def find(seen: Observations, groups: Groups, facets: Sequence[Facet], *, noun: str = "row") -> list[Finding]:
     """The findings that survive false-discovery control at 5% over all `facets`, the strongest first.
 
     Args:
-        members: (rows, groups), of 0 and 1. Groups may overlap, and a row in none is left out.
-        noun: What shares are of, in sentences. With `units`, that is a source row.
-        units: (rows,); each row's source row. These are then counted, once in each group that they mention.
-        parents: Each group's parent, or -1.
+        noun: What is counted, in sentences.
     """
-    members = sparse.csr_matrix(members > 0, dtype=np.int64)
-    rows = np.arange(members.shape[0])
-    if units is not None:
-        _, firsts, sources = np.unique(units, return_index=True, return_inverse=True)
-        gather = sparse.csr_matrix((np.ones(len(rows)), (sources, rows)), (len(firsts), len(rows)))
-        members, rows = sparse.csr_matrix(gather @ members > 0, dtype=np.int64), firsts
-    grouped = members.getnnz(axis=1) > 0
-    members, rows = members[grouped], rows[grouped]
-    lineage = [-1] * len(names) if parents is None else list(parents)
     # Columns are weighted, not tests, or sixty regions would drown the trends, which matter most.
-    weights = [2 if facet.kind == "time" else 1 for facet in facets]
+    columns = [facet.column for facet in facets]
+    weights = [(2 if facet.kind == "time" else 1) / columns.count(facet.column) for facet in facets]
     found = [
-        (claim.p_value / claim.weight * sum(weights) / weight, abs(claim.deviance), finding)
+        (
+            claim.p_value / claim.weight * sum(weights) / weight,
+            abs(claim.deviance) / claim.dispersion,
+            finding,
+        )
         for facet, weight in zip(facets, weights, strict=True)
-        for claim, finding in _in_column(members, rows, facet, names, lineage, noun)
+        for claim, finding in _in_column(seen, groups, facet, facets, noun)
     ]
     found.sort(key=lambda own: -own[1])
     overall = q_values([scaled for scaled, _, _ in found]).tolist()
@@ -96,6 +101,7 @@ def finding_columns(
 ) -> dict[str, list[Any]]:
     """The columns of `findings.csv`. `group_columns` are what it calls a group's number and name."""
     titles = dict(zip(("group", "name"), group_columns, strict=True))
+    findings = [replace(own, group=-1) if own.level else own for own in findings]
     columns = {field.name: [getattr(own, field.name) for own in findings] for field in fields(Finding)}
     return {
         titles.get(name, name): [float(f"{cell:.4g}") if isinstance(cell, float) else cell for cell in cells]
@@ -113,83 +119,91 @@ def _tested_groups(members: sparse.csr_matrix, parents: Sequence[int]) -> tuple[
     index = {group: at for at, group in enumerate(own for own in worthy if own not in repeats)}
 
     def above(group: int) -> Iterator[int]:
-        while (group := parents[group]) >= 0:
+        while parents and (group := parents[group]) >= 0:
             yield group
 
     return list(index), [{index[own] for own in above(group) if own in index} for group in index]
 
 
-def _tally(
-    members: sparse.csr_matrix, rows: np.ndarray, facet: Facet
-) -> tuple[Tally, np.ndarray, Iterator[Claim]]:
-    """The counts at a column's points, each point's bin, and the claims to weigh."""
-    codes = facet.codes[rows].astype(np.int64)
-    if facet.kind == "time" and facet.positions is not None:
-        days = facet.positions[rows] - facet.positions[rows].min()
-        steps = (days // math.ceil((days.max() + 1) / _MOST_POINTS)).astype(np.int64)
-        _, firsts, points = np.unique(codes * _MOST_POINTS + steps, return_index=True, return_inverse=True)
-        tally, bins = Tally(members, points, len(firsts)), codes[firsts]
-        return (
-            tally,
-            bins,
-            over_time(tally.hits, tally.totals, np.bincount(points, days) / tally.totals, bins),
-        )
-    tally, bins = Tally(members, codes, len(facet.values)), np.arange(len(facet.values))
+def _claims(tally: Tally, facet: Facet) -> Iterator[Claim]:
+    if facet.kind == "time":
+        return over_time(tally.hits, tally.totals)
     if facet.kind == "number":
-        return tally, bins, along_numbers(tally.hits, tally.totals)
-    return tally, bins, in_categories(tally.hits, tally.totals, has_rest=facet.has_rest)
+        return along_numbers(tally.hits, tally.totals)
+    return in_categories(tally.hits, tally.totals, has_rest=facet.has_rest)
 
 
 def _in_column(
-    members: sparse.csr_matrix,
-    rows: np.ndarray,
-    facet: Facet,
-    names: Sequence[str],
-    parents: Sequence[int],
-    noun: str,
+    seen: Observations, groups: Groups, facet: Facet, facets: Sequence[Facet], noun: str
 ) -> Iterator[tuple[Claim, Finding]]:
-    """What survives within one column, with its q-value there. `rows` are those of `members` in `facet`."""
-    known = facet.codes[rows] >= 0
-    members, rows = members[known], rows[known]
-    groups, ancestors = _tested_groups(members, parents)
-    if not groups or np.ptp(facet.codes[rows]) == 0:
+    """What survives within one column, with its q-value there."""
+    codes = facet.codes[seen.rows]
+    once = seen.without_copies(codes)
+    members = seen.members[once]
+    tested, ancestors = _tested_groups(members, groups.parents)
+    if not tested or np.ptp(codes[once]) == 0:
         return
-    tally, bins, claims = _tally(members[:, groups], rows, facet)
-    for claim, q_value in discoveries(claims, tally, ancestors):
-        group, hits = groups[claim.group], tally.hits[claim.group]
-        direction: Literal["rising", "falling", "more", "fewer"]
-        if claim.value < 0 and (trend := claim.trend):
-            inside, value = claim.used, ""
-            said = Wording(names[group], noun, trend.end, trend.start, trend.low, trend.high)
-            direction = "rising" if said.share > said.baseline else "falling"
-            sentence = said.trend(
-                *([facet.values[bins[point]] for point in end] for end in (trend.first, trend.last))
-            )
-        else:
-            inside, value = bins == claim.value, facet.values[claim.value]
-            counts = [float(own[side].sum()) for side in (inside, ~inside) for own in (hits, tally.totals)]
-            said = Wording(
-                names[group], noun, counts[0] / counts[1], counts[2] / counts[3], *ratio_interval(*counts)
-            )
-            direction = "more" if said.share > said.baseline else "fewer"
-            sentence = (
-                said.burst(value)
-                if facet.kind == "time"
-                else said.difference(facet.column, value, claim.lean)
-            )
-        finding = Finding(
-            group=group,
-            name=names[group],
-            column=facet.column,
-            value=value,
-            direction=direction,
-            rows=int(hits[inside].sum()),
-            share=said.share,
-            baseline=said.baseline,
-            ratio=said.share / said.baseline if said.baseline else math.inf,
-            low=said.low,
-            high=said.high,
-            q_value=q_value,
-            sentence=sentence,
-        )
-        yield claim, finding
+    tally = Tally(members[:, tested], codes[once], len(facet.values))
+    hits, totals = seen.counts(codes, len(facet.values))
+    # Two columns of dates tell the same story, and each is left to tell it.
+    rivals = [own for own in facets if own is not facet and not own.kind == facet.kind == "time"]
+    others, by_group = [own.codes[seen.rows[once]] for own in rivals], members.tocsc()
+
+    def doubt(claim: Claim) -> float:
+        """It must hold for the rows as they are too, and within the values of the other columns."""
+        group = tested[claim.group]
+        member = by_group[:, [group]].toarray()[:, 0]
+        return max(claim.retest(hits[group], totals), beyond_the_mix(claim, member, codes[once], others))
+
+    for claim, q_value in discoveries(_claims(tally, facet), tally, ancestors, doubt):
+        group = tested[claim.group]
+        counts = [
+            Count(int(hits[group] @ side), int(totals @ side)) for side in (claim.inside, claim.outside)
+        ]
+        if claim.shape == "value" or (counts[0].share - counts[1].share) * claim.deviance > 0:
+            level = "broad" * (group >= len(groups.names) - groups.broad)
+            name = f"{'The broad group ' * bool(level)}“{groups.names[group]}”"
+            said = Wording(name, noun, facet.column, *counts)
+            own = _described(claim, said, facet, hits[group] / np.maximum(totals, 1), seen.rows)
+            yield claim, Finding(group=group, name=groups.names[group], q_value=q_value, level=level, **own)
+
+
+def _described(
+    claim: Claim, said: Wording, facet: Facet, shares: np.ndarray, rows: np.ndarray
+) -> dict[str, Any]:
+    """The fields of a finding that say what was counted."""
+    count, baseline = said.count, said.baseline
+    value, is_more = (
+        facet.values[int(np.where(claim.inside, shares, -1).argmax())],
+        count.share > baseline.share,
+    )
+    fields = {"value": value, "direction": "more" if is_more else "fewer"}
+
+    def during(bins: np.ndarray) -> str:
+        assert facet.positions is not None
+        own = rows[(facet.codes[rows] >= 0) & bins[facet.codes[rows]]]
+        first, last = (facet.values[end(facet.codes[own])] for end in (np.min, np.max))
+        return stretch(first, last, int(facet.positions[own].min()), int(facet.positions[own].max()))
+
+    if claim.shape == "value":
+        fields["sentence"] = said.difference(value, is_option=facet.is_option, lean=claim.lean)
+    elif claim.shape == "peak":
+        fields |= {"sentence": said.peak(last := during(claim.inside)), "period": last.partition(" ")[2]}
+    else:
+        last, first = during(claim.inside), during(claim.outside)
+        fields = {"value": "", "direction": "rising" if is_more else "falling"}
+        fields |= {"period": last.partition(" ")[2], "baseline_period": first.partition(" ")[2]}
+        fields["sentence"] = said.trend(last, first)
+    effective = (own / claim.dispersion for own in (count.rows, count.total, baseline.rows, baseline.total))
+    return {
+        **fields,
+        **dict(zip(("low", "high"), ratio_interval(*effective), strict=True)),
+        "column": facet.column,
+        "rows": count.rows,
+        "total": count.total,
+        "baseline_rows": baseline.rows,
+        "baseline_total": baseline.total,
+        "share": count.share,
+        "baseline": baseline.share,
+        "ratio": count.share / baseline.share if baseline.rows else math.inf,
+    }

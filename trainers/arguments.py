@@ -11,6 +11,7 @@ import torch
 from transformers import TrainingArguments
 
 from contrasort.configuration.errors import InputError
+from contrasort.inference.arithmetic import has_bfloat16
 from contrasort.runtime.processes import default_device
 
 
@@ -18,7 +19,7 @@ def has_bf16(device: str) -> bool:
     """Whether the device computes in bf16 itself. Emulating it is far slower than float32."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device == "cpu" and has_bfloat16()
 
 
 @dataclass

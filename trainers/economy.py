@@ -7,10 +7,13 @@ from contextlib import contextmanager
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
+import torch
 from torch import nn
 from transformers import TrainerCallback
 
+from contrasort.algorithms.privacy import LEAST_ROWS
 from contrasort.configuration.errors import worded
+from contrasort.inference.text_embedding import TokenIds
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.runtime.memory import is_out_of_memory, release_device_memory
 from contrasort.runtime.processes import default_device, process_count
@@ -50,9 +53,7 @@ def or_fast(fast: Result, stage: Callable[[], Result], *, is_chosen: bool) -> Re
     alone = process_count() == 1
     if is_chosen:
         logger.info(
-            worded(
-                "These labels are enough to gain from fine-tuning the encoder. --preset fast skips that%s."
-            ),
+            worded("These labels are enough to try fine-tuning the encoder. --preset fast skips that%s."),
             ", and so does Ctrl-C now" * alone,
         )
     try:
@@ -88,16 +89,26 @@ def window(ids: Any, generator: np.random.Generator) -> list[int]:
 
 
 @contextmanager
-def economising(model: TextModel, *, keep_dropout: bool) -> Iterator[None]:
-    """Freeze the word embeddings, and leave out the encoder's dropout: a third of a step's time on a CPU."""
+def economising(model: TextModel, token_ids: TokenIds, *, keep_dropout: bool) -> Iterator[None]:
+    """Freeze the word embeddings, and leave out the encoder's dropout: a third of a step's time on a CPU.
+
+    A static encoder has nothing else to train. Those of its words that are rare in `token_ids` stay as they
+    are, or their changes would show that the rows had them.
+    """
     layers = [] if keep_dropout else list(model.encoder.modules())
     rates = {layer: layer.p for layer in layers if isinstance(layer, nn.Dropout)}
-    model.encoder.get_input_embeddings().requires_grad_(model.config.is_static)  # It has nothing else.
+    table, hook = model.encoder.get_input_embeddings().weight.requires_grad_(model.config.is_static), None
+    if model.config.is_static:
+        tokens = [token for row in set(map(tuple, token_ids)) for token in set(row)]
+        common = torch.from_numpy(np.bincount(tokens, minlength=len(table)) >= LEAST_ROWS)[:, None]
+        hook = table.register_hook(lambda gradient: gradient * common.to(gradient.device))
     for layer in rates:
         layer.p = 0.0
     try:
         yield
     finally:
+        if hook:
+            hook.remove()
         model.requires_grad_(True)
         for layer, rate in rates.items():
             layer.p = rate

@@ -35,7 +35,7 @@ _COMMON_FLAGS = {
     "seed": "fixes every random choice (default: 0)",
     "push_to_hub": "push the finished model, with its cluster names or labels, to the Hub",
     "hub_model_id": "the repository, ORG/NAME (default: output_dir's name)",
-    "hub_private_repo": "create it as private, and refuse one that is public",
+    "hub_private_repo": "refuse a repository that is public (the default)",
     "hub_token": "a token with write access (default: HF_TOKEN, or `hf auth login`)",
 }
 # These settings need reading or checking first, so a script fills them from flags of its own.
@@ -112,6 +112,12 @@ class Script:
                 if action.dest == "hub_private_repo":  # Transformers would demand a value.
                     action.nargs, action.const = "?", True
                 group._add_action(action)
+        public = {
+            "dest": "hub_private_repo",
+            "default": argparse.SUPPRESS,
+            "help": "let anyone read the repository",
+        }
+        group.add_argument("--public", action="store_false", **public)  # type: ignore[arg-type]
         return {"output_dir": self.output_dir, "seed": 0, **vars(parser.parse_args(_with_yaml(list(argv))))}
 
 

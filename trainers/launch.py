@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
+from datetime import timedelta
 from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
@@ -23,6 +24,7 @@ from contrasort.modeling.modeling_base import ContrasortModel
 from contrasort.modeling.remote_code import sources_of
 from contrasort.modeling.saved_files import CARD_FILE
 from contrasort.runtime.console import logger, run_command
+from contrasort.runtime.helpers import PATIENCE
 from contrasort.runtime.processes import default_device, on_main_process
 from contrasort.trainers.arguments import ContrastiveArguments, stage_arguments
 from contrasort.trainers.flags import Script
@@ -54,7 +56,9 @@ def launch(script: Script, train: Train, argv: Sequence[str] | None) -> int:
 def _train_and_save(script: Script, train: Train, given: dict[str, Any]) -> None:
     if given.get("use_cpu"):
         os.environ["ACCELERATE_USE_CPU"] = "true"
-    state = PartialState(cpu=default_device().type == "cpu")
+    # The others wait while the first process augments or clusters, which can take hours.
+    timeout = timedelta(seconds=given["ddp_timeout"]) if "ddp_timeout" in given else PATIENCE
+    state = PartialState(cpu=default_device().type == "cpu", timeout=timeout)
     if state.num_processes != int(os.environ.get("WORLD_SIZE", state.num_processes)):
         raise InputError(
             "The processes could not join up. Start them with `accelerate launch` or `torchrun`."
@@ -106,7 +110,11 @@ def _destination(hub: Mapping[str, Any], folder: Path) -> dict[str, Any] | None:
         return None
     repo_id = hub.get("hub_model_id") or folder.resolve().name
     require_token(repo_id, hub.get("hub_token"))
-    return {"repo_id": repo_id, "private": hub.get("hub_private_repo"), "token": hub.get("hub_token")}
+    return {
+        "repo_id": repo_id,
+        "private": hub.get("hub_private_repo") is not False,
+        "token": hub.get("hub_token"),
+    }
 
 
 def _push(model: ContrasortModel, folder: Path, destination: dict[str, Any], revision: str | None) -> None:
@@ -114,5 +122,5 @@ def _push(model: ContrasortModel, folder: Path, destination: dict[str, Any], rev
         logger.info("Pushed %s", model.push_to_hub(**destination, revision=revision).repo_url)
     except InputError as error:
         command = ["contrasort", "push", str(folder), destination["repo_id"]]
-        again = shlex.join(command + ["--private"] * bool(destination["private"]))
+        again = shlex.join(command + ["--public"] * (not destination["private"]))
         raise InputError(f"{error} The model is saved, so there is no need to train: `{again}`.") from error

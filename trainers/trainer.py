@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 
 from contrasort.configuration.errors import InputError
+from contrasort.modeling.recomputing import checkpoint_options
 from contrasort.runtime.console import progress_bar
 from contrasort.runtime.memory import is_out_of_memory, release_device_memory
 from contrasort.trainers.arguments import ContrastiveArguments
@@ -96,7 +97,7 @@ class ContrastiveTrainer(ResumableTrainer):
                 setattr(self.args, name, False)
                 stack.callback(setattr, self.args, name, True)
             if flags and self.model.encoder.supports_gradient_checkpointing:
-                getattr(self.model.encoder, f"{flags[0]}_enable")({"use_reentrant": False})
+                getattr(self.model.encoder, f"{flags[0]}_enable")(checkpoint_options(self.args.device))
                 stack.callback(getattr(self.model.encoder, f"{flags[0]}_disable"))
             elif flags:
                 logger.warning("This encoder has no gradient checkpointing. --chunk_size saves memory too.")

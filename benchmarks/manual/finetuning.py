@@ -1,10 +1,8 @@
 """The tables of what fine-tuning adds, and of what each step of `fast` does."""
 
-from statistics import fmean
-
 from benchmarks.ablations import IMAGES, WHOLE
 from benchmarks.data import EVERYDAY
-from benchmarks.finetuning import FAST, FULL, REGRESSION, WITH_PARTS
+from benchmarks.finetuning import AUTO, FAST, FULL, REGRESSION, WITH_PARTS
 from benchmarks.manual.rows import Lines, Rows, title
 from benchmarks.texts import EIGHT
 from contrasort.trainers.clustering.full import START_ROW
@@ -40,14 +38,13 @@ def parts(without: Rows, added: Rows) -> Lines:
     return lines
 
 
-def taught(rows: Rows) -> Lines:
-    lines = [["Set", "`fast`'s estimate", "`fast`", "`full`", "Gain", "ECE: `fast`", "`full`"]]
+def automatic(rows: Rows) -> Lines:
+    lines = [["Set", "Fine-tuning", "`fast`", "`auto`", "Gain", "ECE: `fast`", "`auto`"]]
     for label, own in _sets(rows).items():
-        fast, full = own.where(method=FAST), own.where(method=FULL)
-        estimate = fmean(middle for _, middle, _ in fast.values("interval"))
-        right = [one.cell("path_accuracy") for one in (fast, full)]
-        errors = [f"{100 * one.mean('calibration_error'):.0f}" for one in (fast, full)]
-        lines.append([label, f"{100 * estimate:.0f}", *right, _gain(own, FULL, FAST), *errors])
+        both = own.where(method=FAST), own.where(method=AUTO)
+        outcome = "" if own is rows else ", ".join(both[1].distinct("fine_tuning"))
+        right, errors = ([one.cell(name) for one in both] for name in ("path_accuracy", "calibration_error"))
+        lines.append([label, outcome, *right, _gain(own, AUTO, FAST), *errors])
     return lines
 
 
@@ -71,10 +68,10 @@ def unlabelled(texts: Rows, photos: Rows) -> Lines:
 
 
 def known(rows: Rows) -> Lines:
-    lines = [["Set", "Known rows", REGRESSION, "`fast`", "`full`", "Gain"]]
+    lines = [["Set", "Known rows", REGRESSION, "`fast`", "`auto`", "Gain"]]
     for label, own in _groups(rows).items():
-        scores = [own.where(method=method).cell("acc") for method in (REGRESSION, FAST, FULL)]
-        lines.append([label, f"{own.mean('known'):.0f}", *scores, _gain(own, FULL, FAST, "acc")])
+        scores = [own.where(method=method).cell("acc") for method in (REGRESSION, FAST, AUTO)]
+        lines.append([label, f"{own.mean('known'):.0f}", *scores, _gain(own, AUTO, FAST, "acc")])
     return lines
 
 

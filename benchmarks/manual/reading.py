@@ -40,3 +40,17 @@ def fidelity(rows: Rows) -> Lines:
         cosines = (rows.where(case=name, method=method).mean(measure) for method, measure in columns)
         lines.append([f"`{name}`", *(f"{cosine:.5f}" for cosine in cosines)])
     return lines
+
+
+def rare_words(rows: Rows) -> Lines:
+    without, floored = methods = rows.distinct("method")
+    lines = [["Mean of ten everyday sets", *methods, "Change", "On the worst set"]]
+    for case in rows.distinct("case"):
+        own = rows.where(case=case)
+        changes = [
+            100 * (one.where(method=floored).mean("acc") - one.where(method=without).mean("acc"))
+            for one in (own, *(own.where(dataset=name) for name in own.distinct("dataset")))
+        ]
+        scores = [own.where(method=method).cell("acc") for method in methods]
+        lines.append([case, *scores, f"{changes[0]:+z.1f}", f"{min(changes):+z.1f}"])
+    return lines

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import zip_longest
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import iterparse
 
@@ -86,7 +85,8 @@ def _xlsx_sheets(file: IO[bytes], name: str, limit: int) -> list[Sheet]:
     def rows(title: str, grid: Grid) -> Iterator[Row]:
         sheet, survey = load(title)
         table = sheet.to_python(skip_empty_area=False)
-        for number, values in zip_longest(range(1, survey.height + 1), table[: survey.height], fillvalue=()):
+        for number in range(1, survey.height + 1):
+            values = table[number - 1] if number <= len(table) else ()
             cells = [_show(value, survey.formats.get((number, at), "")) for at, value in enumerate(values)]
             cells += [""] * (survey.width - len(cells))
             for at in range(survey.width) if survey.texts else ():

@@ -2,7 +2,7 @@
 
 import argparse
 
-from contrasort.cli.options import Subparsers
+from contrasort.cli.options import Subparsers, add_visibility_options
 from contrasort.configuration.errors import InputError
 from contrasort.dataset_scripts import BENCHMARKS, load_benchmark
 from contrasort.dataset_scripts.publishing import check_publishable, export_dataset, publish_dataset
@@ -22,7 +22,7 @@ def add_parser(subparsers: Subparsers) -> None:
         "--out", metavar="DIR", help="write Parquet files, the script and a card to a new folder"
     )
     parser.add_argument("--push", metavar="ORG/NAME", help="push the same to this Hub repository")
-    parser.add_argument("--private", action="store_true", help="create the repository as private")
+    add_visibility_options(parser)
     parser.set_defaults(run=run)
 
 
@@ -30,13 +30,15 @@ def run(arguments: argparse.Namespace) -> None:
     name, data_dir = arguments.name, arguments.data_dir
     if arguments.push:
         check_publishable(name, arguments.push)
-    elif arguments.private:
-        raise InputError("--private applies only to a push. Add --push ORG/NAME.")
+    elif arguments.private or arguments.public:
+        raise InputError("--private and --public apply only to a push. Add --push ORG/NAME.")
     if arguments.out:
         export_dataset(name, arguments.out, data_dir=data_dir)
         print(f"Wrote {arguments.out}")
     if arguments.push:
-        print(f"Pushed {publish_dataset(name, arguments.push, data_dir=data_dir, private=arguments.private)}")
+        print(
+            "Pushed", publish_dataset(name, arguments.push, data_dir=data_dir, private=not arguments.public)
+        )
     if not arguments.out and not arguments.push:
         for split, rows in load_benchmark(name, data_dir=data_dir).items():
             print(f"{split}: {len(rows):,} rows")

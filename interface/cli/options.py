@@ -142,6 +142,12 @@ def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     _add_switch(parser, "--links", "for images, also write DIR/clusters: a folder of links a group")
 
 
+def add_visibility_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--public", action="store_true", help="let anyone read the repository")
+    group.add_argument("--private", action="store_true", help="refuse one that is public (the default)")
+
+
 def add_namer_option(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument(
         "--namer",

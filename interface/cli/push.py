@@ -2,7 +2,7 @@
 
 import argparse
 
-from contrasort.cli.options import Subparsers
+from contrasort.cli.options import Subparsers, add_visibility_options
 from contrasort.configuration.hub_errors import require_token
 from contrasort.inference.saving import load_model, locate_model
 
@@ -11,14 +11,12 @@ def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "push",
         help="upload a saved model to the Hub",
-        description="Upload a model and its card to the Hugging Face Hub. Cluster names and labels are "
-        "uploaded; rows, images, reports and checkpoints are not.",
+        description="Upload a model and its card to the Hugging Face Hub, privately unless --public is "
+        "given. A notice lists what the model holds of your rows.",
     )
     parser.add_argument("model", metavar="MODEL", help="a model folder or a Hub id")
     parser.add_argument("repo_id", metavar="ORG/NAME", help="the repository, which is created if it is new")
-    parser.add_argument(
-        "--private", action="store_true", help="create it as private, and refuse one that is public"
-    )
+    add_visibility_options(parser)
     parser.set_defaults(run=run)
 
 
@@ -26,5 +24,5 @@ def run(arguments: argparse.Namespace) -> None:
     locate_model(arguments.model)
     require_token(arguments.repo_id)
     # Loading proves that the model is whole, and leaves behind whatever else lies in its folder.
-    commit = load_model(arguments.model).push_to_hub(arguments.repo_id, private=arguments.private or None)
+    commit = load_model(arguments.model).push_to_hub(arguments.repo_id, private=not arguments.public)
     print(f"Pushed {commit.repo_url}")

@@ -41,7 +41,7 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
     """A scikit-learn estimator around a Hugging Face model, which is `model_` once fitted.
 
     Args:
-        preset: "fast", "full", "paper", or "auto": "fast", then "full" where labels make that gain.
+        preset: "fast", "full", "paper", or "auto": "fast", then "full" where held-out labels show a gain.
         encoder: A Hub id or folder, in place of the preset's encoder; for texts also a `SentenceTransformer`.
         random_state: Fixes every random choice.
         quantize: Embed with int8 on a CPU: faster, but a few answers differ from the saved model's.
@@ -81,10 +81,10 @@ class ContrasortEstimator(BaseEstimator, Generic[Model]):
         self.model_.save_pretrained(Path(folder).expanduser())
 
     def push_to_hub(self, repo_id: str, *, private: bool | None = None, **options: Any) -> CommitInfo:
-        """Upload the model and its card, and return the commit. Cluster names and labels are uploaded.
+        """Upload the model and its card, and return the commit. A notice says what it holds.
 
         Args:
-            private: Create a private repository, and refuse one that is already public.
+            private: Unless it is False, a new repository is private, and one that is public is refused.
             **options: Those of the model's `push_to_hub`, such as `token`, `revision` and `commit_message`.
         """
         check_is_fitted(self)

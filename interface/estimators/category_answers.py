@@ -233,4 +233,6 @@ class CategoryAnswers(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalC
         if report.texts and not (facets or report.estimate):  # The labels are the counts.
             return replace(report, title=title)
         sheet = self._fitted_answers("A report")
-        return with_sheet(replace(report, title=title), sheet, facets, numbered_sources(sources, size))
+        return with_sheet(
+            replace(report, title=title), sheet, self._texts, facets, numbered_sources(sources, size)
+        )

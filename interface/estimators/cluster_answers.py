@@ -25,9 +25,11 @@ from contrasort.files.images import ImageCollection
 from contrasort.inference.cluster_answers import head_chances
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.report import ClusterReport, write_cluster_report
-from contrasort.steering.findings import Finding, find, finding_columns
+from contrasort.report.levels import members as row_members
+from contrasort.steering.findings import Finding, Groups, find, finding_columns
 from contrasort.steering.head_arrays import HeadArrays
-from contrasort.steering.levels import Grouping, levels_of
+from contrasort.steering.levels import BROAD, Grouping, levels_of
+from contrasort.steering.observations import Observations
 from contrasort.trainers.clustering.corrections import corrected_items
 from contrasort.trainers.clustering.describing import with_keywords
 from contrasort.trainers.clustering.result import Clustering
@@ -238,22 +240,25 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
         return pd.DataFrame(finding_columns(self._find(facets, sources)))
 
     def _find(self, facets: list[Facet], sources: Column | None) -> list[Finding]:
-        result, labels = self._result, self._result.labels
-        rows = np.flatnonzero(labels >= 0)
-        members = sparse.csr_matrix(
-            (np.ones(len(rows)), (rows, labels[rows])), (len(labels), self.n_clusters_)
+        if not facets:
+            return []
+        result, broad = self._result, self._last_levels().get(BROAD)
+        clusters, groups = result.labels, Groups(self.cluster_names_)
+        members = row_members(clusters, self.n_clusters_)
+        if broad:
+            wider = row_members(result.inputs.by_row(broad.groups, -1), len(broad.names))
+            members, parents = sparse.hstack([members, wider], "csr"), np.full(self.n_clusters_, -1)
+            parents[result.clusters] = self.n_clusters_ + broad.groups
+            names = [*groups.names, *broad.names]
+            groups = Groups(names, [*parents.tolist(), *[-1] * len(broad.names)], len(broad.names))
+        is_text = result.inputs.images is None
+        seen = Observations.of(
+            members,
+            items=result.inputs.names if is_text else result.inputs.item_of_row.tolist(),
+            units=numbered_sources(sources, len(clusters)),
         )
-        noun = "answer" if sources is not None else "row" if result.inputs.images is None else "image"
-        return (
-            find(
-                members,
-                self.cluster_names_,
-                facets,
-                noun=noun,
-                units=numbered_sources(sources, len(result.labels)),
-            )
-            if facets
-            else []
+        return find(
+            seen, groups, facets, noun="answer" if sources is not None else "row" if is_text else "image"
         )
 
     def write_report(

@@ -14,6 +14,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
 from contrasort.estimators.base import Column, index_of
 from contrasort.estimators.cluster_answers import ClusterAnswers, Items, Model
+from contrasort.naming.addresses import Url
 from contrasort.naming.base import Namer
 from contrasort.naming.opening import open_namer
 from contrasort.steering.cluster_names import keep_descriptions, named_by
@@ -64,6 +65,10 @@ class Clusterer(ClusterAnswers[Model]):
     def _training(self, items: list[Any], **settings: Any) -> "Train":
         """How `full` trains on these distinct, usable items."""
         raise NotImplementedError
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_url = name == "namer" and type(value) is str and "://" in value
+        super().__setattr__(name, Url(value) if is_url else value)
 
     def _load_namer(self) -> Namer | None:
         if self.namer is None:

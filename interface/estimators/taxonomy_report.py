@@ -18,8 +18,9 @@ from contrasort.modeling.path_scoring import Answer
 from contrasort.report import TaxonomyReport
 from contrasort.report.notebook import InlineTaxonomyReport
 from contrasort.steering.category_edits import Moves
-from contrasort.steering.findings import Finding, find, finding_columns
+from contrasort.steering.findings import Finding, Groups, find, finding_columns
 from contrasort.steering.head_arrays import training_run
+from contrasort.steering.observations import Observations
 from contrasort.trainers.hgclr.run import HGCLRRun
 
 _KEPT = ("texts", "truth", "predicted", "scores", "history", "facts", "notes", "seed")
@@ -115,7 +116,11 @@ def evaluation_from_json(values: Mapping[str, Any], config: HGCLRConfig) -> Taxo
 
 
 def with_sheet(
-    report: TaxonomyReport, sheet: Sequence[Answer], facets: Sequence[Facet], sources: np.ndarray | None
+    report: TaxonomyReport,
+    sheet: Sequence[Answer],
+    texts: Sequence[str],
+    facets: Sequence[Facet],
+    sources: np.ndarray | None,
 ) -> TaxonomyReport:
     """`report` with the counts of a whole `sheet`, and what is more than chance in its `facets`."""
     report = replace(report, sorted_rows=Counter(node for own in sheet for node in with_ancestors(own.paths)))
@@ -126,9 +131,8 @@ def with_sheet(
     nodes, edges = [*chain(*own)], np.cumsum([0, *map(len, own)])
     members = sparse.csr_matrix((np.ones(len(nodes)), nodes, edges), (len(sheet), len(place)))
     names, parents = [write_paths([node]) for node in place], [place.get(node[:-1], -1) for node in place]
-    found = find(
-        members, names, facets, parents=parents, noun="row" if sources is None else "answer", units=sources
-    )
+    seen = Observations.of(members, items=texts, units=sources)
+    found = find(seen, Groups(names, parents), facets, noun="row" if sources is None else "answer")
     return replace(
         report,
         sources=sources,

@@ -9,6 +9,7 @@ from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from contrasort.algorithms.geometry import take
 from contrasort.report import selection
@@ -136,13 +137,15 @@ def _page(report: ClusterReport, summaries: Sequence[Sequence[Summary]], layout:
     data = {**shown[own], "broader": shown[:own], "finer": shown[own + 1 :]}
     data["confidence"] = rounded(np.asarray(report.confidence)[rows])
     confidence, noun = np.asarray(report.confidence)[clusters >= 0], _noun(report)
+    compared = [levels[own], *report.broader[-1:]]
     context = {
         "images": report.thumbnail is not None,
         "noun": noun,
         "section": findings_section(
             report,
-            members(clusters, len(report.names)),
-            report.names,
+            sparse.hstack([members(np.asarray(level.groups), len(level.names)) for level in compared], "csr"),
+            [name for level in compared for name in level.names],
+            broad=sum(len(level.names) for level in compared[1:]),
             noun=noun if report.sources is None else "answer",
             units=report.sources,
         ),
@@ -216,7 +219,7 @@ def fixed_data(report: ClusterReport, layout: Layout) -> dict[str, Any]:
         "thumbnails": [[bisect_left(rows, row), url] for row, url in layout.thumbnails.items()],
         "facets": [
             {
-                "column": facet.column,
+                "column": facet.title,
                 "kind": facet.kind,
                 "names": list(facet.values),
                 "colours": list(islice(cycle(PALETTE), len(facet.values))),

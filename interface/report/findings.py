@@ -13,10 +13,12 @@ from contrasort.report.data import Report
 from contrasort.report.page import require_length
 from contrasort.report.share_charts import Shares, share_chart
 from contrasort.steering.findings import Finding
+from contrasort.steering.observations import Observations
 
 FIRST_FINDINGS = 6
 MAX_FINDINGS = 60
 MAX_GROUPS = 30
+Drawn = tuple[Finding, Facet, Chart | BarChart]
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Section:
         group_nouns: What one group is called, and several.
     """
 
-    first: list[tuple[Finding, Chart | BarChart]]
-    folded: list[tuple[Finding, Chart | BarChart]]
+    first: list[Drawn]
+    folded: list[Drawn]
     total: int
     columns: list[tuple[Facet, list[Chart | BarChart]]]
     groups: int
@@ -45,43 +47,36 @@ def findings_section(
     noun: str,
     group_nouns: tuple[str, str] = ("cluster", "clusters"),
     units: np.ndarray | None = None,
+    broad: int = 0,
 ) -> Section | None:
-    """None without facets. `members`, `names`, `noun` and `units` are what `find` was given."""
+    """None without facets. The other arguments are what the findings were found from."""
     if not report.facets:
         return None
     require_length(
         members.shape[0], noun, **{f"Facet {facet.column!r}": facet.codes for facet in report.facets}
     )
-    rows = np.arange(members.shape[0])
-    _, firsts, sources = np.unique(rows if units is None else units, return_index=True, return_inverse=True)
-    gather = sparse.csr_matrix((np.ones(len(rows)), (sources, rows)), (len(firsts), len(rows)))
-    members = sparse.csr_matrix(gather @ members > 0, dtype=np.int64)
-    counts = {
-        facet.column: (facet, *_count(facet.codes[firsts], len(facet.values), members))
-        for facet in report.facets
-    }
+    seen = Observations.of(members, units=units)
+    counts = {facet: seen.counts(facet.codes[seen.rows], len(facet.values)) for facet in report.facets}
 
-    def chart(group: int, column: str, findings: list[Finding]) -> Chart | BarChart:
-        facet, hits, totals = counts[column]
-        return share_chart(Shares(names[group], facet, hits[:, group], totals, noun), findings)
+    def chart(group: int, facet: Facet, findings: list[Finding]) -> Chart | BarChart:
+        hits, totals = counts[facet]
+        return share_chart(Shares(names[group], facet, hits[group], totals, noun), findings)
 
-    about = defaultdict(list)
+    about, drawn = defaultdict(list), list[Drawn]()
     for finding in report.findings:
-        about[finding.group, finding.column].append(finding)
-    drawn = [(found, chart(found.group, found.column, [found])) for found in report.findings[:MAX_FINDINGS]]
-    sizes = np.asarray(members.sum(axis=0)).ravel()
+        facet = next(own for own in report.facets if _is_about(finding, own))
+        about[finding.group, facet].append(finding)
+        if len(drawn) < MAX_FINDINGS:
+            drawn.append((finding, facet, chart(finding.group, facet, [finding])))
+    sizes = seen.members.getnnz(axis=0)[: len(names) - broad]
     ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
     columns = [
-        (facet, [chart(group, column, about[group, column]) for group in ranked[:MAX_GROUPS] if totals.any()])
-        for column, (facet, _, totals) in counts.items()
+        (facet, [chart(group, facet, about[group, facet]) for group in ranked[:MAX_GROUPS] if totals.any()])
+        for facet, (_, totals) in counts.items()
     ]
     first, folded = drawn[:FIRST_FINDINGS], drawn[FIRST_FINDINGS:]
     return Section(first, folded, len(report.findings), columns, len(ranked), group_nouns)
 
 
-def _count(codes: np.ndarray, values: int, members: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
-    """(bins, groups) and (bins,): the rows of each bin, in each group and in any."""
-    rows = np.flatnonzero((codes >= 0) & (members.getnnz(axis=1) > 0))
-    shape = (values, members.shape[0])
-    bins = sparse.csr_matrix((np.ones(len(rows), dtype=np.int64), (codes[rows], rows)), shape=shape)
-    return (bins @ members).toarray(), bins.getnnz(axis=1)
+def _is_about(finding: Finding, facet: Facet) -> bool:
+    return facet.column == finding.column and (not facet.is_option or facet.values[0] == finding.value)

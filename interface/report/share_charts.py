@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
 
 from contrasort.files.facets import Facet
 from contrasort.report.charts import Bar, BarChart, Chart, percent_mark, placed, ticks
@@ -34,16 +33,26 @@ class Shares:
 
     @property
     def summary(self) -> str:
-        return f"Share of {self.noun}s by {self.facet.column}"
+        return f"Share of {self.noun}s by {self.facet.title}"
 
 
 def share_chart(shares: Shares, findings: Collection[Finding]) -> Chart | BarChart:
     """The values that `findings` name are marked, and a trend among them is drawn."""
     named = {finding.value for finding in findings}
     marked = np.array([value in named for value in shares.facet.values])
+    for peak in (own for own in findings if own.period and own.value):
+        marked |= _run_around(shares, peak)
     if shares.facet.kind == "time" and np.count_nonzero(shares.totals) > 1:
         return _over_time(shares, marked, next((found for found in findings if not found.value), None))
     return _by_value(shares, marked)
+
+
+def _run_around(shares: Shares, peak: Finding) -> np.ndarray:
+    """The periods around a peak's highest whose counts are those of its sentence."""
+    top, periods = shares.facet.values.index(peak.value), np.arange(len(shares.totals))
+    runs = ((periods >= start) & (periods < end) for start in range(top + 1) for end in periods[top:] + 1)
+    counted = (run for run in runs if (shares.hits @ run, shares.totals @ run) == (peak.rows, peak.total))
+    return next(counted, periods == top)
 
 
 def _over_time(shares: Shares, marked: np.ndarray, trend: Finding | None) -> Chart:
@@ -51,9 +60,12 @@ def _over_time(shares: Shares, marked: np.ndarray, trend: Finding | None) -> Cha
     hits, totals, marked = shares.hits[periods], shares.totals[periods], marked[periods]
     share, (low, high) = hits / totals, wilson(hits, totals)
     guide, label = np.full(len(periods), shares.overall), f"Overall {_percent(shares.overall)}"
-    if trend:
-        ends = logit(np.clip([trend.baseline, trend.share], 1e-9, 1 - 1e-9))
-        guide, label = expit(np.interp(periods, periods[[0, -1]], ends)), "Trend"
+    if trend:  # Level in the two stretches that its sentence counts.
+        first = np.searchsorted(totals.cumsum(), trend.baseline_total).clip(max=len(periods) - 1)
+        last = np.searchsorted(totals.cumsum(), totals.sum() - trend.total, "right").clip(
+            max=len(periods) - 1
+        )
+        guide, label = np.interp(periods, periods[[first, last]], [trend.baseline, trend.share]), "Trend"
     # A period of a few rows, such as a month just begun, would set the whole scale. It is left to the band.
     steady = marked | (totals >= np.median(totals) / 4)
     y_ticks = _share_ticks(max(high[steady].max(), guide.max()))

@@ -2,14 +2,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from contrasort.algorithms.claims import Claim
 from contrasort.algorithms.differences import (
     fisher,
-    fit_trend,
     q_values,
     ratio_interval,
     signed_deviance,
+    trend,
     trend_scores,
 )
+from contrasort.algorithms.mix import beyond_the_mix
+from contrasort.algorithms.wobble import Wobble, estimate_wobble
 
 
 @pytest.mark.parametrize("counts", [(7, 34, 1, 34), (0, 12, 30, 90), (3, 3, 2, 500), (400, 2000, 900, 3000)])
@@ -51,12 +54,45 @@ def test_the_trend_score_is_the_correlation_of_the_rows_less_half_a_step():
     assert trend_scores(hits[None], totals[None], days) == pytest.approx(expected)
 
 
-def test_a_trend_over_two_dates_is_their_shares_with_katzs_interval():
-    trend = fit_trend(np.array([10.0, 30]), np.array([200.0, 200]), np.array([3.0, 90]))
-    ratio, spread = 30.5 / 10.5, np.exp(1.959964 * np.sqrt(1 / 10.5 + 1 / 30.5 - 2 / 201))
-    expected = 10.5 / 201, 30.5 / 201, ratio / spread, ratio * spread
-    assert (trend.start, trend.end, trend.low, trend.high) == pytest.approx(expected, rel=1e-4)
-    assert trend.p_value == pytest.approx(stats.chi2_contingency([[10, 190], [30, 170]]).pvalue, rel=0.03)
+def test_a_trend_over_two_dates_is_their_odds_ratio():
+    deviance, p_value, slope = trend(np.array([10.0, 30]), np.array([200.0, 200]), np.array([3.0, 90]))
+    table = [[10, 190], [30, 170]]
+    assert slope == pytest.approx(np.log(30 * 190 / (170 * 10)) / 87, rel=1e-4)
+    assert deviance == pytest.approx(stats.chi2_contingency(table, False, "log-likelihood").statistic)
+    assert p_value == pytest.approx(stats.chi2_contingency(table).pvalue, rel=0.2)
+
+
+@pytest.mark.parametrize("periods", [12, 52])
+@pytest.mark.parametrize("spread", [0, 0.3])
+def test_the_wobble_is_found_beside_a_trend_and_a_peak(periods, spread):
+    generator, totals = np.random.default_rng(0), np.full(periods, 2000)
+    odds = generator.normal(-3, spread, (40, periods))
+    odds[0] += np.linspace(0, 2, periods)
+    odds[1, 5:7] += 2
+    found = estimate_wobble(generator.binomial(totals, 1 / (1 + np.exp(-odds))).astype(float), totals)
+    assert [own.variance for own in found[:3]] == pytest.approx([spread**2] * 3, rel=0.35, abs=0.005)
+
+
+def test_a_wobble_adds_its_variance_over_the_periods_on_each_side():
+    later, totals = np.arange(10) >= 8, np.full(10, 100.0)
+    # A change of 1 with a deviance of 25 has the binomial variance 0.04.
+    assert Wobble(0.09).dispersion(25, 1, later, totals) == pytest.approx(1 + 0.09 * (1 / 8 + 1 / 2) / 0.04)
+    assert Wobble(0.09, 5).p_value(18, 2) == pytest.approx(2 * stats.t.sf(3, 20))
+
+
+def test_within_another_columns_values_the_test_is_mantel_and_haenszels():
+    # Each stratum's rows: in the group and late, not in it and late, in it and early, neither.
+    tables = np.array([[9, 11, 20, 80], [90, 10, 14, 6]])
+    strata, cell = np.divmod(np.repeat(np.arange(8), tables.ravel()), 4)
+    late = np.array([False, True])
+    claim = Claim(0, "trend", 1, late, late | True, late, ~late, deviance=1)
+    a, b, c, d = tables.T
+    size = tables.sum(axis=1)
+    variance = ((a + b) * (c + d) * (a + c) * (b + d) / (size**2 * (size - 1))).sum()
+    statistic = ((a - (a + b) * (a + c) / size).sum() - 0.5) ** 2 / variance
+
+    found = beyond_the_mix(claim, cell % 2 == 0, (cell < 2).astype(int), [strata])
+    assert found == pytest.approx(stats.chi2.sf(statistic, 1))
 
 
 def test_the_trend_test_holds_for_a_small_group_on_skewed_dates():
@@ -65,5 +101,5 @@ def test_the_trend_test_holds_for_a_small_group_on_skewed_dates():
     hits = generator.multivariate_hypergeometric(totals, 6, size=20_000)
     scores = np.abs(trend_scores(hits, np.broadcast_to(totals, hits.shape), days))
     passed = hits[scores > stats.norm.isf(0.001)]
-    wrong = sum(fit_trend(own, totals, days).p_value < 0.002 for own in passed)
+    wrong = sum(trend(own, totals, days)[1] < 0.002 for own in passed)
     assert wrong <= 0.002 * len(hits) < len(passed)

@@ -120,6 +120,7 @@ def test_what_only_resembles_a_mail_header_stays(text):
 
 
 def test_a_mail_loses_its_greeting_and_its_senders_names():
-    reply = "Hi Cy, It broke. Thanks, Al Bo On Mon, 6 May 2024 at 10:02, Cy Do <cy@example.com> wrote: > Why? Cy Do"
+    reply = "Hi Cy, It broke. Thanks, Al Bo On Mon, 6 May 2024 at 10:02, "
+    reply += "Cy Do <cy@example.com> wrote: > Why? Cy Do"
 
     assert main_text(reply, markup=True, mail=True) == "It broke. Why?"

@@ -35,10 +35,37 @@ def spelled(pattern, days=DAYS):
         *("{d} %b %Y", "%B {d}, %Y", "%d-%b-%y", "%A, {d}th of %B %Y", "%b {d}, %Y at 3:04pm"),
         *("%a, %d %b %Y 10:00:00 +0000", "%a %b %d 20:19:24 +0000 %Y", "%Y-%m-%d 10:00:00 UTC"),
         *("%Y%m%d", "%Y%m%d.0", "%Y%m%dT101500Z", "%Y年{m}月{d}日", "%Y/%m/%d 3:04:05 PM GMT+1"),
+        *("%d-%m-%Y 23.58", "%A, %B {d}, %Y at 11:58:41 PM Eastern Standard Time"),
     ],
 )
 def test_the_usual_spellings_give_the_day_as_written(pattern):
     assert days_of(read(spelled(pattern))) == DAYS
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["4. März 2024", "20. Oktober 2024"],
+        [
+            "Montag, 4. März 2024 um 23:58:41 Mitteleuropäische Normalzeit",
+            "Sonntag, 20. Oktober 2024 um 07:03",
+        ],
+        ["lundi 4 mars 2024 à 10h30", "20 oct. 2024"],
+        ["4 de marzo de 2024, 10:30", "20 de octubre de 2024 a las 10:30"],
+        ["4 марта 2024 г., 10:30", "20 октября 2024 г."],
+        ["04-mrt-24", "20-okt-24"],
+    ],
+)
+def test_months_are_read_in_other_languages_whatever_format_is_given(cells):
+    for options in ({}, {"date_format": "%d. %B %Y"}):
+        assert days_of(read(cells, **options)) == [date(2024, 3, 4), date(2024, 10, 20)]
+
+
+@pytest.mark.parametrize(
+    "cells", [["Wave 2023", "Wave 2024"], ["Model 1200", "Model 2400"], ["18 to 24", "25 to 34"]]
+)
+def test_a_number_beside_a_word_is_no_date(cells):
+    assert read(cells).kind == "category"
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from torch import nn
 from transformers import AutoConfig, AutoModel
 from transformers.activations import GELUActivation
 
+from contrasort.inference import arithmetic
 from contrasort.inference.arithmetic import Int8Linear, accelerated
 from contrasort.inference.attention import use_plain_attention
 
@@ -63,3 +64,18 @@ def test_plain_attention_gives_the_encoders_own_states(kind):
     use_plain_attention(encoder.config)
     found = encoder(pixels).last_hidden_state
     assert 0 < (found - expected).abs().max() < 1e-4
+
+
+@pytest.mark.parametrize(
+    "broken", [None, lambda inputs, *_: torch.zeros(len(inputs), 32)], ids=["gone", "wrong"]
+)
+def test_a_torch_without_the_private_kernels_takes_the_plain_path(monkeypatch, broken):
+    monkeypatch.setattr(arithmetic, "_kernel_works", arithmetic._kernel_works.__wrapped__)
+    monkeypatch.setattr(arithmetic, "_x86_flags", lambda: {"avx2": True, "cpu_name": "AMD"})
+    monkeypatch.setattr(arithmetic, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", broken)
+    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", broken)
+    encoder = nn.Sequential(nn.Linear(8, 8))
+
+    assert not any(arithmetic.is_possible(kind, torch.device("cpu")) for kind in ("bfloat16", "int8"))
+    assert accelerated(encoder, "float32") is encoder

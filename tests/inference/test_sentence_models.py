@@ -236,3 +236,17 @@ def test_images_go_through_the_projection(kind, tmp_path):
     pixels = torch.stack([model.preprocess(image) for image in coloured_images(1)[0]])
     expected = whole.get_image_features(pixel_values=pixels).pooler_output
     torch.testing.assert_close(model(pixels).embeddings, expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlnet"])
+def test_settings_count_under_each_of_their_names(saved, tmp_path, kind):
+    folder = shutil.copytree(saved("layers")[0], tmp_path / "model")
+    (folder / "sentence_bert_config.json").unlink()
+    settings = folder / f"sentence_{kind}_config.json"
+    settings.write_text(json.dumps({"max_seq_length": 5, "model_kwargs": {"trust_remote_code": True}}))
+
+    assert load_text_model(SCCLModel, str(folder)).config.max_length == 5
+    for option in ("processor_kwargs", "model_kwargs", "config_kwargs"):
+        settings.write_text(json.dumps({option: {"num_hidden_layers": 1}}))
+        with pytest.raises(InputError, match=f"the option {option}"):
+            load_text_model(SCCLModel, str(folder))

@@ -50,7 +50,7 @@ def test_the_card_holds_the_real_run(run):
         record["hardware"],
         f"{record['items']} distinct",
         "@inproceedings",
-        "cluster names and labels",
+        "The names of its",
     ):
         assert fact in card.text
 
@@ -127,7 +127,7 @@ def test_the_committed_cards_have_scores_and_a_baseline(method):
 def test_the_card_says_how_much_is_read_and_what_is_disclosed(trained):
     config = config_of(trained["sccl"]) | {"max_length": 256, "chunked_length": 1024, "boilerplate": ["ab"]}
     assert "first 1,024 tokens" in render_card(config)
-    assert "held as hashes" in render_card(config)
+    assert "Hashes of passages" in render_card(config)
     assert "tokens of a text" not in render_card(config_of(trained["cc"]))
 
 

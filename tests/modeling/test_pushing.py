@@ -27,7 +27,8 @@ def test_push_uploads_the_model_alone_in_one_commit(hub, run, predict, tmp_path,
 
     out, error = capsys.readouterr()
     assert out == f"Pushed {hub.url}/org/name\n"
-    assert "names of the clusters or labels" in error
+    assert "org/name, which is private" in error and hub.repos["model", "org/name"].private
+    assert "The names of its" in error and "Weights for each group" in error
     files = hub.files("org/name")
     assert set(files) == {".gitattributes", *contents(run.model)}
     assert len(hub.repos["model", "org/name"].commits) == 2  # The Hub makes the first.
@@ -50,14 +51,14 @@ def test_estimators_models_and_pipelines_all_push(hub, trained, tmp_path):
     run = trained["sccl"]
     clusterer = TextClusterer.from_pretrained(run.model)
     clusterer.push_to_hub("org/estimator", commit_message="First", tags=["tickets"])
-    clusterer.model_.save_pretrained(tmp_path / "kept", push_to_hub=True, repo_id="org/saved", private=True)
+    clusterer.model_.save_pretrained(tmp_path / "kept", push_to_hub=True, repo_id="org/saved")
     clusterer.model_.save_pretrained(tmp_path / "unnamed", push_to_hub=True)
     pipeline(model=str(run.model)).push_to_hub("org/pipeline")
 
     for repo_id in ("org/estimator", "org/saved", "user/unnamed", "org/pipeline"):
         pulled = TextClusterer.from_pretrained(repo_id)
         assert pulled.predict(run.items).tolist() == [answer["cluster"] for answer in run.answers]
-    assert hub.repos["model", "org/saved"].private
+    assert all(repo.private for repo in hub.repos.values())
     assert contents(tmp_path / "kept").keys() == contents(run.model).keys()
     assert list(hub.repos["model", "org/estimator"].commits.values())[-1][0] == "First"
     assert ModelCard.load("org/estimator").data.tags[-1] == "tickets"
@@ -121,12 +122,26 @@ def test_a_refused_push_says_why(hub, trained, token, repo_id, message, monkeypa
     assert not hub.repos
 
 
+def test_only_public_publishes_and_it_says_so(hub, trained, capsys):
+    folder = str(trained["sccl"].out)
+
+    assert main(["push", folder, "org/open", "--public"]) == 0
+    notice = capsys.readouterr().err
+    assert "which is public" in notice and not hub.repos["model", "org/open"].private
+    assert all(f"“{name}”" in notice for name in load_model(folder).config.names)
+    assert main(["push", folder, "org/open"]) == 2 and "add --public" in capsys.readouterr().err
+    assert len(hub.repos["model", "org/open"].commits) == 2
+    assert main(["push", folder, "org/closed"]) == main(["push", folder, "org/closed", "--public"]) == 0
+    assert capsys.readouterr().err.count("which is private") == 2
+    assert train_sccl.SCRIPT.parse(["--public"])["hub_private_repo"] is False
+
+
 def test_private_never_lands_in_a_public_repository(hub, trained):
     model = load_model(trained["sccl"].model)
     model.push_to_hub("user/open")
     for repo_id in ("user/open", "open"):
         with pytest.raises(InputError, match="exists and is public"):
-            model.push_to_hub(repo_id, private=True)
+            model.push_to_hub(repo_id)
     for _ in range(2):
         assert main(["push", str(trained["sccl"].out), "org/closed", "--private"]) == 0
     assert hub.repos["model", "org/closed"].private
@@ -180,7 +195,7 @@ def script_flags(script, text_encoder, folder):
 def test_a_script_pushes_its_finished_model_once(hub, script, text_encoder, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "")
     flags = script_flags(script, text_encoder, tmp_path)
-    assert script.main([*flags, "--hub_private_repo", "--hub_token", TOKEN]) == 0
+    assert script.main([*flags, "--hub_token", TOKEN]) == 0
 
     repo, files = hub.repos["model", "org/name"], hub.files("org/name")
     assert (len(hub.repos), len(repo.commits), repo.private) == (1, 2, True)

@@ -9,7 +9,7 @@ from contrasort import InputError
 from contrasort.naming import endpoint as namer_endpoint
 from contrasort.naming.base import Named
 from contrasort.naming.opening import open_namer
-from support.chat import Raw, chat  # noqa: F401
+from support.chat import LoopbackChat, Raw, chat  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -52,7 +52,7 @@ def test_it_says_what_it_sends_and_then_names_and_describes(chat, caplog):
 
 
 def test_another_host_is_announced_as_a_warning(chat, caplog, monkeypatch):
-    monkeypatch.setattr(namer_endpoint, "_THIS_MACHINE", ())
+    monkeypatch.setattr(namer_endpoint, "is_loopback", lambda host: False)
     open_namer(chat.url)
 
     assert warnings(caplog)[0].endswith(f"to {chat.host}, unencrypted.")
@@ -180,7 +180,23 @@ def test_a_bad_variable_is_refused(chat, monkeypatch, variable, value):
         open_namer(chat.url)
 
 
-def test_offline_mode_is_refused_at_once(chat, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    with pytest.raises(InputError, match="HF_HUB_OFFLINE"):
-        open_namer(chat.url)
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "all_proxy"])
+def test_nothing_for_this_machine_goes_through_a_proxy_and_any_other_is_named(
+    chat, caplog, monkeypatch, variable
+):
+    with LoopbackChat() as proxy:
+        for unset in ("no_proxy", "NO_PROXY", "http_proxy", "HTTP_PROXY"):
+            monkeypatch.delenv(unset, raising=False)
+        monkeypatch.setenv(variable, f"http://me:secret@{proxy.host}")
+        assert name(open_namer(chat.url)) and not proxy.requests
+
+        monkeypatch.setattr(namer_endpoint, "is_loopback", lambda host: False)
+        assert name(open_namer(chat.url)) and len(proxy.requests) == len(chat.requests) == 1
+    assert f"through the proxy {proxy.host}." in caplog.text and "secret" not in caplog.text
+
+
+def test_a_redirect_is_not_followed(chat, caplog):
+    with LoopbackChat() as other:
+        chat.answer = lambda prompt: Raw(307, headers={"Location": f"{other.url}/chat/completions"})
+        assert name(open_namer(chat.url)) == {} and not other.requests
+    assert "it redirects" in caplog.text

@@ -2,11 +2,20 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from benchmarks.findings import BURST, SHUFFLED, TRIPLING, outcomes
+from benchmarks.findings import (
+    BURST,
+    SHUFFLED,
+    TRIPLING,
+    WOBBLING,
+    WOBBLING_MONTHLY,
+    WOBBLING_TRIPLING,
+    outcomes,
+)
 from benchmarks.manual.findings import simulations
 from benchmarks.manual.rows import Rows
 from contrasort.files.facets import read_facets
-from contrasort.steering.findings import find, finding_columns
+from contrasort.steering.findings import Groups, find, finding_columns
+from contrasort.steering.observations import Observations
 
 ROWS = 6000
 DAYS = np.arange(ROWS) * 366 // ROWS
@@ -21,11 +30,16 @@ def planted(shares, groups=6):
     return np.where(is_planted, 0, 1 + np.cumsum(~is_planted) % (groups - 1))
 
 
-def search(members, columns, **options):
+def search(members, columns, *, parents=(), noun="row", **options):
     members = np.asarray(members)
     members = np.eye(members.max() + 1)[members] if members.ndim == 1 else members
     names = [f"g{group}" for group in range(members.shape[1])]
-    return find(sparse.csr_matrix(members), names, read_facets(columns), **options)
+    return find(
+        Observations.of(sparse.csr_matrix(members), **options),
+        Groups(names, parents),
+        read_facets(columns),
+        noun=noun,
+    )
 
 
 def gist(findings):
@@ -36,19 +50,22 @@ def test_a_difference_has_its_size_interval_and_fishers_p_value():
     clusters = [0] * 30 + [1] * 70 + [0] * 20 + [1] * 180
     [finding] = search(clusters, {"channel": ["web"] * 100 + ["phone"] * 200}, noun="ticket")
     assert finding.sentence == (
-        "“g0” is 30% of tickets where channel is web, against 10% of the rest: 3.0 times (1.8 to 5.0)."
+        "“g0” is 30 of 100 tickets (30%) where channel is web, against 20 of 200 (10%) of the rest."
     )
+    assert (finding.low, finding.high) == pytest.approx((1.8, 5.0), abs=0.05)
     tail = stats.fisher_exact([[30, 70], [20, 180]], "greater").pvalue
     # Two tails, and the one left of two groups' tests.
     assert (finding.rows, finding.ratio, finding.q_value) == pytest.approx((30, 3, 2 * 2 * tail))
 
 
 def test_one_rise_is_one_finding_though_all_others_fall():
-    [finding] = search(planted(1 / (1 + 9 ** (1 - DAYS / 365))), DATES)
+    clusters = planted(1 / (1 + 9 ** (1 - DAYS / 365)))
+    [finding] = search(clusters, DATES)
+    last, first = clusters[DAYS >= 273] == 0, clusters[DAYS < 98] == 0
     assert gist([finding]) == [(0, "", "rising")]
-    assert (finding.baseline, finding.share) == pytest.approx((0.1, 0.5), abs=0.005)
-    assert finding.sentence.startswith(
-        "“g0” rose from 10% of rows in the week of 1 Jan 2024 to 50% in the week of 30 Dec 2024: "
+    assert finding.sentence == (
+        f"“g0” rose: {last.sum()} of {len(last):,} rows (43%) with date from 30 Sep to 31 Dec 2024, against "
+        f"{first.sum()} of {len(first):,} (13%) from 1 Jan to 7 Apr 2024."
     )
 
 
@@ -59,19 +76,76 @@ def test_a_real_fall_is_kept_beside_a_rise():
     assert gist(search(members, DATES)) == [(0, "", "rising"), (1, "", "falling")]
 
 
-def test_a_step_is_given_the_shares_that_were_seen():
-    [finding] = search(planted(np.where(DAYS > 270, 0.3, 0)), DATES)
+def test_a_step_is_counted_before_and_since():
+    [finding] = search(planted(np.where(DAYS >= 315, 0.3, 0)), DATES)
     assert (finding.direction, finding.baseline, finding.ratio) == ("rising", 0, np.inf)
-    assert "from 0% of rows up to the week of 22 Jan 2024 to 30% since the week of 9 Dec" in finding.sentence
+    assert (finding.period, finding.baseline_period) == ("11 Nov to 31 Dec 2024", "1 Jan to 10 Nov 2024")
 
 
-@pytest.mark.parametrize("days", [(350, 350), (353, 359), (355, 365), (200, 290)])
+def test_a_small_files_late_surge_is_a_rise():
+    dates = [f"2024-{1 + row // 5:02}-15" for row in range(60)]
+    [finding] = search([0 if row > 45 or row == 7 else 1 + row % 3 for row in range(60)], {"date": dates})
+    assert (
+        "rose: 14 of 15 rows (93%) with date in Oct to Dec 2024, against 1 of 45 (2%) in Jan"
+        in finding.sentence
+    )
+
+
+@pytest.mark.parametrize("within", [1, 3], ids=["only the mix changes", "it also rises within regions"])
+def test_a_change_in_the_mix_of_another_column_is_no_trend(within):
+    generator = np.random.default_rng(0)
+    is_new = (DAYS > 240) & (generator.random(ROWS) < 0.6)
+    odds = np.where(is_new, 1, 0.1) * within ** (DAYS / 365)
+    clusters = np.where(generator.random(ROWS) < odds / (1 + odds), 0, generator.integers(1, 6, ROWS))
+    found = search(clusters, DATES | {"region": np.where(is_new, "New", "Old").tolist()})
+    assert gist(found) == [(0, "New", "more"), (0, "", "rising")][: 1 + (within > 1)]
+
+
+def test_a_region_that_joins_during_a_rise_does_not_differ():
+    region = np.where((DAYS > 240) & (np.random.default_rng(0).random(ROWS) < 0.5), "New", "Old").tolist()
+    assert gist(search(planted(0.05 + 0.4 * DAYS / 365), DATES | {"region": region})) == [(0, "", "rising")]
+
+
+def test_two_columns_of_dates_each_have_their_own_sentence():
+    found = search(planted(0.1 + 0.4 * DAYS / 365), {"opened": DATES["date"], "closed": DATES["date"]})
+    assert sorted(own.sentence.split(" with ")[1].split()[0] for own in found) == ["closed", "opened"]
+
+
+@pytest.mark.parametrize(("copied", "findings"), [("Where is my parcel, please", 0), ("too slow", 1)])
+def test_copies_of_a_message_are_one_piece_of_evidence_and_short_answers_are_no_copies(copied, findings):
+    items = [f"message number {row} of many" for row in range(60)] + [copied, copied.upper()] * 20
+    clusters, regions = [0, 1, 2] * 20 + [0] * 40, ["N", "S"] * 30 + ["S"] * 40
+    assert len(search(clusters, {"region": regions}, items=items)) == findings
+
+
+@pytest.mark.parametrize("form", ["{};", "{}", '["{}"]'])
+def test_each_option_of_a_multi_select_question_is_compared(form):
+    ticked = np.random.default_rng(0).random((600, 3)) < 0.5
+    mark = {"{};": ";", "{}": ", "}.get(form, '", "')
+    cells = [
+        form.format(mark.join(np.array(["Web", "App", "Phone"])[own])) * bool(own.any()) for own in ticked
+    ]
+    [finding] = search(planted(np.where(ticked[:, 1], 0.5, 0.05)), {"used": cells})
+    assert gist([finding]) == [(0, "App", "more")] and "where used includes App" in finding.sentence
+    assert (finding.total, finding.baseline_total) == (
+        ticked[:, 1].sum(),
+        (ticked.any(1) & ~ticked[:, 1]).sum(),
+    )
+
+
+def test_names_that_hold_a_comma_are_no_options():
+    [facet] = read_facets({"town": ["Leeds, UK", "York, UK", "Lyon, France", "Hull, UK"] * 5})
+    assert len(facet.values) == 4
+
+
+@pytest.mark.parametrize("days", [(350, 350), (140, 153), (364, 365), (200, 290)])
 def test_a_burst_or_a_season_is_one_peak_and_no_trend(days):
     share = 1 if days[0] == days[1] else 0.5
     [finding] = search(planted(np.where((days[0] <= DAYS) & (days[1] >= DAYS), share, 0.02)), DATES)
     [facet] = read_facets(DATES)
     assert finding.direction == "more" and "peaked" in finding.sentence
     assert facet.values.index(finding.value) in range(days[0] // 7, days[1] // 7 + 1)
+    assert finding.total == np.isin(DAYS // 7, range(days[0] // 7, days[1] // 7 + 1)).sum()
 
 
 @pytest.mark.parametrize(("share", "direction"), [(0.7, "more"), (0, "fewer")])
@@ -151,3 +225,9 @@ def test_simulated_trends_are_found_and_chance_is_not():
     _, tripling, burst, shuffled = simulations(Rows(rows))
     assert int(tripling[2]) >= 16 and int(burst[2]) >= 18
     assert int(shuffled[3]) <= 2 and int(shuffled[5]) >= 18
+
+
+def test_noise_from_week_to_week_is_no_trend_and_hides_none():
+    cases = (WOBBLING, WOBBLING_MONTHLY, WOBBLING_TRIPLING)
+    weekly, monthly, tripling = (next(outcomes(case, range(10))) for case in cases)
+    assert weekly["anything_else"] + monthly["anything_else"] <= 2 and tripling["found"] >= 9

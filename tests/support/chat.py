@@ -63,7 +63,6 @@ class _Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def chat(monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     for name in ("CONTRASORT_NAMER_KEY", "CONTRASORT_NAMER_TIMEOUT"):
         monkeypatch.delenv(name, raising=False)
     with LoopbackChat() as server:

@@ -143,15 +143,19 @@ def test_a_seed_fixes_the_views_and_global_generators_are_untouched(
         assert results[0] != results[2] and results[0][0] != results[0][1]
 
 
-def test_views_are_cached_and_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch):
+def test_a_models_views_are_cached_unreadably_and_a_damaged_cache_is_rebuilt(
+    tmp_path, monkeypatch, masked_model
+):
     monkeypatch.setenv("CONTRASORT_CACHE", str(tmp_path))
-    made = make_views(TEXTS, "deletion")
-    [path] = tmp_path.glob("views/*.json")
+    made = make_views(TEXTS, "contextual", models=masked_model)
+    [path] = tmp_path.glob("views/*")
+    assert not any(text.encode() in path.read_bytes() for text in made[0] if len(text) > 4)
     path.write_text("[[")
-    assert make_views(TEXTS, "deletion") == made != make_views(TEXTS, "deletion", rate=0.6)
+    assert make_views(TEXTS, "contextual", models=masked_model) == made
+    assert make_views(TEXTS, "contextual", models=masked_model, rate=0.6) != made
 
     monkeypatch.delattr(views, "_make_view")
-    assert make_views(TEXTS, "deletion") == made
+    assert make_views(TEXTS, "contextual", models=masked_model) == made
 
 
 def test_wordnet_swaps_content_words_for_synonyms(wordnet):

@@ -73,7 +73,6 @@ def test_a_model_whose_push_failed_is_pushed_without_training_again(
     command = [
         "org",
         "sccl-agnews",
-        "--private",
         f"--data_dir={tmp_path}",
         f"--output_dir={tmp_path / 'out'}",
     ]

@@ -104,6 +104,19 @@ def test_a_card_without_kernels_leaves_the_work_to_the_cpu(monkeypatch, caplog):
     assert processes.default_device().type != "cuda" and "no kernel image" in caplog.text
 
 
+def test_each_process_of_a_launch_touches_only_its_own_card(monkeypatch):
+    current, tried = [0], []
+    monkeypatch.setenv("ACCELERATE_USE_CPU", "false")
+    monkeypatch.setenv("LOCAL_RANK", "3")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "set_device", current.append)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: current[-1])
+    monkeypatch.setattr(processes, "_cuda_works", lambda index: not tried.append(index))
+
+    assert processes.default_device() == torch.device("cuda", 3) and tried == [3]
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_gradient_checkpointing_recomputes_the_same_step(method, monkeypatch):
     silence_gumbel_noise(monkeypatch.setattr)

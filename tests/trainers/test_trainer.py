@@ -88,7 +88,9 @@ def test_gradient_caching_keeps_none_of_the_encoders_activations(method):
     assert kept(2) == 0 < kept(None)
 
 
-def test_the_second_pass_of_gradient_caching_meets_the_same_dropout():
+@pytest.mark.parametrize("by_torch", [("cpu",), ()], ids=["torch's replay", "our own, as on MPS"])
+def test_the_second_pass_of_gradient_caching_meets_the_same_dropout(monkeypatch, by_torch):
+    monkeypatch.setattr("contrasort.modeling.recomputing._REPLAYED_BY_TORCH", by_torch)
     model, items = tiny_case("sccl", dropout=0.3)
     batch, gradients = default_collate(items), []
     for cached in (True, False):

@@ -4,8 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from contrasort.configuration.errors import InputError
@@ -61,24 +60,33 @@ def make_views(
     if not steps or not texts:
         return texts, list(texts)
 
-    from filelock import FileLock
-
-    settings = [_CACHE_VERSION, float(rate), int(seed), [(s, *map(fingerprint, names)) for s, names in steps]]
-    key = hashlib.sha256(json.dumps([settings, texts]).encode()).hexdigest()
-    path = cache_folder("views") / f"{key}.json"
-    with ExitStack() as stack:
-        # With several processes, the first one does the work and the others read its result.
-        with suppress(OSError):
-            stack.enter_context(FileLock(path.with_suffix(".lock")))
-        with suppress(OSError, ValueError):
-            first, second = json.loads(path.read_bytes())
-            return first, second
+    def made() -> tuple[list[str], list[str]]:
         for step, names in steps:
             for name in dict.fromkeys(names):
                 check_model(name, translates=step == "back-translation")
-        views = (_make_view(texts, steps, 0, rate, seed), _make_view(texts, steps, 1, rate, seed))
-        _store(path, views)
-        return views
+        return _make_view(texts, steps, 0, rate, seed), _make_view(texts, steps, 1, rate, seed)
+
+    if not any(names for _, names in steps):  # Without a model, they take seconds.
+        return made()
+    settings = [_CACHE_VERSION, float(rate), int(seed), [(s, *map(fingerprint, names)) for s, names in steps]]
+    secret = json.dumps([settings, texts]).encode()
+    path = cache_folder("views") / f"{hashlib.sha256(secret).hexdigest()}.sealed"
+    with suppress(OSError, ValueError):
+        first, second = json.loads(_sealed(path.read_bytes(), secret))
+        return first, second
+    views = made()
+    try:
+        with atomic_file(path) as temporary:
+            temporary.write_bytes(_sealed(json.dumps(views).encode(), secret))
+    except OSError as error:
+        logger.warning("The views could not be cached in %s: %s.", path.parent, error.strerror)
+    return views
+
+
+def _sealed(content: bytes, secret: bytes) -> bytes:
+    """Encrypt or decrypt. Views are near copies of the texts, so only those texts themselves open them."""
+    pad = hashlib.shake_256(secret).digest(len(content))
+    return (int.from_bytes(content) ^ int.from_bytes(pad)).to_bytes(len(content))
 
 
 def _steps(spec: str) -> list[str]:
@@ -144,11 +152,3 @@ def _build(name: str, models: tuple[str, ...], view: int, rate: float) -> "Step"
     if name == "back-translation":
         return BackTranslation(*models)
     return Contextual(models[view], rate, insert=name == "contextual-insert")
-
-
-def _store(path: Path, views: tuple[list[str], list[str]]) -> None:
-    try:
-        with atomic_file(path) as temporary:
-            temporary.write_text(json.dumps(views), encoding="ascii")
-    except OSError as error:
-        logger.warning("The views could not be cached in %s: %s.", path.parent, error.strerror)

@@ -8,7 +8,7 @@ import copy
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -19,10 +19,11 @@ from contrasort.algorithms.geometry import take
 from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import Partition, find_partition, kmeans
 from contrasort.algorithms.sampling import draw_sample
-from contrasort.algorithms.self_training import self_train, smoothed_self_training
+from contrasort.algorithms.self_training import self_train
 from contrasort.algorithms.smoothing import neighbour_graph
 from contrasort.algorithms.teaching import Lesson, as_sure_as, distil
 from contrasort.inference.cluster_answers import adapted
+from contrasort.inference.words import saved_part
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.runtime.memory import release_freed_memory
 from contrasort.runtime.processes import on_main_process
@@ -36,6 +37,7 @@ from contrasort.trainers.record import record_run
 
 logger = logging.getLogger(__name__)
 
+Words: TypeAlias = sparse.csr_matrix | None
 # A stage may cost this share of the modularity on the neighbour graph from before it.
 _TOLERATED_LOSS = 0.15
 _COLLAPSED_SHARE = 0.9
@@ -55,20 +57,36 @@ def cluster_frozen(
     settings: ClusteringSettings,
     seeding: Seeding | None = None,
 ) -> FitState:
-    """The `fast` preset: smoothed self-training on the frozen `embeddings`, or what seeds teach."""
+    """The `fast` preset: smoothed self-training on the frozen `embeddings`, or what seeds teach.
+
+    Args:
+        words: What `fit_words` gave.
+    """
     count, seed = settings.num_clusters, settings.seed
     sample = draw_sample(len(embeddings), count, seed, first=seeding.items if seeding else ())
     features, terms = take(embeddings, sample), None if words is None else words[sample]
+    saved = saved_part(words, model)
 
     def fit() -> tuple[Partition, LinearRule, Lesson | None]:
         if seeding is None:
-            return *smoothed_self_training(features, terms, count, seed=seed), None
-        partition, lesson = seeding.partition(features, terms, count, sample=sample, seed=seed)
-        return partition, _rule(features, terms, partition, lesson), lesson
+            partition, lesson = find_partition(features, terms, count, seed=seed), None
+        else:
+            partition, lesson = seeding.partition(features, terms, count, sample=sample, seed=seed)
+        return (
+            partition,
+            _rule(features, terms, None if saved is None else saved[sample], partition, lesson),
+            lesson,
+        )
 
     partition, rule, lesson = on_main_process(fit)
     start = FitState(
-        model=model, embeddings=embeddings, words=words, sample=sample, partition=partition, lesson=lesson
+        model=model,
+        embeddings=embeddings,
+        words=saved,
+        all_words=terms,
+        sample=sample,
+        partition=partition,
+        lesson=lesson,
     )
     return _install(start, rule, features)
 
@@ -91,31 +109,44 @@ def start_from_kmeans(
 def refit_by_self_training(state: FitState) -> FitState:
     """Fit the head to the current embeddings, starting from the current clusters."""
     features = adapted(state.model, state.sample_embeddings)
-    rule = on_main_process(lambda: self_train(features, state.sample_words, state.partition))
+    words = state.sample_words if state.all_words is None else state.all_words
+    rule = on_main_process(
+        lambda: _by_saved_words(
+            self_train(features, words, state.partition), features, words, state.sample_words
+        )
+    )
     return _install(state, rule, features)
 
 
 def refit_by_teaching(state: FitState, *, seeding: Seeding, seed: int) -> FitState:
     """Fit the head to what the seeds say of the current embeddings."""
-    features, words, seeding = state.sample_embeddings, state.sample_words, seeding.read_by(state.model)
+    features, words, seeding = state.sample_embeddings, state.all_words, seeding.read_by(state.model)
 
     def fit() -> tuple[Partition, LinearRule]:
         count = state.partition.count
         partition, lesson = seeding.partition(features, words, count, sample=state.sample, seed=seed)
         if lesson and state.lesson:  # The known items were trained on, so they no longer tell how sure to be.
             lesson = as_sure_as(lesson, state.lesson)
-        return partition, _rule(features, words, partition, lesson)
+        return partition, _rule(features, words, state.sample_words, partition, lesson)
 
     partition, rule = on_main_process(fit)
     return _install(replace(state, partition=partition), rule, features)
 
 
 def _rule(
-    features: np.ndarray, words: sparse.csr_matrix | None, partition: Partition, lesson: Lesson | None
+    features: np.ndarray, words: Words, saved: Words, partition: Partition, lesson: Lesson | None
 ) -> LinearRule:
     if lesson is None:
-        return self_train(features, words, partition, try_even=True)
-    return distil(lesson, geometry.unit(features), words)
+        return _by_saved_words(self_train(features, words, partition, try_even=True), features, words, saved)
+    return distil(lesson, geometry.unit(features), saved)
+
+
+def _by_saved_words(rule: LinearRule, features: np.ndarray, words: Words, saved: Words) -> LinearRule:
+    """The nearest rule that reads only the words which the model may hold."""
+    if words is None or (saved is not None and saved.shape == words.shape):
+        return rule
+    scores = rule.scores(features, words)
+    return distil(Lesson(scores, scores[:0], rule.weight), geometry.unit(features), saved)
 
 
 def refit_by_kmeans(state: FitState, *, seed: int) -> FitState:

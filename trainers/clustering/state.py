@@ -23,6 +23,7 @@ class FitState:
 
     Attributes:
         embeddings, words: As in `Clustering`.
+        all_words: The sample's features with the rare terms too, which guide a fit but are not saved.
         sample: The items that heads are fitted on; all of them, unless there are very many.
         partition: The sample's clusters and neighbours.
         lesson: What seeds say of the sample, if they cut across its own topics. The head follows it.
@@ -31,6 +32,7 @@ class FitState:
     model: ClusteringModel
     embeddings: np.ndarray
     words: sparse.csr_matrix | None = None
+    all_words: sparse.csr_matrix | None = None
     sample: np.ndarray
     partition: Partition
     lesson: Lesson | None = None

@@ -1,4 +1,4 @@
-"""Whether `auto` goes on from `fast` to fine-tune: where that was measured to gain, and is soon done."""
+"""Whether `auto` goes on from `fast` to fine-tune: where that is likely to gain, and is soon done."""
 
 import numpy as np
 

@@ -6,20 +6,24 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse, special
 
+from contrasort.algorithms.estimates import calibrated, with_mean
 from contrasort.algorithms.geometry import multi_hot, unit
 from contrasort.algorithms.teaching import as_sure_as, surest
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.inference.engine import inference
-from contrasort.inference.taxonomy_answers import cut, embed
+from contrasort.inference.taxonomy_answers import answer_texts, cut, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.trainers.hgclr import finetuning, validating
 from contrasort.trainers.hgclr.label_vectors import with_label_vectors
-from contrasort.trainers.hgclr.run import HGCLRRun
+from contrasort.trainers.hgclr.run import HGCLRRun, ValidationScore
 from contrasort.trainers.hgclr.solved import SOLVED_LOSS, refit
 from contrasort.trainers.hgclr.solving import HeadSolver
 from contrasort.trainers.hgclr.taught import TAUGHT_LOSS, install_lesson, teach_sheet
 from contrasort.trainers.hgclr.tuning import Rows, planned_steps, train_phase
 from contrasort.trainers.record import trainer_settings
+from contrasort.trainers.teaching.holding_out import NO_GAIN, Comparison, hold_out
+from contrasort.trainers.teaching.texts import TextTutor
+from contrasort.trainers.teaching.tutor import Taught
 from contrasort.trainers.trainer import ContrastiveTrainer
 
 TUNED_ROW = "Fine-tuned"
@@ -29,7 +33,7 @@ _VALIDATION_REPEATS = 3
 # Guessed labels must be learnt from other words than those that gave the guess.
 _GUESSED_TOKEN_DROPOUT = 0.25
 _LEAST_AGREEMENT = 0.5
-_NO_GAIN = "did not improve on the frozen encoder in validation"
+_CALIBRATED_ROWS = 3000
 
 
 def tune_solved(fast: HGCLRRun) -> HGCLRRun:
@@ -54,8 +58,8 @@ def tune_solved(fast: HGCLRRun) -> HGCLRRun:
     solver = HeadSolver(run.model, train.mean(0), seed=settings.seed, quantize=settings.quantize)
     mix = solver.solve(run.train, train, holdout=(run.validation, held)).mix
     run, score = validating.validate(run, TUNED_ROW, held)
-    if not validating.improves("Fine-tuning", fast.to_beat, score, or_f1=True):
-        return _undone(replace(fast, scores=run.scores), _NO_GAIN)
+    if not _is_better(fast, score):
+        return _undone(replace(fast, scores=run.scores), NO_GAIN)
     run = validating.calibrate(run, held)
 
     order = np.concatenate([rows.order, *[np.arange(size, len(everything))] * _VALIDATION_REPEATS])
@@ -67,9 +71,40 @@ def tune_solved(fast: HGCLRRun) -> HGCLRRun:
 
 
 def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun:
-    """Half of each batch is labelled rows, and half unlabelled ones with `fast`'s probabilities."""
-    settings, config = fast.settings, fast.model.config
+    """Without validation rows, some answers are kept from the encoder, to check it. The head learns all."""
+    settings, is_validated = fast.settings, "held_out" not in fast.facts
     tutor, taught = teach_sheet(replace(fast, model=_sharing_encoder(fast.model)), unlabelled, tree)
+    held = hold_out(taught.targets, settings.seed) & (not is_validated)
+    if settings.preset == "auto" and not (held.any() or fast.to_beat):
+        return _undone(fast, "Too few answers can be held out to check fine-tuning, so it was left out.")
+    model, trainer = _train_on_lesson(fast, tutor, tutor.without(taught, held))
+
+    run = replace(fast, model=_sharing_encoder(model))
+    tutor, tuned = teach_sheet(run, unlabelled, tree)
+    nearest = (tutor.pool.plain @ unit(_label_vectors(model)[fast.model.config.ends()]).T).argmax(axis=1)
+    if np.mean(nearest == taught.lesson.logits.argmax(axis=1)) < _LEAST_AGREEMENT:
+        return _undone(fast, "Fine-tuning lost what the frozen encoder had learnt, so it was undone.")
+    # The answers that it was trained on no longer tell how sure to be.
+    install_lesson(run.model, tutor, replace(tuned, lesson=as_sure_as(tuned.lesson, taught.lesson)))
+    run.model.config.calibration = fast.model.config.calibration
+    if is_validated:
+        vectors = embed(model, run.validation.tokens, cache=True, quantize=settings.quantize)
+        run, score = validating.validate(run, TUNED_ROW, vectors)
+        if not _is_better(fast, score):
+            return _undone(replace(fast, scores=run.scores), NO_GAIN)
+        return _kept(validating.calibrate(run, vectors), model, [trainer], TAUGHT_LOSS)
+    comparison = Comparison.of(taught.right_if_held_out[held], tuned.right_if_held_out[held])
+    if held.any() and not comparison.keeps(must_gain=settings.preset == "auto"):
+        return _undone(fast, NO_GAIN)
+    _calibrate_like(fast, run.model, unlabelled, comparison.log_odds)
+    return _kept(run, model, [trainer], TAUGHT_LOSS).with_facts(held_out="one at a time, before fine-tuning")
+
+
+def _train_on_lesson(
+    fast: HGCLRRun, tutor: TextTutor, taught: Taught
+) -> tuple[Model, ContrastiveTrainer | None]:
+    """Half of each batch is labelled rows, and half unlabelled ones with the lesson's probabilities."""
+    settings, config = fast.settings, fast.model.config
     chances = special.softmax(taught.lesson.logits, axis=1)
     guessed = surest(chances, np.setdiff1d(np.arange(len(chances)), taught.items))
     lineages = multi_hot([config.tree().lineage(end) for end in config.ends()], len(config.taxonomy))
@@ -84,25 +119,32 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
     model = with_label_vectors(fast.model, token_ids, frozen, targets, settings)
     model.config.token_dropout = settings.config.get("token_dropout", _GUESSED_TOKEN_DROPOUT)
     order = np.concatenate([np.arange(max(known, len(guessed))) % known, np.arange(known, len(items))])
-    trainer = train_phase(model, Rows(token_ids, targets, order), settings, steps=planned_steps(2 * known))
+    return model, train_phase(
+        model, Rows(token_ids, targets, order), settings, steps=planned_steps(2 * known)
+    )
 
-    run = replace(fast, model=_sharing_encoder(model))
-    tutor, tuned = teach_sheet(run, unlabelled, tree)
-    nearest = (tutor.pool.plain @ unit(_label_vectors(model)[config.ends()]).T).argmax(axis=1)
-    if np.mean(nearest == taught.lesson.logits.argmax(axis=1)) < _LEAST_AGREEMENT:
-        return _undone(fast, "lost what the frozen encoder had learnt")
-    # The labelled rows are no longer held out, so the frozen encoder's calibration must serve.
-    install_lesson(run.model, tutor, replace(tuned, lesson=as_sure_as(tuned.lesson, taught.lesson)))
-    run.model.config.calibration = config.calibration
-    if "held_out" in fast.facts:
-        return _kept(run, model, [trainer], TAUGHT_LOSS).with_facts(
-            held_out="one at a time, before fine-tuning"
-        )
-    held = embed(model, run.validation.tokens, cache=True, quantize=settings.quantize)
-    run, score = validating.validate(run, TUNED_ROW, held)
-    if fast.to_beat and not validating.improves("Fine-tuning", fast.to_beat, score, or_f1=True):
-        return _undone(replace(fast, scores=run.scores), _NO_GAIN)
-    return _kept(validating.calibrate(run, held), model, [trainer], TAUGHT_LOSS)
+
+def _calibrate_like(fast: HGCLRRun, model: Model, unlabelled: list[str], gain: float) -> None:
+    """Make `model` as sure of the unlabelled rows as `fast` is, plus the held-out `gain` in log-odds.
+
+    Answers are chosen for being hard, so a calibration on the held-out ones alone is too modest.
+    """
+    some = unlabelled[:: 1 + len(unlabelled) // _CALIBRATED_ROWS]
+    slope, model.config.calibration = (model.config.calibration or [1.0])[0], None
+    before, after = (
+        [answer.confidence for answer in answer_texts(own, some, cache=True, quantize=fast.settings.quantize)]
+        for own in (fast.model, model)
+    )
+    model.config.calibration = with_mean(after, slope, calibrated(before, [1.0, gain]).mean())
+
+
+def _is_better(fast: HGCLRRun, score: ValidationScore) -> bool:
+    """On the validation rows. What `auto` has chosen must get more of them right."""
+    if fast.to_beat is None:
+        return True
+    if fast.settings.preset == "auto":
+        return Comparison.of(fast.to_beat.right, score.right).keeps(must_gain=True)
+    return validating.improves("Fine-tuning", fast.to_beat, score, or_f1=True)
 
 
 def _sharing_encoder(model: Model) -> Model:
@@ -118,8 +160,8 @@ def _label_vectors(model: Model) -> np.ndarray:
         return model.label_vectors().cpu().numpy()
 
 
-def _undone(fast: HGCLRRun, reason: str) -> HGCLRRun:
-    return fast.with_facts(fine_tuning="undone").with_warning(f"Fine-tuning {reason}, so it was undone.")
+def _undone(fast: HGCLRRun, note: str) -> HGCLRRun:
+    return fast.with_facts(fine_tuning="undone").with_warning(note)
 
 
 def _kept(run: HGCLRRun, trained: Model, phases: list[ContrastiveTrainer | None], head_loss: str) -> HGCLRRun:

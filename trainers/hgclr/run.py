@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 class ValidationScore(NamedTuple):
     loss: float
     micro_f1: float
+    right: np.ndarray  # Whether each row's whole answer is.
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from contrasort.trainers.hgclr.label_contrast import train_branch
 from contrasort.trainers.hgclr.mixing import Mix
 from contrasort.trainers.hgclr.run import HGCLRRun, ValidationScore
 from contrasort.trainers.hgclr.solving import HeadSolver, Solved
+from contrasort.trainers.teaching.holding_out import LEAST_HELD
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ def run_solved(run: HGCLRRun) -> HGCLRRun:
     solved = solver.solve(run.train, train)
     run = validating.review_training_rows(replace(run, losses=[SOLVED_LOSS]), solved)
     run, score = validating.validate(run, SOLVED_ROW, held)
-    if len(run.validation) >= validating.LEAST_ROWS:
+    if len(run.validation) >= LEAST_HELD:
         run, score = _contrast(run, solver, solved, train, held, score)
         run = replace(run, to_beat=score)
     run = validating.calibrate(run, held)

@@ -144,7 +144,14 @@ class HeadSolver:
         tokens = sum(map(len, examples.tokens)) + sum(map(len, self._name_tokens))
         terms = min(_MAX_TERMS if len(examples) <= _MAX_SIDE else _MAX_SIDE, _MAX_WEIGHTS // count)
         buckets = min(_MAX_PAIR_BUCKETS, 1 << (16 * tokens).bit_length())
-        fit_words(model, examples.tokens, max_terms=terms, pair_buckets=buckets, wanted=self._name_tokens)
+        fit_words(
+            model,
+            examples.tokens,
+            max_terms=terms,
+            pair_buckets=buckets,
+            wanted=self._name_tokens,
+            counts_unknown=True,
+        )
         words, shares = (self._words(rows) for rows in (examples.tokens, self._name_tokens))
         config.head, config.ends_per_term = "paths", min(count, ENDS_PER_TERM)
         config.name_terms = max(1, int(shares.getnnz(axis=1).max()))

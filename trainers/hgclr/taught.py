@@ -13,6 +13,7 @@ from contrasort.algorithms.teaching import MOST_ANSWERS, distil
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.examples import Examples
 from contrasort.inference.taxonomy_answers import embed
+from contrasort.inference.words import saved_part
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import PathDecoder
 from contrasort.runtime.processes import on_main_process
@@ -21,6 +22,7 @@ from contrasort.trainers.hgclr.evidence import fill_votes
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.hgclr.solving import ENDS_PER_TERM
+from contrasort.trainers.teaching.holding_out import LEAST_HELD
 from contrasort.trainers.teaching.texts import TextTutor
 from contrasort.trainers.teaching.tutor import EXPECTED_CALIBRATION, Taught, Tutor
 
@@ -47,7 +49,7 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
     held = embed(model, run.validation.tokens, cache=True, quantize=settings.quantize)
     if train:
         run = validating.score_baseline(run, train, embed(model, train.tokens, cache=True), held)
-    if len(run.validation) >= validating.LEAST_ROWS:
+    if len(run.validation) >= LEAST_HELD:
         run = replace(run, to_beat=validating.validate(run, "", held)[1])
     return validating.calibrate(replace(run, suspects=judged.suspects), held)
 
@@ -65,7 +67,7 @@ def teach_sheet(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> tuple[T
 def install_lesson(model: Model, tutor: Tutor, taught: Taught) -> tuple[float, float]:
     """Distil the lesson into a path head. Returns the scale and offset that its scores were given."""
     pool = tutor.pool
-    words = pool.words if model.words is not None else None
+    words = saved_part(pool.words, model)
     rule = on_main_process(lambda: distil(taught.lesson, pool.plain, words))
     scale, offset = 1.0, 0.0
     if model.config.multi_path:

@@ -86,7 +86,7 @@ def train_phase(
     multipliers["vector_head.label_encoder.ids"] = settings.head_rate_multiplier or _ID_RATE_MULTIPLIER
     with (
         stage_arguments(defaults, overrides, cpu_bf16=True) as arguments,
-        economising(model, keep_dropout=model.config.positives == "dropout"),
+        economising(model, rows.token_ids, keep_dropout=model.config.positives == "dropout"),
     ):
         arguments.num_train_epochs *= part[1] - part[0]
         if (whole := arguments.max_steps) > 0:

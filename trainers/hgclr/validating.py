@@ -21,17 +21,16 @@ from contrasort.trainers.hgclr.solving import Solved
 
 logger = logging.getLogger(__name__)
 
-LEAST_ROWS = 10  # Fewer validation rows than this cannot tell two models apart.
-
 
 def validate(run: HGCLRRun, row: str, held: np.ndarray) -> tuple[HGCLRRun, ValidationScore]:
     """Score the model under the label `row`, given the validation rows' embeddings."""
     if not run.validation:
-        return run, ValidationScore(math.inf, 0.0)
+        return run, ValidationScore(math.inf, 0.0, np.zeros(0, bool))
     answers = answer_tokens(run.model, run.validation.tokens, held)
     scores = headline(score_answers(run.model, run.validation.paths, answers))
+    right = evaluation.is_right(run.validation.paths, answers).astype(bool)
     loss = evaluation.log_loss(run.model, run.validation, held)
-    return run.with_scores(row, scores), ValidationScore(loss, scores["micro_f1"])
+    return run.with_scores(row, scores), ValidationScore(loss, scores["micro_f1"], right)
 
 
 def improves(stage: str, start: ValidationScore, end: ValidationScore, *, or_f1: bool = False) -> bool:

@@ -148,7 +148,7 @@ def fine_tune_on_pairs(
     expected = ExpectedTime(len(views.originals) / BATCH / 3)  # Embedding costs a third of training.
     with (
         stage_arguments(_shared(defaults), overrides, cpu_bf16=True) as arguments,
-        economising(model, keep_dropout=len(views.augmented) == 1),
+        economising(model, views.originals, keep_dropout=len(views.augmented) == 1),
     ):
         trainer = ContrastiveTrainer(
             model,

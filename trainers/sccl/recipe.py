@@ -15,7 +15,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.inference.encoders import MULTILINGUAL_ENCODER
 from contrasort.inference.reading import open_reader, token_warnings
 from contrasort.inference.text_embedding import distinct_texts, embed_tokens
-from contrasort.inference.words import fit_words, word_matrix
+from contrasort.inference.words import fit_words
 from contrasort.modeling.modeling_sccl import SCCLModel
 from contrasort.trainers.augmentation import check_augmenter
 from contrasort.trainers.clustering import full, stages
@@ -67,8 +67,8 @@ def fit_sccl(texts: Sequence[str], settings: SCCLSettings) -> Clustering:
     if settings.preset == "paper":
         state = stages.start_from_kmeans(model, embeddings, settings)
     else:
-        fit_words(model, token_ids, max_terms=_MAX_TERMS, ignore=_function_tokens(model))
-        state = stages.cluster_frozen(model, embeddings, word_matrix(model, token_ids), settings, seeding)
+        words = fit_words(model, token_ids, max_terms=_MAX_TERMS, ignore=_function_tokens(model))
+        state = stages.cluster_frozen(model, embeddings, words, settings, seeding)
     state = state.with_log(TrainingLog(notes=tuple(notes)))
     is_chosen = is_auto and _is_worth_tuning(state, token_ids, seeding)
     if settings.preset == "paper":
@@ -77,7 +77,10 @@ def fit_sccl(texts: Sequence[str], settings: SCCLSettings) -> Clustering:
         from contrasort.trainers.sccl.presets import train_on_pairs
 
         train = partial(train_on_pairs, items=items, settings=settings)
-        state = or_fast(state, partial(full.tuned, state, train, settings, seeding), is_chosen=is_chosen)
+        stage = partial(full.tuned, state, train, settings, seeding)
+        if is_chosen and seeding:
+            stage = partial(full.tuned_if_it_gains, state, train, settings, seeding)
+        state = or_fast(state, stage, is_chosen=is_chosen)
         settings = replace(settings, preset="full") if state.log.losses else settings
     inputs = Inputs.of_texts(texts, item_of_row, quantized=settings.quantize)
     return stages.finish(state, inputs, settings, untrained=embeddings, seeding=seeding)

@@ -58,7 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--output_dir", type=Path, default=Path("out/catalogue"), help="holds a folder for each model"
     )
-    parser.add_argument("--private", action="store_true", help="create the repositories as private")
+    visibility = parser.add_mutually_exclusive_group()
+    visibility.add_argument("--public", action="store_true", help="let anyone read the repositories")
+    visibility.add_argument("--private", action="store_true", help="refuse any that is public (the default)")
     parser.add_argument("--dry_run", action="store_true", help="say what would be trained, and stop")
     return parser
 
@@ -89,15 +91,15 @@ def _python(*arguments: str) -> bool:
     return subprocess.run([sys.executable, "-m", *arguments], check=False).returncode == 0
 
 
-def _train_and_push(script: list[str], folder: Path, repo_id: str, *, private: bool) -> bool:
+def _train_and_push(script: list[str], folder: Path, repo_id: str, *, public: bool) -> bool:
     """Each model has processes of its own, as the user's accelerate config says, and so a clean device."""
     marker, config = folder / _FINISHED, folder / "config.json"
     identity = repr([Path(script[1]).read_text(encoding="utf-8"), *script[2:]])
     if config.is_file() and marker.is_file() and marker.read_text(encoding="utf-8") == identity:
         logger.info("%s already holds this model.", folder)
-        return _python("contrasort", "push", str(folder), repo_id, *["--private"] * private)
+        return _python("contrasort", "push", str(folder), repo_id, *["--public"] * public)
     earlier = config.is_file() and config.stat().st_mtime_ns
-    hub = ["--push_to_hub", "--hub_model_id", repo_id, *["--hub_private_repo"] * private]
+    hub = ["--push_to_hub", "--hub_model_id", repo_id, *["--public"] * public]
     pushed = _python("accelerate.commands.launch", "--module", *script, "--output_dir", str(folder), *hub)
     if config.is_file() and config.stat().st_mtime_ns != earlier:  # Training ended, even if the push failed.
         marker.write_text(identity, encoding="utf-8")
@@ -105,7 +107,9 @@ def _train_and_push(script: list[str], folder: Path, repo_id: str, *, private: b
 
 
 def _run(options: argparse.Namespace, extra: list[str]) -> None:
-    if own := [flag for flag in extra if flag.startswith(("--hub_", "--push_to_hub", "--output_dir"))]:
+    if own := [
+        flag for flag in extra if flag.startswith(("--hub_", "--public", "--push_to_hub", "--output_dir"))
+    ]:
         raise InputError(f"The catalogue sets {own[0].partition('=')[0]} itself. Leave it out after `--`.")
     plan, failed = _plan(options), []
     for name, script in plan.items():
@@ -115,7 +119,7 @@ def _run(options: argparse.Namespace, extra: list[str]) -> None:
             continue
         require_token(repo_id)
         # One set's trouble should not cost the others their turn.
-        if not _train_and_push(command, options.output_dir / name, repo_id, private=options.private):
+        if not _train_and_push(command, options.output_dir / name, repo_id, public=options.public):
             failed.append(name)
     if failed:
         raise InputError(f"Not pushed: {', '.join(failed)}. Mend the causes, and run the same command again.")

@@ -9,7 +9,7 @@ from contrasort.algorithms.spelling import spell_out
 from contrasort.configuration.taxonomy import Path, Taxonomy
 from contrasort.inference.taxonomy_answers import cut
 from contrasort.inference.text_embedding import embed_tokens
-from contrasort.inference.words import fit_words, word_matrix
+from contrasort.inference.words import fit_words
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.teaching.tutor import POOL_CELLS, Labels, Tutor, sample_items
 
@@ -43,10 +43,10 @@ class TextTutor(Tutor):
         embeddings = embed_tokens(model, self.token_ids, cache=True, quantize=quantize)
         buckets = min(_PAIR_BUCKETS, 1 << (16 * sum(map(len, tokens))).bit_length())
         terms = _MAX_TERMS if len(tokens) <= _MAX_SIDE else _MAX_SIDE
-        fit_words(
+        words = fit_words(
             model, tokens, max_terms=min(terms, 5 * POOL_CELLS // max(classes, 1)), pair_buckets=buckets
         )
-        super().__init__(embeddings, word_matrix(model, tokens), item_of_row, seed=seed)
+        super().__init__(embeddings, words, item_of_row, seed=seed)
         self._embedded: dict[str, np.ndarray] = {}
 
     def _names(self, ends: Sequence[Path], tree: Taxonomy) -> np.ndarray:

@@ -52,6 +52,10 @@ class Taught:
             return self.lesson.held_out
         return np.where((self.targets > 0) & (counts == 1), np.float32(_RULED_OUT), self.lesson.held_out)
 
+    @property
+    def right_if_held_out(self) -> np.ndarray:
+        return self.targets[np.arange(len(self.rows)), self.held_out.argmax(axis=1)] > 0
+
 
 @dataclass(frozen=True, eq=False)
 class Advice:
@@ -124,6 +128,15 @@ class Tutor:
         items, known, names = self.item_of_row[rows], targets.toarray(), self._names(ends, tree)
         return Taught(teach(self.pool, items, known, names), list(ends), rows, items, known, names)
 
+    def without(self, taught: Taught, held: np.ndarray) -> Taught:
+        """What the answers teach that are not `held` out."""
+        if not held.any():
+            return taught
+        rows, items, targets = (own[~held] for own in (taught.rows, taught.items, taught.targets))
+        return Taught(
+            teach(self.pool, items, targets, taught.names), taught.ends, rows, items, targets, taught.names
+        )
+
     def _names(self, ends: Sequence[Path], tree: Taxonomy) -> np.ndarray:
         """(ends, d) unit embeddings of the names; zeros, unless a subclass can read them."""
         return np.zeros((len(ends), self.pool.vectors.shape[1]), np.float32)
@@ -188,7 +201,7 @@ def ask_among(
 def _chances(taught: Taught) -> tuple[np.ndarray, np.ndarray]:
     """The pool's probabilities, scaled to a calibrated best one; and each label's held-out confidence."""
     held_out = special.softmax(taught.held_out, axis=1) if len(taught.rows) else taught.held_out
-    right = taught.targets[np.arange(len(held_out)), held_out.argmax(axis=1)] > 0
+    right = taught.right_if_held_out
     calibration = fit_calibration(held_out.max(axis=1), right, expected=EXPECTED_CALIBRATION, spread=WIDE)
     chances = special.softmax(taught.lesson.logits, axis=1)
     best = chances.max(axis=1)

@@ -131,7 +131,9 @@ function visitRow(row) {
 function visitFinding({ group, column, value }) {
   const facet = columns.facets.find((each) => each.column === column);
   const code = value === "" ? -1 : facet.names.indexOf(value);
-  go({ ...noFilters(), level: null, cluster: group, colour: facet.key, [facet.key]: code < 0 ? null : code });
+  const broad = group - columns.own.names.length; // The broad groups are numbered on from the clusters.
+  const chosen = broad < 0 ? { level: null, cluster: group } : { level: "broader1", broader1: broad };
+  go({ ...noFilters(), ...chosen, colour: facet.key, [facet.key]: code < 0 ? null : code });
   scrollToRows(byId("map"));
 }
 

@@ -170,10 +170,15 @@ def test_auto_says_that_it_fine_tunes_and_ctrl_c_keeps_fasts_result(text_encoder
 
     def fitted(preset):
         options = {"preset": preset, "encoder": text_encoder, "training_args": {"max_steps": 5}}
-        return TextClusterer(2, **options).fit(TEXTS, known=KNOWN).model_
+        return TextClusterer(4, **options).fit(texts, known=known).model_
 
+    texts, known = topic_texts(20)
+    known = [label * (row % 2) for row, label in enumerate(known)]
     monkeypatch.setattr(recipe, "_is_worth_tuning", lambda *_: True)
     with caplog.at_level(logging.INFO, "contrasort"):
+        assert fitted("auto").config.training_run["preset"] == "fast"  # All are right already.
+        assert "Of 13 held-out answers, 13 are right before" in caplog.text
+        monkeypatch.setattr(full.Comparison, "keeps", lambda *_, **__: True)
         assert fitted("auto").config.training_run["preset"] == "full"
     assert 'preset="fast" skips that' in caplog.text and "should take about 1 minute." in caplog.text
 

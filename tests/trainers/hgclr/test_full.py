@@ -162,7 +162,7 @@ def test_a_long_text_is_read_in_windows_that_keep_its_special_tokens():
 )
 def test_a_cpu_trains_in_bf16_only_if_it_has_the_instructions(monkeypatch, has_it, asked, used):
     monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)
+    monkeypatch.setattr(arguments, "has_bfloat16", lambda: has_it)
     with arguments.stage_arguments({}, {}, cpu_bf16=asked) as values:
         assert values.bf16 == used
 
@@ -188,13 +188,24 @@ def test_auto_needs_enough_short_texts_that_are_soon_trained_on(fast, monkeypatc
     assert is_chosen()
 
 
-def test_auto_says_that_it_fine_tunes_and_for_how_long(text_encoder, monkeypatch, caplog):
+@pytest.mark.parametrize(("won", "preset"), [(0, "fast"), (8, "full")])
+def test_auto_keeps_fine_tuning_only_if_answers_that_it_never_saw_gain(
+    text_encoder, monkeypatch, caplog, won, preset
+):
+    texts, labels = labelled_texts(40)
+    rows, trained = examples(texts, [label * (row % 3 == 0) for row, label in enumerate(labels)]), []
+    train = full._train_on_lesson
     monkeypatch.setattr(recipe, "is_worth_tuning", lambda *_, **__: True)
+    monkeypatch.setattr(full, "_train_on_lesson", lambda *given: trained.append(given[2]) or train(*given))
+    monkeypatch.setattr(full.Comparison, "of", lambda before, _: full.Comparison(len(before), 9, won, 0))
     with caplog.at_level(logging.INFO, "contrasort"):
-        run = fit(text_encoder, mostly_blank()[0], "auto", max_steps=5)
+        run, frozen = fit(text_encoder, rows, "auto", max_steps=5), fit(text_encoder, rows, "fast")
 
     assert 'preset="fast" skips that' in caplog.text and "should take about 1 minute." in caplog.text
-    assert run.model.config.training_run["preset"] == "full"
+    assert run.model.config.training_run["preset"] == preset
+    assert len(trained[0].rows) == len(run.train) - len(run.train) // 3
+    # It is as sure as the frozen encoder, and surer by what it gained.
+    assert run.estimate.accuracy > frozen.estimate.accuracy if won else run.estimate == frozen.estimate
 
 
 def test_ctrl_c_keeps_fasts_result_if_auto_chose_and_otherwise_names_the_way_to_it(text_encoder, monkeypatch):
@@ -203,7 +214,7 @@ def test_ctrl_c_keeps_fasts_result_if_auto_chose_and_otherwise_names_the_way_to_
 
     monkeypatch.setattr(recipe, "is_worth_tuning", lambda *_, **__: True)
     monkeypatch.setattr(full, "refit", interrupted)
-    monkeypatch.setattr(full.validating, "improves", lambda *_, **__: True)
+    monkeypatch.setattr(full, "_is_better", lambda *_: True)
     options = {"encoder": text_encoder, "training_args": {"max_steps": 2}}
     stopped, frozen = (
         HierarchicalClassifier(preset=preset, **options).fit(*labelled_texts(30)).model_

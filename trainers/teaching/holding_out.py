@@ -1,0 +1,61 @@
+"""Answers that fine-tuning does not see, and whether they show that it gained."""
+
+import logging
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+logger = logging.getLogger(__name__)
+
+_ONE_IN = 3
+_MOST = 300
+LEAST_HELD = 10  # Fewer rows than this cannot tell two models apart.
+NO_GAIN = "Fine-tuning did not gain on held-out answers, so it was undone."
+
+
+def hold_out(targets: np.ndarray, seed: int) -> np.ndarray:
+    """Which of the (answers, classes) `targets` to hold out: a third, but never the last of a class."""
+    left, held = targets.sum(axis=0), np.zeros(len(targets), bool)
+    wanted = min(len(targets) // _ONE_IN, _MOST)
+    for row in np.random.default_rng(seed).permutation(len(targets)):
+        if wanted and (left[own := targets[row] > 0] > 1).all():
+            held[row], wanted = True, wanted - 1
+            left[own] -= 1
+    return held & (held.sum() >= LEAST_HELD)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of so many held-out `rows`, how many were `right` before, and how many fine-tuning `won` and `lost`."""
+
+    rows: int
+    right: int
+    won: int
+    lost: int
+
+    @classmethod
+    def of(cls, before: np.ndarray, after: np.ndarray) -> Self:
+        """From whether each row was right."""
+        return cls(len(before), int(before.sum()), int((after & ~before).sum()), int((before & ~after).sum()))
+
+    @property
+    def log_odds(self) -> float:
+        """The gain on a scale that carries over to easier rows."""
+        before, after = (special.logit((own + 1) / (self.rows + 2)) for own in (self.right, self.right_after))
+        return float(after - before)
+
+    @property
+    def right_after(self) -> int:
+        return self.right + self.won - self.lost
+
+    def keeps(self, *, must_gain: bool) -> bool:
+        """Whether the gain is more than its standard error; or, if none is needed, the loss no more."""
+        error = math.sqrt(self.won + self.lost)
+        kept = self.won - self.lost > error if must_gain else self.lost - self.won <= error
+        message = "Of %s held-out answers, %s are right before fine-tuning and %s after: %s."
+        figures = (f"{own:,}" for own in (self.rows, self.right, self.right_after))
+        logger.info(message, *figures, "kept" if kept else "undone")
+        return kept
