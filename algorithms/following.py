@@ -1,5 +1,7 @@
 """What a few corrected rows mean for the others: which follow them, and the linear change that does so."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import optimize, special
 from threadpoolctl import threadpool_limits
@@ -23,6 +25,14 @@ _NEW_SPREAD = 2.0
 _ITERATIONS = 60
 
 
+class Absent(NamedTuple):
+    """Stand-ins for rows that are not at hand, and must stay: the head's inputs and scores, and counts."""
+
+    inputs: np.ndarray
+    scores: np.ndarray
+    sizes: np.ndarray
+
+
 def learn_answers(
     pool: Pool,
     inputs: np.ndarray,
@@ -32,6 +42,7 @@ def learn_answers(
     *,
     new: int,
     seed: int,
+    absent: Absent | None = None,
 ) -> np.ndarray:
     """The (groups, d + 1) change to a linear head's weights and biases that teaches it some answers.
 
@@ -44,7 +55,7 @@ def learn_answers(
     rows = rows[np.argsort(~fresh[rows], kind="stable")][:MOST_ANSWERS]
     wanted = np.where(given < 0, followers(pool, chances, rows, given[rows], fresh=fresh[rows]), given)
     before = np.where((given >= 0) & ~fresh, given, chances.argmax(axis=1))
-    return _distil_moves(inputs, scores, before, wanted, given >= 0, new, seed)
+    return _distil_moves(inputs, scores, before, wanted, given >= 0, new, seed, absent)
 
 
 def followers(
@@ -96,6 +107,7 @@ def _distil_moves(
     corrected: np.ndarray,
     new: int,
     seed: int,
+    absent: Absent | None,
 ) -> np.ndarray:
     """The change to each cluster's weights and bias that moves items as `wanted`, and leaves the rest."""
     count, moving = scores.shape[1] - new, wanted != before
@@ -118,7 +130,15 @@ def _distil_moves(
     sure = np.flatnonzero(moving[rows])
     targets[sure] = wanted[rows[sure], None] == np.arange(scores.shape[1])
     weights = np.where(corrected & moving, _CORRECTED_WEIGHT, 1 / chance)[rows]
-    return fit_change(inputs[rows], scores[rows], targets, weights, spread)
+    parts = [inputs[rows], scores[rows], targets, weights]
+    if absent is not None:
+        staying = np.pad(special.softmax(absent.scores[:, :count], axis=1), ((0, 0), (0, new)))
+        parts = list(
+            map(
+                np.concatenate, zip(parts, (absent.inputs, absent.scores, staying, absent.sizes), strict=True)
+            )
+        )
+    return fit_change(parts[0], parts[1], parts[2], parts[3], spread)
 
 
 def fit_change(

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 
 from contrasort.algorithms.geometry import BLOCK, cut_share, links, modularity, silhouette, unit
 from contrasort.algorithms.linear_rule import LinearRule
-from contrasort.algorithms.partition import MOST_TOPICS, Partition
+from contrasort.algorithms.partition import MOST_TOPICS, Partition, find_partition
 from contrasort.algorithms.ridge import inverse_from_factor
 
 _ROUNDS = 6
@@ -183,3 +183,11 @@ def self_train(
     weight, word_weight = np.hsplit(weights, [width])
     bias = calibration.bias / np.float32(calibration.scale) - weight @ ridge.mean
     return LinearRule(weight, bias, None if words is None else word_weight)
+
+
+def smoothed_self_training(
+    embeddings: np.ndarray, words: sparse.csr_matrix | None, count: int | None, *, seed: int
+) -> tuple[Partition, LinearRule]:
+    """All of `fast`: a partition of the smoothed rows, and the classifier self-trained from it."""
+    partition = find_partition(embeddings, words, count, seed=seed)
+    return partition, self_train(embeddings, words, partition, try_even=True)

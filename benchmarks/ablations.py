@@ -43,8 +43,9 @@ def _left_out(plan: Plan, name: str, seed: int) -> Iterator[Row]:
         with ExitStack() as stack:
             for replacement in replacements:
                 stack.enter_context(patch.object(*replacement))
-            start = partition.find_partition(result.embeddings, words, len(set(truth)), seed=seed)
-            rule = self_training.self_train(result.embeddings, words, start, try_even=True)
+            start, rule = self_training.smoothed_self_training(
+                result.embeddings, words, len(set(truth)), seed=seed
+            )
         answers = {variant: rule.scores(result.embeddings, words).argmax(axis=1)}
         answers |= {_NO_SELF_TRAINING: start.clusters} if variant == WHOLE else {}
         for method, clusters in answers.items():

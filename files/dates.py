@@ -21,8 +21,12 @@ _CLOCK = re.compile(
 )
 _MARKS = re.compile(r"[-/.,'’ 年月日년월일]+")
 _SHORT = re.compile(r"\d\d? \d\d? (\d\d|\d{4})")
-# A word, and a year: one of four digits, or of two after a day or as in Mar-24.
-_WORDED = re.compile(r"(?=.*[^\W\d_]{2})(?=.*(?<!\d)(\d{4}|\d\d?\D+\d\d|(?<=\D[-'’])\d\d)(?!\d))")
+# A word and a year. Of two digits, that is only taken from forms which "18 bis 24" is not.
+_WORD, _ENGLISH = r"[^\W\d_]{3,}\.?", r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WORDED = re.compile(
+    rf"(?=.*{_WORD})(\D|\d\d?(?!\d))*(19|20)\d\d(\D|\d\d?(?!\d))*|(\d\d?[-./])?{_WORD} ?[-./'’]\d\d"
+    rf"|(\w+, )?(\d\d? {_ENGLISH}|{_ENGLISH} \d\d?,?) ['’]?\d\d"
+)
 _TRIED = 5
 _QUARTER = re.compile(r"(?P<year>\d{4}) ?Q(?P<number>[1-4])|Q(?P<first>[1-4]) ?(?P<last>\d\d|\d{4})", re.I)
 _SETTLED = {
@@ -145,7 +149,7 @@ def read_dates(column: str, counts: Mapping[str, int]) -> dict[str, int]:
         rows[text] += counts[cell]
     days = {text: _settled(text) for text in rows}
     days |= _with_words(
-        [text for text, _ in rows.most_common() if days[text] is None and _WORDED.match(text)]
+        [text for text, _ in rows.most_common() if days[text] is None and _WORDED.fullmatch(text)]
     )
     short = sum(count for text, count in rows.items() if _SHORT.fullmatch(_MARKS.sub(" ", text).strip()))
     # A few cells that look like dates must not make a column of something else ambiguous.

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy.special import logsumexp
 
-from contrasort.algorithms.following import learn_answers
+from contrasort.algorithms.following import Absent, learn_answers
 from contrasort.algorithms.geometry import membership, unit
 from contrasort.algorithms.keywords import Vocabulary
 from contrasort.algorithms.naming import Meaning, name_groups
@@ -51,12 +51,31 @@ def teach_head(model: Model, sample: Sample, answers: Mapping[int, Sequence[Path
     if fresh.any():
         pool, inputs = Pool(sample.embeddings, word_matrix(model, sample.token_ids)), sample.embeddings
         change = learn_answers(
-            pool, head_inputs(model, inputs), scores, given, fresh, new=len(new), seed=seed
+            pool,
+            head_inputs(model, inputs),
+            scores,
+            given,
+            fresh,
+            new=len(new),
+            seed=seed,
+            absent=_absent(model, inputs, scores),
         )
         linear = path_head(model).linear
         linear.weight.data += torch.from_numpy(change[:, :-1]).to(model.device)
         linear.bias.data += torch.from_numpy(change[:, -1]).to(model.device)
     hold_answers(model, held)
+
+
+def _absent(model: Model, embeddings: np.ndarray, scores: np.ndarray) -> Absent | None:
+    """The prototypes of the categories that none of these rows is in. Nothing else would keep those apart."""
+    if model.fitted is None:
+        return None
+    known = read_prototypes(model.fitted)
+    means = unit(known.means) * np.linalg.norm(embeddings, axis=1).mean()
+    with inference(model):
+        own = path_head(model).dense_scores(torch.from_numpy(means).float().to(model.device)).cpu().numpy()
+    kept = ~np.isin(own.argmax(axis=1), scores.argmax(axis=1))
+    return Absent(head_inputs(model, means[kept]), own[kept], known.sizes[kept]) if kept.any() else None
 
 
 def open_categories(model: Model, sample: Sample, namer: Namer | None, *, seed: int) -> list[Path]:

@@ -117,11 +117,11 @@ def test_a_dropped_connection_publishes_nothing_and_pushing_again_works(hub, twe
 
 
 def test_private_stays_private(tweets, monkeypatch):
-    publish_dataset("tweet", "org/open", data_dir=tweets)
+    publish_dataset("tweet", "org/open", data_dir=tweets, private=False)
     with pytest.raises(InputError, match="exists and is public"):
-        publish_dataset("tweet", "org/open", data_dir=tweets, private=True)
+        publish_dataset("tweet", "org/open", data_dir=tweets)
 
-    publish_dataset("tweet", "org/closed", data_dir=tweets, private=True)
+    publish_dataset("tweet", "org/closed", data_dir=tweets)
     monkeypatch.setenv("HF_TOKEN", "")
     for repo_id in ("org/closed", "org/absent"):
         with pytest.raises(InputError, match="does not exist on the Hub, or it is private"):

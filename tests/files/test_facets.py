@@ -62,7 +62,14 @@ def test_months_are_read_in_other_languages_whatever_format_is_given(cells):
 
 
 @pytest.mark.parametrize(
-    "cells", [["Wave 2023", "Wave 2024"], ["Model 1200", "Model 2400"], ["18 to 24", "25 to 34"]]
+    "cells",
+    [
+        ["Wave 2023", "Wave 2024"],
+        ["Model 1200", "Model 2400"],
+        ["18 to 24", "25 to 34"],
+        ["18 bis 24", "25 bis 34"],
+        ["1900 till 2000", "2001 till 2020"],
+    ],
 )
 def test_a_number_beside_a_word_is_no_date(cells):
     assert read(cells).kind == "category"

@@ -40,7 +40,8 @@ def test_quantizing_is_close_and_leaves_the_model_as_it_was(fitted):
     assert (embed_tokens(model, rows) == exact).all()
 
 
-def test_word_features_equal_scikit_learns_tf_idf(text_encoder):
+def test_word_features_equal_scikit_learns_tf_idf(text_encoder, monkeypatch):
+    monkeypatch.setattr("contrasort.inference.words.LEAST_ROWS", 2)
     model = load_text_model(SCCLModel, text_encoder)
     texts = ["apple apple pear", "pear saw", "saw apple saw saw", "golf"]
     rows = model.tokenize(texts)

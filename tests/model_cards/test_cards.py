@@ -50,7 +50,7 @@ def test_the_card_holds_the_real_run(run):
         record["hardware"],
         f"{record['items']} distinct",
         "@inproceedings",
-        "The names of its",
+        "the model holds:",
     ):
         assert fact in card.text
 

@@ -28,7 +28,7 @@ def test_push_uploads_the_model_alone_in_one_commit(hub, run, predict, tmp_path,
     out, error = capsys.readouterr()
     assert out == f"Pushed {hub.url}/org/name\n"
     assert "org/name, which is private" in error and hub.repos["model", "org/name"].private
-    assert "The names of its" in error and "Weights for each group" in error
+    assert "mean embeddings" in error and "Weights for each group" in error
     files = hub.files("org/name")
     assert set(files) == {".gitattributes", *contents(run.model)}
     assert len(hub.repos["model", "org/name"].commits) == 2  # The Hub makes the first.
@@ -138,7 +138,7 @@ def test_only_public_publishes_and_it_says_so(hub, trained, capsys):
 
 def test_private_never_lands_in_a_public_repository(hub, trained):
     model = load_model(trained["sccl"].model)
-    model.push_to_hub("user/open")
+    model.push_to_hub("user/open", private=False)
     for repo_id in ("user/open", "open"):
         with pytest.raises(InputError, match="exists and is public"):
             model.push_to_hub(repo_id)

@@ -48,3 +48,15 @@ def test_very_few_clusters_are_found_only_if_they_are_all_there_is(families, kin
     assert find_partition(vectors.astype(np.float32), None, None, seed=0).count == pytest.approx(
         expected, abs=1
     )
+
+
+def test_a_story_that_shows_only_at_the_broad_level_is_found(nested):
+    clusterer, _, (family, *_) = nested
+    # Each of the first family's clusters leans a little to the north, too little to tell alone.
+    place = np.arange(len(family)) * 0.618 % 1
+    by = {"region": np.where(place < np.where(family == 0, 0.66, 0.46), "North", "South").tolist()}
+    found = clusterer.findings(by)
+
+    assert found[["cluster", "level", "value"]].values.tolist() == [[-1, "broad", "North"]]
+    assert found["rows"][0] == ((family == 0) & (place < 0.66)).sum()
+    assert found["sentence"][0].startswith("The broad group")

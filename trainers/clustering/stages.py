@@ -19,7 +19,7 @@ from contrasort.algorithms.geometry import take
 from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.partition import Partition, find_partition, kmeans
 from contrasort.algorithms.sampling import draw_sample
-from contrasort.algorithms.self_training import self_train
+from contrasort.algorithms.self_training import self_train, smoothed_self_training
 from contrasort.algorithms.smoothing import neighbour_graph
 from contrasort.algorithms.teaching import Lesson, as_sure_as, distil
 from contrasort.inference.cluster_answers import adapted
@@ -66,17 +66,14 @@ def cluster_frozen(
     sample = draw_sample(len(embeddings), count, seed, first=seeding.items if seeding else ())
     features, terms = take(embeddings, sample), None if words is None else words[sample]
     saved = saved_part(words, model)
+    kept = None if saved is None else saved[sample]
 
     def fit() -> tuple[Partition, LinearRule, Lesson | None]:
         if seeding is None:
-            partition, lesson = find_partition(features, terms, count, seed=seed), None
-        else:
-            partition, lesson = seeding.partition(features, terms, count, sample=sample, seed=seed)
-        return (
-            partition,
-            _rule(features, terms, None if saved is None else saved[sample], partition, lesson),
-            lesson,
-        )
+            partition, rule = smoothed_self_training(features, terms, count, seed=seed)
+            return partition, _by_saved_words(rule, features, terms, kept), None
+        partition, lesson = seeding.partition(features, terms, count, sample=sample, seed=seed)
+        return partition, _rule(features, terms, kept, partition, lesson), lesson
 
     partition, rule, lesson = on_main_process(fit)
     start = FitState(

@@ -50,7 +50,7 @@ def test_train_then_predict_gives_paths_alternatives_and_back_off(tmp_path, text
 @pytest.mark.parametrize(
     ("label", "taxonomy", "message"),
     [
-        ("[]", None, "line 3 of rows.csv is empty"),
+        ("[[]]", None, "line 3 of rows.csv is empty"),
         ("a >  > c", None, "line 3 of rows.csv has a gap"),
         ("z", "Root\ta\tb\n", "'z' in line 3 of rows.csv is not in the taxonomy"),
         ("b", "Root\ta\nb\tc\nc\tb\n", "cycle"),

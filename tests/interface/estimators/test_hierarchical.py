@@ -102,7 +102,7 @@ def test_a_mislabelled_row_is_doubted_and_a_blank_one_is_counted(make, caplog):
     classifier = make().fit([*texts, "apple plum melon peach mango pear", None], [*labels, "sport", "sport"])
 
     assert [suspect.place for suspect in classifier.evaluation_.suspects] == ["item 120 of the training rows"]
-    assert "Left out 1 training rows that have no text; the first is item 121" in caplog.text
+    assert "Left out 1 training rows that have no text or a non-answer; the first is item 121" in caplog.text
 
 
 @pytest.mark.parametrize(

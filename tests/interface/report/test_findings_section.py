@@ -62,7 +62,7 @@ def test_without_facets_there_is_no_section(tmp_path):
 
 
 def test_charts_show_each_periods_share_and_count_rows_beneath_a_category():
-    (_, trend), (_, regions) = taxonomy_page(sheet_report()).context["findings"].first
+    (*_, trend), (*_, regions) = taxonomy_page(sheet_report()).context["findings"].first
 
     assert trend.title == "Home › Kitchen › Kettles"
     assert shares(trend, trend.points) == pytest.approx([10, 20, 30, 40], abs=0.01)
@@ -96,7 +96,7 @@ def test_an_empty_period_keeps_its_place_and_a_thin_one_does_not_set_the_scale()
 
 def test_a_rare_value_is_drawn_if_the_finding_names_it():
     facet = Facet("shop", "category", list("abcdefghijkl"), np.repeat(range(12), range(13, 1, -1)))
-    chart = section_of([0, 1] * 45, facet, [finding(column="shop", value="l")]).first[0][1]
+    chart = section_of([0, 1] * 45, facet, [finding(column="shop", value="l")]).first[0][2]
     assert {bar.label for bar in chart.bars} == set("abcdefghil") and "10 of 12 values" in chart.summary
 
 
