@@ -39,10 +39,10 @@ def learn_answers(
     scores: np.ndarray,
     given: np.ndarray,
     fresh: np.ndarray,
+    absent: Absent | None = None,
     *,
     new: int,
     seed: int,
-    absent: Absent | None = None,
 ) -> np.ndarray:
     """The (groups, d + 1) change to a linear head's weights and biases that teaches it some answers.
 

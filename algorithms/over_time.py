@@ -15,6 +15,7 @@ _PEAK_RATIO = 2
 _SIDE_LEVEL = 0.01
 _MOST_PEAKS = 3
 _FREEDOM = 15
+_MOST_EDGES = 400
 _END_SHARE = 0.25
 
 
@@ -28,14 +29,18 @@ def over_time(hits: np.ndarray, totals: np.ndarray) -> Iterator[Claim]:
             if peak is None or peak.p_value > LEVEL * peak.weight:
                 break
             peaks.append(peak)
-            # A peak may spill into the next periods.
-            used = used & (np.convolve(peak.contrast, np.ones(3), "same") == 0)
+            used = used & ~widened(peak.contrast)
         # A drift adds up many periods' shocks, and their size is known less well than their number suggests.
         drift = _drift(
             group, hits[group], totals, used, replace(wobble, freedom=min(wobble.freedom, _FREEDOM))
         )
         for claim in (*peaks, *filter(None, [drift])):
             yield replace(claim, weight=claim.weight / len(hits))
+
+
+def widened(run: np.ndarray) -> np.ndarray:
+    """A run of periods and the next on each side, into which a peak may spill."""
+    return np.convolve(run, np.ones(3), "same") > 0
 
 
 def _drift(
@@ -95,3 +100,28 @@ def _peak(group: int, hits: np.ndarray, totals: np.ndarray, used: np.ndarray, wo
     run[places[start[best]] : places[end[best] - 1] + 1] = True
     weight = _PEAKS / (count * width[best] * (width[best] + 1))  # Over all widths and places, at most _PEAKS.
     return examine(Claim(group, "peak", weight, run, used, run, ~run, wobble), hits, totals)
+
+
+def peak_days(
+    days: np.ndarray, member: np.ndarray, inside: np.ndarray, near: np.ndarray
+) -> tuple[int, int] | None:
+    """The first and last day of a peak, if some days tell clearly more than its whole periods do.
+
+    Args:
+        days, member: (rows,): each one's day, and whether it is in the group.
+        inside, near: (rows,): whether it is in those periods; and in those or the next.
+    """
+
+    def deviance(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        return signed_deviance(hits, totals, member.sum() - hits, len(member) - totals)
+
+    edges = np.unique(np.quantile(days[near], np.linspace(0, 1, _MOST_EDGES), method="nearest"))
+    places = np.searchsorted(edges, days[near], "right")
+    found, rows = (np.bincount(places, own, len(edges) + 1).cumsum() for own in (member[near], None))
+    start, end = np.triu_indices(len(edges) + 1, 1)
+    best = int((evidence := deviance(found[end] - found[start], rows[end] - rows[start])).argmax())
+    # Schwarz's criterion, for choosing among so many stretches.
+    if evidence[best] < deviance(member[inside].sum(), inside.sum()) + 2 * np.log(len(start)):
+        return None
+    kept = days[near][(places > start[best]) & (places <= end[best])]
+    return int(kept.min()), int(kept.max())

@@ -53,7 +53,7 @@ class Facet:
 
     @property
     def title(self) -> str:
-        return f"{self.column}: {self.values[0]}" if self.is_option else self.column
+        return f"{self.column} ({self.values[0]})" if self.is_option else self.column
 
 
 def read_facets(

@@ -36,13 +36,16 @@ def _day(number: int) -> str:
 
 def stretch(first: str, last: str, start: int, end: int) -> str:
     """Some periods in words, given the names of the `first` and the `last`, and their rows' range of days."""
-    by_days = bool(re.match(r"week|\d+ [A-Z]", first))
-    first, last = (_day(start), _day(end)) if by_days else (first, last)
-    if first == last:
-        return f"{'on' if by_days else 'in'} {first}"
-    if " " in first and first[-4:] == last[-4:]:
-        first = first[:-5]
-    return f"{'from' if by_days else 'in'} {first} to {last}"
+    return stretch_of_days(start, end) if re.match(r"week|\d+ [A-Z]", first) else f"in {_span(first, last)}"
+
+
+def stretch_of_days(start: int, end: int) -> str:
+    return f"{'on' if start == end else 'from'} {_span(_day(start), _day(end))}"
+
+
+def _span(first: str, last: str) -> str:
+    is_one_year = " " in first and first[-4:] == last[-4:]
+    return first if first == last else f"{first[:-5] if is_one_year else first} to {last}"
 
 
 def periods(days: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -12,9 +12,9 @@ from contrasort.algorithms.claims import Claim, along_numbers, in_categories
 from contrasort.algorithms.differences import LEVEL, q_values, ratio_interval
 from contrasort.algorithms.echoes import Tally, discoveries
 from contrasort.algorithms.mix import beyond_the_mix
-from contrasort.algorithms.over_time import over_time
+from contrasort.algorithms.over_time import over_time, peak_days, widened
 from contrasort.files.facets import Facet
-from contrasort.files.periods import stretch
+from contrasort.files.periods import stretch, stretch_of_days
 from contrasort.steering.observations import Observations
 from contrasort.steering.sentences import Count, Wording
 
@@ -147,58 +147,58 @@ def _in_column(
     hits, totals = seen.counts(codes, len(facet.values))
     # Two columns of dates tell the same story, and each is left to tell it.
     rivals = [own for own in facets if own is not facet and not own.kind == facet.kind == "time"]
-    others, by_group = [own.codes[seen.rows[once]] for own in rivals], members.tocsc()
+    others, by_group = [own.codes[seen.rows[once]] for own in rivals], seen.members.tocsc()
 
     def doubt(claim: Claim) -> float:
         """It must hold for the rows as they are too, and within the values of the other columns."""
         group = tested[claim.group]
-        member = by_group[:, [group]].toarray()[:, 0]
+        member = by_group[:, [group]].toarray()[once, 0]
         return max(claim.retest(hits[group], totals), beyond_the_mix(claim, member, codes[once], others))
 
     for claim, q_value in discoveries(_claims(tally, facet), tally, ancestors, doubt):
-        group = tested[claim.group]
-        counts = [
-            Count(int(hits[group] @ side), int(totals @ side)) for side in (claim.inside, claim.outside)
-        ]
+        group, known = tested[claim.group], codes >= 0
+        member, level = (
+            by_group[:, [group]].toarray()[:, 0] > 0,
+            "broad" * (group >= len(groups.names) - groups.broad),
+        )
+        sides, during = [known & bins[codes] for bins in (claim.inside, claim.outside)], ["", ""]
+        if facet.kind == "time" and facet.positions is not None:
+            days = facet.positions[seen.rows]
+            during = [_stretch(facet, codes[side], days[side]) for side in sides]
+            near = widened(claim.inside)[codes[once]] if claim.shape == "peak" else None
+            if near is not None and (ends := peak_days(days[once], member[once], sides[0][once], near)):
+                narrow = (days >= ends[0]) & (days <= ends[1])
+                sides, during[0] = [narrow, known & ~narrow], stretch_of_days(*ends)
+        counts = [Count(int(member[side].sum()), int(side.sum())) for side in sides]
         if claim.shape == "value" or (counts[0].share - counts[1].share) * claim.deviance > 0:
-            level = "broad" * (group >= len(groups.names) - groups.broad)
             name = f"{'The broad group ' * bool(level)}“{groups.names[group]}”"
-            said = Wording(name, noun, facet.column, *counts)
-            own = _described(claim, said, facet, hits[group] / np.maximum(totals, 1), seen.rows)
+            top = np.where(claim.inside, hits[group] / np.maximum(totals, 1), -1).argmax()
+            own = _described(claim, Wording(name, noun, facet.column, *counts), facet, int(top), *during)
             yield claim, Finding(group=group, name=groups.names[group], q_value=q_value, level=level, **own)
 
 
-def _described(
-    claim: Claim, said: Wording, facet: Facet, shares: np.ndarray, rows: np.ndarray
-) -> dict[str, Any]:
-    """The fields of a finding that say what was counted."""
+def _stretch(facet: Facet, codes: np.ndarray, days: np.ndarray) -> str:
+    return stretch(facet.values[codes.min()], facet.values[codes.max()], int(days.min()), int(days.max()))
+
+
+def _described(claim: Claim, said: Wording, facet: Facet, top: int, last: str, first: str) -> dict[str, Any]:
+    """The fields of a finding that say what was counted. `last` and `first` are its stretches of time."""
     count, baseline = said.count, said.baseline
-    value, is_more = (
-        facet.values[int(np.where(claim.inside, shares, -1).argmax())],
-        count.share > baseline.share,
-    )
-    fields = {"value": value, "direction": "more" if is_more else "fewer"}
-
-    def during(bins: np.ndarray) -> str:
-        assert facet.positions is not None
-        own = rows[(facet.codes[rows] >= 0) & bins[facet.codes[rows]]]
-        first, last = (facet.values[end(facet.codes[own])] for end in (np.min, np.max))
-        return stretch(first, last, int(facet.positions[own].min()), int(facet.positions[own].max()))
-
+    is_more = count.share > baseline.share
+    fields = {"value": facet.values[top], "direction": "more" if is_more else "fewer"}
     if claim.shape == "value":
-        fields["sentence"] = said.difference(value, is_option=facet.is_option, lean=claim.lean)
+        fields["sentence"] = said.difference(facet.values[top], is_option=facet.is_option, lean=claim.lean)
     elif claim.shape == "peak":
-        fields |= {"sentence": said.peak(last := during(claim.inside)), "period": last.partition(" ")[2]}
+        fields["sentence"] = said.peak(last)
     else:
-        last, first = during(claim.inside), during(claim.outside)
         fields = {"value": "", "direction": "rising" if is_more else "falling"}
-        fields |= {"period": last.partition(" ")[2], "baseline_period": first.partition(" ")[2]}
-        fields["sentence"] = said.trend(last, first)
+        fields |= {"baseline_period": first.partition(" ")[2], "sentence": said.trend(last, first)}
     effective = (own / claim.dispersion for own in (count.rows, count.total, baseline.rows, baseline.total))
     return {
         **fields,
         **dict(zip(("low", "high"), ratio_interval(*effective), strict=True)),
         "column": facet.column,
+        "period": last.partition(" ")[2],
         "rows": count.rows,
         "total": count.total,
         "baseline_rows": baseline.rows,

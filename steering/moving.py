@@ -105,8 +105,15 @@ def apply_moves(head: HeadArrays, items: Clustering, edits: Edits, *, seed: int)
         assert items.kept_pool is not None
         sample, pool = items.kept_pool
         inputs = vectors if items.model.head.normalize else features
-        options = {"new": len(edits.opened), "seed": seed}
-        change = learn_answers(pool, inputs[sample], scores[sample], given[sample], fresh[sample], **options)
+        change = learn_answers(
+            pool,
+            inputs[sample],
+            scores[sample],
+            given[sample],
+            fresh[sample],
+            new=len(edits.opened),
+            seed=seed,
+        )
         head.centres[:, : inputs.shape[1]] += change[head.owner, :-1]
         head.centres[:, -1] += change[head.owner, -1]
         scores += inputs @ change[:, :-1].T + change[:, -1]

@@ -45,12 +45,12 @@ class Wording:
     def trend(self, last: str, first: str) -> str:
         """`last` and `first` are stretches of time, such as "in Oct to Dec 2024"."""
         (now, before), verb = self._figures(), "rose" if self.count.share > self.baseline.share else "fell"
-        return f"{self.group} {verb}: {now} with {self.column} {last}, against {before} {first}."
+        return f"{self.group} {verb}: {now} {last}, against {before} {first} (by {self.column})."
 
     def peak(self, stretch: str) -> str:
         then, otherwise = self._figures()
         return (
-            f"{self.group} peaked: {then} with {self.column} {stretch}, against {otherwise} at other times."
+            f"{self.group} peaked: {then} {stretch}, against {otherwise} at other times (by {self.column})."
         )
 
     def difference(self, value: str, *, is_option: bool, lean: int) -> str:

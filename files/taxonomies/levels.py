@@ -25,6 +25,7 @@ def level_columns(table: Table, columns: Sequence[str]) -> list[str]:
 
     A column lies below others if it tells apart rows that they leave together, or is named as a sub-level.
     """
+    columns = sorted(columns, key=lambda name: role(name).count("sub") * bool(SUBLEVEL.fullmatch(role(name))))
     filled = with_ancestors_filled(table, columns)
     cells = {name: list(map(fold, filled.cells(name))) for name in columns}
 

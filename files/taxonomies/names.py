@@ -13,7 +13,7 @@ LEVEL = re.compile(r"(level|lvl|l|cat|category|tier)[ _-]?\d+")
 DESCRIPTIONS = ("description", "definition", "desc", "meaning", "notes", "note")
 _HEADINGS = ("category", "subcategory", "label", "path", "id")
 DESCRIPTION = re.compile(rf"(\w+[ _-])?({'|'.join(DESCRIPTIONS)})s?")
-SUBLEVEL = re.compile(r"(sub|child).*")
+SUBLEVEL = re.compile(r"(?!subject)(sub|child).*")
 # What a codebook says about its categories, and never sorts them by.
 OTHER = re.compile(
     r"(.*[ _])?(id|owner|status|priority|colou?r|examples?|keywords?)|description|notes?|comments?|"

@@ -118,6 +118,7 @@ def _read_table(table: Table, separator: str | None) -> Taxonomy:
     if parent and (child or codes or {*table.cells(parent)} & {*table.cells(title)} - {""}):
         return _from_parents(table, title, parent, codes, notes)
     levels = [column for name, column in others.items() if LEVEL.fullmatch(name)]
+    levels.sort(key=lambda column: int(re.sub(r"\D", "", role(column))))
     of_paths = [c for c in others.values() if any((separator or ">") in cell for cell in table.column(c))]
     if codes and not levels and not of_paths and (above := parents_by_prefix(codes)):
         # With a column a level, each row repeats the first name of its parent's row.

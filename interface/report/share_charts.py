@@ -48,11 +48,11 @@ def share_chart(shares: Shares, findings: Collection[Finding]) -> Chart | BarCha
 
 
 def _run_around(shares: Shares, peak: Finding) -> np.ndarray:
-    """The periods around a peak's highest whose counts are those of its sentence."""
+    """The fewest periods around a peak's highest that can hold the counts of its sentence."""
     top, periods = shares.facet.values.index(peak.value), np.arange(len(shares.totals))
     runs = ((periods >= start) & (periods < end) for start in range(top + 1) for end in periods[top:] + 1)
-    counted = (run for run in runs if (shares.hits @ run, shares.totals @ run) == (peak.rows, peak.total))
-    return next(counted, periods == top)
+    holding = (run for run in runs if shares.hits @ run >= peak.rows and shares.totals @ run >= peak.total)
+    return min(holding, key=lambda run: (run.sum(), -shares.hits @ run), default=periods == top)
 
 
 def _over_time(shares: Shares, marked: np.ndarray, trend: Finding | None) -> Chart:

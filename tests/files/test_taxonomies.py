@@ -68,6 +68,8 @@ def test_every_layout_of_a_taxonomy_file_gives_the_same_tree(tmp_path, name, con
     [
         ("a.json", '{"Cards": ["Lost", "Other"], "App": ["Login", "Other"]}'),
         ("a.csv", "Category,Subcategory\nCards,Lost\n,Other\nApp,Login\n,Other\n"),
+        ("a.csv", "Subcategory,Category\nLost,Cards\nOther,Cards\nLogin,App\nOther,App\n"),
+        ("a.csv", "Tier 2,Tier 1\nLost,Cards\nOther,Cards\nLogin,App\nOther,App\n"),
         ("a.csv", "Parent category,Subcategory\nCards,Lost\nCards,Other\nApp,Login\nApp,Other\n"),
     ],
 )

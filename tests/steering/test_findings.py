@@ -64,8 +64,8 @@ def test_one_rise_is_one_finding_though_all_others_fall():
     last, first = clusters[DAYS >= 273] == 0, clusters[DAYS < 98] == 0
     assert gist([finding]) == [(0, "", "rising")]
     assert finding.sentence == (
-        f"“g0” rose: {last.sum()} of {len(last):,} rows (43%) with date from 30 Sep to 31 Dec 2024, against "
-        f"{first.sum()} of {len(first):,} (13%) from 1 Jan to 7 Apr 2024."
+        f"“g0” rose: {last.sum()} of {len(last):,} rows (43%) from 30 Sep to 31 Dec 2024, against "
+        f"{first.sum()} of {len(first):,} (13%) from 1 Jan to 7 Apr 2024 (by date)."
     )
 
 
@@ -85,10 +85,7 @@ def test_a_step_is_counted_before_and_since():
 def test_a_small_files_late_surge_is_a_rise():
     dates = [f"2024-{1 + row // 5:02}-15" for row in range(60)]
     [finding] = search([0 if row > 45 or row == 7 else 1 + row % 3 for row in range(60)], {"date": dates})
-    assert (
-        "rose: 14 of 15 rows (93%) with date in Oct to Dec 2024, against 1 of 45 (2%) in Jan"
-        in finding.sentence
-    )
+    assert "rose: 14 of 15 rows (93%) in Oct to Dec 2024, against 1 of 45 (2%) in Jan" in finding.sentence
 
 
 @pytest.mark.parametrize("within", [1, 3], ids=["only the mix changes", "it also rises within regions"])
@@ -108,7 +105,7 @@ def test_a_region_that_joins_during_a_rise_does_not_differ():
 
 def test_two_columns_of_dates_each_have_their_own_sentence():
     found = search(planted(0.1 + 0.4 * DAYS / 365), {"opened": DATES["date"], "closed": DATES["date"]})
-    assert sorted(own.sentence.split(" with ")[1].split()[0] for own in found) == ["closed", "opened"]
+    assert sorted(own.sentence.split()[-1] for own in found) == ["closed).", "opened)."]
 
 
 @pytest.mark.parametrize(("copied", "findings"), [("Where is my parcel, please", 0), ("too slow", 1)])
@@ -145,7 +142,14 @@ def test_a_burst_or_a_season_is_one_peak_and_no_trend(days):
     [facet] = read_facets(DATES)
     assert finding.direction == "more" and "peaked" in finding.sentence
     assert facet.values.index(finding.value) in range(days[0] // 7, days[1] // 7 + 1)
-    assert finding.total == np.isin(DAYS // 7, range(days[0] // 7, days[1] // 7 + 1)).sum()
+    assert finding.total == pytest.approx(((days[0] <= DAYS) & (days[1] >= DAYS)).sum(), rel=0.08)
+
+
+def test_a_peak_that_is_shorter_than_its_periods_is_given_by_its_days():
+    days = np.arange(1500) * 366 // 1500
+    clusters = planted(np.where((days >= 140) & (days < 154), 1, 0.02))
+    [finding] = search(clusters, {"date": (np.datetime64("2024-01-01") + days).astype(str).tolist()})
+    assert "peaked: 58 of 58 rows (100%) from 20 May to 2 Jun 2024, against" in finding.sentence
 
 
 @pytest.mark.parametrize(("share", "direction"), [(0.7, "more"), (0, "fewer")])
