@@ -119,6 +119,6 @@ def along_numbers(hits: np.ndarray, totals: np.ndarray) -> Iterator[Claim]:
         if along.p_value / along.weight < claim.p_value / claim.weight:
             yield replace(along, lean=int(np.sign(along.deviance)))
         else:  # A lean is then worth saying only if the other values show it too.
-            along = examine(replace(along, used=claim.outside), hits[group], totals)
-            leans = along.p_value <= LEVEL * weight and value in (0, ranks[-1])
+            others = replace(along, used=claim.outside).retest(hits[group], totals)
+            leans = max(along.p_value, others) <= LEVEL * weight and value in (0, ranks[-1])
             yield replace(claim, lean=int(np.sign(along.deviance)) * leans)

@@ -28,6 +28,8 @@ def over_time(hits: np.ndarray, totals: np.ndarray) -> Iterator[Claim]:
             peak = _peak(group, hits[group], totals, used, wobble)
             if peak is None or peak.p_value > LEVEL * peak.weight:
                 break
+            if peaks and replace(peak, used=filled).retest(hits[group], totals) > LEVEL:
+                break  # It is only the shoulder of a greater peak.
             peaks.append(peak)
             used = used & ~widened(peak.contrast)
         # A drift adds up many periods' shocks, and their size is known less well than their number suggests.
@@ -60,14 +62,30 @@ def _drift(
     early, late = (np.searchsorted(reached, share) for share in (_END_SHARE - 1e-9, 1 - _END_SHARE + 1e-9))
     early = min(early, places[-2])
     last, first = periods >= max(late, early + 1), periods <= early
+
+    def change(after: np.ndarray, before: np.ndarray) -> float:
+        new, old = (hits[own & used].sum() / max(totals[own & used].sum(), 1) for own in (after, before))
+        return float(new - old)
+
+    shapes = [(_TREND, periods.astype(float), last, first)]
+    # A share that fell and came back has not stepped: at least half of a step shows between the two ends.
+    step = change(later, ~later)
+    if 2 * change(later & last, ~later & first) * step >= step**2:
+        shapes.append((_STEPS / len(starts), later, later, ~later))
     claims = [
         examine(Claim(group, "trend", weight, contrast, used, inside, outside, wobble), hits, totals)
-        for weight, contrast, inside, outside in (
-            (_TREND, periods.astype(float), last, first),
-            (_STEPS / len(starts), later, later, ~later),
-        )
+        for weight, contrast, inside, outside in shapes
     ]
-    return min(claims, key=lambda claim: claim.p_value / claim.weight)
+    # The counts that a sentence gives must show the change themselves.
+    shown = [
+        claim
+        for claim in claims
+        if replace(
+            claim, contrast=claim.inside, used=used & (claim.inside | claim.outside), wobble=Wobble()
+        ).retest(hits, totals)
+        <= LEVEL
+    ]
+    return min(shown, key=lambda claim: claim.p_value / claim.weight, default=None)
 
 
 def _peak(group: int, hits: np.ndarray, totals: np.ndarray, used: np.ndarray, wobble: Wobble) -> Claim | None:

@@ -43,17 +43,25 @@ _DAY_WORDS = frozenset(
 )
 _TIME_WORDS = frozenset({"time", "ts", "epoch", "unix", "unixtime", "utc"})
 DATE_WORDS = _YEAR_WORDS | _DAY_WORDS | _TIME_WORDS
+_BY_NAME = (
+    (DATE_WORDS, r"(\d\d)\.(20\d\d)", "%m %Y"),
+    (DATE_WORDS, r"(20\d\d)\.(\d\d)", "%Y %m"),
+    (DATE_WORDS, r"(20\d{6})\d{6}", "%Y%m%d"),
+    ({"week", "wk", "kw", "woche"}, r"(20\d\d)[-/. ]?(\d\d?)", "%G %V"),
+)
 
 
 def check_format(pattern: str) -> None:
     with suppress(ValueError, re.error):
-        example = datetime(2024, 3, 4).astimezone()
-        if datetime.strptime(example.strftime(pattern), pattern).year == example.year:
+        day = _strptime(datetime(2024, 3, 4).astimezone().strftime(pattern), pattern)
+        if day is not None and day >= (date(2024, 1, 1) - EPOCH).days:
             return
     raise InputError(f"--date-format must be a strftime pattern with a year, such as %d/%m/%Y: {pattern!r}.")
 
 
 def _strptime(text: str, pattern: str) -> int | None:
+    if re.search("%[UVW]", pattern) and not re.search("%[aAuw]", pattern):  # A week alone would be ignored.
+        text, pattern = f"{text} 1", f"{pattern} %u"
     try:
         return (datetime.strptime(text, pattern).date() - EPOCH).days
     except ValueError:
@@ -99,7 +107,7 @@ def _settled(text: str) -> int | None:
         year, month = quarter["year"] or quarter["last"], 3 * int(quarter["number"] or quarter["first"]) - 2
         return _strptime(f"{year} {month}", "%Y %m" if len(year) == 4 else "%y %m")
     if week := re.fullmatch(r"(\d{4}) ?W(\d\d?)", fields):
-        return _strptime(f"{week[1]} {week[2]} 1", "%G %V %u")
+        return _strptime(f"{week[1]} {week[2]}", "%G %V")
     return None
 
 
@@ -169,6 +177,17 @@ def read_formatted(cells: Iterable[str], pattern: str) -> dict[str, int]:
     if any(day is not None for day in found.values()) and not pattern.startswith("%Y"):
         found |= {cell: _strptime(texts[cell], "%Y-%m-%d") for cell, day in found.items() if day is None}
     return {cell: day for cell, day in found.items() if day is not None}
+
+
+def read_by_name(words: set[str], cells: Iterable[str]) -> dict[str, int]:
+    """Cells that would pass for numbers or months, but for these `words` of their column's name."""
+    return {
+        cell: day
+        for names, shape, pattern in _BY_NAME
+        if words & names
+        for cell in cells
+        if (found := re.fullmatch(shape, cell)) and (day := _strptime(" ".join(found.groups()), pattern))
+    }
 
 
 def read_numbered(words: set[str], numbers: Mapping[str, float]) -> dict[str, int]:

@@ -9,7 +9,14 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.dates import DATE_WORDS, check_format, read_dates, read_formatted, read_numbered
+from contrasort.files.dates import (
+    DATE_WORDS,
+    check_format,
+    read_by_name,
+    read_dates,
+    read_formatted,
+    read_numbered,
+)
 from contrasort.files.options import ticked_options
 from contrasort.files.quantities import MOST_VALUES, ranges, read_numbers, units_of
 from contrasort.files.tables.text import SHEET_ERRORS, clean_text, is_missing, label_key, quoted
@@ -25,10 +32,11 @@ _YEAR = re.compile(r"\b(19|20)\d\d\b")
 _DIGIT = re.compile(r"\d")
 # The last word of a column's name whose numbers only tell things apart.
 _CODE_WORDS = frozenset(
-    {"id", "key", "code", "no", "nr", "number", "ref", "sku", "phone", "version", "build"}
+    {"id", "key", "code", "no", "nr", "number", "ref", "sku", "phone"}
     | {"zip", "zipcode", "postcode", "postal", "plz", "pincode"}
     | {"region", "district", "store", "branch", "department", "category", "type"}
 )
+_VERSION_WORDS = frozenset({"version", "build", "release", "firmware"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +145,10 @@ class _Column:
             raise self._not_dates(formatted)
         if _CODE_WORDS.intersection(self.words[-1:]) and "date" not in self.words:
             return None
+        if _VERSION_WORDS.intersection(self.words) and not DATE_WORDS.intersection(self.words):
+            return None
+        if self._fits(days := read_by_name(set(self.words), self.counts)):
+            return self._time(days)
         numbers = read_numbers(self.counts)
         if self._fits(numbers):
             if self._fits(days := read_numbered(set(self.words), numbers)):

@@ -47,6 +47,11 @@ def read_some_paths(
     listed, cells = _names(known), [list(map(unguarded, table.column(name))) for name in columns]
     absent = _unlabelled([*chain(*cells)], listed, lambda at: table.place(at % len(table)))
     rows = {row: own for row, own in enumerate(zip(*cells, strict=True)) if not absent.issuperset(own)}
+    if {"_input_hash", "answer"} <= set(table.columns) - set(columns):  # Prodigy keeps what was rejected.
+        verdicts, given = table.column("answer"), len(rows)
+        rows = {row: own for row, own in rows.items() if verdicts[row] == "accept"}
+        if given > len(rows):
+            logger.info("%s labels were rejected or ignored, so count as none.", f"{given - len(rows):,}")
     for row, own in rows.items():
         # Among levels, `NA` ends the path. Among flags it is a stray cell, which `read_paths` refuses.
         if not all(is_flag(cell) or cell in absent for cell in own):

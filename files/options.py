@@ -29,5 +29,6 @@ def ticked_options(cells: Collection[str], most: int) -> dict[str, list[str]]:
 
 def _parts(cell: str, mark: str) -> list[str]:
     listed = _LIST.fullmatch(cell)
-    parts = (own.strip(" '\"" if listed else " ") for own in (listed[1] if listed else cell).split(mark))
-    return list(filter(None, parts))
+    outside_brackets = rf"{re.escape(mark)}(?![^()]{{0,200}}\))"
+    parts = re.split(outside_brackets, listed[1] if listed else cell)
+    return list(filter(None, (own.strip(" '\"" if listed else " ") for own in parts)))

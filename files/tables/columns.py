@@ -46,6 +46,11 @@ def evident_text_column(columns: Mapping[str, Sequence[str]]) -> str | None:
     if called_text:
         return called_text[0] if len(called_text) == 1 else None
     words = {name: _mean_words(cells) for name, cells in columns.items() if not _holds_ids(name, cells)}
+    # A closed question repeats a few sentences, so any open one comes before it.
+    answers = {name: list(filter(str.strip, columns[name])) for name in words}
+    closed = {name for name, own in answers.items() if len(set(own)) <= min(12, len(own) / 5)}
+    if any(_mean_words(own) >= 3 for name, own in answers.items() if name not in closed):
+        words = {name: count for name, count in words.items() if name not in closed}
     inner = {name for name in words if "." in name and name.partition(".")[0] in columns}
     found = _wordiest({name: count for name, count in words.items() if name not in inner})
     return found if found and words[found] >= 3 else _wordiest(words)

@@ -42,6 +42,8 @@ def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
         top = [name or below for name, below in zip_longest(top, body[0][1], fillvalue="")]
         names, width = top[: extent(top)], extent(top)
         grid.note_guess("a further header" + LEFT_OUT, body.pop(0)[0])
+    if hints.header is None and len(body) > 2 and "".join(body[1][1]).startswith('{"ImportId"'):  # Qualtrics.
+        grid.note_guess("a further header" + LEFT_OUT, body.pop(0)[0], body.pop(0)[0])
     while guessing and headed and body and likeness(body[0][1], body[1:]) <= NAMES:
         if all(likeness(row, body) > SURELY_NAMES for _, row in body[:2]):
             grid.note_guess("unlike the rows below, but kept", body[0][0])

@@ -10,7 +10,6 @@ from contrasort.files.tables.rows import Hints, Row, extent, filled
 
 SURELY_NAMES, NAMES, UNCLEAR, PARTLY_DATA, DATA = range(5)  # How like the rows below it a row is.
 _UNKNOWN = re.compile(r"\W*(unknown|tbd)\W*", re.IGNORECASE)
-_OPEN_QUESTION = frozenset({"Open-Ended Response", "Response"})  # SurveyMonkey's, where no option is named.
 _TITLE = re.compile(r"\w:\s|\d+[-/.]\d+[-/.]\d+|\t\t")  # In cells joined by tabs: a colon, a date, a hole.
 
 
@@ -38,19 +37,23 @@ def likeness(row: list[str], body: list[Row]) -> int:
     return DATA if data else PARTLY_DATA if typed or 0 in votes or 1 in votes else NAMES if prose else UNCLEAR
 
 
-def _names_every_column(row: list[str], body: list[Row]) -> bool:
-    is_whole = filled(row) == extent(row) >= max((extent(cells) for _, cells in body), default=0)
+def _names_every_column(row: list[str], above: list[str], body: list[Row]) -> bool:
+    """The last column may have its name in the row `above`, from a merged cell."""
+    width = max((extent(cells) for _, cells in body), default=0)
+    is_whole = filled(row) == extent(row) >= width - (extent(above) == width > 3)
     return is_whole and filled(row) > 1 and max(map(count_words, row)) < 4
 
 
 def continues_header(names: list[str], row: list[str], body: list[Row]) -> bool:
     """Whether `row` holds a survey's options, under its questions. It lacks the id that all rows have."""
+    if "Open-Ended Response" in row:  # SurveyMonkey's, where no option is named.
+        return True
     columns = zip(*(cells for _, cells in body if extent(cells)), strict=False)
     always = [at for at, cells in enumerate(columns) if all(any(map(str.isdigit, own)) for own in cells)]
     if not always or filled([row[at] for at in always[:1] if at < len(row)]):
         return False
     unnamed = (cell for name, cell in zip_longest(names, row, fillvalue="") if not name.strip())
-    return any(map(str.strip, unnamed)) or not _OPEN_QUESTION.isdisjoint(row)
+    return any(map(str.strip, unnamed)) or "Response" in row
 
 
 def find_header(sample: list[Row], hints: Hints) -> tuple[int, int]:
@@ -72,7 +75,7 @@ def find_header(sample: list[Row], hints: Hints) -> tuple[int, int]:
     if later in early[1:10][: len(rows) // 2] and (later > first + 2 or not gaps) and like(later) <= NAMES:
         title = [like(at, later) < DATA for at in range(first, later) if at in rows]
         first = later if (all(title) if width > 1 else " " in rows[first][0].strip() and not gaps) else first
-    elif width > 1 and _names_every_column(rows.get(first + 1, []), sample[first + 2 :]):
+    elif width > 1 and _names_every_column(rows.get(first + 1, []), rows[first], sample[first + 2 :]):
         size = extent(rows[first + 1])
         is_title = _TITLE.search("\t".join([*rows[first], *[""] * size][:size]))
         first += bool(is_title) and like(first + 1) <= NAMES

@@ -15,7 +15,8 @@ _ON = frozenset({"1", "true", "yes", "y", "x", "✓", "✔", "checked", "wahr", 
 _OFF = frozenset({"0", "false", "no", "n", "", "unchecked", "falsch", "faux", "falso"})
 _FLAG = r"(?:[01](?:\.0?)?|true|false)"
 _VECTOR = re.compile(rf"[\[(\s]*{_FLAG}(?:[\s,;|]+{_FLAG})+[\])\s]*", re.IGNORECASE)
-_BETWEEN_LABELS = (",", ";", "#", "+", "/")
+_BETWEEN_LABELS = (",", ";", "\n", "#", "+", "/")
+_WRITTEN_OUT = re.compile(r"""c?\(['"].*['"],?\)|\{('.*'|[^{}]*,[^{}]*)\}""")
 _CHOSEN = ("choices", "taxonomy")  # Where Label Studio's objects hold labels.
 _BETWEEN_LEVELS = ("::", "/", "\\", ":", "›", "»", " - ", "__", ".")
 
@@ -71,6 +72,19 @@ def refuse_vectors(cells: Iterable[str], place: Callable[[int], str]) -> None:
         )
 
 
+def refuse_other_forms(value: Any, place: str) -> None:
+    """Refuse a label that marks a span of its text, or that is a program's tuple, set or array."""
+    if isinstance(value, str) and _WRITTEN_OUT.fullmatch(value):
+        raise InputError(
+            f"The label in {place} is {value!r}, which may be several labels or one path. Write several as "
+            "`A | B`, and a path as `A > B`."
+        )
+    if isinstance(value, list) and any(
+        isinstance(item, list) and list(map(type, item)) == [int, int, str] for item in value
+    ):
+        raise InputError(f"The label in {place} marks a span of the text. Give labels of whole texts.")
+
+
 def is_flag(cell: str) -> bool:
     return label_key(cell) in _ON | _OFF
 
@@ -81,7 +95,7 @@ def from_objects(value: Any, place: str) -> list[Any]:
     found = [
         list(_chosen(own))
         for own in annotations
-        if not (isinstance(own, Mapping) and own.get("result") == [])
+        if not (isinstance(own, Mapping) and (own.get("result") == [] or own.get("was_cancelled")))
     ]
     if not all(found):
         raise InputError(
@@ -99,15 +113,16 @@ def _chosen(value: Any) -> Iterator[Any]:
             yield from inner
         elif key in ("result", "value"):
             for own in inner if isinstance(inner, list) else [inner]:
-                yield from _chosen(own)
+                yield from [own] if isinstance(own, str) else _chosen(own)
 
 
 def evident_separator(cells: Iterable[str], listed: Iterable[str] = ()) -> str | None:
     """A mark that mostly joins labels which also stand alone, and that is in no `listed` name."""
-    labels, names = {label_key(cell) for cell in cells}, "".join(listed)
+    labels, names = {cell.strip() for cell in cells}, "".join(listed)
     if any("|" in label or label.startswith(("[", "{")) for label in labels):
         return None
-    alone = labels | set(map(label_key, listed))
+    labels = {label.removesuffix(";") for label in labels}  # Microsoft Forms ends every option so.
+    alone = set(map(label_key, [*labels, *listed]))
     for mark in (mark for mark in _BETWEEN_LABELS if mark not in names):
         joined = [list(map(label_key, label.split(mark))) for label in labels if mark in label]
         if joined and 2 * sum(map(alone.issuperset, joined)) > len(joined):

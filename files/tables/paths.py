@@ -14,6 +14,7 @@ from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.files.tables.label_forms import (
     from_indicators,
     from_objects,
+    refuse_other_forms,
     refuse_vectors,
     warn_of_other_separators,
 )
@@ -101,7 +102,8 @@ def _parse(
     respelled: dict[str, None] = {}
     for index, value in enumerate(values):
         paths = []
-        for names in _name_lists(label_list(value, place(index)), between, level):
+        refuse_other_forms(label := label_list(value, place(index)), place(index))
+        for names in _name_lists(label, between, level):
             if errors := SHEET_ERRORS.intersection(names):
                 raise InputError(
                     f"The label in {place(index)} is {min(errors)}, a spreadsheet's error. Correct it, or "

@@ -14,7 +14,10 @@ logger = logging.getLogger(__name__)
 
 _NUMBER = re.compile(r"[+-](\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?%? *")
 _WHOLE = re.compile(r"-?\d+")
-_NO_LABELS = frozenset({"", "-1", "-", "?", "[]", "{}", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n"})
+_NO_LABELS = frozenset(
+    {"", "-1", "-", "--", ".", "?", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "null", "\\n"}
+    | {"[]", "{}", "()", "set()", "character(0)", "[null]", "[none]", "[nan]", "['']", '[""]'}
+)
 SHEET_ERRORS = frozenset(
     {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#CALC!", "#ERROR!"}
 )

@@ -13,7 +13,7 @@ from contrasort.files.taxonomies.names import role
 from contrasort.files.taxonomies.nesting import ROOT
 
 _CHILDREN = re.compile(r"children|sub[ _-]?(categories|topics|classes)")
-_WRAPPER = re.compile(r"categories|taxonomy|labels|classes|topics|tree|data|root")
+_WRAPPER = re.compile(r"categories|taxonomy|labels|classes|topics|themes|codes|tree|data|root")
 
 
 class Node(NamedTuple):
@@ -132,4 +132,5 @@ def _described(path: list[str], item: dict[str, Any]) -> tuple[Node, dict[str, A
     code = next((key for key in plain if role(key) in ("id", "code")), None)
     about = next((key for key in plain if role(key) in names.DESCRIPTIONS), None)
     node = Node(path, *("" if key is None else show_value(item[key]) for key in (code, about)))
-    return node, {key: value for key, value in item.items() if key not in (code, about)}
+    asides = [key for key in item if (code or about) and names.OTHER.fullmatch(role(key))]
+    return node, {key: value for key, value in item.items() if key not in (code, about, *asides)}

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from contrasort.files.tables import Table, clean_text
 from contrasort.files.tables.text import fold
-from contrasort.files.taxonomies.names import PARENT, PATHS, SUBLEVEL, role
+from contrasort.files.taxonomies.names import ID, LEVEL, PARENT, PATHS, SUBLEVEL, role
 
 
 def with_ancestors_filled(table: Table, levels: Sequence[str]) -> Table:
@@ -18,6 +18,16 @@ def with_ancestors_filled(table: Table, levels: Sequence[str]) -> Table:
         for at in positions[:first]:
             row[at] = above[at]
     return table.like(table.header, rows)
+
+
+def without_figures(table: Table, columns: dict[str, str]) -> dict[str, str]:
+    """`columns`, by role, less those of counts, shares or serial numbers, if the rest tell the rows apart."""
+    rest = {
+        name: column
+        for name, column in columns.items()
+        if LEVEL.fullmatch(name) or ID.fullmatch(name) or any(map(str.isalpha, "".join(table.cells(column))))
+    }
+    return rest if len(set(zip(*map(table.cells, rest.values()), strict=True))) == len(table) else columns
 
 
 def level_columns(table: Table, columns: Sequence[str]) -> list[str]:

@@ -16,8 +16,8 @@ DESCRIPTION = re.compile(rf"(\w+[ _-])?({'|'.join(DESCRIPTIONS)})s?")
 SUBLEVEL = re.compile(r"(?!subject)(sub|child).*")
 # What a codebook says about its categories, and never sorts them by.
 OTHER = re.compile(
-    r"(.*[ _])?(id|owner|status|priority|colou?r|examples?|keywords?)|description|notes?|comments?|"
-    r"count|size|seq.*|level|depth"
+    r"(.*[ _])?(id|owner|status|priority|colou?r|examples?|quotes?|keywords?|criteria|alias)|"
+    r"description|notes?|comments?|count|size|seq.*|level|depth|when (not )?to use"
 )
 
 

@@ -22,6 +22,15 @@ def from_indents(lines: Sequence[str]) -> list[list[str]]:
     return paths
 
 
+def as_outline(markdown: Sequence[str]) -> list[str]:
+    """The lines indented under their headings. A first heading that is above all others is a title."""
+    depths = [len(found[1]) if (found := re.match(r"(#{1,6}) ", line)) else 7 for line in markdown]
+    lines = [
+        " " * depth + line.lstrip("#")[depth < 7 :] for depth, line in zip(depths, markdown, strict=True)
+    ]
+    return ["", *lines[1:]] if depths and depths[0] < min(depths[1:], default=0) else lines
+
+
 def parents_by_prefix(codes: Sequence[str]) -> list[str] | None:
     """Each code's parent, or "", if codes extend their parents' as `11`, `111` or `1.2` and `1100` do."""
     if all(code.isdecimal() and str(int(code)) == code for code in codes):
@@ -47,6 +56,10 @@ def parents_by_prefix(codes: Sequence[str]) -> list[str] | None:
         next((owners[key[:n]] for n in range(len(key) - 1, 0, -1) if key[:n] in owners), "") for key in firsts
     ]
     shortest = min(map(len, firsts))
+    if shortest == 1 and not (dotted or padded):  # In a list of 1 to 12, 98 and 99, few have "children".
+        digits = [code for code in codes if len(code) == 1 and code.isdecimal()]
+        if 2 * len(set(parents).intersection(digits)) < len(digits):
+            return None
     longer = sum(len(key) > shortest for key in firsts)
     return parents if any(parents) and sum(map(bool, parents)) >= 0.8 * longer else None
 

@@ -14,7 +14,7 @@ from contrasort.files.tables import Table, clean_text, read_paths, read_table
 from contrasort.files.tables.reading import read_whole_text
 from contrasort.files.tables.text import fold, label_key, quoted
 from contrasort.files.taxonomies.documents import nested_nodes
-from contrasort.files.taxonomies.levels import level_columns, with_ancestors_filled
+from contrasort.files.taxonomies.levels import level_columns, with_ancestors_filled, without_figures
 from contrasort.files.taxonomies.names import (
     CHILD,
     CODE,
@@ -27,7 +27,7 @@ from contrasort.files.taxonomies.names import (
     is_column_name,
     role,
 )
-from contrasort.files.taxonomies.nesting import ROOT, from_edges, from_indents, parents_by_prefix
+from contrasort.files.taxonomies.nesting import ROOT, as_outline, from_edges, from_indents, parents_by_prefix
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +57,8 @@ def read_taxonomy(source: str | os.PathLike[str], *, level_separator: str | None
         codes, notes = [node.code for node in nodes], [clean_text(node.description) for node in nodes]
         table = Table(["path"], written, name=path.name, unit="category")
         return _from_columns(table, ["path"], level_separator, codes, notes)
+    if suffix == ".md" and not text.lstrip().startswith("|"):
+        return _read_lines(as_outline(text.strip().splitlines()), path.name, level_separator)
     lines = [] if suffix in _TABLE_SUFFIXES else text.splitlines()
     cells = [[clean_text(cell) for cell in line.split("\t") if cell.strip()] for line in lines]
     roots = sum(len(row) > 1 and fold(row[0]) == ROOT for row in cells)
@@ -104,6 +106,11 @@ def _read_table(table: Table, separator: str | None) -> Taxonomy:
     ids = _id_column(table, besides=parents)
     codes = table.cells(ids) if ids else []
     others = {name: column for name, column in columns.items() if column not in (*parents, ids)}
+    if parent and codes:  # Every row is a category, so a column with blanks holds no titles.
+        others = {
+            n: c for n, c in others.items() if n in CHILD or DESCRIPTION.fullmatch(n) or all(table.cells(c))
+        }
+    others = without_figures(table, others)
     about = {name: column for name, column in others.items() if DESCRIPTION.fullmatch(name)}
     if all(name in about or OTHER.fullmatch(name) for name in others):
         about = {}  # Beside codes alone, a description is the title.
@@ -125,6 +132,10 @@ def _read_table(table: Table, separator: str | None) -> Taxonomy:
         names = table.cells(title)
         if len(plain) < 2 or (all(names) and 2 * len(set(names)) > len(names)):
             return _from_codes(codes, above, names, table.name, notes)
+    depths = next((table.cells(columns[name]) for name in ("level", "depth") if name in columns), [])
+    if len(plain) == 1 and not of_paths and depths and all(re.fullmatch(r"\d", depth) for depth in depths):
+        outline = [" " * int(depth) + name for depth, name in zip(depths, table.cells(title), strict=True)]
+        return _from_names(from_indents(outline), table.name, codes, notes)
     chosen = levels or of_paths[:1] or level_columns(table, [*parents[:1], *(plain or [title])])
     if unused := [] if levels or of_paths else [column for column in plain if column not in chosen]:
         logger.warning(
@@ -142,9 +153,13 @@ def _id_column(table: Table, *, besides: Sequence[str]) -> str | None:
     """A column that differs in every row, and is called an id or a code, or comes first and looks so."""
     named = [column for column in table.columns if ID.fullmatch(role(column)) and column not in besides]
     only_described = all(DESCRIPTION.fullmatch(role(column)) for column in table.columns[1:])
+    has_titles = any(role(column) in ("name", "label", "title") for column in table.columns)
     for column in [*sorted(named, key=lambda name: not fold(name).endswith("code")), table.columns[0]]:
         cells = table.cells(column)
         holds_names = LEVEL.fullmatch(role(column)) or (only_described and role(column) in CHILD)
+        words = sum(cell != cell.upper() and not re.search(r"\d", cell) for cell in cells)
+        if role(column) == "code" and not has_titles and 2 * words > len(cells):
+            continue  # In a codebook, a code is a category's name.
         looks = column in named or (not holds_names and all(re.fullmatch(CODE, cell) for cell in cells))
         if looks and column not in besides and len(set(cells) - {""}) == len(cells):
             return column

@@ -101,7 +101,7 @@ def run(arguments: argparse.Namespace) -> None:
             if len(table) >= _BLOCK_ROWS:
                 logger.info("%s rows done.", f"{rows:,}")
     if blank:
-        logger.warning("%s rows have no text. They are kept, without an answer.", f"{blank:,}")
+        logger.warning("%s rows have no text, or only a non-answer such as NA. They are kept.", f"{blank:,}")
     if truncated:
         logger.warning(
             "%s of %s texts were truncated: the model reads only their start.", f"{truncated:,}", f"{rows:,}"

@@ -57,6 +57,8 @@ class Lesson:
         own = range(len(rows)) if len(rows) == len(self.rows) else [int(n) - 1 for n in rows.sources or ()]
         answers = dict(self.record.answers)
         for row, (key, place) in enumerate(zip(rows.ids, own, strict=True) if self.labels else ()):
+            if not rows.names[row] and self.rows.names[place]:
+                continue  # A row's label is not that of its "No comment.", nor of every other such piece.
             if self.labels[place] and not (key in answers and answers[key].binds):
                 label, item = label_of(end_points(self.labels[place])), stored_item(rows, row, self.settings)
                 answers[key] = Answer(label, item, "person" if self.labels_bind else "model")

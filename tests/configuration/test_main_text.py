@@ -98,9 +98,11 @@ def test_a_text_stays_clean_and_never_grows_or_empties(text):
             "10:02 Subject: Late parcel To: Cy Do <cy@example.com>, <ed@example.com>",
             "Late parcel ",
         ),
-        ("> From: Al Bo > To: Cy Do > Date: 6 May 2024 10:02", ""),
+        ("> From: al@example.com > To: Cy Do > Date: 6 May 2024 10:02", ""),
         ("Von: Al Bo Gesendet: Montag, 6. Mai 2024 10:02 An: Cy Do Betreff: Paket", "Paket "),
         ("On Mon, May 6, 2024 at 10:02 AM Al Bo <al@example.com> wrote: >", ""),
+        ("Subject: Late Date: Mon, 6 May 2024 10:02:00 +0100 From: Al <al@example.com>", "Late "),
+        ("Al Bo <al@example.com> schrieb am Mo., 6. Mai 2024, 10:02:", ""),
         ("Am 06.05.2024 um 10:02 schrieb Al Bo <al@example.com>:", ""),
         ("Le lun. 6 mai 2024 à 10:02, Al Bo <al@example.com> a écrit :", ""),
     ],
@@ -113,10 +115,32 @@ def test_a_quoted_mail_loses_its_header_and_keeps_its_subject(header, kept):
 
 
 @pytest.mark.parametrize(
-    "text", ["From: London To: Paris was late", "On 6 May I wrote: no reply", "Date: today. Subject: fees"]
+    "text",
+    [
+        "From: London To: Paris Date: 4 March 2024 was late",
+        "On 6 May I wrote: no reply",
+        "Date: today. Subject: fees",
+        "On 5 May you charged me $49.99 twice, so I wrote: please refund",
+        "Le 12 mars 2024 à 10h30 mon colis est arrivé cassé et le vendeur a écrit : non",
+    ],
 )
 def test_what_only_resembles_a_mail_header_stays(text):
     assert main_text(text, markup=True, mail=True) == text
+
+
+@given(
+    st.lists(st.sampled_from(["On", "Le", "my", "card", "4", "May", "10:30", "was", "Stolen"]), min_size=1)
+)
+def test_no_word_of_a_message_is_lost_beside_a_header(words):
+    message = " ".join(["the", *words, "again."])
+    block = "From: al@example.com Date: 6 May 2024 To: cy@example.com"
+    text = f"{block} {message} On 6 May 2024 at 10:02, Al <al@example.com> wrote: {message} {block}"
+
+    assert main_text(text, markup=True, mail=True) == f"{message} {message}"
+
+
+def test_a_tag_that_prose_mentions_does_not_take_the_rest_with_it():
+    assert main_text("I typed <script> and saw </div> twice", markup=True) == "I typed and saw twice"
 
 
 def test_a_mail_loses_its_greeting_and_its_senders_names():

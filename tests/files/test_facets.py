@@ -322,6 +322,27 @@ def test_any_cells_give_bins_or_a_message(cells, name):
         assert len(facet.codes) == len(cells) and 0 < facet.codes.max() < len(facet.values)
 
 
+@pytest.mark.parametrize(
+    ("name", "pattern", "given"),
+    [("week", "%G-%V", None), ("x", "Week %W %Y", "Week %W %Y"), ("date", "%Y%m%d%H%M%S", None)],
+)
+def test_weeks_and_stamps_are_not_taken_for_months_or_numbers(name, pattern, given):
+    mondays = [date(2024, 1, 1) + timedelta(weeks=week) for week in range(12)]
+
+    assert days_of(read(spelled(pattern, mondays), name, date_format=given)) == mondays
+
+
+def test_a_columns_name_tells_months_from_versions():
+    assert days_of(read(["09.2023", "10.2023"], "Month")) == [date(2023, 9, 1), date(2023, 10, 1)]
+    assert read(["4.1", "4.10"], "appVersionName").values == ["4.1", "4.10"]
+
+
+def test_an_option_may_list_things_in_brackets():
+    cells = ["Web", "Social (X, Y)", "Web, Social (X, Y)"]
+
+    assert [facet.values[0] for facet in read_facets({"via": cells})] == ["Web", "Social (X, Y)"]
+
+
 def test_importing_is_light():
     code = "import sys, contrasort.files.facets; assert not {'numpy', 'dateutil'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

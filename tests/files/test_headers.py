@@ -203,6 +203,19 @@ def test_a_surveys_options_under_its_questions_are_no_answer(tmp_path, kind, opt
     assert table.columns[3:] == options[1:]
 
 
+def test_one_column_of_a_qualtrics_export_loses_its_two_further_headers(tmp_path):
+    rows = [["Q2"], ["Why?"], ['{"ImportId":"QID2_TEXT"}'], *([text] for text in SENTENCES)]
+
+    assert read_table(save(tmp_path / "t.csv", rows)).column("Q2") == SENTENCES
+
+
+def test_an_open_question_is_the_text_before_a_wordier_closed_one(tmp_path):
+    closed = "I am very satisfied with the service that I had from the team"
+    rows = [["Q1", "Q2"], *([closed, text] for text in [*SENTENCES, *[""] * 20])]
+
+    assert read_texts(save(tmp_path / "t.csv", rows), text=None).columns == ["Q2"]
+
+
 def test_a_first_row_without_its_id_is_a_row(tmp_path):
     rows = [["id", "text"], ["", "ok"], *([str(n), "my parcel never came"] for n in range(5))]
 

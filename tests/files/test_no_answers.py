@@ -14,9 +14,13 @@ from contrasort.configuration.text_cleaning import as_typed, clean_texts
 from contrasort.files.labelled import parse_some_paths, read_some_paths
 from contrasort.files.mentions import by_mention
 from contrasort.files.tables import Table, true_labels
+from contrasort.results.record import Record
+from contrasort.results.rows import Rows
+from contrasort.results.settings import Settings
 from contrasort.trainers.clustering.seeds import read_seeds
+from contrasort.verbs.lesson import Lesson
 
-NO_LABELS = ["", " ", "-1", "-1.0", "NA", "n/a", "NaN", "null", "[]", "?"]
+NO_LABELS = ["", " ", "-1", "-1.0", "NA", "n/a", "NaN", "null", "[]", "?", "#N/A", "[null]"]
 
 
 def labels(*cells, known=None, **marks):
@@ -80,6 +84,8 @@ def annotation(*chosen):
         ([{"taxonomy": [["Cards", "Lost"], ["App"]]}], "Cards > Lost | App"),
         ([annotation("fees"), annotation(), annotation("fees")], "fees"),
         ([annotation()], ""),
+        ([annotation("fees") | {"was_cancelled": True}], ""),
+        ([{"value": "fees", "user_id": "u"}], "fees"),
     ],
 )
 def test_a_labelling_tools_objects_give_their_labels(cell, label):
@@ -90,6 +96,7 @@ def test_a_labelling_tools_objects_give_their_labels(cell, label):
     ("cell", "message"),
     [
         ({"id": 3, "name": "fees"}, "row 2 of the table is an object"),
+        ([[0, 4, "fees"]], "row 2 of the table marks a span"),
         ([annotation("fees"), annotation("app")], "row 2 of the table holds several annotations"),
     ],
 )
@@ -98,10 +105,39 @@ def test_other_objects_are_refused(cell, message):
         labels("fees", json.dumps(cell))
 
 
-@pytest.mark.parametrize("mark", ["#", ";", ", ", "/"])
+@pytest.mark.parametrize("cell", ["('a', 'b')", "{'a'}", "{a,b}", 'c("a", "b")'])
+def test_a_programs_tuple_or_set_is_not_learnt_as_one_name(cell):
+    with pytest.raises(InputError, match="several labels or one path"):
+        labels("fees", cell)
+
+
+def test_a_label_that_prodigy_kept_as_rejected_is_none():
+    table = Table(["label", "answer", "_input_hash"], [["fees", "accept", "1"], ["app", "reject", "2"]])
+
+    assert read_some_paths(table, ["label"], {}) == [[("fees",)], []]
+
+
+def test_options_may_each_end_with_a_semicolon():
+    assert labels("fees;", "app;", "fees;app;") == ["fees", "app", "fees | app"]
+
+
+def test_a_rows_label_is_not_given_to_a_non_answer_in_it():
+    table = Table(["text"], [["Too slow. No comment."], ["No comment."]])
+    cut = by_mention(table, ["text"], "sentence")
+    whole, pieces = (
+        Rows(own, own.texts([column]), [str(at) for at in range(len(own))])
+        for own, column in ((table, "text"), (cut, "mention"))
+    )
+    lesson = Lesson(whole, Settings(kind="categories"), Record(), {}, [[("speed",)], []])
+
+    assert len(pieces) == 3 and list(lesson.record_for(pieces).answers) == ["0"]
+
+
+@pytest.mark.parametrize("mark", ["#", ";", ", ", "/", "\n"])
 def test_a_mark_between_labels_that_also_stand_alone_separates_them(mark):
     cells = ["fees", "app", f"fees{mark}app"]
 
     assert labels(*cells)[2] == "fees | app"
-    assert labels(*cells, label_separator="|") == labels(*cells, known=Taxonomy((c,) for c in cells)) == cells
-    assert labels("fees", f"pots{mark}pans")[1] == f"pots{mark}pans"
+    whole = clean_texts(cells)
+    assert labels(*cells, label_separator="|") == labels(*cells, known=Taxonomy((c,) for c in cells)) == whole
+    assert labels("fees", f"pots{mark}pans")[1:] == clean_texts([f"pots{mark}pans"])

@@ -40,10 +40,10 @@ def test_a_merged_cell_gives_its_value_to_every_row(tmp_path, kind):
 
 @pytest.mark.parametrize("kind", ["xlsx", "csv"])
 def test_a_spreadsheets_error_is_neither_a_text_nor_a_label(tmp_path, caplog, kind):
-    path = save(tmp_path / f"t.{kind}", [["text", "topic"], ["#REF!", "A"], ["late card", "#N/A"]])
+    path = save(tmp_path / f"t.{kind}", [["text", "topic"], ["#REF!", "A"], ["late card", "#NAME?"]])
 
     assert read_texts(path, text=None).texts == ["", "late card"] and "#REF! in " in caplog.text
-    with pytest.raises(InputError, match=r"3 of t.* is #N/A, a spreadsheet's error"):
+    with pytest.raises(InputError, match=r"3 of t.* is #NAME., a spreadsheet's error"):
         read_examples(path, labels="topic", text=None)
 
 

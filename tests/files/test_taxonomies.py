@@ -41,6 +41,23 @@ def read(tmp_path, name, content, encoding="utf-8"):
             "Ids\t\tTopics\t\t\tRemarks\nId\tName\tTier 1\tTier 2\tTier 3\t\n1\tFood\tFood\n"
             "2\tFruit\tFood\tFruit\n3\tApples\tFood\tFruit\tApples\n4\tTools\tTools\n",
         ),
+        (
+            "a.tsv",
+            "Ids\t\tTopics\t\t\tRemarks\nId\tName\tTier 1\tTier 2\tTier 3\t\n1\tFood\tFood\n"
+            "2\tFruit\tFood\tFruit\t\tnew\n3\tApples\tFood\tFruit\tApples\n4\tTools\tTools\n",
+        ),
+        ("a.md", "# Our tree\n\n## Food\n- Fruit\n  - Apples\n\n## Tools\n"),
+        ("a.csv", "Level,Name\n1,Food\n2,Fruit\n3,Apples\n1,Tools\n"),
+        (
+            "a.csv",
+            "Order,Code,Parent,Description,Includes\n71,A,,Food,All food\n72,01,A,Fruit,\n"
+            "73,01.1,01,Apples,\n74,B,,Tools,\n",
+        ),
+        ("a.csv", "Parent code,Code,Code alias\n,Food,\nFood,Fruit,\nFruit,Apples,\n,Tools,\n"),
+        (
+            "a.json",
+            '{"Food": {"Fruit": ["Apples"]}, "Tools": {"description": "Saws", "examples": ["a saw"]}}',
+        ),
         ("a.txt", "Our tree\nLevel 1;Level 2;Level 3\nFood;Fruit;Apples\nTools;;\n"),
         (
             "a.txt",
@@ -150,6 +167,20 @@ def test_a_category_in_a_mapping_may_be_called_as_a_key_is(tmp_path):
     leaves = [("Name",), ("Family", "Children", "Twins"), ("Family", "Pets")]
 
     assert read(tmp_path, "a.json", content) == Taxonomy(leaves).nodes
+
+
+def test_a_codebooks_code_is_a_name_and_its_example_is_none(tmp_path):
+    content = (
+        "Theme,Code,Definition,Example quote\nBarriers,Cost,Of price,Too dear\nBarriers,Time,Of hours,Late\n"
+    )
+
+    assert read(tmp_path, "a.csv", content) == [("Barriers",), ("Barriers", "Cost"), ("Barriers", "Time")]
+
+
+def test_a_code_frame_with_98_and_99_is_flat(tmp_path):
+    content = "Code,Label\n" + "".join(f"{code},topic {code}\n" for code in [*range(1, 13), 98, 99])
+
+    assert list(map(len, read(tmp_path, "a.csv", content))) == [1] * 14
 
 
 def test_a_description_is_the_title_only_beside_codes(tmp_path):

@@ -205,6 +205,19 @@ def test_a_parent_and_its_children_are_one_finding(children, expected):
     assert gist(search(members, REGIONS, parents=parents)) == [(expected, "North", "more")]
 
 
+def test_a_share_that_comes_back_has_neither_risen_nor_fallen():
+    waves = {"date": np.repeat(["2024-01-15", "2024-05-30", "2024-10-27"], ROWS // 3).tolist()}
+
+    assert search(planted(np.where(abs(DAYS - 183) < 61, 0.05, 0.25), 12), waves) == []
+    assert search(planted(np.where(abs(DAYS - 150) < 60, 0.1, 0.2), 12), DATES) == []
+
+
+def test_a_group_at_both_ends_of_a_scale_leans_to_neither():
+    [finding] = search(planted(np.where(FIFTHS % 4, 0.05, 0.3)), {"rating": FIFTHS.tolist()})
+
+    assert "Overall" not in finding.sentence
+
+
 def test_nothing_to_compare_gives_no_findings():
     assert search(np.zeros((ROWS, 3)), DATES | REGIONS) == search(np.ones((ROWS, 1)), DATES | REGIONS) == []
     assert search(planted(DAYS / 366), {}) == []
