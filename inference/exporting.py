@@ -143,7 +143,8 @@ def _metadata(graph: _Graph) -> dict[str, str]:
 def _reading(config: Any) -> dict[str, str]:
     """What must be done to a text before the tokenizer, and what the graph does with a long one."""
     steps = [
-        "Normalise to NFC, drop invisible characters and collapse white space (text_cleaning.clean_text)."
+        "Normalise to NFC, drop invisible characters and collapse white space (text_cleaning.clean_text).",
+        "Give no answer for a blank, or a non-answer such as NA (text_cleaning.is_non_answer).",
     ]
     if config.strip_markup or config.boilerplate:
         steps.append(
