@@ -23,7 +23,8 @@ def over_time(hits: np.ndarray, totals: np.ndarray) -> Iterator[Claim]:
     """Each group's peaks, and its step or trend outside them. `hits` is (groups, periods)."""
     filled = totals > 0
     for group, wobble in enumerate(estimate_wobble(hits[:, filled], totals[filled])):
-        used, peaks = filled, []
+        used = filled
+        peaks: list[Claim] = []
         for _ in range(_MOST_PEAKS if filled.sum() >= FEWEST_PERIODS else 0):
             peak = _peak(group, hits[group], totals, used, wobble)
             if peak is None or peak.p_value > LEVEL * peak.weight:
