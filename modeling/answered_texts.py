@@ -22,15 +22,18 @@ class AnsweredTexts(nn.Module):
     Attributes:
         digests: (texts,), sorted.
         nodes: (texts, width): where each one's paths end, padded with -1.
+        agreement: (texts,): the share of a text's answered copies that have this answer.
     """
 
     digests: Tensor
     nodes: Tensor
+    agreement: Tensor
 
     def __init__(self, count: int, width: int) -> None:
         super().__init__()
         self.register_buffer("digests", torch.zeros(count, dtype=torch.int64))
         self.register_buffer("nodes", torch.zeros(count, width, dtype=torch.int32))
+        self.register_buffer("agreement", torch.ones(count))
 
     @classmethod
     def of(cls, nodes_of_digest: Mapping[int, Sequence[int]]) -> Self:
@@ -44,10 +47,20 @@ class AnsweredTexts(nn.Module):
         rows = zip(self.digests.tolist(), self.nodes.tolist(), strict=True)
         return {digest: [node for node in nodes if node >= 0] for digest, nodes in rows}
 
-    def look_up(self, texts: Sequence[str]) -> dict[int, list[int]]:
-        """The nodes of those `texts` that were answered, by position."""
+    def set_agreement(self, shares: Mapping[int, float]) -> None:
+        """Change that of the texts with these digests."""
+        self.agreement.copy_(torch.tensor([shares.get(key, old) for key, old in self.agreements().items()]))
+
+    def agreements(self) -> dict[int, float]:
+        return dict(zip(self.digests.tolist(), self.agreement.tolist(), strict=True))
+
+    def look_up(self, texts: Sequence[str]) -> dict[int, tuple[list[int], float]]:
+        """The nodes and agreement of those `texts` that were answered, by position."""
         wanted = torch.tensor(list(map(text_digest, texts)), dtype=torch.int64, device=self.digests.device)
         places = torch.searchsorted(self.digests, wanted).clamp(max=len(self.digests) - 1)
         rows = (self.digests[places] == wanted).nonzero()[:, 0]
-        found = zip(rows.tolist(), self.nodes[places[rows]].tolist(), strict=True)
-        return {row: [node for node in nodes if node >= 0] for row, nodes in found}
+        found = zip(
+            *(own.tolist() for own in (rows, self.nodes[places[rows]], self.agreement[places[rows]])),
+            strict=True,
+        )
+        return {row: ([node for node in nodes if node >= 0], share) for row, nodes, share in found}

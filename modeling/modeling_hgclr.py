@@ -167,7 +167,7 @@ class HGCLRForHierarchicalClassification(TextModel):
     ) -> list[dict[str, Any]]:
         """For each text its `label`, such as `A > B | C`, its `confidence`, and `alternatives`.
 
-        A text that a person has answered gets that answer, with a confidence of 1.
+        A text that a person has answered gets that answer, as surely as its copies agree.
 
         Args:
             top_k: `alternatives` lists the `top_k - 1` next best paths, each a `label` and a `confidence`.
@@ -197,10 +197,11 @@ class HGCLRForHierarchicalClassification(TextModel):
     def with_given_answers(self, texts: Sequence[str], answers: Sequence[Answer]) -> list[Answer]:
         """The head's `answers` for cleaned `texts`, less those that a person's answer replaces."""
         given, paths = {} if self.answered is None else self.answered.look_up(texts), self.config.taxonomy
-        return [
-            Answer([tuple(paths[node]) for node in given[row]], 1.0, []) if row in given else answer
-            for row, answer in enumerate(answers)
-        ]
+        held = {
+            row: Answer([tuple(paths[at]) for at in nodes], share, [])
+            for row, (nodes, share) in given.items()
+        }
+        return [held.get(row, answer) for row, answer in enumerate(answers)]
 
     def label_vectors(self) -> Tensor:
         """The paper's Lambda: (k, width)."""

@@ -82,20 +82,33 @@ def held_answers(model: Model) -> dict[int, list[Path]]:
     return {key: [tuple(model.config.taxonomy[node]) for node in nodes] for key, nodes in table.items()}
 
 
-def by_digest(texts: Sequence[str], labels: Sequence[Sequence[Path]]) -> dict[int, list[Path]]:
-    """Copies of a text take their commonest answer, or the last of those."""
+def _votes(texts: Sequence[str], labels: Sequence[Sequence[Path]]) -> dict[int, list[tuple[Path, ...]]]:
     votes = defaultdict(list)
     for text, paths in zip(texts, labels, strict=True):
         if as_typed(text) and paths:
             votes[text_digest(text)].append(tuple(sorted(paths)))
-    return {key: list(mode(reversed(own))) for key, own in votes.items()}
+    return votes
+
+
+def by_digest(texts: Sequence[str], labels: Sequence[Sequence[Path]]) -> dict[int, list[Path]]:
+    """Copies of a text take their commonest answer, or the last of those."""
+    return {key: list(mode(reversed(own))) for key, own in _votes(texts, labels).items()}
+
+
+def record_agreement(model: Model, texts: Sequence[str], labels: Sequence[Sequence[Path]]) -> None:
+    """A held answer is only as sure as the copies of its text agree."""
+    if model.answered is not None:
+        votes = _votes(texts, labels)
+        model.answered.set_agreement({key: own.count(mode(own)) / len(own) for key, own in votes.items()})
 
 
 def hold_answers(model: Model, answers: Mapping[int, Sequence[Path]]) -> None:
     """Replace the answers that `model` holds."""
     index = model.config.tree().index
     nodes = {key: sorted(index[path] for path in end_points(own)) for key, own in answers.items() if own}
-    model.answered = AnsweredTexts.of(nodes).to(model.device) if nodes else None
+    earlier, model.answered = model.answered, AnsweredTexts.of(nodes).to(model.device) if nodes else None
+    if earlier is not None and model.answered is not None:
+        model.answered.set_agreement(earlier.agreements())
     model.config.num_answers, model.config.answer_width = len(nodes), max(map(len, nodes.values()), default=1)
 
 

@@ -173,7 +173,7 @@ class CategoryAnswers(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalC
             model, token_ids, embed(model, token_ids, quantize=self.quantize, exact=not self.quantize)
         ):
             table[present[indices]] = decoder.probabilities(logits)[1][:, decoder.ends].numpy()
-        for row, nodes in ({} if model.answered is None else model.answered.look_up(texts)).items():
+        for row, (nodes, _) in ({} if model.answered is None else model.answered.look_up(texts)).items():
             table[row] = np.isin(decoder.ends.numpy(), nodes)
         return table[:, self._classes()[1]]
 

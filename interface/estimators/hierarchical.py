@@ -116,8 +116,9 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         """Make the model give these texts their labels, in place of those that it held."""
         rows = _as_examples(X, y, self._nodes())
         given = self._placed(rows)
-        answers = category_head.by_digest([rows.texts[row] for row in given], list(given.values()))
-        category_head.hold_answers(self.model_, answers)
+        texts, labels = [rows.texts[row] for row in given], list(given.values())
+        category_head.hold_answers(self.model_, category_head.by_digest(texts, labels))
+        category_head.record_agreement(self.model_, texts, labels)
         self._sorted = None
         return self
 
@@ -169,6 +170,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         held |= category_head.by_digest(answered, list(given.values()))
         with self._seeded() as seed:
             teach_head(self.model_, self._sample(texts, seed, answered), held, seed=seed)
+        category_head.record_agreement(self.model_, answered, list(given.values()))
         self._given, self.evaluation_ = {row: paths for row, paths in given.items() if paths}, None
         return self._adopt_changes([], {"corrections": len(answers)})
 

@@ -43,6 +43,20 @@ def test_probabilities_cover_every_end_point_and_agree_with_the_answers(fitted_c
     assert fitted_classifier.classes_[table[:-1].argmax(1)].tolist() == NEW[1]
 
 
+def test_an_answer_is_only_as_sure_as_the_copies_of_its_text_agree(make, tmp_path):
+    texts, labels = labelled_texts()
+    one, other, *_ = dict.fromkeys(labels)
+    classifier = make().fit(["so so"] * 4 + texts, [one, one, other, one, *labels])
+
+    def confidence(model):
+        return model.predict_columns(["so so", texts[0]])["confidence"]
+
+    assert confidence(classifier) == [0.75, 1] and classifier.fitted_columns()["confidence"][:4] == [1] * 4
+    classifier.edit(rename={one: "Renamed"}).save_pretrained(tmp_path)
+    assert confidence(HierarchicalClassifier.from_pretrained(tmp_path)) == [0.75, 1]
+    assert confidence(classifier.learn({2: classifier.predict(["so so"])[0]})) == [1, 1]
+
+
 def test_one_seed_fixes_everything_and_a_copy_predicts_the_same(fitted_classifier, tmp_path):
     fitted_classifier.save_pretrained(tmp_path)
     expected = fitted_classifier.predict_columns(NEW[0], top_k=2)

@@ -41,6 +41,13 @@ def require_token(repo_id: str, token: str | bool | None = None) -> None:
         raise InputError(f"Pushing to {repo_id} needs a Hugging Face token with write access. {_LOG_IN}.")
 
 
+def already_public(repo_id: str) -> InputError:
+    return InputError(
+        f"{repo_id} exists and is public. To publish there, add --public. Otherwise make it private first, "
+        "or choose another name."
+    )
+
+
 def require_write_access(api: Any, repo_id: str) -> None:
     """Raise the Hub's refusal now, not after training. `create_repo` hides it if the repository exists."""
     from huggingface_hub.errors import HfHubHTTPError

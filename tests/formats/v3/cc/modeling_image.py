@@ -178,7 +178,9 @@ class ImageModel(ContrasortModel):
     def _pool(self, pixel_values: Tensor) -> Tensor:
         pixel_values = pixel_values.to(self.encoder.dtype)
         if not torch.compiler.is_exporting():
-            layout = torch.channels_last if self._channels_last else torch.contiguous_format
+            # On MPS, batch normalisation's backward pass is wrong in that layout.
+            is_safe = self._channels_last and pixel_values.device.type != "mps"
+            layout = torch.channels_last if is_safe else torch.contiguous_format
             pixel_values = pixel_values.contiguous(memory_format=layout)
         summary, patches = _summarise(self.encoder(pixel_values=pixel_values))
         parts = [summary, patches.mean(1)] if self.config.pooling == "cls_mean" else [summary]

@@ -93,6 +93,7 @@ class TextConfig(ContrasortConfig):
 
     Args:
         strip_markup: Whether HTML and Markdown links are reduced to their text.
+        strip_mail: Whether the headers of quoted mail are left out.
         boilerplate: The hashes of passages that are left out.
         prompt: What is then put before each text.
         lower_case: Whether both are lower-cased before the tokenizer sees them.
@@ -108,10 +109,13 @@ class TextConfig(ContrasortConfig):
         per: `sentence` or `clause`, if commands cut a row's text into those. The model takes texts as given.
         answer_boilerplate: The hashes of passages that they leave out as they cut.
         num_terms: How many terms the word features hold; 0 for none.
+        term_rows: The fewest distinct rows that a term was in, unless it is in a category's name.
+        unknown_idf: What a token that is no term counts in the length of the word features.
         pair_buckets: The size of the hash table that finds terms of two tokens; 0 for single tokens only.
     """
 
     strip_markup: bool = False
+    strip_mail: bool = False
     boilerplate: list[str] | None = None
     prompt: str = ""
     lower_case: bool = False
@@ -126,6 +130,8 @@ class TextConfig(ContrasortConfig):
     per: str | None = None
     answer_boilerplate: list[str] | None = None
     num_terms: int = 0
+    term_rows: int = 2
+    unknown_idf: float = 0.0
     pair_buckets: int = 0
 
     def check(self) -> None:

@@ -7,9 +7,13 @@ from contextlib import contextmanager
 _LONGEST_QUOTE = 300  # Some go on to list every model type that transformers knows.
 _FLAG = re.compile(
     r"(?<![\w'\"-])--(?:(preset|encoder) (fast|full|paper|[\w-]+/[\w.-]*\w)|(by|clusters|date-format|encoder|"
-    r"keep-boilerplate|known|min-confidence|namer(?:-model|-instruction)?|names|prompt|top-k|vectors))(?![\w-])"
+    r"keep-boilerplate|known|min-confidence|namer(?:-model|-instruction)?|names|prompt|public|top-k|vectors))(?![\w-])"
 )
-_ARGUMENTS = {"clusters": "n_clusters=", "keep-boilerplate": "keep_boilerplate=True"}
+_ARGUMENTS = {
+    "clusters": "n_clusters=",
+    "keep-boilerplate": "keep_boilerplate=True",
+    "public": "private=False",
+}
 _commands_running = 0
 
 
@@ -22,6 +26,10 @@ def on_the_command_line() -> Iterator[None]:
         yield
     finally:
         _commands_running -= 1
+
+
+def is_on_the_command_line() -> bool:
+    return _commands_running > 0
 
 
 def worded(message: str) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from .configuration_hgclr import HGCLRConfig
 from .errors import InputError
+from .recomputing import recomputed
 
 # Attention over more scores than this is computed in blocks, which keep no activations.
 _SCORES_AT_ONCE = 1 << 24
@@ -97,7 +97,7 @@ class GraphormerLayer(nn.Module):
 
         blocks = nodes.split(max(1, _SCORES_AT_ONCE // (self.heads * len(features))))
         if len(blocks) > 1 and torch.is_grad_enabled():
-            mixed = torch.cat([checkpoint(attend, block, use_reentrant=False) for block in blocks])
+            mixed = torch.cat([recomputed(attend, block) for block in blocks])
         else:
             mixed = torch.cat([attend(block) for block in blocks])
         states = self.norm(features[nodes] + self.dropout(self.output(mixed)))

@@ -1,17 +1,18 @@
-"""Leaves markup and boilerplate out of a text. It travels with a saved model."""
+"""Leaves markup, mail headers and boilerplate out of a text. It travels with a saved model."""
 
 import hashlib
 import html
 import re
 from collections.abc import Container, Iterable, Iterator
 
+from .mail_headers import mail_headers
 from .text_cleaning import clean_text
 
 Span = tuple[int, int]
 
 # A text is HTML if it closes an element, or has a line break or an image. "List<T>" and "a <div>" are not.
 _IS_HTML = re.compile(r"</[a-z][\w:-]{0,30}>|<br ?/?>|<(?:img|p|div|span) [^<>=]*=", re.IGNORECASE)
-_UNSEEN = re.compile(r"<!--.*?(?:-->|$)|<(head|script|style)\b.*?(?:</\1>|$)", re.IGNORECASE)
+_UNSEEN = re.compile(r"<(?:!--|(head|script|style)\b).*?(?:(?P<closed>(?(1)</\1>|-->))|$)", re.IGNORECASE)
 _INLINE_TAG = re.compile(r"</?(?:a|b|em|font|i|span|strong|sub|sup|u)(?: [^<>]*)?>", re.IGNORECASE)
 _TAG = re.compile(r"<[/!?]?[a-z][\w:-]*(?:[ /][^<>]*)?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{2,8};")
@@ -30,7 +31,9 @@ def without_markup(text: str) -> str:
     """What a reader sees of a cleaned text's HTML, character references and Markdown links."""
     seen = text
     if "<" in seen and _IS_HTML.search(seen):
-        seen = _TAG.sub(" ", _INLINE_TAG.sub("", _UNSEEN.sub(" ", seen)))
+        # A page may be cut off inside its script. In prose, an unclosed `<script>` is only mentioned.
+        seen = _UNSEEN.sub(lambda part: " " if part["closed"] or text[0] == "<" else part[0], seen)
+        seen = _TAG.sub(" ", _INLINE_TAG.sub("", seen))
     if "](" in seen:
         seen = _MARKDOWN_LINK.sub(r"\1", seen)
     if "&" in seen:
@@ -74,9 +77,11 @@ def without_spans(text: str, spans: Iterable[Span]) -> str:
     return " ".join(filter(None, kept))
 
 
-def main_text(text: str, *, markup: bool, boilerplate: Container[str]) -> str:
-    """A cleaned text less any `markup`, and the passages with these hashes. Neither step leaves it empty."""
+def main_text(text: str, *, markup: bool, boilerplate: Container[str] = (), mail: bool = False) -> str:
+    """A cleaned text less any `markup`, `mail` headers and passages with these hashes; never empty."""
     text = (without_markup(text) or text) if markup else text
+    if mail and (headers := list(mail_headers(text[:_CHARACTERS]))):
+        text = without_spans(text, headers) or text
     if not boilerplate:
         return text
     return without_spans(text, (span for key, span in passages(text) if key in boilerplate)) or text

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
 
@@ -18,6 +17,7 @@ from .errors import InputError
 from .hub_upload import open_repository, upload_model
 from .pooling import stages
 from .pretrained import PLAIN_LOADING, load_weights, no_conversion_request, weight_faults
+from .recomputing import recomputed
 from .remote_code import class_reference, custom_pipelines, sources_of
 from .saved_files import CARD_FILE, move_into, read_card
 from .static_encoder import new_encoder
@@ -194,10 +194,10 @@ class ContrasortModel(PreTrainedModel):
         tags: Sequence[str] | str | None = None,
         max_shard_size: int | str = "50GB",
     ) -> Any:
-        """Upload the model's own files in one commit, and return that. Cluster names and labels are in them.
+        """Upload the model's own files in one commit, and return that. A notice says what they hold.
 
         Args:
-            private: Create a private repository, and refuse one that is already public.
+            private: Unless it is False, a new repository is private, and one that is public is refused.
             revision: A branch, which is created if it is new.
         """
         repo_id = open_repository(repo_id, private=private, token=token, create_pr=create_pr)
@@ -206,6 +206,7 @@ class ContrasortModel(PreTrainedModel):
             return upload_model(
                 Path(folder),
                 repo_id,
+                self.config.to_dict(),
                 token=token,
                 revision=revision,
                 create_pr=create_pr,
@@ -248,4 +249,4 @@ class ContrasortModel(PreTrainedModel):
         if not (self.chunk_size and self.training and torch.is_grad_enabled()):
             return encode(*inputs)
         chunks = zip(*(tensor.split(self.chunk_size) for tensor in inputs), strict=True)
-        return torch.cat([checkpoint(encode, *chunk, use_reentrant=False) for chunk in chunks])
+        return torch.cat([recomputed(encode, *chunk) for chunk in chunks])

@@ -89,7 +89,10 @@ class TextModel(ContrasortModel):
         self.words: WordFeatures | None = None
         if config.num_terms:
             self.words = WordFeatures(
-                config.encoder_config.vocab_size, config.num_terms, pair_buckets=config.pair_buckets
+                config.encoder_config.vocab_size,
+                config.num_terms,
+                pair_buckets=config.pair_buckets,
+                unknown_idf=config.unknown_idf,
             )
 
     @classmethod
@@ -122,7 +125,10 @@ class TextModel(ContrasortModel):
         if self.config.takes_vectors:
             texts = ["" if str(text) == NO_TEXT else str(text) for text in texts]
         markup, boilerplate = self.config.strip_markup, frozenset(self.config.boilerplate or ())
-        return [main_text(text, markup=markup, boilerplate=boilerplate) for text in texts]
+        return [
+            main_text(text, markup=markup, boilerplate=boilerplate, mail=self.config.strip_mail)
+            for text in texts
+        ]
 
     def tokenize(self, texts: Sequence[str], *, max_length: int | None = None) -> list[list[int]]:
         """Token ids of each main text after the prompt, unpadded, and cut to `max_length` or the config's.

@@ -26,15 +26,20 @@ class WordFeatures(nn.Module):
     Attributes:
         term_of_key: For each key of `term_keys`, its term counted from 1, or 0 if it is not a term.
         idf: Each term's inverse document frequency.
+        unknown_idf: That of a token which is no term. It counts in the length, so that a text of rare words
+            does not lean wholly on its few common ones.
     """
 
     term_of_key: Tensor
     idf: Tensor
 
-    def __init__(self, vocab_size: int, num_terms: int, *, pair_buckets: int = 0) -> None:
+    def __init__(
+        self, vocab_size: int, num_terms: int, *, pair_buckets: int = 0, unknown_idf: float = 0.0
+    ) -> None:
         super().__init__()
         self.vocab_size = vocab_size
         self.pair_buckets = pair_buckets
+        self.unknown_idf = unknown_idf
         self.register_buffer("term_of_key", torch.zeros(1 + vocab_size + pair_buckets, dtype=torch.int32))
         self.register_buffer("idf", torch.zeros(num_terms))
 
@@ -47,4 +52,6 @@ class WordFeatures(nn.Module):
         counts = torch.zeros(terms.shape[0], 1 + self.idf.shape[0], device=terms.device)
         counts = counts.scatter_add(1, terms, torch.ones_like(terms, dtype=counts.dtype))[:, 1:]
         frequency = counts.clamp(max=1) + counts.clamp(min=1).log()
-        return F.normalize(frequency * self.idf.float(), dim=1)
+        unknown = ((terms[:, : input_ids.shape[1]] == 0) * attention_mask).sum(1, keepdim=True).float()
+        features = torch.cat([frequency * self.idf.float(), self.unknown_idf * unknown.sqrt()], dim=1)
+        return F.normalize(features, dim=1)[:, :-1]

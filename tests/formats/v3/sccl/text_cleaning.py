@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 from .errors import InputError
 
@@ -12,6 +12,44 @@ from .errors import InputError
 _INVISIBLE = re.compile(
     "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]"
 )
+# What programs write for a missing value, and what people type to get past a question.
+_NON_ANSWER = re.compile(
+    r"[\s!-/:-@\[-`{-~–—…]*"
+    r"(n ?[./\\]? ?a|nan|null|none|nil|undefined|(?<=\\)n|(?<=\()blank|not applicable|"
+    r"no (answer|response|comments?))[\s!.)>\]]*|[\s\-–—_.…?/*,]+",
+    re.IGNORECASE,
+)
+_LONGEST_NON_ANSWER = 24
+
+
+class NonAnswer(str):
+    """A blank text that remembers what was typed, so that a person's label for it can still be looked up."""
+
+    typed: str
+
+    def __new__(cls, typed: str) -> Self:
+        blank = super().__new__(cls, "")
+        blank.typed = typed
+        return blank
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.typed,)
+
+
+def as_typed(text: str) -> str:
+    return getattr(text, "typed", text)
+
+
+def joined_text(texts: Sequence[str]) -> str:
+    """Cleaned texts as one. If all are blank, that is the first non-answer, if any."""
+    return " ".join(filter(None, texts)) or next(filter(as_typed, texts), "")
+
+
+def is_non_answer(text: str) -> bool:
+    """Whether a cleaned text says no more than a blank does, as `NA`, `none` and `-` do."""
+    return (
+        len(text) <= _LONGEST_NON_ANSWER and not hasattr(text, "vector") and bool(_NON_ANSWER.fullmatch(text))
+    )
 
 
 def is_missing(value: object) -> bool:
@@ -42,7 +80,7 @@ def require_column(items: Any) -> None:
 
 
 def clean_texts(items: Any) -> list[str]:
-    """`clean_text` for each item of a list or a column."""
+    """`clean_text` for each item of a list or a column. A non-answer gives "" too."""
     require_column(items)
     texts: list[str] = []
     for item in items.to_pylist() if hasattr(items, "to_pylist") else items:
@@ -50,5 +88,6 @@ def clean_texts(items: Any) -> list[str]:
             raise InputError(
                 f"Expected texts, but item {len(texts)} is a {type(item).__name__}. Give strings."
             )
-        texts.append(clean_text(item))
+        text = clean_text(as_typed(item))
+        texts.append(NonAnswer(text) if is_non_answer(text) else text)
     return texts
