@@ -28,6 +28,7 @@ _FRACTIONS = (
     "micro_f1",
     "macro_f1",
     "path_accuracy",
+    "calibration_error",
     "large_class_together",
     "agreement",
     "unassigned",

@@ -30,6 +30,13 @@ def test_a_change_counts_if_it_is_more_than_its_standard_error(won, lost, gains,
     assert found.log_odds == pytest.approx(math.log((51 + won) / (lost + 1) / ((51 + lost) / (won + 1))))
 
 
+def test_a_large_groups_rows_outweigh_a_small_ones():
+    before = np.array([False] * 3 + [True] * 3)
+    found = Comparison.of(before, ~before, np.array([4, 4, 4, 1, 1, 1]))
+
+    assert (found.gain, found.error) == (9, pytest.approx(math.sqrt(51))) and found.keeps(must_gain=True)
+
+
 def test_a_calibration_can_be_given_its_mean():
     assert with_mean([0.5], 2, 0.75) == pytest.approx([2, math.log(3)])
     assert calibrated([0.2, 0.9], with_mean([0.2, 0.9], 0.7, 0.8)).mean() == pytest.approx(0.8)

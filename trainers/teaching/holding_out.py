@@ -29,17 +29,24 @@ def hold_out(targets: np.ndarray, seed: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Of so many held-out `rows`, how many were `right` before, and how many fine-tuning `won` and `lost`."""
+    """Of so many held-out `rows`, how many were right before fine-tuning and after.
+
+    Attributes:
+        gain, error: The rows won less those lost, by weight, and its standard error.
+    """
 
     rows: int
     right: int
-    won: int
-    lost: int
+    right_after: int
+    gain: float
+    error: float
 
     @classmethod
-    def of(cls, before: np.ndarray, after: np.ndarray) -> Self:
+    def of(cls, before: np.ndarray, after: np.ndarray, weights: np.ndarray | float = 1.0) -> Self:
         """From whether each row was right."""
-        return cls(len(before), int(before.sum()), int((after & ~before).sum()), int((before & ~after).sum()))
+        changes = (after.astype(float) - before) * weights
+        error = math.sqrt(changes @ changes)
+        return cls(len(before), int(before.sum()), int(after.sum()), float(changes.sum()), error)
 
     @property
     def log_odds(self) -> float:
@@ -47,15 +54,13 @@ class Comparison:
         before, after = (special.logit((own + 1) / (self.rows + 2)) for own in (self.right, self.right_after))
         return float(after - before)
 
-    @property
-    def right_after(self) -> int:
-        return self.right + self.won - self.lost
-
     def keeps(self, *, must_gain: bool) -> bool:
         """Whether the gain is more than its standard error; or, if none is needed, the loss no more."""
-        error = math.sqrt(self.won + self.lost)
-        kept = self.won - self.lost > error if must_gain else self.lost - self.won <= error
-        message = "Of %s held-out answers, %s are right before fine-tuning and %s after: %s."
+        kept = self.gain > self.error if must_gain else -self.gain <= self.error
         figures = (f"{own:,}" for own in (self.rows, self.right, self.right_after))
-        logger.info(message, *figures, "kept" if kept else "undone")
+        weighed = (
+            "" if self.gain == self.right_after - self.right else ", weighing them by their groups' sizes"
+        )
+        message = "Of %s held-out answers, %s are right before fine-tuning and %s after: %s%s."
+        logger.info(message, *figures, "kept" if kept else "undone", weighed)
         return kept

@@ -197,7 +197,9 @@ def test_auto_keeps_fine_tuning_only_if_answers_that_it_never_saw_gain(
     train = full._train_on_lesson
     monkeypatch.setattr(recipe, "is_worth_tuning", lambda *_, **__: True)
     monkeypatch.setattr(full, "_train_on_lesson", lambda *given: trained.append(given[2]) or train(*given))
-    monkeypatch.setattr(full.Comparison, "of", lambda before, _: full.Comparison(len(before), 9, won, 0))
+    monkeypatch.setattr(
+        full.Comparison, "of", lambda before, _: full.Comparison(len(before), 9, 9 + won, won, won**0.5)
+    )
     with caplog.at_level(logging.INFO, "contrasort"):
         run, frozen = fit(text_encoder, rows, "auto", max_steps=5), fit(text_encoder, rows, "fast")
 
