@@ -130,15 +130,12 @@ def _distil_moves(
     sure = np.flatnonzero(moving[rows])
     targets[sure] = wanted[rows[sure], None] == np.arange(scores.shape[1])
     weights = np.where(corrected & moving, _CORRECTED_WEIGHT, 1 / chance)[rows]
-    parts = [inputs[rows], scores[rows], targets, weights]
+    inputs, scores = inputs[rows], scores[rows]
     if absent is not None:
         staying = np.pad(special.softmax(absent.scores[:, :count], axis=1), ((0, 0), (0, new)))
-        parts = list(
-            map(
-                np.concatenate, zip(parts, (absent.inputs, absent.scores, staying, absent.sizes), strict=True)
-            )
-        )
-    return fit_change(parts[0], parts[1], parts[2], parts[3], spread)
+        inputs, scores = np.concatenate([inputs, absent.inputs]), np.concatenate([scores, absent.scores])
+        targets, weights = np.concatenate([targets, staying]), np.concatenate([weights, absent.sizes])
+    return fit_change(inputs, scores, targets, weights, spread)
 
 
 def fit_change(

@@ -113,27 +113,21 @@ class _Column:
 
     def facets(self, formatted: Mapping[str, int]) -> list[Facet]:
         """One; or, for a multi-select question, one an option."""
+        if ordered := self._ordered(formatted):
+            return [ordered]
+        ticked = ticked_options(self.counts, _MOST_CATEGORIES)
+        return self._options(ticked) if ticked else [self._category()]
+
+    def _options(self, ticked: Mapping[str, list[str]]) -> list[Facet]:
         import numpy as np
 
-        if (facet := self._ordered(formatted)) or not (
-            ticked := ticked_options(self.counts, _MOST_CATEGORIES)
-        ):
-            return [facet or self._category()]
-        options = Counter(option for cell in self.cells for option in ticked.get(cell, ()))
         cells, inverse = np.unique(np.array(self.cells, object), return_inverse=True)
-        return [
-            Facet(
-                self.name,
-                "category",
-                [option, f"not {option}"],
-                np.array([int(option not in ticked[cell]) if ticked.get(cell) else -1 for cell in cells])[
-                    inverse
-                ],
-                has_rest=True,
-                is_option=True,
-            )
-            for option, _ in options.most_common()
-        ]
+        facets = []
+        for option, _ in Counter(own for cell in self.cells for own in ticked.get(cell, ())).most_common():
+            codes = np.array([int(option not in ticked[cell]) if ticked.get(cell) else -1 for cell in cells])
+            values = [option, f"not {option}"]
+            facets.append(Facet(self.name, "category", values, codes[inverse], has_rest=True, is_option=True))
+        return facets
 
     def _ordered(self, formatted: Mapping[str, int]) -> Facet | None:
         """Dates or numbers, if the column holds those."""

@@ -54,7 +54,7 @@ def read_some_paths(
             logger.info("%s labels were rejected or ignored, so count as none.", f"{given - len(rows):,}")
     for row, own in rows.items():
         # Among levels, `NA` ends the path. Among flags it is a stray cell, which `read_paths` refuses.
-        if not all(is_flag(cell) or cell in absent for cell in own):
+        if not (absent.isdisjoint(own) or all(is_flag(cell) or cell in absent for cell in own)):
             rows[row] = tuple("" if cell in absent else cell for cell in own)
     part = table.like(
         [table.header[table.columns.index(name)] for name in columns], [*rows.values()], [*rows]

@@ -63,7 +63,7 @@ def open_reader(
     if size := vector_size(texts):
         _check_for_vectors(settings)
         return new_vector_model(cls, size, strip_markup=cleans, strip_mail=cleans, **values), []
-    seen = list(map(_plain, given)) if cleans else given
+    seen = [main_text(text, markup=True, mail=True) for text in given] if cleans else given
     languages = other_languages(seen)
     is_foreign, notes = sum(languages.values()) >= _NOTABLE_SHARE, []
     encoder = settings.encoder or (MULTILINGUAL_ENCODER if is_foreign else DEFAULT_TEXT_ENCODER)
@@ -77,7 +77,8 @@ def open_reader(
     if model.config.prompt:
         logger.info(worded("Each text follows the prompt %r. --prompt gives another."), model.config.prompt)
     if cleans:
-        known = {_plain(text): set(own) for text, own in zip(texts, labels, strict=False) if own}
+        plain = dict(zip(given, seen, strict=True))
+        known = {plain.get(text, ""): set(own) for text, own in zip(texts, labels, strict=False) if own}
         notes += _leave_out(model, given, seen, known)
     for note in notes[said:]:
         logger.info(worded(note))
@@ -85,10 +86,6 @@ def open_reader(
         notes.append(f"{foreign}, and this encoder may know no other. Try --encoder {MULTILINGUAL_ENCODER}.")
         logger.warning(worded(notes[-1]))
     return model, list(map(worded, notes))
-
-
-def _plain(text: str) -> str:
-    return main_text(text, markup=True, mail=True)
 
 
 def _check_for_vectors(settings: Reading) -> None:

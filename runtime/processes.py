@@ -47,9 +47,8 @@ def default_device() -> torch.device:
 
     if not parse_flag_from_env("ACCELERATE_USE_CPU"):
         if torch.cuda.is_available():
-            if (
-                "LOCAL_RANK" in os.environ
-            ):  # Or every process of a launch would take memory on the first card.
+            # Otherwise every process of a launch would take memory on the first card.
+            if "LOCAL_RANK" in os.environ:
                 torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
             if _cuda_works(torch.cuda.current_device()):
                 return torch.device("cuda", torch.cuda.current_device())

@@ -102,11 +102,13 @@ def _parse(
     respelled: dict[str, None] = {}
     for index, value in enumerate(values):
         paths = []
-        refuse_other_forms(label := label_list(value, place(index)), place(index))
+        where = place(index)
+        label = label_list(value, where)
+        refuse_other_forms(label, where)
         for names in _name_lists(label, between, level):
             if errors := SHEET_ERRORS.intersection(names):
                 raise InputError(
-                    f"The label in {place(index)} is {min(errors)}, a spreadsheet's error. Correct it, or "
+                    f"The label in {where} is {min(errors)}, a spreadsheet's error. Correct it, or "
                     "remove the row."
                 )
             while names and not names[-1]:
@@ -116,20 +118,20 @@ def _parse(
                     f" If {level or '>'!r} is part of the name, give another --level-separator, such as '::'."
                 )
                 raise InputError(
-                    f"The label in {place(index)} has a gap: level {names.index('') + 1} is empty but "
+                    f"The label in {where} has a gap: level {names.index('') + 1} is empty but "
                     f"{names[-1]!r} follows it. Fill that level in, or end the path before it."
                     + (otherwise if isinstance(value, str) else "")
                 )
             if len(names) > MAX_DEPTH:
                 raise InputError(
-                    f"The label in {place(index)} has {len(names)} levels; the limit is {MAX_DEPTH}. "
+                    f"The label in {where} has {len(names)} levels; the limit is {MAX_DEPTH}. "
                     "Check that the right column was chosen."
                 )
             respelled.update((name, None) for name in names if ">" in name or "|" in name)
             if names:
                 paths.append(tuple(name.translate(LOOKALIKES) for name in names))
         if not paths:
-            raise InputError(f"The label in {place(index)} is empty. Fill it in, or remove the row.")
+            raise InputError(f"The label in {where} is empty. Fill it in, or remove the row.")
         rows.append(paths)
     if respelled:
         logger.warning(

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import iterparse
 
@@ -136,7 +136,8 @@ def _xls_sheets(file: IO[bytes]) -> list[Sheet]:
 
 
 def _ods_sheets(file: IO[bytes], merged: dict[str, list[Merge]]) -> list[Sheet]:
-    load, visible = _opened(file)
+    get, visible = _opened(file)
+    load = cache(get)  # The chosen sheet has been read once already, to choose it.
 
     def merges(title: str) -> list[Merge]:
         return merged.get(title, [])

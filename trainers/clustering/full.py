@@ -53,11 +53,12 @@ def tuned_if_it_gains(
         for own in (start, end)
     )
     # People give about as many examples of each group, so each stands for its share of the group's items.
-    groups, found = seeding.labels[held], head_answers(fast.model, fast.embeddings, fast.words)[0]
+    answers = fast.with_answers(START_ROW).log.answers
+    groups, found = seeding.labels[held], answers[START_ROW]
     weights = np.bincount(found, minlength=len(seeding.names))[groups] / np.bincount(groups)[groups]
     if end.model is start.model or not Comparison.of(before, after, weights).keeps(must_gain=True):
         return fast.with_warning(NO_GAIN)
-    end = end.with_log(TrainingLog(answers=fast.with_answers(START_ROW).log.answers))
+    end = end.with_log(TrainingLog(answers=answers))
     return stages.refit_by_teaching(end, seeding=seeding, seed=settings.seed)
 
 
