@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special, stats
 
 LEVEL = 0.05
-_Z = float(special.ndtri(1 - LEVEL / 2))
+Z = float(special.ndtri(1 - LEVEL / 2))
 _STEEPEST = 30.0  # In log-odds over the whole scale. A group that lies at one end has no best slope.
 
 
@@ -47,14 +47,17 @@ def fisher(hits: np.ndarray, totals: np.ndarray, others: np.ndarray, rest: np.nd
     return np.where(hits * rest == others * totals, 1, np.minimum(2 * tail, 1))
 
 
-def _wilson(hits: float, total: float) -> tuple[float, float]:
-    centre, half = hits + _Z**2 / 2, _Z * np.sqrt(hits * (total - hits) / total + _Z**2 / 4)
-    return (centre - half) / (total + _Z**2) if hits else 0.0, (centre + half) / (total + _Z**2)
+def wilson(hits: ArrayLike, trials: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's score interval for a share; 0 to 1 without trials."""
+    hits, trials = np.asarray(hits, dtype=float), np.asarray(trials, dtype=float)
+    spread = Z * np.sqrt(hits * (trials - hits) / np.where(trials > 0, trials, 1) + Z**2 / 4)
+    low, high = ((hits + Z**2 / 2 + side) / (trials + Z**2) for side in (-spread, spread))
+    return low.clip(0, 1), high.clip(0, 1)
 
 
 def _least_ratio(hits: float, total: float, others: float, rest: float) -> float:
     share, baseline = hits / total, others / rest
-    low, high = _wilson(hits, total)[0], _wilson(others, rest)[1]
+    low, high = float(wilson(hits, total)[0]), float(wilson(others, rest)[1])
     above, below, product = low * (2 * share - low), high * (2 * baseline - high), share * baseline
     return float(above / (product + np.sqrt(max(product**2 - above * below, 0)))) if hits else 0.0
 
@@ -94,7 +97,7 @@ def trend(hits: np.ndarray, totals: np.ndarray, positions: np.ndarray) -> tuple[
     end, so the larger p-value counts. Where the first finds nothing, no curve is fitted.
     """
     score = float(trend_scores(hits[None], totals[None], positions)[0])
-    if abs(score) < _Z:
+    if abs(score) < Z:
         return 0.0, 1.0, 0.0
     span = np.ptp(positions[totals > 0])
     design = np.stack([np.ones(len(totals)), (positions - positions @ totals / totals.sum()) / span])

@@ -23,6 +23,9 @@ _MATCHED_ROWS = 2000
 _SURE_SHARE = 0.9
 _STUDENT_PENALTY = 0.2
 _STUDENT_WORD_SCALE = 0.7
+_NONE_PRIOR = np.array(
+    [(0.0, 10.0, -6.0), (0.5, 10.0, 4.0)]
+)  # The means and deviations of `_with_none`'s fit.
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,13 @@ class Lesson:
     held_out: np.ndarray
     directions: np.ndarray
 
+    def times(self, factor: float) -> "Lesson":
+        return Lesson(factor * self.logits, self.held_out, factor * self.directions)
 
-def teach(pool: Pool, rows: np.ndarray, targets: np.ndarray, names: np.ndarray | None) -> Lesson:
+
+def teach(
+    pool: Pool, rows: np.ndarray, targets: np.ndarray, names: np.ndarray | None, *, none: int | None = None
+) -> Lesson:
     """Kernel ridge regression on the labelled `rows`, plus cosines with class means and with names.
 
     A class without a labelled row starts from the rows that its name claims. There may be no labels at all.
@@ -48,6 +56,7 @@ def teach(pool: Pool, rows: np.ndarray, targets: np.ndarray, names: np.ndarray |
     Args:
         targets: (len(rows), classes), multi-hot.
         names: (classes, d) unit embeddings. A class without a name has zeros.
+        none: The class, if any, of the rows that belong to no other.
     """
     vectors, targets = pool.vectors, targets.astype(np.float32)
     names = np.zeros((targets.shape[1], vectors.shape[1]), np.float32) if names is None else names
@@ -69,7 +78,43 @@ def teach(pool: Pool, rows: np.ndarray, targets: np.ndarray, names: np.ndarray |
     held_out[row, column] += np.einsum("ij,ij->i", own, unit(sums[column] - own) - unit(sums[column]))
     scale = np.float32(_fit_scale(held_out, targets))
     lesson = Lesson(scale * scores, scale * held_out, scale * directions)
-    return _self_trained(lesson, pool, rows, targets, float(scale)) if len(rows) else lesson
+    if not len(rows):
+        return lesson
+    lesson = _self_trained(lesson, pool, rows, targets, float(scale))
+    if none is None or targets[:, none].all() or not targets[:, none].any():
+        return lesson
+    return _with_none(
+        lesson, none, targets, *kernel_ridge(kernel, rows, targets[:, [none]], penalty=_PENALTY)
+    )
+
+
+def _with_none(
+    lesson: Lesson, none: int, targets: np.ndarray, fitted: np.ndarray, errors: np.ndarray
+) -> Lesson:
+    """Rescore "none of these", whose rows have no common mean: a level that the best class must pass.
+
+    The level rises near rows that were so answered, by the `fitted` kernel ridge regression. It is chosen on
+    the held-out rows at which it decides between right and wrong.
+    """
+    others = np.arange(targets.shape[1]) != none
+    logits, held_out = (
+        own - own[:, others].mean(axis=1, keepdims=True) for own in (lesson.logits, lesson.held_out)
+    )
+    directions = (lesson.directions - lesson.directions[others].mean(axis=0)) * others[:, None]
+    near, best = targets[:, none] - errors[:, 0], np.where(others, held_out, -np.inf).argmax(axis=1)
+    decided = np.flatnonzero(targets[:, none] + targets[np.arange(len(best)), best])
+    rivals, is_none = held_out[decided, best[decided]], targets[decided, none]
+    usual = rivals.mean()
+
+    def cost(values: np.ndarray) -> float:
+        log_sharpness, weight, level = values
+        odds = np.exp(log_sharpness) * (weight * near[decided] + level + usual - rivals)
+        drift = (values - _NONE_PRIOR[0]) / _NONE_PRIOR[1]
+        return float((np.logaddexp(0, odds) - is_none * odds).sum() + drift @ drift / 2)
+
+    _, weight, level = optimize.minimize(cost, _NONE_PRIOR[0], bounds=[(-3, 3), (0, None), (None, None)]).x
+    logits[:, none], held_out[:, none] = (weight * own + level + usual for own in (fitted[:, 0], near))
+    return Lesson(logits, held_out, directions)
 
 
 def kernel_ridge(
@@ -98,17 +143,11 @@ def _self_trained(lesson: Lesson, pool: Pool, rows: np.ndarray, targets: np.ndar
     logits = (
         lesson.logits + pool.vectors @ added.T + _COUNT_WEIGHT * scale * np.log(targets.sum(axis=0) + 0.5)
     )
-    factor = _as_sure(logits, lesson.logits)
+    factor = as_sure(logits, lesson.logits)
     return Lesson(factor * logits, lesson.held_out, factor * (lesson.directions + added))
 
 
-def as_sure_as(lesson: Lesson, other: Lesson) -> Lesson:
-    """`lesson`, scaled to the mean confidence of `other`, whose held-out scores then stand for its own."""
-    factor = _as_sure(lesson.logits, other.logits)
-    return Lesson(factor * lesson.logits, other.held_out, factor * lesson.directions)
-
-
-def _as_sure(logits: np.ndarray, like: np.ndarray) -> np.float32:
+def as_sure(logits: np.ndarray, like: np.ndarray) -> float:
     """The factor on `logits` that makes their mean confidence that of `like`."""
     some = slice(None, None, 1 + len(logits) // _MATCHED_ROWS)
     sure = special.softmax(like[some], axis=1).max(axis=1).mean()
@@ -116,7 +155,7 @@ def _as_sure(logits: np.ndarray, like: np.ndarray) -> np.float32:
     def miss(factor: float) -> float:
         return abs(special.softmax(np.float32(factor) * logits[some], axis=1).max(axis=1).mean() - sure)
 
-    return np.float32(optimize.minimize_scalar(miss, bounds=(0.2, 2), options={"xatol": 0.01}).x)
+    return float(optimize.minimize_scalar(miss, bounds=(0.2, 2), options={"xatol": 0.01}).x)
 
 
 def _claimed_by_name(vectors: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -167,7 +206,7 @@ def distil(lesson: Lesson, features: np.ndarray, words: sparse.csr_matrix | None
     weights = Ridge(design, sparse.csr_matrix(rest - mean), penalty=_STUDENT_PENALTY).weights.T
     word_weight = None if words is None else _STUDENT_WORD_SCALE * weights[:, width + 1 :]
     rule = LinearRule(lesson.directions + weights[:, :width], mean + weights[:, width], word_weight)
-    factor = _as_sure(rule.scores(features, words), lesson.logits)
+    factor = as_sure(rule.scores(features, words), lesson.logits)
     return LinearRule(
         factor * rule.weight, factor * rule.bias, None if word_weight is None else factor * word_weight
     )

@@ -36,6 +36,11 @@ _FRACTIONS = (
     "old_rows_kept",
     "outliers_flagged",
     "others_flagged",
+    "holds",
+    "half_width",
+    "error",
+    "share_error",
+    "f1",
 )
 
 

@@ -3,7 +3,7 @@
 A model is fitted on the first three quarters of a set, and scored on the last.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -46,17 +46,11 @@ def _scored(texts: list[str], truth: np.ndarray, given: np.ndarray, seed: int) -
 
 def scored(model: HierarchicalClassifier, texts: list[str], truth: np.ndarray, given: np.ndarray) -> Row:
     size = len(given)
-    model.fit(texts[:size], given)
-    others = (np.array(model.fitted_columns()["label"]) == truth[:size])[given == ""].mean()
-    answers, estimate = model.predict_columns(texts[size:]), model.estimate_
+    answers = model.fit(texts[:size], given).predict_columns(texts[size:])
     right = np.array(answers["label"]) == truth[size:]
-    assert estimate is not None
     return {
         "path_accuracy": right.mean(),
         "calibration_error": calibration_error(answers["confidence"], right),
-        "unlabelled_right": others,
-        "interval": [estimate.low, estimate.accuracy, estimate.high],
-        "unsettled": estimate.unsettled,
     }
 
 
@@ -64,19 +58,36 @@ def _rounds(plan: Plan) -> tuple[int, ...]:
     return (0, 10, 15) if plan.quick else ROUNDS
 
 
+def answered_rounds(
+    model: HierarchicalClassifier,
+    texts: list[str],
+    truth: np.ndarray,
+    totals: Sequence[int],
+    check: int | None = None,
+) -> Iterator[tuple[np.ndarray, list[int | None]]]:
+    """The columns of labels and of checks after each round. `totals` counts the answers, from 0."""
+    given, checks = np.full(len(texts), "", object), None
+    for before, count in pairwise(totals):
+        asked = model.ask(texts, given, rows=count - before, check=check, checks=checks)
+        given, checks = np.where([place is not None for place in asked["ask"]], truth, given), asked["check"]
+        yield given, checks
+
+
 def chosen_answers(plan: Plan, texts: list[str], truth: np.ndarray, seed: int) -> Iterator[np.ndarray]:
-    """The column of labels after each round."""
-    given = np.full(len(texts), "", object)
-    for before, count in pairwise(_rounds(plan)):
-        asked = HierarchicalClassifier(random_state=seed).ask(texts, given, rows=count - before)["ask"]
-        yield (given := np.where([place is not None for place in asked], truth, given))
+    """The column of labels after each round, none of which is a check."""
+    rounds = answered_rounds(HierarchicalClassifier(random_state=seed), texts, truth, _rounds(plan), check=0)
+    return (given for given, _ in rounds)
 
 
 def _chosen(plan: Plan, name: str, seed: int) -> Iterator[Row]:
     texts, truth, size = load(plan, name)
-    rounds = chosen_answers(plan, texts[:size], truth[:size], seed)
-    for count, given in zip(_rounds(plan)[1:], rounds, strict=True):
-        yield {"dataset": name, "method": CHOSEN, "case": count, **_scored(texts, truth, given, seed)}
+    rounds = answered_rounds(
+        HierarchicalClassifier(random_state=seed), texts[:size], truth[:size], _rounds(plan)
+    )
+    for count, (given, _) in zip(_rounds(plan)[1:], rounds, strict=True):
+        if count in _rounds(plan)[1::2]:
+            facts = {"dataset": name, "method": CHOSEN, "case": count, "seed": seed}
+            yield facts | _scored(texts, truth, given, seed)
 
 
 def _random(plan: Plan, name: str, seed: int) -> Iterator[Row]:
@@ -94,8 +105,8 @@ def _sets(plan: Plan) -> list[str]:
 
 
 def answers(plan: Plan) -> list[Row]:
-    """Accuracy against answers. On sheets this small, no seed changes what `ask` chooses."""
-    rows = [row for name in _sets(plan) for row in plan.step(_chosen, name, plan.seeds[0])]
+    """Accuracy against answers. A fifth of those that `ask` marks are random checks."""
+    rows = [row for seed in plan.seeds for name in _sets(plan) for row in plan.step(_chosen, name, seed)]
     rows += [row for seed in plan.seeds for name in _sets(plan) for row in plan.step(_random, name, seed)]
     _draw(plan, [row for row in rows if row["dataset"] in EVERYDAY])
     return rows
@@ -111,7 +122,7 @@ def _draw(plan: Plan, rows: list[Row]) -> None:
         counts = sorted({row["case"] for row in own})
         means = [100 * np.mean([row["path_accuracy"] for row in own if row["case"] == n]) for n in counts]
         axes.plot(counts, means, "o-", color=colour, label=method.replace("`", ""))
-    axes.set(xlabel="Answers", ylabel="Right on unseen rows, %", xticks=_rounds(plan)[1:])
+    axes.set(xlabel="Answers", ylabel="Right on unseen rows, %", xticks=_rounds(plan)[1::2])
     axes.set_title("Mean of ten everyday sets", loc="left", fontsize=10)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color="#e2e3e2")
@@ -150,7 +161,7 @@ def _photos(plan: Plan, name: str) -> Iterator[Row]:
     for method, counts in ((AT_ONCE, [sum(rounds)]), (IN_ROUNDS, rounds)):
         known = np.zeros(len(truth), bool)
         for count in counts:
-            asked = ImageClusterer().ask(images, np.where(known, truth, ""), rows=count)["ask"]
+            asked = ImageClusterer().ask(images, np.where(known, truth, ""), rows=count, check=0)["ask"]
             known |= [place is not None for place in asked]
         yield taught(known, method)
     result = ImageClusterer(2, preset="fast").fit(images)._result

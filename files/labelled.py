@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 from contrasort.configuration.errors import InputError
@@ -16,6 +16,7 @@ from contrasort.files.tables.text import label_key, no_labels, quoted, unguarded
 logger = logging.getLogger(__name__)
 
 ASK_COLUMNS = ("ask", "suggestion")
+CHECK = "check"  # It follows those, and numbers the rows that were drawn at random.
 LABEL = "label"  # The column that `ask --out` adds for the answers.
 _ID = re.compile(r"(-?\d{1,9})([.,]0*)?")
 
@@ -34,6 +35,11 @@ def was_asked(table: Table) -> bool:
         return False
     cells = list(filter(str.strip, table.column("ask")))
     return 2 * sum(as_id(cell) is None for cell in cells) <= len(table)
+
+
+def ask_columns(table: Table) -> list[str]:
+    """Those that `ask` added to a table that `was_asked`. Earlier releases added no `check`."""
+    return [*ASK_COLUMNS, *[CHECK] * (("suggestion", CHECK) in pairwise(table.columns))]
 
 
 def read_some_paths(

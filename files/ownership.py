@@ -26,6 +26,9 @@ RESULTS, CHECKPOINTS, MOVING, REPLACED = (
 RECORD, JOURNAL, REVIEW_LOCK = ".record.json", ".review.jsonl", ".review.lock"
 SHEET, RUN, MODEL, REPORT_FILE, HISTORY = "assignments.csv", "run.json", "model", "report.html", "history"
 SUMMARY, FINDINGS, DOUBTS, EARLIER_ANSWERS = "clusters.csv", "findings.csv", "doubts.csv", "answers.csv"
+SHARES, MEANS, CHANGES, INDICATORS = "shares.csv", "means.csv", "changes.csv", "indicators.csv"
+TABLES = (SUMMARY, FINDINGS, DOUBTS, SHARES, MEANS, CHANGES, INDICATORS)  # Beside the sheet.
+INDICATOR = "is: "  # It begins the name of a group's 0/1 column.
 STATE_FILE = "training_state.safetensors"
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 REPORT = re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL)
@@ -41,6 +44,10 @@ _SIGNATURES = {
     EARLIER_ANSWERS: re.compile(rb"\A\W*row_id\W+item\W+your_answer"),
     SUMMARY: re.compile(rb"\A\W*cluster\W+name\W+size\W+share\W.*keywords\W+examples"),
     FINDINGS: re.compile(rb"\A\W*(cluster\W+cluster_name|label)\W+column\W+value\W+direction"),
+    SHARES: re.compile(rb"\A\W*group\W+column\W+value\W+rows\W+share\W+low\W+high\W+basis"),
+    MEANS: re.compile(rb"\A\W*group\W+column\W+rows\W+mean\W+overall_mean\W+pull"),
+    CHANGES: re.compile(rb"\A\W*group\W+last_share\W+share\W+change\W+verdict"),
+    INDICATORS: re.compile(rb'[,;\t]"?is: .*[,;\t]"?is: '),
     RECORD: re.compile(rb'\A\{"contrasort": '),
     JOURNAL: re.compile(rb'\A\{"contrasort": '),
     LOCK: re.compile(rb"\A\d*\s*\Z"),

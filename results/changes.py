@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import end_points, read_path, with_ancestors
-from contrasort.files.labelled import as_id, read_some_paths
+from contrasort.configuration.taxonomy import NONE, end_points, read_path, with_ancestors
+from contrasort.files.labelled import CHECK, as_id, read_some_paths
 from contrasort.files.tables.text import SHEET_ERRORS, is_no_label, label_key, quoted
 from contrasort.results.answers import YOUR_ANSWER, Label, follow, label_of, written
 from contrasort.results.record import Record
@@ -15,6 +15,7 @@ from contrasort.results.sheet import GUESSES, Sheet, label_column
 from contrasort.results.spelling import Groups, may_have_become
 
 TICKS = ("ok", "✓", "✔", "✅")
+_NONE_OF_THESE = (NONE, "none", "none of these", "none of the above")
 _VERDICTS = ("yes", "no", "y", "n", "x", "?", "right", "wrong", "correct", "incorrect", "done")
 
 
@@ -144,8 +145,12 @@ class _Reader:
         is_id = column == "cluster" and as_id(cell) is not None
         if cell not in self.groups and is_no_label(cell) and not is_id:
             return ()
+        if cell not in self.groups and label_key(cell) in _NONE_OF_THESE:
+            return (NONE,)
         if not self.of_clusters:
-            names = (self.groups.find(part, self.place(row)) for part in self._parts(cell))
+            names = [self.groups.find(part, self.place(row)) for part in self._parts(cell)]
+            if NONE in names and len(set(names)) > 1:
+                raise InputError(f"The answer in {self.place(row)} has {NONE} beside a category. Keep one.")
             return label_of(end_points(map(read_path, names)))
         is_id = column == "cluster" or (
             cell not in self.groups and (column != YOUR_ANSWER or self.numbers_are_ids)
@@ -208,6 +213,16 @@ class _Reader:
         if len(set(labels.values())) > 1:
             claims = " but ".join(f"`{name}` says {written(label)!r}" for name, label in labels.items())
             raise InputError(f"In {self.place(row)}, {claims}. Make them agree, or clear one.")
+        if (
+            not (labels or before)
+            and row in self.changed.get(CHECK, ())
+            and cells[CHECK][row]
+            and as_id(cells[CHECK][row]) is None
+        ):
+            raise InputError(
+                f"`{CHECK}` numbers the random rows, so {cells[CHECK][row]!r} in {self.place(row)} is no "
+                f"answer. Move it to `{YOUR_ANSWER}`."
+            )
         if not labels:
             is_cleared = row in self.changed[YOUR_ANSWER] and not cells[YOUR_ANSWER][row]
             return () if is_cleared and not self.is_foreign else None

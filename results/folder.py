@@ -1,7 +1,7 @@
 """Opens a results folder, with the answers that wait in its sheet, in copies of that, and in a review."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,13 +11,14 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
 from contrasort.files.disk import digest
 from contrasort.files.images import ImageCollection
-from contrasort.files.ownership import DOUBTS, FINDINGS, JOURNAL, MODEL, RECORD, RUN, SHEET, SUMMARY
+from contrasort.files.ownership import JOURNAL, MODEL, RECORD, RUN, SHEET, TABLES
 from contrasort.files.tables import Table
 from contrasort.files.tables.reading import is_hub_id
 from contrasort.files.vectors import Vectors
 from contrasort.results import upgrade
 from contrasort.results.answers import Answer, Label, label_of, stored_item
 from contrasort.results.changes import Changes, find_changes
+from contrasort.results.checks import Checks
 from contrasort.results.journal import Journal
 from contrasort.results.record import Record, damaged, read_json
 from contrasort.results.rows import Rows, Source, images_of, row_keys, texts_of
@@ -28,7 +29,7 @@ from contrasort.results.writer import Destination
 
 logger = logging.getLogger(__name__)
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".ods")
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".ods")
 _MOST_TAKEN = 200
 
 
@@ -123,6 +124,7 @@ class ResultsFolder:
         rows, missing = _rows(table, ids, settings, record, path)
         record, changes, changed_at = _with_changes(record, sheets, rows, settings, groups)
         journal = Journal(path, rows, record.answers, changed_at)
+        record = replace(record, checks=_with_checks(record.checks, ids, sheets.values(), journal))
         run = run or {"sources": [{"name": upgrade.source_name(path)}]}
         return cls(path, settings, run, record, rows, changes, journal, missing, is_upgraded, read)
 
@@ -168,6 +170,14 @@ def with_answers(record: Record, rows: Rows, settings: Settings, labels: Mapping
     given = {rows.ids[row]: Answer(label, stored_item(rows, row, settings)) for row, label in labels.items()}
     others = {key: answer for key, answer in record.answers.items() if key not in given}
     return replace(record, answers=others | {key: answer for key, answer in given.items() if answer.label})
+
+
+def _with_checks(checks: Checks, ids: list[str], sheets: Iterable[Sheet], journal: Journal) -> Checks:
+    """With those that were drawn for a single file, or in a review, which leave the folder as it is."""
+    for sheet in sheets:
+        if sheet.is_asked_file:
+            checks = checks.with_drawn(ids, (sheet.ids[row] for row in sheet.checks))
+    return journal.with_checks(checks).with_rows(ids)
 
 
 def _with_images(
@@ -230,8 +240,8 @@ def _sheets(
 def _copies_in(path: Path, record: Record | None) -> Iterator[tuple[Path, Table]]:
     ids, taken = (set(record.versions[0].ids), record.taken) if record else (set(), [])
     for file in sorted(path.iterdir()):
-        is_ours = file.name in (SHEET, SUMMARY, FINDINGS, DOUBTS) or file.name.startswith((".", "~$"))
-        if file.suffix.lower() in _TABLES and not is_ours and file.is_file() and digest(file) not in taken:
+        is_ours = file.name in (SHEET, *TABLES) or file.name.startswith((".", "~$"))
+        if file.suffix.lower() in _SUFFIXES and not is_ours and file.is_file() and digest(file) not in taken:
             with suppress(InputError):
                 table = read_cells(file)
                 if file.stem == Path(SHEET).stem or (

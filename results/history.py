@@ -13,9 +13,7 @@ from pathlib import Path
 from contrasort.configuration.errors import InputError
 from contrasort.files.disk import atomic_file, cache_folder, digest
 from contrasort.files.ownership import (
-    DOUBTS,
     EARLIER_ANSWERS,
-    FINDINGS,
     HISTORY,
     JOURNAL,
     MODEL,
@@ -23,7 +21,7 @@ from contrasort.files.ownership import (
     REPORT_FILE,
     RUN,
     SHEET,
-    SUMMARY,
+    TABLES,
 )
 from contrasort.files.tables import RowWriter
 from contrasort.files.tables.text import guard_formula
@@ -34,7 +32,7 @@ from contrasort.results.rows import ROW_ID
 
 logger = logging.getLogger(__name__)
 
-CHANGEABLE = (SHEET, SUMMARY, FINDINGS, DOUBTS, RUN, REPORT_FILE, f"{MODEL}/{CARD_FILE}")
+CHANGEABLE = (SHEET, *TABLES, RUN, REPORT_FILE, f"{MODEL}/{CARD_FILE}")
 MOST_ENTRIES = 10
 _KEPT = "-kept"  # The ending of an entry that holds something which is nowhere else, and so never expires.
 _EXPIRING = re.compile(r"\d{4}-\d\d-\d\d-\d{6}-\d+")

@@ -16,6 +16,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.files.disk import atomic_file
 from contrasort.files.ownership import JOURNAL
 from contrasort.results.answers import Answer
+from contrasort.results.checks import Checks
 from contrasort.results.rows import Rows
 
 logger = logging.getLogger(__name__)
@@ -59,6 +60,12 @@ class Journal:
     def withdraw(self, key: str) -> None:
         self._append({"undo": key})
         self._forget(key)
+
+    def with_checks(self, checks: Checks) -> Checks:
+        """`checks`, with the rows that were answered or skipped as such."""
+        asked = [entry for entry in self.entries if entry["do"] in ("label", "skip")]
+        drawn = (self._rows.ids[row] for entry in asked if entry.get("check") for row in entry["rows"])
+        return checks.with_drawn(self._rows.ids, drawn) if asked else checks
 
     def discard_if_empty(self) -> None:
         if self.is_whole and not self.entries:

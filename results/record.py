@@ -11,6 +11,8 @@ from contrasort.configuration.formats import FORMAT_VERSION, check_format
 from contrasort.configuration.taxonomy import Taxonomy, read_path
 from contrasort.files.ownership import RECORD, RUN
 from contrasort.results.answers import Answer, Renamed, chained, follow, followed
+from contrasort.results.checks import Checks
+from contrasort.results.counts import LastWave
 
 _MOST_VERSIONS, _LEAST_VERSIONS, _VERSION_ROWS = 20, 3, 400_000
 
@@ -75,6 +77,8 @@ class Record:
         validation: The rows of `--validation`.
         fitted: Whether the model was fitted on this folder's rows, so that fitting again loses nothing.
         evaluation: What the report shows of held-out rows.
+        checks: The random sample of these rows.
+        last_wave: What `update` compares them with.
         versions: The newest first.
         added: The columns that contrasort has added to the sheet, in any version.
         own_columns: The user's columns in the sheet, each with its name in the input.
@@ -89,6 +93,8 @@ class Record:
     validation: dict[str, Answer] = field(default_factory=dict)
     fitted: bool = True
     evaluation: dict[str, Any] | None = None
+    checks: Checks = field(default_factory=Checks)
+    last_wave: LastWave | None = None
     versions: list[Version] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
     own_columns: dict[str, str] = field(default_factory=dict)
@@ -122,6 +128,8 @@ class Record:
             validation=followed(self.validation, renamed),
             categories={name: ", ".join(filter(None, own)) for name, own in categories.items()},
             codes={code: new for code, name in self.codes.items() if (new := renamed.get(name, name))},
+            checks=self.checks.after(renamed),
+            last_wave=self.last_wave and self.last_wave.after(renamed),
             versions=[own.after(renamed) for own in self.versions],
         )
 
@@ -140,6 +148,8 @@ class Record:
 
         read: dict[str, Any] = {name: answers(name) for name in ("answers", "validation")}
         read["versions"] = [Version(**own) for own in values["versions"]]
+        read["checks"] = Checks.from_json(values["checks"])
+        read["last_wave"] = values["last_wave"] and LastWave.from_json(values["last_wave"])
         return cls(**{name: read.get(name, values[name]) for name in cls.__dataclass_fields__})
 
 

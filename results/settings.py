@@ -48,6 +48,8 @@ class Settings:
     namer_instruction: str | None = None
     by: Sequence[str] = ()
     date_format: str | None = None
+    weight: str | None = None
+    indicators: bool = False
     duplicates: bool = False
     levels: bool = False
     top_k: int = 1
@@ -89,7 +91,7 @@ _PLAIN: tuple[str, ...] = (
     "keep_boilerplate",
 )
 _PLAIN += ("seed", "quantize", "max_steps", "chunk_size", "namer_model", "namer_instruction", "date_format")
-_PLAIN += ("duplicates", "levels", "top_k", "flag_outliers", "links")
+_PLAIN += ("duplicates", "levels", "top_k", "flag_outliers", "links", "indicators")
 
 
 def located(source: str) -> str:

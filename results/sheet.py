@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.labelled import ASK_COLUMNS
+from contrasort.files.labelled import ASK_COLUMNS, CHECK, ask_columns
 from contrasort.files.mentions import TEXT_COLUMN
 from contrasort.files.tables import Table, clean_text, read_table
 from contrasort.files.tables.text import fold, unguarded
 from contrasort.results.answers import YOUR_ANSWER
+from contrasort.results.checks import numbered_checks
 from contrasort.results.record import Record, Version
 from contrasort.results.rows import ID_PATTERN, ROW_ID, new_ids, row_id, row_keys, texts_of
 from contrasort.results.settings import Settings
@@ -33,7 +34,7 @@ class Sheet:
         version, places: What it was written as, and each row's position there.
         ids: Each row's id. A row that was added, or copied within the sheet, has a new one.
         distance: How much of it differs from `version`.
-        is_asked_file: See the function.
+        is_asked_file, checks: See the function; and such a file's checks, in the order of drawing.
     """
 
     table: Table
@@ -44,6 +45,7 @@ class Sheet:
     ids: list[str]
     distance: int
     is_asked_file: bool = False
+    checks: Sequence[int] = ()
 
     def was(self, column: str, row: int) -> str:
         """A cell as it was written. To a row that was copied within the sheet, its answer is new."""
@@ -96,14 +98,16 @@ def match_sheet(whole: Table, record: Record, settings: Settings) -> Sheet:
     own = list(record.own_columns)
     ours = {name: found for name in record.added if (found := column_called(whole, name, other_than=own))}
     if is_asked_file(whole):
-        ours = {ROW_ID: ROW_ID, YOUR_ANSWER: "label", **{name: name for name in ASK_COLUMNS}}
+        ours = {ROW_ID: ROW_ID, YOUR_ANSWER: "label", **{name: name for name in ask_columns(whole)}}
     table = whole.part([column for column in whole.columns if column not in ours.values()])
     table = table.renamed(record.own_columns)
     cells = {name: list(map(clean_text, whole.column(column))) for name, column in ours.items()}
     for name in set(settings.labels) & set(table.columns):
         cells[label_column(name)] = list(map(clean_text, table.column(name)))
+    checks = []
     if is_asked_file(whole):  # Its suggestions are in no version.
-        cells = {name: column for name, column in cells.items() if name not in ASK_COLUMNS}
+        checks = numbered_checks(cells.get(CHECK, ()))
+        cells = {name: column for name, column in cells.items() if name not in (*ASK_COLUMNS, CHECK)}
     keys = sheet_keys(table, record, settings)
     if keys is None and ROW_ID not in cells:
         raise InputError(
@@ -111,7 +115,7 @@ def match_sheet(whole: Table, record: Record, settings: Settings) -> Sheet:
         )
     sheets = (_matched(table, cells, keys, version) for version in record.versions)
     nearest = min(sheets, key=lambda sheet: sheet.distance)
-    return replace(_with_ids(nearest), is_asked_file=is_asked_file(whole))
+    return replace(_with_ids(nearest), is_asked_file=is_asked_file(whole), checks=checks)
 
 
 def label_column(name: str) -> str:
@@ -145,7 +149,7 @@ def _matched(table: Table, cells: dict[str, list[str]], keys: list[str] | None, 
     distance = _CONFIDENCE_WEIGHT * (
         places.count(None) + sum(map(sheet.has_other_confidence, range(len(table))))
     )
-    for name in cells.keys() & {*version.cells, *ASK_COLUMNS}:
+    for name in cells.keys() & {*version.cells, *ASK_COLUMNS, CHECK}:
         pairs = zip((version.cell(name, place) for place in places), cells[name], strict=True)
         distance += sum(old != new and not may_have_become(old, new) for old, new in pairs)
     return replace(sheet, distance=distance)

@@ -15,9 +15,7 @@ from contrasort.files.images import SKIP_MARKER
 from contrasort.files.links import LINKS
 from contrasort.files.ownership import (
     CHECKPOINTS,
-    DOUBTS,
     EARLIER_ANSWERS,
-    FINDINGS,
     HISTORY,
     IDENTITY,
     JOURNAL,
@@ -29,8 +27,9 @@ from contrasort.files.ownership import (
     RESULTS,
     REVIEW_LOCK,
     RUN,
+    SHARES,
     SHEET,
-    SUMMARY,
+    TABLES,
     UNFINISHED,
     is_own,
     keep_added_files,
@@ -41,7 +40,7 @@ from contrasort.results import history
 
 logger = logging.getLogger(__name__)
 
-_ALWAYS = (SHEET, MODEL, REPORT_FILE, RUN, RECORD, JOURNAL)
+_ALWAYS = (SHEET, SHARES, MODEL, REPORT_FILE, RUN, RECORD, JOURNAL)
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def claim_folder(
 ) -> Iterator[Workspace]:
     """Reserve a folder, for the files that every one has and these `extras`. Earlier results all go."""
     folder, work = out.path, out.path / UNFINISHED
-    earlier = [name for name in (SUMMARY, FINDINGS, DOUBTS) if is_own(folder / name)]
+    earlier = [name for name in TABLES if is_own(folder / name)]
     earlier += [LINKS] * (folder / LINKS / SKIP_MARKER).is_file()
     outputs = list(dict.fromkeys([*_ALWAYS, *extras, *earlier]))
     for source in filter(None, inputs):
@@ -208,7 +207,7 @@ def _finish_moving(folder: Path) -> None:
         plan = dict(json.loads((work / MOVING).read_bytes()))
     except (ValueError, TypeError):  # Earlier formats wrote no plan.
         plan = {"new": sorted(path.name for path in (work / RESULTS).glob("*")), "stale": []}
-    names = (*_ALWAYS, SUMMARY, FINDINGS, DOUBTS, LINKS, HISTORY)
+    names = (*_ALWAYS, *TABLES, LINKS, HISTORY)
     if any(name.split("/")[0] not in names or ".." in name for own in plan.values() for name in own):
         raise InputError(f"{work} is damaged. Move it away.")
     sheet, is_waiting = folder / SHEET, (work / RESULTS / SHEET).exists()

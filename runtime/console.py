@@ -127,3 +127,14 @@ def _keep_loopback_direct() -> None:
 def _fail(message: str, status: int) -> int:
     sys.stderr.write(f"Error: {message}\n")
     return status
+
+
+@contextmanager
+def silently() -> Iterator[None]:
+    """Log nothing but errors."""
+    earlier = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(earlier)

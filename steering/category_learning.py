@@ -16,7 +16,6 @@ from contrasort.configuration.taxonomy import PROPOSED, Path
 from contrasort.files.tables.paths import LOOKALIKES
 from contrasort.inference.engine import inference
 from contrasort.inference.text_embedding import embed_tokens
-from contrasort.inference.words import word_matrix
 from contrasort.modeling.answered_texts import text_digest
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.naming.base import Namer
@@ -34,7 +33,9 @@ from contrasort.trainers.clustering.names import unique_names
 from contrasort.trainers.prototypes import read_prototypes
 
 
-def teach_head(model: Model, sample: Sample, answers: Mapping[int, Sequence[Path]], *, seed: int) -> None:
+def teach_head(
+    model: Model, sample: Sample, pool: Pool, answers: Mapping[int, Sequence[Path]], *, seed: int
+) -> None:
     """Hold `answers`, by digest, and let similar texts follow. One without paths is taken back."""
     earlier, keys, known = held_answers(model), list(map(text_digest, sample.texts)), set(scored_paths(model))
     held, (weight, bias) = {**earlier, **answers}, _linear(model)
@@ -49,7 +50,7 @@ def teach_head(model: Model, sample: Sample, answers: Mapping[int, Sequence[Path
             given[at] = min(columns, key=lambda column: (paths[column] in known, -scores[at, column]))
     fresh = (given >= 0) & np.array([held.get(key) != earlier.get(key) for key in keys])
     if fresh.any():
-        pool, inputs = Pool(sample.embeddings, word_matrix(model, sample.token_ids)), sample.embeddings
+        inputs = sample.embeddings
         change = learn_answers(
             pool,
             head_inputs(model, inputs),

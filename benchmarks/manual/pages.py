@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.manual import (
+    checks,
     costs,
     duplicates,
     findings,
@@ -54,7 +55,11 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "taxonomy-stages": (quality.taxonomy_stages, ("taxonomies.fast",)),
     "zero-shot": (quality.zero_shot, ("taxonomies.zero_shot",)),
     "answers": (teaching.answers, ("teaching.answers",)),
-    "estimates": (teaching.estimates, ("teaching.answers",)),
+    "shares": (checks.shares, ("checks.shares",)),
+    "accuracy": (checks.accuracy, ("checks.accuracy",)),
+    "waves": (checks.waves, ("checks.waves",)),
+    "none": (checks.none, ("codes.none",)),
+    "several": (checks.several, ("codes.several",)),
     "names": (teaching.names, ("teaching.names",)),
     "photo-answers": (teaching.photos, ("teaching.photos",)),
     "named-clusters": (teaching.named_clusters, ("corrections.names",)),

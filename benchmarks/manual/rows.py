@@ -21,6 +21,7 @@ _TITLES = {
     "cifar10": "CIFAR-10",
     "reuters21578": "Reuters",
     "wos": "WOS",
+    "mams": "MAMS",
 }
 
 

@@ -13,7 +13,8 @@ _COUNTS = (100, 300)
 
 def answers(rows: Rows) -> Lines:
     methods = {CHOSEN: "chosen", RANDOM: "random", REGRESSION: "regression"}
-    return [["Set", *(f"{count}, {word}" for count in _COUNTS for word in methods.values())]] + [
+    header = [f"{count}, {word}" for count in _COUNTS for word in methods.values()]
+    return [["Set", *header, "300, chosen: ECE"]] + [
         [
             label,
             *(
@@ -21,30 +22,9 @@ def answers(rows: Rows) -> Lines:
                 for count in _COUNTS
                 for method in methods
             ),
+            rows.where(dataset=sets, case=_COUNTS[-1], method=CHOSEN).cell("calibration_error"),
         ]
         for label, sets in _ALL_SETS.items()
-    ]
-
-
-def _estimate(rows: Rows, *, together: bool) -> list[str]:
-    error = f"{100 * rows.mean('calibration_error'):.0f}"
-    held = [row["interval"][0] <= row["unlabelled_right"] <= row["interval"][2] for row in rows.rows]
-    truth = f"{100 * rows.mean('unlabelled_right'):.1f}"
-    if together:
-        return [truth, f"{sum(held)} of {len(held)} hold it", error]
-    low, middle, high = (100 * value for value in rows.rows[0]["interval"])
-    return [truth, f"{middle:.0f} ({low:.0f} to {high:.0f}){'' if held[0] else ', a miss'}", error]
-
-
-def estimates(rows: Rows) -> Lines:
-    lines = [["Set", *(name for count in _COUNTS for name in (f"Right, after {count}", "Estimate", "ECE"))]]
-    for label, sets in _ALL_SETS.items():
-        parts = (rows.where(dataset=sets, case=count, method=CHOSEN) for count in _COUNTS)
-        lines.append([label, *(text for own in parts for text in _estimate(own, together=label == _MEAN))])
-    parts = (rows.where(dataset=tuple(EVERYDAY), case=count, method=RANDOM) for count in _COUNTS)
-    return [
-        *lines,
-        ["The ten, random answers", *(text for own in parts for text in _estimate(own, together=True))],
     ]
 
 

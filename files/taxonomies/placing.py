@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import NONE, write_paths
 from contrasort.configuration.taxonomy import Path as LabelPath
-from contrasort.configuration.taxonomy import write_paths
 from contrasort.files.tables.text import label_key, quoted
 from contrasort.files.taxonomies.reading import CODED
 
@@ -16,7 +16,7 @@ def place_in_taxonomy(
     places: Sequence[str] | None,
     codes: Mapping[str, LabelPath] | None = None,
 ) -> list[list[LabelPath]]:
-    """Each row's paths as `taxonomy` spells them.
+    """Each row's paths as `taxonomy` spells them. Any taxonomy allows `(none)`.
 
     Args:
         places: Where each row is. If given, a label may leave out its ancestors where that is not
@@ -39,6 +39,11 @@ def place_in_taxonomy(
 
     def find(path: LabelPath, row: int) -> LabelPath:
         key = tuple(map(label_key, path))
+        if key == (NONE,):
+            if len(set(rows[row])) > 1:
+                where = f" in {places[row]}" if places else ""
+                raise InputError(f"The label {NONE}{where} stands beside another. Keep one of the two.")
+            return (NONE,)
         if key not in nodes and len(key) == 1 and key[0] in by_code:
             return by_code[key[0]]
         coded = key not in nodes and CODED.fullmatch(" > ".join(key))
@@ -59,5 +64,5 @@ def place_in_taxonomy(
 
     found: dict[LabelPath, LabelPath] = {}
     for row, paths in enumerate(rows):
-        found.update({path: find(path, row) for path in paths if path not in found})
+        found.update({path: find(path, row) for path in paths if path not in found or found[path] == (NONE,)})
     return [[found[path] for path in paths] for paths in rows]

@@ -10,11 +10,12 @@ from contrasort.cli.options import (
     add_label_options,
     add_quantize_option,
     identity_of,
-    positive_integer,
     source_of,
     user_path,
+    whole_number,
 )
 from contrasort.cli.summary import free_name, show_next, summarise
+from contrasort.results.checks import how_many
 from contrasort.verbs.asking import AskedFile, ask_file, ask_folder
 
 _CARRIED = ("taxonomy", "label_separator", "level_separator", "encoder", "prompt", "seed", "per", "vectors")
@@ -31,7 +32,13 @@ def add_parser(subparsers: Subparsers) -> None:
         "input", metavar="INPUT", help="a results folder; or a table, images, or a sheet that `ask` wrote"
     )
     parser.add_argument(
-        "--rows", type=positive_integer, default=50, metavar="N", help="how many to ask about (default: 50)"
+        "--rows", type=whole_number, default=50, metavar="N", help="how many to ask about (default: 50)"
+    )
+    parser.add_argument(
+        "--check",
+        type=whole_number,
+        metavar="N",
+        help="how many of them to draw at random, for the accuracy and the shares (default: a fifth)",
     )
     parser.add_argument(
         "--out",
@@ -49,18 +56,17 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    source, flags = source_of(arguments), vars(arguments)
+    source, flags, counts = source_of(arguments), vars(arguments), how_many(arguments.rows, arguments.check)
     if arguments.out is None:
-        summarise(ask_folder(source, flags, arguments.rows, identity_of(arguments, Path(arguments.input))))
+        summarise(ask_folder(source, flags, counts, identity_of(arguments, Path(arguments.input))))
     else:
-        _tell(
-            ask_file(source, flags, arguments.rows, arguments.out, overwrite=arguments.overwrite), arguments
-        )
+        _tell(ask_file(source, flags, counts, arguments.out, overwrite=arguments.overwrite), arguments)
 
 
 def _tell(file: AskedFile, arguments: argparse.Namespace) -> None:
     print(f"Chose {file.asked:,} of {file.rows:,} rows: {file.path}")
-    todo = f"Sort it by 'ask', fill in {', '.join(map(repr, file.answer_columns))}, and then run"
+    columns = ", ".join(map(repr, file.answer_columns))
+    todo = f"Sort it by 'ask', fill in {columns} on each of those rows, and then run"
     if file.folder:
         return show_next(todo, ["edit", file.folder], {"input": file.path})
     flags = {name: getattr(arguments, name) for name in (*_CARRIED, "keep_boilerplate", "quantize")}

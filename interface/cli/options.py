@@ -20,6 +20,8 @@ _INCIDENTAL = (
     "chunk_size",
     "by",
     "date_format",
+    "weight",
+    "indicators",
     "duplicates",
     "levels",
     "top_k",
@@ -31,6 +33,12 @@ _INCIDENTAL = (
 def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"give a whole number of at least 1; got {text!r}")
+    return int(text)
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"give a whole number; got {text!r}")
     return int(text)
 
 
@@ -135,6 +143,8 @@ def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, if the dates leave doubt"
     )
+    parser.add_argument("--weight", metavar="COL", help="survey weights, for the shares and means")
+    _add_switch(parser, "--indicators", "also write DIR/indicators.csv: a column of 0 and 1 a group")
     parser.add_argument("--top-k", type=positive_integer, metavar="K", help="add the next best groups")
     _add_switch(parser, "--flag-outliers", "mark the rows that fit no group")
     _add_switch(parser, "--duplicates", "for clusters, mark exact and near copies")

@@ -67,6 +67,7 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument(
         "--flag-outliers", action="store_true", default=None, help="mark items that fit no group"
     )
+    parser.add_argument("--indicators", action="store_true", help="add a column of 0 and 1 for each group")
     group = parser.add_argument_group("clustering models")
     group.add_argument("--levels", action="store_true", default=None, help="add the broader and finer group")
     group = parser.add_argument_group("taxonomy models")
@@ -93,7 +94,8 @@ def run(arguments: argparse.Namespace) -> None:
     rows = truncated = blank = 0
     with replacing_table(arguments.out) as writer:
         for table, items in chain([first], blocks):
-            writer.write(table, estimator.predict_columns(items, **options))
+            columns = estimator.predict_columns(items, **options)
+            writer.write(table, columns | (estimator.indicators(columns) if arguments.indicators else {}))
             rows += len(table)
             if not method.takes_images:
                 truncated += estimator.model_.count_truncated(items)

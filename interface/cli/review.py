@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from contrasort.cli.options import Subparsers, user_path
+from contrasort.cli.options import Subparsers, user_path, whole_number
 from contrasort.cli.summary import show_next
 from contrasort.review import serve
 
@@ -25,6 +25,13 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument(
         "folder", type=user_path, metavar="DIR", help="a folder that `cluster` or `train` wrote"
     )
+    parser.add_argument(
+        "--check",
+        type=whole_number,
+        default=0,
+        metavar="N",
+        help="begin with N random checks; a fifth of the other rows are checks too",
+    )
     parser.add_argument("--port", type=_port, default=0, metavar="N", help="the port (default: a free one)")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.add_argument(
@@ -35,7 +42,11 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     serve_review(
-        arguments.folder, port=arguments.port, browser=not arguments.no_browser, images=arguments.input
+        arguments.folder,
+        port=arguments.port,
+        browser=not arguments.no_browser,
+        images=arguments.input,
+        check=arguments.check,
     )
     show_next("To learn any unsaved answers, and go on in a spreadsheet", ["ask", arguments.folder])
 
@@ -46,6 +57,7 @@ def serve_review(
     port: int = 0,
     browser: bool = True,
     images: str | os.PathLike[str] | None = None,
+    check: int = 0,
 ) -> None:
     """Print the address of a page that corrects `folder`, and serve it until Ctrl-C.
 
@@ -54,6 +66,7 @@ def serve_review(
         port: On the loopback address. By default, any that is free.
         browser: Open the address in the default browser.
         images: Where the images are, if they have moved or the folder does not say.
+        check: For a taxonomy of texts, how many random checks to begin with.
     """
     source = None if images is None else os.fspath(images)
-    serve(Path(folder).expanduser(), port=port, browser=browser, images=source)
+    serve(Path(folder).expanduser(), port=port, browser=browser, images=source, check=check)

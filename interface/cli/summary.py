@@ -5,18 +5,20 @@ import os
 import shlex
 import subprocess
 import unicodedata
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from contrasort.files.labelled import CHECK
 from contrasort.files.ownership import DOUBTS, MODEL, SHEET
 from contrasort.model_cards import format_scores
 from contrasort.results.answers import YOUR_ANSWER
 
 if TYPE_CHECKING:
     from contrasort.steering.findings import Finding
+    from contrasort.steering.shares import Share
+    from contrasort.steering.waves import Comparison
     from contrasort.verbs.writing import Outcome
 
 logger = logging.getLogger(__name__)
@@ -63,6 +65,8 @@ def summarise(outcome: "Outcome") -> None:
     _tell_groups(outcome)
     if outcome.report.facets:
         tell_findings(outcome.report.findings)
+    if comparison := outcome.report.figures.comparison:
+        _tell_changes(comparison)
     _tell_answers(outcome)
     print("Wrote:", *(f"  {outcome.folder / name}" for name in outcome.files), sep="\n")
     _tell_next(outcome)
@@ -83,7 +87,6 @@ def _tell_groups(outcome: "Outcome") -> None:
     sorter, columns = outcome.sorter, outcome.columns
     of_clusters = sorter.settings.kind == "clusters"
     cells = list(filter(None, columns["cluster_name" if of_clusters else "label"]))
-    sizes = Counter(cells if of_clusters else (name for cell in cells for name in cell.split(" | ")))
     if unsorted := len(sorter.rows) - len(cells):
         where = "cluster -1" if of_clusters else "no label"
         logger.warning("%s blank or unreadable rows are kept, with %s.", f"{unsorted:,}", where)
@@ -93,14 +96,37 @@ def _tell_groups(outcome: "Outcome") -> None:
     keywords = dict(
         zip(getattr(outcome.report, "names", ()), getattr(outcome.report, "keywords", ()), strict=False)
     )
-    for name, size in sizes.most_common(_GROUPS):
-        more = [word for word in keywords.get(name, ()) if word.lower() not in name.lower()][:_KEYWORDS]
-        figures = f"{size:>{len(f'{max(sizes.values()):,}')},} {size / len(cells):4.0%}"
-        _print(f"  {figures}  {name}" + f"  ({', '.join(more)})" * bool(more))
-    if groups > _GROUPS:
-        print(f"  and {groups - min(_GROUPS, len(sizes)):,} more")
+    if shares := outcome.report.figures.shares:
+        _tell_shares(shares, keywords, noun)
     if "duplicate_of" in columns:
         print(f"Copies of an earlier {noun}: {sum(map(bool, columns['duplicate_of'])):,}.")
+
+
+def _tell_shares(shares: Sequence["Share"], keywords: Mapping[str, Sequence[str]], noun: str) -> None:
+    """The largest groups that have none beneath them."""
+    parents = {own.group.rpartition(" > ")[0] for own in shares if own.level > 1}
+    ends = sorted((own for own in shares if own.group not in parents), key=lambda own: -own.share)
+    width, first = len(f"{max(own.rows for own in ends):,}"), shares[0]
+    for own in (shown := [own for own in ends[:_GROUPS] if own.rows]):
+        more = [word for word in keywords.get(own.group, ()) if word.lower() not in own.group.lower()][
+            :_KEYWORDS
+        ]
+        interval = "" if own.low is None else f" ({own.low:3.0%} to {own.high:3.0%})"
+        _print(
+            f"  {own.rows:>{width},} {own.share:4.0%}{interval}  {own.group}"
+            + f"  ({', '.join(more)})" * bool(more)
+        )
+    if len(ends) > _GROUPS:
+        print(f"  and {len(ends) - len(shown):,} more")
+    basis = "These are the model's own counts." if first.low is None else "The intervals are 95%."
+    corrected = f" The shares allow for the errors in {first.checks:,} checks." * (first.basis == "checks")
+    _print(f"{first.describe_base(noun)}{corrected} {basis}")
+
+
+def _tell_changes(comparison: "Comparison") -> None:
+    _print(f"Since {comparison.last}: {comparison.describe()}")
+    for change in comparison.notable[:_FINDINGS]:
+        _print(f"  {change.describe()}")
 
 
 def _tell_answers(outcome: "Outcome") -> None:
@@ -113,16 +139,17 @@ def _tell_answers(outcome: "Outcome") -> None:
         print(
             f"The model doubts {outcome.doubts:,} of those, and changed none: see {outcome.folder / DOUBTS}."
         )
-    if estimate := getattr(outcome.report, "estimate", None):
-        print(estimate.describe())
-    elif outcome.sorter.settings.kind == "categories" and not outcome.record.answers:
-        print("Without labels, nothing tells how many are right.")
+    print(outcome.report.figures.estimate.describe())
 
 
 def _tell_next(outcome: "Outcome") -> None:
     folder, columns, sheet = outcome.folder, outcome.columns, outcome.folder / SHEET
     shown = columns.get("cluster_name") or columns["label"]
     if asked := sum(map(bool, columns.get("ask", ()))):
+        if checks := sum(map(bool, columns[CHECK])):
+            print(
+                f"{checks:,} of the rows to answer are random checks. Answer each, with 'ok' if it is right."
+            )
         why = f"Sort {sheet} by 'ask', fill in '{YOUR_ANSWER}' on its {asked:,} rows, and then run"
         show_next(why, ["edit", folder])
         return

@@ -1,9 +1,10 @@
 """What a fitted classifier says: of new texts, and of those that it last sorted."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,12 +13,20 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from contrasort.algorithms.estimates import Estimate
+from contrasort.algorithms.accuracy import Estimate
+from contrasort.algorithms.shares import Membership
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Path
+from contrasort.configuration.taxonomy import Path, end_points
 from contrasort.estimators.base import Column, ContrasortEstimator, as_texts
+from contrasort.estimators.checking import Counting
 from contrasort.estimators.comparing import By, facets_of, numbered_sources
-from contrasort.estimators.taxonomy_report import bare_report, category_findings, with_sheet
+from contrasort.estimators.taxonomy_report import (
+    bare_report,
+    best_estimate,
+    category_findings,
+    on_fair_rows,
+    with_sheet,
+)
 from contrasort.files.examples import numbered
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy
@@ -25,6 +34,8 @@ from contrasort.inference.taxonomy_answers import answer_texts, batch_logits, em
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
 from contrasort.modeling.path_scoring import Answer, PathDecoder, check_decoding_options
 from contrasort.report import TaxonomyReport, write_taxonomy_report
+from contrasort.results.answers import label_of
+from contrasort.steering.coding import Coding
 from contrasort.trainers.hgclr.evaluation import is_right
 
 if TYPE_CHECKING:
@@ -38,7 +49,7 @@ _FROM_NAME: dict[str, Callable[[str], object]] = {
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CategoryAnswers(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalClassification]):
+class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalClassification]):
     """The half of a classifier that changes no category.
 
     Attributes:
@@ -47,7 +58,7 @@ class CategoryAnswers(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalC
 
     evaluation_: TaxonomyReport | None = field(init=False)
     _texts: list[str] = field(init=False)
-    _given: Mapping[int, Sequence[Path]] = field(init=False)
+    _given: dict[int, list[Path]] = field(init=False)
     _sorted: list[Answer] | None = field(init=False)
 
     def _last(self, what: str) -> list[str]:
@@ -59,10 +70,17 @@ class CategoryAnswers(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalC
             )
         return self._texts
 
-    @property
-    def estimate_(self) -> Estimate | None:
-        """How many of the last fit's unlabelled rows are probably right. None without both kinds of rows."""
-        return getattr(getattr(self, "evaluation_", None), "estimate", None)
+    def _members(self) -> Membership:
+        return Membership(list(self.model_.config.id2label.values()), nested=True)
+
+    def _coded_rows(self) -> Coding:
+        answers = self._fitted_answers("Counting")
+        spelt = cache(lambda paths: label_of(end_points(paths)))
+        labels, confidence = [spelt(tuple(own.paths)) for own in answers], [own.confidence for own in answers]
+        return Coding.of(self._members(), self._texts, labels, confidence, self._given)
+
+    def _estimate(self, coding: Coding) -> Estimate:
+        return best_estimate(self.evaluation_, coding)
 
     def fitted_columns(self, *, top_k: int = 1, flag_outliers: bool = False) -> dict[str, list[Any]]:
         """What `predict_columns` gives for the texts last sorted, each with any answer of its own."""
@@ -222,17 +240,20 @@ class CategoryAnswers(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalC
         by: "By | None" = None,
         date_format: str | None = None,
         sources: Column | None = None,
+        coding: Coding | None = None,
     ) -> TaxonomyReport:
         """What `write_report` writes, with any `findings`. A notebook shows it.
 
         Args:
             sources: For texts that `split_texts` cut from longer ones, which one each came from.
+            coding: `coding()`, with a results folder's checks and weights.
         """
         size = len(self._last("A report"))
         facets, report = facets_of(by, size, date_format), self.evaluation_ or bare_report(self.model_.config)
-        if report.texts and not (facets or report.estimate):  # The labels are the counts.
-            return replace(report, title=title)
-        sheet = self._fitted_answers("A report")
-        return with_sheet(
-            replace(report, title=title), sheet, self._texts, facets, numbered_sources(sources, size)
+        coding = coding or replace(self.coding(), sources=numbered_sources(sources, size))
+        report = replace(
+            on_fair_rows(report, coding, self._texts), title=title, figures=self._figures(coding, facets)
         )
+        if report.texts and not (facets or coding.guessed.any()):  # The labels are the counts.
+            return report
+        return with_sheet(report, self._fitted_answers("A report"), self._texts, facets, coding.sources)

@@ -13,10 +13,13 @@ from scipy.special import softmax
 from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from contrasort.algorithms.estimates import DOUBTING_CONFIDENCE
+from contrasort.algorithms.calibration import DOUBTING_CONFIDENCE
 from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.shares import Membership
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import read_path, with_ancestors
 from contrasort.estimators.base import Column, ContrasortEstimator
+from contrasort.estimators.checking import Counting
 from contrasort.estimators.cluster_columns import columns_of, summary_of
 from contrasort.estimators.cluster_report import report_on, with_levels
 from contrasort.estimators.comparing import By, facets_of, numbered_sources
@@ -26,6 +29,8 @@ from contrasort.inference.cluster_answers import head_chances
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.report import ClusterReport, write_cluster_report
 from contrasort.report.levels import members as row_members
+from contrasort.results.answers import label_of
+from contrasort.steering.coding import Coding
 from contrasort.steering.findings import Finding, Groups, find, finding_columns
 from contrasort.steering.head_arrays import HeadArrays
 from contrasort.steering.levels import BROAD, Grouping, levels_of
@@ -44,7 +49,7 @@ Items = Column | ImageCollection | os.PathLike[str]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model]):
+class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimator[Model]):
     """The half of a clusterer that changes no cluster.
 
     `sources` is for items that `split_texts` cut from longer texts: for each, which text it came from.
@@ -194,18 +199,29 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
             if chances.argmax() != cluster and chances.max() >= DOUBTING_CONFIDENCE
         }
 
-    def ask_next(self, rows: int = 50) -> dict[str, list[Any]]:
-        """`ask` and `suggestion` for the items last sorted: the most worth an answer, and their clusters."""
-        result, names = self._last("ask_next"), self.cluster_names_
+    def advise(self, count: int, checks: list[int]) -> dict[str, list[Any]]:
+        """`ask` and `suggestion` for the items last sorted: `count` chosen ones beside these `checks`."""
+        result, names = self._last("advise"), self.cluster_names_
         labels: list[list[tuple[str, ...]]] = [[] for _ in result.inputs.names]
         for row, cluster in result.answers.items():
             labels[row] = [(names[cluster],)]
         with self._seeded() as seed:
-            item_of_row = result.inputs.item_of_row
-            asked = ask_among(result.features(), result.words, item_of_row, labels, count=rows, seed=seed)
-        places = asked.columns()["ask"]
+            items = (result.features(), result.words, result.inputs.item_of_row)
+            places = ask_among(*items, labels, count=count, checks=checks, seed=seed).columns()["ask"]
         suggested = [names[own] if place else "" for place, own in zip(places, result.labels, strict=True)]
         return {"ask": places, "suggestion": suggested}
+
+    def _members(self) -> Membership:
+        names, nested = self.cluster_names_, self.model_.config.is_classifier
+        return Membership(label_of(with_ancestors(map(read_path, names))) if nested else names, nested=nested)
+
+    def _coded_rows(self) -> Coding:
+        result, labels = self._last("Counting"), [*((name,) for name in self.cluster_names_), ()]
+        own, confidence = (
+            [labels[key] for key in result.labels.tolist()],
+            result.inputs.by_row(result.confidence, 0),
+        )
+        return Coding.of(self._members(), result.inputs.names, own, confidence, result.answers)
 
     def duplicates(self) -> np.ndarray:
         """For each item last sorted, the position of the first that it copies, exactly or nearly; or -1."""
@@ -287,22 +303,26 @@ class ClusterAnswers(ClusterMixin, TransformerMixin, ContrasortEstimator[Model])
         date_format: str | None = None,
         duplicates: bool = False,
         sources: Column | None = None,
+        coding: Coding | None = None,
     ) -> ClusterReport:
         """What `write_report` writes, with any `findings` and `duplicates`. A notebook shows it.
 
         Args:
             truth: A true label for each fitted item. It only scores the result, here and in the card.
                 Items that were `known` are left out.
+            coding: `coding()`, with a results folder's checks and weights.
         """
         result = self._described("A report")
         facets = facets_of(by, len(result.labels), date_format)
         report = report_on(result, truth=truth, title=title, origin=self._origin())
+        coding = coding or replace(self.coding(), sources=numbered_sources(sources, len(result.labels)))
         return replace(
             with_levels(report, result, self._last_levels()),
             facets=facets,
+            figures=self._figures(coding, facets),
             findings=self._find(facets, sources),
             duplicate_of=self.duplicates() if duplicates else None,
-            sources=numbered_sources(sources, len(result.labels)),
+            sources=coding.sources,
             noun=None if sources is None else "mention",
         )
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from numbers import Integral
@@ -13,10 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.methods import METHODS
 from contrasort.estimators.base import Column, index_of
+from contrasort.estimators.checking import folds_of
 from contrasort.estimators.cluster_answers import ClusterAnswers, Items, Model
 from contrasort.naming.addresses import Url
 from contrasort.naming.base import Namer
 from contrasort.naming.opening import open_namer
+from contrasort.results.checks import Checks, Guess
 from contrasort.steering.cluster_names import keep_descriptions, named_by
 from contrasort.steering.editing import answers_after, apply_edits
 from contrasort.steering.head_arrays import record_changes
@@ -190,7 +193,29 @@ class Clusterer(ClusterAnswers[Model]):
         self.renamed_ = {
             old: names[new] for old, new in zip(before, edited.new_ids, strict=False) if names[new] != old
         }
+        self._checks = Checks() if edits.split else self._checks.after(self.renamed_)
         return self
+
+    def guess_checks(self, move: Mapping[int, int | str | None], checks: Sequence[int]) -> dict[int, Guess]:
+        """What each of the `checks` would get after the rest of a `move`. Nothing is changed.
+
+        Clusters are called as they are now.
+        """
+        with self._seeded() as seed:
+            result = self._last("A move").keeping_features()
+            self._result = result.keeping_pool(
+                list(items_to_move(result.inputs, dict.fromkeys(move, 0))), seed
+            )
+        guesses = {}
+        for fold in folds_of(checks):
+            other, names = self.copy(), dict[str | None, str]()
+            if rest := {row: target for row, target in move.items() if row not in fold}:
+                with suppress(InputError):  # The rest alone may leave too few clusters.
+                    names = {new: old for old, new in other.edit(move=rest).renamed_.items()}
+            for row in fold:
+                name = other.cluster_names_[other.labels_[row]]
+                guesses[row] = Guess((names.get(name, name),), float(other.confidence_[row]))
+        return guesses
 
     def fine_tune(self, X: Items | None = None) -> Self:
         """Fine-tune the encoder on the corrected items, so that more follow them. Ids and names stay.
@@ -232,7 +257,7 @@ class Clusterer(ClusterAnswers[Model]):
         self.labels_, self.confidence_ = result.labels, result.inputs.by_row(result.confidence, 0)
         self._levels = None
         if X is not None:
-            self._index, self._copies = index_of(X), None
+            self._index, self._copies, self._checks = index_of(X), None, Checks()
 
     @property
     def other_counts_(self) -> dict[str, int]:

@@ -1,28 +1,39 @@
 """Classifies texts into a taxonomy."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Sized
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral, Real
+from statistics import mode
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from contrasort.algorithms.pool import Pool
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
 from contrasort.configuration.text_cleaning import as_typed, is_missing
 from contrasort.estimators.base import Column, ReadsTexts, as_texts, index_of
 from contrasort.estimators.category_answers import CategoryAnswers
+from contrasort.estimators.checking import ask_with_checks, checks_in, folds_of, positions
 from contrasort.estimators.taxonomy_report import renamed_report, report_on
 from contrasort.files.examples import Examples, numbered
 from contrasort.files.labelled import parse_some_paths
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
+from contrasort.inference.taxonomy_answers import answer_texts
+from contrasort.inference.words import word_matrix
 from contrasort.modeling.answered_texts import text_digest
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
+from contrasort.modeling.path_scoring import Answer
 from contrasort.naming.base import Namer
+from contrasort.results.answers import label_of
+from contrasort.results.checks import Checks, Guess, how_many
 from contrasort.steering import category_head
 from contrasort.steering.category_edits import by_name, check_path_head, read_category_edits
 from contrasort.steering.category_head import Sample
@@ -77,6 +88,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         *,
         validation: tuple[Column, Column] | Examples | None = None,
         vectors: ArrayLike | None = None,
+        checks: Column | None = None,
     ) -> Self:
         """Train on texts `X` and labels `y`, or on `Examples`, which also know where each row came from.
 
@@ -87,6 +99,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
             validation: Other texts and labels, to check the stages and calibrate on. By default, some
                 of `X` is split off.
             vectors: One a text, to learn from in its place. The texts then serve only the report.
+            checks: The `check` that `ask` gave. `estimate_` and `shares` rest on those rows' labels.
         """
         from contrasort.trainers.hgclr.recipe import fit_hgclr  # Predicting need not import the Trainer.
 
@@ -99,18 +112,36 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         rows, label_type = _as_examples(X, y, tree), None if y is None else _label_type(y)
         if validation is not None and not isinstance(validation, Examples):
             validation = numbered(as_texts(validation[0]), parse_paths(validation[1]), "the validation rows")
+        drawn = checks_in(checks, len(rows))
+        checked = [row for row in map(int, drawn.drawn) if rows.texts[row] and rows.paths[row]]
         given: dict[str, Any] = {}
         if tree:
             given = {"taxonomy": tree.nodes, "codes": tree.codes, "descriptions": tree.descriptions}
         with self._seeded() as seed:
             settings = HGCLRSettings(config={"label_type": label_type}, **given, **self._settings(seed))
-            run = fit_hgclr(rows, validation, settings)
+            run = fit_hgclr(rows, validation, settings, {rows.texts[row] for row in checked})
             self.model_ = run.model
             category_head.install_prototypes(run.model, self._sample(rows.texts, seed))
         self.hold_answers(rows)
         self.assign(rows)
-        self.evaluation_, self._index = report_on(run), index
+        self.evaluation_, self._index = report_on(run, has_own_validation=validation is not None), index
+        self._adopt_guesses(drawn, self._guesses(checked, run.guesses))
         return self
+
+    def _guesses(self, checks: Sequence[int], of_text: Mapping[str, Answer]) -> dict[int, Guess]:
+        """Without a check, its text would get the answer of any other copy, and else the head's."""
+        copies, guesses = defaultdict(list), {}
+        for row in self._given:
+            copies[self._texts[row]].append(row)
+        for row in (row for row in checks if self._texts[row] in of_text):
+            answer = of_text[self._texts[row]]
+            others = [
+                label_of(self._given[other]) for other in reversed(copies[self._texts[row]]) if other != row
+            ]
+            guesses[row] = Guess(label_of(end_points(answer.paths)), answer.confidence)
+            if others:
+                guesses[row] = Guess(mode(others), others.count(mode(others)) / len(others))
+        return guesses
 
     def hold_answers(self, X: Column | Examples, y: Column | None = None) -> Self:
         """Make the model give these texts their labels, in place of those that it held."""
@@ -128,7 +159,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         rows = _as_examples(X, y, self._nodes())
         self.model_.require_readable(rows.texts)
         self._texts, self._given, self._sorted = rows.texts, self._placed(rows), None
-        self.evaluation_, self._index = None, index_of(X)
+        self.evaluation_, self._index, self._checks = None, index_of(X), Checks()
         return self
 
     def _placed(self, rows: Examples) -> dict[int, list[Path]]:
@@ -152,10 +183,13 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         self.changes_, self._sorted = said, None
         return self
 
-    def learn(self, answers: Mapping[int, object]) -> Self:
+    def learn(self, answers: Mapping[int, object], *, checks: Sequence[int] = ()) -> Self:
         """Take a label for some of the texts that were last sorted, by position. Similar texts follow.
 
         Unlike `fit`, this keeps what the model knows of other texts. None takes an answer back.
+
+        Args:
+            checks: Those of the answered positions to guess first, as `guesses_`.
         """
         texts, tree = self._last("Learning"), self._nodes()
         check_path_head(vars(self.model_.config))
@@ -164,14 +198,34 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         labels = place_in_taxonomy(
             parse_some_paths(list(answers.values()), tree), tree.nodes, None, tree.codes
         )
-        given = {**self._given, **dict(zip(answers, map(end_points, labels), strict=True))}
-        answered = [texts[row] for row in given]
-        held = {text_digest(texts[row]): list[Path]() for row in answers}
-        held |= category_head.by_digest(answered, list(given.values()))
+        new = dict(zip(answers, map(end_points, labels), strict=True))
         with self._seeded() as seed:
-            teach_head(self.model_, self._sample(texts, seed, answered), held, seed=seed)
-        category_head.record_agreement(self.model_, answered, list(given.values()))
-        self._given, self.evaluation_ = {row: paths for row, paths in given.items() if paths}, None
+            sample = self._sample(texts, seed, [texts[row] for row in self._given | new])
+            pool, self.guesses_ = Pool(sample.embeddings, word_matrix(self.model_, sample.token_ids)), {}
+
+            def teach(model: Model, some: Mapping[int, Sequence[Path]]) -> None:
+                given = {**self._given, **some}
+                answered, held = (
+                    [texts[row] for row in given],
+                    {text_digest(texts[row]): list[Path]() for row in some},
+                )
+                held |= category_head.by_digest(answered, list(given.values()))
+                teach_head(model, sample, pool, held, seed=seed)
+                category_head.record_agreement(model, answered, list(given.values()))
+
+            for fold in folds_of(checks):
+                model = deepcopy(
+                    self.model_, {id(part): part for part in (self.model_.encoder, self.model_.preprocessor)}
+                )
+                teach(model, {row: paths for row, paths in new.items() if row not in fold})
+                found = answer_texts(model, [texts[row] for row in fold], quantize=self.quantize)
+                for row, own in zip(fold, found, strict=True):
+                    self.guesses_[row] = Guess(label_of(end_points(own.paths)), own.confidence)
+            teach(self.model_, new)
+        self._given, self.evaluation_ = (
+            {row: paths for row, paths in (self._given | new).items() if paths},
+            None,
+        )
         return self._adopt_changes([], {"corrections": len(answers)})
 
     def edit(
@@ -198,6 +252,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
             self._given = {row: paths for row, paths in given.items() if paths}
             report = None if merge or remove else self.evaluation_
             self.evaluation_ = report and renamed_report(report, moves)
+            self._checks = self._checks.after(self.renamed_)
         return self._adopt_changes(said, {"merges": len(merge), "removals": len(remove)})
 
     def update(self, X: Column | Examples, *, namer: Namer | None = None) -> Self:
@@ -221,22 +276,40 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
             category_head.install_prototypes(self.model_, self._sample(self._last("Prototypes"), seed))
         return self
 
-    def ask(self, X: Column | Examples, y: Column | None = None, *, rows: int = 50) -> dict[str, list[Any]]:
+    def ask(
+        self,
+        X: Column | Examples,
+        y: Column | None = None,
+        *,
+        rows: int = 50,
+        check: int | None = None,
+        checks: Column | None = None,
+    ) -> dict[str, list[Any]]:
         """Choose the unlabelled texts that are most worth a label. It needs no `fit`, and changes nothing.
 
+        Args:
+            check: How many of the `rows` to draw at random; by default a fifth.
+            checks: The last round's `check`.
         Returns:
-            For each text, `ask`: 1 to `rows` in order of worth, or None. And `suggestion`: for those, the
-            likeliest label so far, or "".
+            For each text, `ask`: 1 to `rows` in the order to answer them, or None. `suggestion`: for those,
+            the likeliest label so far, or "". And `check`: a number for each random row so far, or None.
         """
+        counts = how_many(rows, check)
+        sheet = _as_examples(X, y if y is None or hasattr(y, "__len__") else list(y), self._tree())
+        states = {"answered": list(map(bool, sheet.paths)), "usable": list(map(bool, sheet.texts))}
+        with self._seeded() as seed:
+            earlier, ids = checks_in(checks, len(sheet)), positions(len(sheet))
+            return ask_with_checks(
+                partial(self.advise, sheet), earlier, ids, **states, counts=counts, seed=seed
+            )[0]
+
+    def advise(self, sheet: Examples, count: int, checks: list[int]) -> dict[str, list[Any]]:
+        """`ask` and `suggestion`, for `count` chosen rows beside these `checks`."""
         from contrasort.trainers.hgclr.asking import ask_about
 
-        if not isinstance(rows, Integral) or rows < 1:
-            raise InputError(f"rows must be a whole number of at least 1; got {rows!r}.")
-        tree = self._tree()
-        sheet = _as_examples(X, y if y is None or hasattr(y, "__len__") else list(y), tree)
         with self._seeded() as seed:
-            advice = ask_about(sheet, tree, HGCLRSettings(**self._settings(seed)), count=rows)
-        return advice.columns()
+            settings = HGCLRSettings(**self._settings(seed))
+            return ask_about(sheet, self._tree(), settings, count=count, checks=checks).columns()
 
     def _settings(self, seed: int) -> dict[str, Any]:
         return super()._settings(seed) | self._reading()

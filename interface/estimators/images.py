@@ -2,16 +2,22 @@
 
 import logging
 import os
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
+from sklearn.base import clone
+
 from contrasort.configuration.errors import InputError
 from contrasort.estimators.base import Column
+from contrasort.estimators.checking import ask_with_checks, checks_in, folds_of, positions
 from contrasort.estimators.clustering import Clusterer, Items
 from contrasort.files.images import as_images
 from contrasort.files.labelled import parse_some_paths
 from contrasort.inference.image_embedding import distinct_images, embed_images
 from contrasort.modeling.modeling_cc import ContrastiveClusteringModel
+from contrasort.results.checks import Guess, how_many
+from contrasort.runtime.console import silently
 from contrasort.trainers.cc.settings import CCSettings
 from contrasort.trainers.clustering.result import Clustering, Inputs
 from contrasort.trainers.clustering.seeds import read_seeds
@@ -40,30 +46,65 @@ class ImageClusterer(Clusterer[ContrastiveClusteringModel]):
 
     _model_type = "contrastive-clustering"
 
-    def fit_categories(self, X: Items, y: Column) -> Self:
+    def fit_categories(self, X: Items, y: Column, *, checks: Column | None = None) -> Self:
         """Learn to give each image one of the labels in `y`, which is blank where unknown.
 
         The clusters are then those categories and no others, and the columns have a `label` in their place.
+
+        Args:
+            checks: The `check` that `ask` gave. `estimate_` and `shares` rest on those images' labels.
         """
-        seeds = read_seeds(y, None, num_clusters=None, preset=self.preset, images=True)
+        labels = list(y)
+        seeds, drawn = (
+            read_seeds(labels, None, num_clusters=None, preset=self.preset, images=True),
+            checks_in(checks, len(labels)),
+        )
         assert seeds is not None
         if len(seeds.names) < 2:
             raise InputError(f"Every label is {seeds.names[0]!r}. Give examples of at least two categories.")
         self._fit_seeds(X, len(seeds.names), replace(seeds, are_categories=True))
         self.model_.config.is_classifier = True
+        answers, guesses = self.answers_, dict[int, Guess]()
+        checked = [row for row in map(int, drawn.drawn) if row in answers]
+        for fold in folds_of(checked):
+            rest = ["" if row in fold else answers.get(row, "") for row in range(len(labels))]
+            guesses |= dict.fromkeys(fold, Guess((), 0.0))
+            with silently(), suppress(InputError):  # The rest may be of one category.
+                other = clone(self).set_params(preset="fast", namer=None).fit_categories(X, rest)
+                names = other.cluster_names_
+                guesses |= {
+                    row: Guess((names[other.labels_[row]],), float(other.confidence_[row])) for row in fold
+                }
+        self._adopt_guesses(drawn, guesses)
         return self
 
-    def ask(self, X: Items, y: Column | None = None, *, rows: int = 50) -> dict[str, list[Any]]:
+    def ask(
+        self,
+        X: Items,
+        y: Column | None = None,
+        *,
+        rows: int = 50,
+        check: int | None = None,
+        checks: Column | None = None,
+    ) -> dict[str, list[Any]]:
         """As `HierarchicalClassifier.ask`. It needs no `fit`, and changes nothing."""
         from contrasort.trainers.cc.recipe import open_image_model
 
-        given = as_images(X)
+        counts, given = how_many(rows, check), as_images(X)
+        labels = [[] for _ in given.names] if y is None else parse_some_paths(y)
+        earlier, ids = checks_in(checks, len(labels)), positions(len(labels))
         with self._seeded() as seed:
             model = open_image_model(self.encoder and os.fspath(self.encoder))  # type: ignore[arg-type]
             distinct = distinct_images(given.images)
             found, vectors = embed_images(model, distinct, cache=True, quantize=self.quantize)
-            labels = [[] for _ in given.names] if y is None else parse_some_paths(y)
-            return ask_among(vectors, None, found.inverse, labels, count=rows, seed=seed).columns()
+
+            def advise(count: int, drawn: list[int]) -> dict[str, list[Any]]:
+                return ask_among(
+                    vectors, None, found.inverse, labels, count=count, checks=drawn, seed=seed
+                ).columns()
+
+            states = {"answered": list(map(bool, labels)), "usable": (found.inverse >= 0).tolist()}
+            return ask_with_checks(advise, earlier, ids, **states, counts=counts, seed=seed)[0]
 
     def _fit(self, X: Items, **settings: Any) -> Clustering:
         from contrasort.trainers.cc.recipe import fit_cc  # Predicting need not import the Trainer.

@@ -9,25 +9,33 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from contrasort.algorithms.estimates import Estimate
+from contrasort.algorithms.accuracy import Estimate
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
-from contrasort.configuration.taxonomy import Path, Taxonomy, end_points, with_ancestors, write_paths
+from contrasort.configuration.taxonomy import (
+    Path,
+    Taxonomy,
+    end_points,
+    read_path,
+    with_ancestors,
+    write_paths,
+)
 from contrasort.files.examples import Suspect
 from contrasort.files.facets import Facet
 from contrasort.modeling.path_scoring import Answer
 from contrasort.report import TaxonomyReport
 from contrasort.report.notebook import InlineTaxonomyReport
 from contrasort.steering.category_edits import Moves
+from contrasort.steering.coding import Coding
 from contrasort.steering.findings import Finding, Groups, find, finding_columns
 from contrasort.steering.head_arrays import training_run
 from contrasort.steering.observations import Observations
 from contrasort.trainers.hgclr.run import HGCLRRun
 
-_KEPT = ("texts", "truth", "predicted", "scores", "history", "facts", "notes", "seed")
-BY_NAMES = "The rows were sorted by the names alone. Without labels, nothing tells how many are right."
+_KEPT = ("texts", "truth", "predicted", "scores", "history", "facts", "notes", "seed", "has_own_validation")
+_FEW_UNANSWERED = 0.1
 
 
-def report_on(run: HGCLRRun) -> TaxonomyReport:
+def report_on(run: HGCLRRun, *, has_own_validation: bool) -> TaxonomyReport:
     return InlineTaxonomyReport(
         title="",
         nodes=run.model.config.tree().nodes,
@@ -42,9 +50,9 @@ def report_on(run: HGCLRRun) -> TaxonomyReport:
         scores=run.scores,
         history=run.history,
         facts=_facts(run),
-        notes=[*run.notes, *[BY_NAMES] * (not run.answers and not run.train)],
+        notes=run.notes,
         seed=run.settings.seed,
-        estimate=run.estimate,
+        has_own_validation=has_own_validation,
     )
 
 
@@ -61,7 +69,7 @@ def bare_report(config: HGCLRConfig) -> TaxonomyReport:
         predicted=[],
         confidence=np.zeros(0),
         facts={name: value for name, value in facts.items() if value},
-        is_scored=False,
+        is_fitted=False,
     )
 
 
@@ -91,7 +99,6 @@ def evaluation_to_json(report: TaxonomyReport) -> dict[str, Any]:
         "support": list(report.support.items()),
         "confidence": report.confidence.round(4).tolist(),
         "suspects": list(map(asdict, report.suspects)),
-        "estimate": report.estimate and asdict(report.estimate),
     }
 
 
@@ -110,8 +117,43 @@ def evaluation_from_json(values: Mapping[str, Any], config: HGCLRConfig) -> Taxo
             Suspect(**own | {name: paths(own[name]) for name in ("given", "suggested")})
             for own in values["suspects"]
         ],
-        estimate=values["estimate"] and Estimate(**values["estimate"]),
-        is_scored=True,
+        is_fitted=True,
+    )
+
+
+def _held_out_counts(report: TaxonomyReport, coding: Coding) -> bool:
+    """Whether the held-out rows stand for the sheet, and outnumber its checks.
+
+    Rows that were asked about are harder than the rest, and so is any part of them that is held out.
+    """
+    is_fair = report.has_own_validation or not coding.checks.ids or coding.guessed.mean() <= _FEW_UNANSWERED
+    return is_fair and len(report.texts) > len(coding.counted)
+
+
+def best_estimate(report: TaxonomyReport | None, coding: Coding) -> Estimate:
+    """From held-out rows or from checks. Labels that are no person's, as a tree's, tell no accuracy."""
+    if report and _held_out_counts(report, coding):
+        pairs = zip(report.truth, report.predicted, strict=True)
+        estimate = Estimate.of([set(truth) == set(given) for truth, given in pairs])
+        is_persons = report.has_own_validation or coding.answered.sum() >= len(report.texts)
+        if is_persons and not (estimate.needed and coding.guessed.any()):
+            return estimate
+    return coding.estimate()
+
+
+def on_fair_rows(report: TaxonomyReport, coding: Coding, texts: Sequence[str]) -> TaxonomyReport:
+    """`report`, scored on the checks unless its own held-out rows will do."""
+    if _held_out_counts(report, coding):
+        return report
+    checks = coding.counted
+    return replace(
+        report,
+        texts=[texts[own.row] for own in checks],
+        truth=[list(map(read_path, coding.labels[own.row])) for own in checks],
+        predicted=[list(map(read_path, own.guess.label)) for own in checks],
+        confidence=np.array([own.guess.confidence for own in checks]),
+        scores={},
+        scored_noun="check",
     )
 
 
@@ -160,7 +202,6 @@ def _facts(run: HGCLRRun) -> dict[str, str]:
         "Encoder": config.encoder_name,
         "Preset": config.training_run["preset"],
         "Rows": rows,
-        "Held out": run.facts.get("held_out"),
         "Trained with": "; ".join(run.losses),
         "Contrastive stage": run.facts.get("contrastive_stage"),
         "Fine-tuning": run.facts.get("fine_tuning"),

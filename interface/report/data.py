@@ -2,18 +2,27 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL.Image import Image
 
+from contrasort.algorithms.accuracy import Estimate
 from contrasort.configuration.taxonomy import Path
 from contrasort.files.examples import Suspect
 from contrasort.files.facets import Facet
 from contrasort.steering.findings import Finding
+from contrasort.steering.shares import Mean, Share
+from contrasort.steering.waves import Comparison
 
-if TYPE_CHECKING:
-    from contrasort.algorithms.estimates import Estimate
+
+@dataclass(frozen=True)
+class Figures:
+    """How good the sorting is, the shares of all rows, the means by group, and any last wave's changes."""
+
+    estimate: Estimate
+    shares: Sequence[Share] = ()
+    means: Sequence[Mean] = ()
+    comparison: Comparison | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,6 +47,7 @@ class Report:
     seed: int = 0
     facets: Sequence[Facet] = ()
     findings: Sequence[Finding] = ()
+    figures: Figures | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -107,11 +117,11 @@ class TaxonomyReport(Report):
         texts, truth, predicted, confidence: The held-out rows. A row may have several paths.
         label_vectors: (nodes, dim); adds the label map.
         kept_tokens: Sample texts, as (a token with its leading space if any, whether it was kept).
-        estimate: How well the unlabelled rows are probably sorted. It becomes the headline.
+        scored_noun, has_own_validation: What those rows are called, and whether the user gave them.
         sorted_rows: The number of rows of the whole sheet that the model puts at or under each node.
         sorted_paths: The paths of each row of the whole sheet, which `facets` describe.
         sources: For rows that are parts of longer ones, a number for each one's source.
-        is_scored: False if the categories or the rows have changed since the model was fitted.
+        is_fitted: False if the categories or the rows have changed since the model was fitted.
     """
 
     nodes: Sequence[Path]
@@ -123,11 +133,12 @@ class TaxonomyReport(Report):
     suspects: Sequence[Suspect] = ()
     label_vectors: np.ndarray | None = None
     kept_tokens: Sequence[Sequence[tuple[str, bool]]] = ()
-    estimate: "Estimate | None" = None
+    scored_noun: str = "held-out row"
+    has_own_validation: bool = False
     sorted_rows: Mapping[Path, int] | None = None
     sorted_paths: Sequence[Sequence[Path]] = ()
     sources: np.ndarray | None = None
-    is_scored: bool = True
+    is_fitted: bool = True
 
     def __repr__(self) -> str:
         return f"<TaxonomyReport {self.title!r}: {len(self.nodes):,} categories>"

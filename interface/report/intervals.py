@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
+from contrasort.algorithms.differences import wilson
 from contrasort.algorithms.metrics import calibration_error
 
-_Z = 1.959964
 _RESAMPLES = 200
 _CALIBRATION_BINS = 15
 
@@ -18,14 +17,6 @@ class Score(NamedTuple):
     value: float
     low: float
     high: float
-
-
-def wilson(hits: ArrayLike, trials: ArrayLike, *, z: float = _Z) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's score interval for a share; 0 to 1 without trials."""
-    hits, trials = np.asarray(hits, dtype=float), np.asarray(trials, dtype=float)
-    spread = z * np.sqrt(hits * (trials - hits) / np.where(trials > 0, trials, 1) + z**2 / 4)
-    low, high = ((hits + z**2 / 2 + side) / (trials + z**2) for side in (-spread, spread))
-    return low.clip(0, 1), high.clip(0, 1)
 
 
 def share_of(hits: float, trials: float) -> Score:

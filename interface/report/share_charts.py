@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from contrasort.algorithms.differences import wilson
 from contrasort.files.facets import Facet
 from contrasort.report.charts import Bar, BarChart, Chart, percent_mark, placed, ticks
-from contrasort.report.intervals import wilson
 from contrasort.report.lettering import width
 from contrasort.steering.findings import Finding
 

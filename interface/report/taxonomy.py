@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from contrasort.algorithms.differences import wilson
 from contrasort.configuration.taxonomy import Path, with_ancestors, write_paths
 from contrasort.report import selection
 from contrasort.report.charts import MAX_POINTS, Chart, line_chart
 from contrasort.report.data import TaxonomyReport
 from contrasort.report.findings import Section, findings_section
-from contrasort.report.intervals import Score, f1_of, overall_scores, share_of, wilson
+from contrasort.report.intervals import Score, f1_of, overall_scores, share_of
 from contrasort.report.outcomes import Coverage, CutOff, confusions, coverage, end_points, least_rows
 from contrasort.report.page import (
     Page,
@@ -29,6 +30,7 @@ from contrasort.report.palette import anchors, colours
 from contrasort.report.projection import project
 
 CONFUSIONS_SHOWN = 12
+LEAST_ROWS = 5  # That a category's score must rest on.
 MAX_SUSPECTS = 2_000
 _NUMBER_BYTES = 30  # Of a row's labels and confidence.
 TARGETS = (70, 80, 90, 95, 99)
@@ -63,6 +65,8 @@ def taxonomy_page(report: TaxonomyReport) -> Page:
     data = {
         "nodes": _tree(report, index, true_nodes, given_nodes),
         "nodeOfGroup": [index[tuple(node)] for node in report.nodes] if report.findings else [],
+        "noun": report.scored_noun,
+        "leastRows": LEAST_ROWS,
         "text": [texts[row] for row in rows],
         "truth": [[index[node] for node in truth[row]] for row in rows],
         "predicted": [[index[node] for node in predicted[row]] for row in rows],
@@ -80,6 +84,8 @@ def taxonomy_page(report: TaxonomyReport) -> Page:
     }
     context = {
         "index": index,
+        "noun": "row" if report.sources is None else "mention",
+        "least_rows": LEAST_ROWS,
         "findings": _findings(report),
         "depth": max(map(len, nodes), default=0),
         "training_support": [report.support.get(node, 0) for node in end_points(report.nodes)],
@@ -89,7 +95,7 @@ def taxonomy_page(report: TaxonomyReport) -> Page:
         "several_labels": any(len(paths) > 1 for paths in chain(truth, predicted)),
         "confused": confused,
         "belonging": Counter(chain.from_iterable(truth)),
-        "coverage_chart": _coverage_chart(curve, len(correct)) if len(correct) else None,
+        "coverage_chart": _coverage_chart(curve, len(correct), report.scored_noun) if len(correct) else None,
         "cut_offs": _cut_offs(curve),
         "listed": len(rows),
         "text_length": length,
@@ -122,7 +128,7 @@ def _findings(report: TaxonomyReport) -> Section | None:
 def _tree(
     report: TaxonomyReport, index: Mapping[Path, int], truth: sparse.csr_matrix, predicted: sparse.csr_matrix
 ) -> list[dict[str, Any]]:
-    """The nodes, parents first. A score is its value and interval, and is left out if it rests on no row."""
+    """The nodes, parents first. A score is its value and interval, unless it rests on too few rows."""
     counts = [matrix.getnnz(axis=0).tolist() for matrix in (truth.multiply(predicted), truth, predicted)]
     tree = []
     for node, both, true, given in zip(index, *counts, strict=True):
@@ -133,10 +139,11 @@ def _tree(
         }
         if report.sorted_rows is not None:
             entry["rows"] = int(report.sorted_rows.get(node, 0))
-        if true or given:
-            entry |= {"heldOut": true, "f1": rounded(np.array(f1_of(both, true, given)))}
+        entry |= {"heldOut": true, "scored": true + given - both}
+        if true + given - both >= LEAST_ROWS:
+            entry["f1"] = rounded(np.array(f1_of(both, true, given)))
         for name, trials in (("precision", given), ("recall", true)):
-            if trials:
+            if trials >= LEAST_ROWS:
                 entry[name] = rounded(np.array(share_of(both, trials)))
         tree.append(entry)
     return tree
@@ -170,7 +177,7 @@ def _cut_offs(curve: Coverage) -> list[tuple[int, int, CutOff | None, Score | No
     ]
 
 
-def _coverage_chart(curve: Coverage, rows: int) -> Chart:
+def _coverage_chart(curve: Coverage, rows: int, noun: str) -> Chart:
     # The accuracy of the first handful of rows is noise, and would set the whole scale.
     steady = np.flatnonzero(curve.rows >= min(0.02 * rows + 4, rows))
     shown = steady[np.unique(np.linspace(0, len(steady) - 1, MAX_POINTS).round().astype(int))]
@@ -179,6 +186,6 @@ def _coverage_chart(curve: Coverage, rows: int) -> Chart:
         curve.right[shown] / curve.rows[shown],
         title="Accuracy of the rows answered",
         x_label="Share of rows answered, most confident first",
-        summary=counted(rows, "held-out row"),
+        summary=counted(rows, noun),
         interval=wilson(curve.right[shown], curve.rows[shown]),
     )

@@ -26,9 +26,9 @@ logger = logging.getLogger(__name__)
 LOOPBACK = "127.0.0.1"
 
 
-def serve(folder: Path, *, port: int, browser: bool, images: str | None) -> None:
+def serve(folder: Path, *, port: int, browser: bool, images: str | None, check: int = 0) -> None:
     """Print the address, and serve until Ctrl-C."""
-    with running(folder, port=port, images=images) as address, suppress(KeyboardInterrupt):
+    with running(folder, port=port, images=images, check=check) as address, suppress(KeyboardInterrupt):
         print(address, flush=True)  # noqa: T201
         logger.info("Open that address in a browser. Each answer is kept at once. Ctrl-C stops the review.")
         if browser:  # A browser that runs in the terminal would not return.
@@ -38,13 +38,17 @@ def serve(folder: Path, *, port: int, browser: bool, images: str | None) -> None
 
 
 @contextmanager
-def running(folder: Path, *, port: int = 0, images: str | None = None) -> Iterator[str]:
+def running(folder: Path, *, port: int = 0, images: str | None = None, check: int = 0) -> Iterator[str]:
     """Serve `folder` in the background for the length of the block, and yield the address."""
     settle(folder)
     if not (folder / MODEL / "config.json").is_file():
         cause = f"{folder} holds no results to review" if folder.is_dir() else f"There is no folder {folder}"
         raise InputError(f"{cause}. Give the --out folder of `contrasort cluster` or `contrasort train`.")
-    with _listen(port) as listener, review_lock(folder), closing(_open(folder, images).start()) as review:
+    with (
+        _listen(port) as listener,
+        review_lock(folder),
+        closing(_open(folder, images, check).start()) as review,
+    ):
         from contrasort.review.app import make_server
 
         token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
@@ -66,15 +70,19 @@ def _listen(port: int) -> socket.socket:
         raise InputError(f"Port {port} {cause}. Choose another, or leave it out for a free one.") from error
 
 
-def _open(path: Path, images: str | None) -> "Review":
+def _open(path: Path, images: str | None, check: int) -> "Review":
     """The rows, which may be refused, are read before anything heavy is imported."""
     saved = Saved.find(path)
     if images is not None and not saved.method.takes_images:
         raise InputError(f"{path} holds its own texts, so it needs no input. Leave that out.")
+    if check and saved.method.clusters:
+        raise InputError(
+            f"Clusters and images are checked in the sheet. Run `contrasort ask {path} --check {check}`."
+        )
     folder = saved.open(images=images)
     folder.require_items()
     sorter: Any = load_sorter(saved, folder, folder.settings, folder.record, folder.rows)
     from contrasort.review.clusters import ClusterReview
     from contrasort.review.taxonomy import TaxonomyReview
 
-    return ClusterReview(folder, sorter) if saved.method.clusters else TaxonomyReview(folder, sorter)
+    return ClusterReview(folder, sorter) if saved.method.clusters else TaxonomyReview(folder, sorter, check)

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Path, Taxonomy, end_points, with_ancestors, write_paths
+from contrasort.configuration.taxonomy import NONE, Path, Taxonomy, end_points, with_ancestors, write_paths
 from contrasort.files.tables import parse_paths
 from contrasort.files.tables.text import label_key
 from contrasort.report.page import Page, render
 from contrasort.report.taxonomy import taxonomy_page
+from contrasort.results.checks import ONE_IN
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.journal import Entry
 from contrasort.review import fields
@@ -27,13 +28,16 @@ TEXT_LENGTH = 20_000
 
 
 class TaxonomyReview(Review):
-    def __init__(self, folder: ResultsFolder, sorter: CategorySorter) -> None:
+    def __init__(self, folder: ResultsFolder, sorter: CategorySorter, check: int = 0) -> None:
+        """The first `check` rows are drawn at random, and then every fifth."""
         super().__init__(folder)
         self._sorter, self._texts, self._tutor = sorter, folder.rows.names, sorter.tutor()
+        self._ids = folder.rows.ids
         self._earlier = sorter.examples().paths[len(self._texts) :]
         sorter.assign()
         self._advice: Advice | None = None
         self._row: int | None = None
+        self._is_check, self._first_checks, self._asked_before = False, check, -len(self._journal.entries)
         self._unlearnt, self._exhausted = 0, False
         self._skipped_before: set[int] = set()
         self._rest()
@@ -46,6 +50,12 @@ class TaxonomyReview(Review):
         self._spellings = {tuple(map(label_key, node)): node for node in taxonomy.nodes}
         page = taxonomy_page(self._sorter.report(self._facets))
         descriptions = {write_paths([node]): words for node, words in taxonomy.descriptions.items()}
+        answered = {key for key, paths in zip(self._ids, labels, strict=True) if paths}
+        waiting = {key: row for row, key in enumerate(self._ids) if self._texts[row] and key not in answered}
+        order = self._sorter.record.checks.next(
+            answered, list(waiting), len(waiting), self._sorter.settings.seed
+        )
+        self._random_order = [waiting[key] for key in order]
         self._page: Page = replace(
             page,
             data={**page.data, "categories": taxonomy.nodes, "descriptions": descriptions},
@@ -73,17 +83,23 @@ class TaxonomyReview(Review):
         action, rows = fields.action(request, "label", "skip"), fields.rows(request, len(self._given))
         if not all(self._texts[row] for row in rows):
             raise InputError("A blank row can have no category. Leave it out.")
+        entry = {"do": action, "rows": rows, "check": self._is_check and rows == [self._row]}
         if action == "skip":
-            return {"do": action, "rows": rows}
+            return entry
         paths: Any = request.get("paths")
         if not (_is_list(paths, list, MAX_PATHS) and all(_is_list(path, str, MAX_DEPTH) for path in paths)):
             raise InputError('`paths` must be a list of categories, as in [["Home", "Kitchen"]].')
-        return {"do": action, "rows": rows, "paths": end_points(map(self._category, paths))}
+        paths = end_points(map(self._category, paths))
+        if (NONE,) in paths and len(paths) > 1:
+            raise InputError("“None of these” cannot stand beside a category. Choose one of the two.")
+        return entry | {"paths": paths}
 
     def _category(self, names: list[str]) -> Path:
         """The path in the tree's own spelling, as far as the tree has it."""
         if tuple(names) in self._tree.index:
             return tuple(names)
+        if list(map(label_key, names)) == [NONE]:
+            return (NONE,)
         added = {tuple(map(label_key, node)): node for node in self._added}
         path: Path = ()
         for name in map(fields.new_name, names):
@@ -111,7 +127,7 @@ class TaxonomyReview(Review):
         # A new category should be among the choices at once, and one that was undone should not.
         self._unlearnt += ANSWERS_A_LESSON if undone or added != self._added else 1
         if undone:
-            self._row, self._exhausted = entry["rows"][0], False
+            self._row, self._is_check, self._exhausted = entry["rows"][0], bool(entry.get("check")), False
         else:
             words = self._describe(entry).replace("skip", "skipped", entry["do"] == "skip")
             self._news = f"{words[0].upper()}{words[1:]}."
@@ -122,7 +138,12 @@ class TaxonomyReview(Review):
 
     def _move_on(self) -> None:
         if self._row is None or not self._is_open(self._row):
-            self._row = next(filter(self._is_open, self._advice.asked if self._advice else ()), None)
+            later = self._asked_before + len(self._journal.entries) - self._first_checks
+            is_turn = self._advice is not None and (later < 0 or later % ONE_IN == ONE_IN - 1)
+            self._row = next(filter(self._is_open, self._random_order if is_turn else ()), None)
+            self._is_check = self._row is not None
+            if self._row is None:
+                self._row = next(filter(self._is_open, self._advice.chosen if self._advice else ()), None)
 
     def _behind(self) -> bool:
         idle = self._row is None and (self._unlearnt > 0 or not self._exhausted)
@@ -141,22 +162,24 @@ class TaxonomyReview(Review):
             (labels, tree), skipped, unlearnt = self._taught(), set(self._skipped), self._unlearnt
         advice = self._tutor.advise([*labels, *self._earlier], tree, count=QUEUED, skip=skipped)
         with self._lock:
-            self._advice, self._exhausted = advice, not advice.asked
+            self._advice, self._exhausted = advice, not advice.chosen
             self._unlearnt -= unlearnt
             self._move_on()
 
     def _save(self) -> None:
-        sorter = replace(self._sorter, said=[])
+        record, asked = self._sorter.record, len(self._journal.entries)
+        sorter = replace(
+            self._sorter, said=[], record=replace(record, checks=self._journal.with_checks(record.checks))
+        )
         sorter.learn(self._folder)
         self._write(sorter)
         with self._lock:
             self._sorter = sorter
             self._skipped_before = self._skipped
-            self._unlearnt *= ANSWERS_A_LESSON  # So that the estimate is of what was saved.
+            self._asked_before += asked
             self._rest()
 
     def _progress(self) -> State:
-        estimate = self._advice and self._advice.estimate
         return {
             "answers": len(self._answers),
             "unsaved": bool(self._answers or self._folder.changes or self._folder.is_upgraded),
@@ -164,19 +187,16 @@ class TaxonomyReview(Review):
             "rows": len(self._given),
             "added": self._added,
             "question": None if self._row is None else self._question(self._row),
-            "estimate": estimate
-            and {
-                "accuracy": estimate.accuracy,
-                "low": estimate.low,
-                "high": estimate.high,
-                "words": estimate.describe(),
-            },
+            "checks": sum(
+                entry["do"] == "label" and bool(entry.get("check")) for entry in self._journal.entries
+            ),
         }
 
     def _question(self, row: int) -> State:
         likeliest = self._advice.likeliest(row, LIKELIEST) if self._advice else []
         return {
             "row": row,
+            "check": self._is_check,
             "text": self._texts[row][:TEXT_LENGTH],
             "likeliest": [
                 {"path": path, "chance": round(chance, 3)}

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -12,7 +12,8 @@ from contrasort.configuration.errors import InputError
 from contrasort.files.disk import digest
 from contrasort.files.facets import Facet, read_facets
 from contrasort.files.links import LINKS
-from contrasort.files.ownership import FINDINGS, SUMMARY
+from contrasort.files.ownership import CHANGES, FINDINGS, INDICATORS, MEANS, SUMMARY
+from contrasort.files.weights import read_weights
 from contrasort.results.rows import Rows
 from contrasort.results.settings import Settings
 
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def with_analysis(rows: Rows, settings: Settings, flags: Mapping[str, Any]) -> Settings:
-    """`settings` with any `--by`. What the flags ask for, and these rows cannot give, is refused."""
+    """`settings` with any `--by` and `--weight`. What these rows cannot give is refused."""
     if settings.links and not getattr(rows.items, "folder", None):
         if flags.get("links"):
             raise InputError("--links needs a folder of images to link to. Leave it out for this input.")
@@ -29,12 +30,35 @@ def with_analysis(rows: Rows, settings: Settings, flags: Mapping[str, Any]) -> S
         if flag := next(filter(flags.get, ("levels", "duplicates")), None):
             raise InputError(f"--{flag} is for clusters, and these are categories. Leave it out.")
         settings = replace(settings, levels=False, duplicates=False)
+    if (weight := flags.get("weight")) is not None:
+        settings = replace(
+            settings, weight=rows.table.resolve([weight], option="--weight")[0] if weight else None
+        )
+    weights_of(rows, settings)
     if (by := flags.get("by")) is None:
         return settings
     is_folder = settings.images and by.strip().lower() == "folder"
     columns = ["folder"] if is_folder else rows.table.resolve(by, option="--by") if by else []
     _read(rows, columns, settings)
     return replace(settings, by=columns)
+
+
+def weights_of(rows: Rows, settings: Settings, answered: Container[int] = ()) -> list[float] | None:
+    """Any survey weights. A blank row needs none, unless it is `answered`."""
+    if not settings.weight:
+        return None
+    if settings.weight not in rows.table.columns:
+        raise InputError(
+            f"{rows.table.name} has no column {settings.weight!r} of weights. Name another with --weight, or "
+            'give --weight "".'
+        )
+    counted = [bool(name or settings.images) or row in answered for row, name in enumerate(rows.names)]
+    return read_weights(rows.table.values(settings.weight), counted, place=rows.table.place)
+
+
+def named_columns(flags: Mapping[str, Any]) -> dict[str, str | None]:
+    """The flags that name columns to analyse, which are therefore not the text."""
+    return {"--by": flags.get("by"), "--weight": flags.get("weight")}
 
 
 def facets_of(rows: Rows, settings: Settings) -> list[Facet]:
@@ -66,10 +90,11 @@ def _read(rows: Rows, columns: Sequence[str], settings: Settings) -> list[Facet]
     ]
 
 
-def extra_outputs(settings: Settings) -> list[str]:
-    """The names that a folder with these settings has, beyond those of every folder."""
+def extra_outputs(settings: Settings, *, is_wave: bool = False) -> list[str]:
+    """The names that a folder with these settings may have, beyond those of every folder."""
     has_summary = settings.kind == "clusters" or bool(settings.images)
-    return [SUMMARY] * has_summary + [FINDINGS] * bool(settings.by) + [LINKS] * settings.links
+    tables = [SUMMARY] * has_summary + [FINDINGS, MEANS] * bool(settings.by) + [CHANGES] * is_wave
+    return tables + [INDICATORS] * settings.indicators + [LINKS] * settings.links
 
 
 def source_facts(source: str, rows: Rows) -> dict[str, Any]:

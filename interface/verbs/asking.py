@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
-from contrasort.files.labelled import ASK_COLUMNS, LABEL, was_asked
+from contrasort.files.labelled import ASK_COLUMNS, CHECK, LABEL, was_asked
 from contrasort.files.tables import Table, read_table
 from contrasort.files.tables.text import unguarded
 from contrasort.results.answers import written
@@ -14,7 +14,6 @@ from contrasort.results.history import replacing_table, require_apart_from_resul
 from contrasort.results.rows import ROW_ID, Source
 from contrasort.results.settings import Settings
 from contrasort.results.writer import Destination, claim_folder
-from contrasort.verbs.analysis import extra_outputs
 from contrasort.verbs.going_on import Start, require_same_reading
 from contrasort.verbs.lesson import Flags, Lesson, read_lesson
 from contrasort.verbs.opening import cut_rows, new_sorter
@@ -37,7 +36,7 @@ class AskedFile:
     folder: Path | None
 
 
-def ask_folder(source: Source, flags: Flags, count: int, identity: str) -> Outcome:
+def ask_folder(source: Source, flags: Flags, counts: tuple[int, int], identity: str) -> Outcome:
     """Learn the waiting answers, as `edit` does, and mark the next rows."""
     if (found := folder_of(source)) is None:
         raise InputError(f"{source.path} is no results folder, so name the sheet to write, with --out.")
@@ -51,20 +50,29 @@ def ask_folder(source: Source, flags: Flags, count: int, identity: str) -> Outco
     require_same_reading(folder, flags)
     start = Start(saved, folder, folder.settings.with_flags(flags), folder.record, folder.rows)
     out = folder.destination(Destination(folder.path, overwrite=True, identity=identity))
-    with claim_folder(out, inputs=[], extras=extra_outputs(start.settings)) as space:
+    with claim_folder(out, inputs=[], extras=start.extras) as space:
         sorter = start.sorter(space.checkpoints)
-        return write_results(sorter, space, out, _ask(sorter, count))
+        return write_results(sorter, space, out, _ask(sorter, counts))
 
 
-def _ask(sorter: Sorter, count: int) -> Columns | None:
+def _ask(sorter: Sorter, counts: tuple[int, int]) -> Columns | None:
     answered = {sorter.rows.names[row] for row in sorter.answers()}
     if sorter.settings.images or set(sorter.rows.names) - answered - {""}:
-        return sorter.ask(count)
+        return _only_asked(sorter.ask(counts))
     logger.info("Every text has an answer, so there is nothing to ask.")
     return None
 
 
-def ask_file(source: Source, flags: Flags, count: int, out: Path, *, overwrite: bool) -> AskedFile:
+def _only_asked(columns: Columns) -> Columns:
+    """Without the numbers of earlier checks, for a sheet whose folder knows those."""
+    return columns | {
+        CHECK: [place and own for place, own in zip(columns["ask"], columns[CHECK], strict=True)]
+    }
+
+
+def ask_file(
+    source: Source, flags: Flags, counts: tuple[int, int], out: Path, *, overwrite: bool
+) -> AskedFile:
     """Write every row again, with its answer so far. Nothing else is changed."""
     lesson = read_lesson(source, flags, asking=True)
     folder, settings = lesson.folder, lesson.settings
@@ -74,13 +82,14 @@ def ask_file(source: Source, flags: Flags, count: int, out: Path, *, overwrite: 
     with replacing_table(out) as writer:
         if goes_on and folder and lesson.saved and (folder.settings.kind == "clusters" or settings.images):
             sorter = Start(lesson.saved, folder, folder.settings, folder.record, folder.rows).sorter()
-            asked = sorter.ask(count)
+            asked = sorter.ask(counts)
         else:
             sorter = new_sorter(settings, lesson.record, lesson.rows, **lesson.origin)
             if folder is None:
                 cut_rows(sorter)
             sorter.record = lesson.record_for(sorter.rows)
-            asked = _ask_images(sorter, count) if settings.images else sorter.ask(count)
+            asked = _ask_images(sorter, counts) if settings.images else sorter.ask(counts)
+        asked = _only_asked(asked) if Path(source.path).expanduser().is_dir() else asked
         table, added, columns = _sheet(sorter, is_linked=folder is not None)
         writer.write(table, added | asked)
     remember_suggestions(sorter.rows.names, asked["ask"], asked["suggestion"])
@@ -88,12 +97,14 @@ def ask_file(source: Source, flags: Flags, count: int, out: Path, *, overwrite: 
     return AskedFile(out, total, len(table), columns, settings, folder.path if goes_on and folder else None)
 
 
-def _ask_images(sorter: Sorter, count: int) -> Columns:
+def _ask_images(sorter: Sorter, counts: tuple[int, int]) -> Columns:
     from contrasort.estimators.images import ImageClusterer
 
     answers = sorter.answers()
     labels = [list(answers.get(row, ())) for row in range(len(sorter.rows))]
-    return ImageClusterer(**sorter.estimator_options()).ask(sorter.rows.items, labels, rows=count)
+    return ImageClusterer(**sorter.estimator_options()).ask(
+        sorter.rows.items, labels, rows=counts[0], check=counts[1], checks=sorter.check_column()
+    )
 
 
 def _sheet(sorter: Sorter, *, is_linked: bool) -> tuple[Table, Columns, list[str]]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path
+from contrasort.configuration.taxonomy import NONE, PROPOSED, Taxonomy, read_path
 from contrasort.configuration.text_cleaning import as_typed
 from contrasort.estimators.hierarchical import HierarchicalClassifier
 from contrasort.estimators.taxonomy_report import category_findings, evaluation_from_json, evaluation_to_json
@@ -15,17 +15,16 @@ from contrasort.files.ownership import FINDINGS, REPORT_FILE, SHEET
 from contrasort.files.tables.writing import write_columns
 from contrasort.naming.opening import open_namer
 from contrasort.report import TaxonomyReport, write_taxonomy_report
-from contrasort.report.intervals import wilson
 from contrasort.results.answers import Answer, label_of, written
+from contrasort.results.counts import Pair
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
 from contrasort.results.settings import FITTING
+from contrasort.steering.coding import Coding
 from contrasort.trainers.hgclr.asking import open_tutor
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.teaching.tutor import Tutor
 from contrasort.verbs.sorter import Columns, GroupEdits, Sorter
-
-_Z_90 = 1.645
 
 
 def _examples(answers: Iterable[Answer], place: str) -> Examples:
@@ -60,10 +59,13 @@ class CategorySorter(Sorter):
 
     def fit(self) -> None:
         validation = _examples(self.record.validation.values(), self.settings.validation or "") or None
-        self.estimator = self._new_estimator().fit(self.examples(binding=False), validation=validation)
+        examples = self.examples(binding=False)
+        checks = self.check_column(len(examples) - len(self.rows))
+        self.estimator = self._new_estimator().fit(examples, validation=validation, checks=checks)
         evaluation = self.estimator.evaluation_
         self.estimator.hold_answers(self.examples()).assign(self.sheet()).evaluation_ = evaluation
         self.record = replace(self.record, fitted=True)
+        self.keep_guesses(self.estimator.guesses_, anew=True)
 
     def assign(self) -> None:
         sheet, config = self.sheet(), self.estimator.model_.config
@@ -90,12 +92,14 @@ class CategorySorter(Sorter):
             labels, texts = self.answers(), self.rows.names
             rows = [row for row, key in enumerate(self.rows.ids) if key in changed and as_typed(texts[row])]
             if rows:
-                self.estimator.learn({row: list(labels.get(row, ())) for row in rows})
+                checks = self.unscored_checks(row for row in rows if row in labels and texts[row])
+                self.estimator.learn({row: list(labels.get(row, ())) for row in rows}, checks=checks)
+                self.keep_guesses(self.estimator.guesses_)
             if emptied:
                 self.estimator.edit(remove=emptied)
             if folder.is_upgraded:
                 self.estimator.hold_answers(self.examples()).record_prototypes()
-        self.said += [f"Opened the category {name!r}." for name in self.names if name not in before]
+        self.said += [f"Opened the category {name!r}." for name in self.names if name not in (*before, NONE)]
 
     def edit(self, edits: GroupEdits) -> None:
         self.said += self.estimator.edit(rename=edits.rename, merge=edits.merge, remove=edits.remove).changes_
@@ -121,9 +125,9 @@ class CategorySorter(Sorter):
         }
         return open_tutor(self.examples(), self.categories(), HGCLRSettings(**options))
 
-    def ask(self, count: int) -> Columns:
+    def advise(self, count: int, checks: list[int]) -> Columns:
         """Once there is a model, its label is the suggestion."""
-        found = self._new_estimator().ask(self.examples(), rows=count)
+        found = self._new_estimator().advise(self.examples(), count, checks)
         places, labels = (
             found["ask"][: len(self.rows)],
             self.columns()["label"] if self.estimator else found["suggestion"],
@@ -137,10 +141,9 @@ class CategorySorter(Sorter):
             top_k=self.settings.top_k, flag_outliers=self.settings.flag_outliers
         )
 
-    def report(self, facets: Sequence[Facet]) -> TaxonomyReport:
-        sources = self.rows.sources if self.settings.per else None
-        report = self.estimator.report(title=self.title, by=facets, sources=sources)
-        return report if report.is_scored else replace(report, support=self.examples().support())
+    def _report(self, facets: Sequence[Facet], coding: Coding) -> TaxonomyReport:
+        report = self.estimator.report(title=self.title, by=facets, coding=coding)
+        return report if report.is_fitted else replace(report, support=self.examples().support())
 
     def doubts(self) -> dict[int, tuple[str, float]]:
         suspects = self.estimator.evaluation_.suspects if self.estimator.evaluation_ else ()
@@ -150,18 +153,10 @@ class CategorySorter(Sorter):
         }
         return {row: (written(label_of(own.suggested)), own.confidence) for row, own in found.items() if own}
 
-    def measured(self) -> tuple[float, float, float] | None:
-        """Rows that were chosen to be asked about are no fair sample, nor are a model's own labels."""
+    def held_out(self) -> list[Pair]:
         report = self.estimator.evaluation_
-        answers = self.answers()
-        is_labelled = all(row in answers for row, text in enumerate(self.rows.names) if text)
-        if not (report and report.texts and (self.record.validation or is_labelled)):
-            return None
-        right = sum(
-            set(truth) == set(given) for truth, given in zip(report.truth, report.predicted, strict=True)
-        )
-        low, high = wilson(right, len(report.texts), z=_Z_90)
-        return right / len(report.texts), float(low), float(high)
+        pairs = zip(report.truth, report.predicted, strict=True) if report else ()
+        return [Pair(label_of(truth), label_of(guess)) for truth, guess in pairs]
 
     def write_more(self, folder: Path, report: TaxonomyReport) -> Record:
         write_taxonomy_report(folder / REPORT_FILE, report)

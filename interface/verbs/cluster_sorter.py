@@ -21,11 +21,13 @@ from contrasort.files.tables.writing import write_columns
 from contrasort.inference.image_embedding import select
 from contrasort.report import ClusterReport, write_cluster_report
 from contrasort.results.answers import Label, Renamed, follow
+from contrasort.results.checks import Checks
 from contrasort.results.folder import ResultsFolder, with_answers
 from contrasort.results.journal import Entry
 from contrasort.results.record import Record
 from contrasort.results.rows import new_ids
 from contrasort.steering.category_edits import by_name, read_category_edits
+from contrasort.steering.coding import Coding
 from contrasort.steering.findings import finding_columns
 from contrasort.trainers.clustering.names import unique_names
 from contrasort.verbs.sorter import Columns, GroupEdits, Sorter
@@ -71,9 +73,13 @@ class ClusterSorter(Sorter):
             if images
             else own
         )
-        self.estimator = ImageClusterer(**self.estimator_options()).fit_categories(items, labels)
+        checks = self.check_column(len(images))
+        self.estimator = ImageClusterer(**self.estimator_options()).fit_categories(
+            items, labels, checks=checks
+        )
         if images or len(answers) > len(self.answers()):
             self.assign()
+        self.keep_guesses(self.estimator.guesses_, anew=True)
         tree = self.categories_in(self.names)
         if bare := sorted({write_paths([tree.nodes[leaf]]) for leaf in tree.leaves} - set(self.names)):
             logger.warning("No image is answered with %s, so none is put there yet.", quoted(bare, limit=5))
@@ -152,10 +158,20 @@ class ClusterSorter(Sorter):
         return self._edit(move=usable) if usable else None
 
     def _edit(self, **edits: Any) -> None:
+        move = edits.get("move", {})
+        checks = self.unscored_checks(row for row in move if move[row] is not None)
+        guesses = self.estimator.guess_checks(move, checks) if checks else {}
         self.said += self.estimator.edit(**edits).changes_
-        self.follow(self.estimator.renamed_)
+        self.follow(renamed := self.estimator.renamed_)
         self._record_answers()
-        self.record = replace(self.record, fitted=self.record.fitted and not edits.get("split"))
+        self.keep_guesses(
+            {row: own._replace(label=follow(own.label, renamed)) for row, own in guesses.items()}
+        )
+        if edits.get("split"):  # The model has chosen each answer's half, so those no longer test it.
+            self.said += ["The checks were of the clusters before the split, so new ones are needed."] * bool(
+                self.record.checks.scorings
+            )
+            self.record = replace(self.record, fitted=False, checks=Checks())
 
     def _regroup(self, renamed: Renamed) -> None:
         """Give clusters new names, or remove them. Those that then share a name merge."""
@@ -225,14 +241,17 @@ class ClusterSorter(Sorter):
             self.record = replace(self.record, categories=self.record.categories | dict.fromkeys(names, ""))
         self._show_answers()
 
-    def ask(self, count: int) -> Columns:
-        return self.estimator.ask_next(count)
+    def advise(self, count: int, checks: list[int]) -> Columns:
+        return self.estimator.advise(count, checks)
+
+    def usable(self) -> list[bool]:
+        return (self.estimator.labels_ >= 0).tolist()
 
     def columns(self) -> Columns:
         options = ("top_k", "levels", "duplicates", "flag_outliers")
         return self.estimator.fitted_columns(**{name: getattr(self.settings, name) for name in options})
 
-    def report(self, facets: Sequence[Facet]) -> ClusterReport:
+    def _report(self, facets: Sequence[Facet], coding: Coding) -> ClusterReport:
         settings, truth = self.settings, None
         if settings.truth and settings.truth in (
             *self.rows.table.columns,
@@ -244,7 +263,7 @@ class ClusterSorter(Sorter):
             "duplicates": settings.duplicates,
             "sources": self.rows.sources if settings.per else None,
         }
-        return self.estimator.report(truth=truth, title=self.title, **options)
+        return self.estimator.report(truth=truth, title=self.title, coding=coding, **options)
 
     def doubts(self) -> dict[int, tuple[str, float]]:
         return self.estimator.doubts()

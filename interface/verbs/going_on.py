@@ -13,6 +13,7 @@ from contrasort.files.ownership import MODEL, SHEET
 from contrasort.files.tables import Table
 from contrasort.files.tables.text import fold
 from contrasort.results.answers import YOUR_ANSWER
+from contrasort.results.checks import Checks
 from contrasort.results.folder import ResultsFolder, UnknownImages
 from contrasort.results.record import Record
 from contrasort.results.rows import Rows, Source
@@ -22,7 +23,7 @@ from contrasort.results.upgrade import group_names, record_of_model, settings_of
 from contrasort.results.writer import Destination, claim_folder
 from contrasort.steering.category_edits import check_path_head, find_category, read_category_edits
 from contrasort.steering.requests import NO_CORRECTIONS, check_reshapable, read_edits
-from contrasort.verbs.analysis import extra_outputs, source_facts, with_analysis
+from contrasort.verbs.analysis import extra_outputs, named_columns, source_facts, with_analysis
 from contrasort.verbs.lesson import Flags
 from contrasort.verbs.opening import load_sorter, warn_of_truncation
 from contrasort.verbs.saved import Saved, peek
@@ -48,10 +49,20 @@ class Start:
     rows: Rows
     source: str | None = None  # Where `rows` came from, if they are not the folder's.
 
+    @property
+    def extras(self) -> list[str]:
+        return extra_outputs(
+            self.settings, is_wave=bool(self.record.last_wave or (self.folder and self.source))
+        )
+
     def sorter(self, checkpoints: Path | None = None) -> Sorter:
         """With all that is waiting in the folder learnt. New rows are not yet sorted."""
+        return self.going_on(self.learnt(checkpoints))
+
+    def learnt(self, checkpoints: Path | None) -> Sorter:
+        """The same, still with the folder's own rows."""
         folder = self.folder
-        own = folder and replace(self.settings, **{name: getattr(folder.settings, name) for name in _READING})
+        own = folder and replace(self.settings, **{name: getattr(folder.settings, name) for name in _OWN})
         rows = folder.rows if folder else self.rows
         sorter = load_sorter(
             self.saved, folder, own or self.settings, self.record, rows, checkpoints=checkpoints
@@ -60,15 +71,26 @@ class Start:
             sorter.parent = folder.run.get("parent")
         if folder and (_has_waiting(folder) or not (self.source or folder.missing)):
             sorter.learn(folder)
+        return sorter
+
+    def going_on(self, sorter: Sorter) -> Sorter:
         sorter.settings, sorter.rows = self.settings, self.rows
         if self.source:
             sorter.sources = [*sorter.sources, source_facts(self.source, self.rows)]
-            sorter.record = replace(sorter.record, fitted=False, evaluation=None, versions=[], added=[])
+            sorter.record = replace(
+                sorter.record,
+                fitted=False,
+                evaluation=None,
+                checks=Checks(),
+                last_wave=None,
+                versions=[],
+                added=[],
+            )
             warn_of_truncation(sorter)
         return sorter
 
 
-_READING = ("images", "split", "text", "vectors")
+_OWN = ("images", "split", "text", "vectors", "weight")  # These describe a folder's rows, and not new ones.
 
 
 def _has_waiting(folder: ResultsFolder) -> bool:
@@ -114,7 +136,7 @@ def open_start(saved: Saved, source: Source, flags: Flags, *, new_rows: bool = F
         folder.require_items()
     rows = folder.rows if folder and not folder.missing else _NO_ROWS
     if other:
-        given, settings = saved.read_rows(source, settings, by=flags.get("by"))
+        given, settings = saved.read_rows(source, settings, named=named_columns(flags))
         other = new_rows or not saved.method.takes_images or set(given.ids) != set(rows.ids)
         rows = given if other else rows
     if saved.method.takes_images and not settings.images:  # A bare model: it has images, but none here.
@@ -227,7 +249,7 @@ def edit(saved: Saved, source: Source, flags: Flags, out: Destination | None, id
             "To fine-tune on a taxonomy's answers, run `contrasort train` on its folder with --preset full."
         )
     inputs = [start.source] if out.read else [source.path, str(saved.model)]
-    with claim_folder(out, inputs=inputs, extras=extra_outputs(start.settings)) as space:
+    with claim_folder(out, inputs=inputs, extras=start.extras) as space:
         sorter = start.sorter(space.checkpoints)
         if start.source:
             sorter.assign()
@@ -266,7 +288,16 @@ def update(saved: Saved, source: Source, flags: Flags, out: Destination) -> Outc
     (check_reshapable if saved.method.clusters else check_path_head)(saved.config)
     start = open_start(saved, source, flags, new_rows=True)
     inputs = [source.path, str(saved.model), start.settings.namer]
-    with claim_folder(out, inputs=inputs, extras=extra_outputs(start.settings)) as space:
-        sorter = start.sorter(space.checkpoints)
-        sorter.update()
+    with claim_folder(out, inputs=inputs, extras=start.extras) as space:
+        sorter, last, held_out = start.learnt(space.checkpoints), None, []
+        if (folder := start.folder) and not folder.missing:
+            if not _has_waiting(folder):
+                sorter.assign()
+            last, held_out = sorter.coding(), sorter.held_out()
+        start.going_on(sorter).update()
+        if folder and last:
+            from contrasort.steering.waves import last_wave
+
+            wave = last_wave(folder.path.resolve().name, last, held_out, sorter.coding())
+            sorter.record = replace(sorter.record, last_wave=wave)
         return write_results(sorter, space, out)

@@ -10,7 +10,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.configuration.taxonomy import Taxonomy, end_points
 from contrasort.files.examples import require_apart
-from contrasort.files.labelled import ASK_COLUMNS, LABEL, read_some_paths, was_asked
+from contrasort.files.labelled import ASK_COLUMNS, CHECK, LABEL, ask_columns, read_some_paths, was_asked
 from contrasort.files.mentions import TEXT_COLUMN, is_cut
 from contrasort.files.tables import Table, parse_paths
 from contrasort.files.tables.text import fold
@@ -18,12 +18,13 @@ from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 from contrasort.files.trees import ClusterTree, cluster_id, read_tree
 from contrasort.results.answers import YOUR_ANSWER, Answer, label_of, stored_item, stored_text
 from contrasort.results.asked_files import IMAGES_COLUMN, require_own_suggestions, with_ticks
+from contrasort.results.checks import Checks, numbered_checks
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
 from contrasort.results.rows import ROW_ID, Rows, Source, images_of, read_rows
 from contrasort.results.settings import Settings
 from contrasort.results.sheet import GUESSES, ids_in
-from contrasort.verbs.analysis import source_facts
+from contrasort.verbs.analysis import named_columns, source_facts
 from contrasort.verbs.opening import origin_of
 from contrasort.verbs.saved import Saved, folder_of, peek
 
@@ -87,9 +88,9 @@ def _of_input(
 ) -> Lesson:
     settings, spec = Settings(kind="categories").with_flags(flags), flags.get("labels")
     images = source.is_of_images()
-    named = {"--labels": spec, "--by": flags.get("by")}
+    named = {"--labels": spec, **named_columns(flags)}
     rows, settings = _asked_images(source, settings) or read_rows(
-        source, settings, images=images, named=named, added=(*ASK_COLUMNS, LABEL, ROW_ID)
+        source, settings, images=images, named=named, added=(*ASK_COLUMNS, CHECK, LABEL, ROW_ID)
     )
     table, origin = rows.table, {"sources": [source_facts(source.path, rows)]}
     if is_cut(table) and settings.per:
@@ -125,7 +126,10 @@ def _of_input(
     labels = read_some_paths(table, columns, settings.marks, known) if columns else []
     if was_asked(table):
         require_own_suggestions(table, rows.names, labels, columns)
-        rows = replace(rows, table=table.part([name for name in table.columns if name not in ASK_COLUMNS]))
+        ours = ask_columns(table)
+        drawn = [rows.ids[row] for row in numbered_checks(table.column(CHECK) if CHECK in ours else ())]
+        lesson = replace(lesson, record=Record(checks=Checks(rows.ids, drawn)))
+        rows = replace(rows, table=table.part([name for name in table.columns if name not in ours]))
     return replace(lesson, rows=rows, labels=labels, settings=replace(settings, labels=columns))
 
 
@@ -182,7 +186,11 @@ def _of_folder(
             if (label := label_of(paths.get(key, ()) if key in paths else _as_paths(own.label[0])))
         }
         settings = replace(settings, kind="categories", clusters=None, names=None, truth=None)
-        lesson = replace(lesson, settings=settings, record=Record(answers=answers, taken=record.taken))
+        lesson = replace(
+            lesson,
+            settings=settings,
+            record=Record(answers=answers, checks=record.checks, taken=record.taken),
+        )
         if spec and fold(spec) in _GUESSES:
             guesses = opened.guesses()
             labels = [

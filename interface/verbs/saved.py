@@ -1,8 +1,8 @@
 """Finds the model, and any results folder around it, that a command goes on from. Light to import."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +21,7 @@ from contrasort.results.rows import ROW_ID, Rows, Source, read_rows
 from contrasort.results.settings import Settings
 from contrasort.results.sheet import column_called, ids_in, match_sheet, read_cells
 from contrasort.results.writer import settle
+from contrasort.runtime.console import silently
 
 logger = logging.getLogger(__name__)
 
@@ -101,13 +102,15 @@ class Saved:
             )
         return source.vectors or self.config.get("vector_column")
 
-    def read_rows(self, source: Source, settings: Settings, *, by: str | None) -> tuple[Rows, Settings]:
+    def read_rows(
+        self, source: Source, settings: Settings, *, named: Mapping[str, str | None]
+    ) -> tuple[Rows, Settings]:
         """New rows, as the model reads them."""
         rows, settings = read_rows(
             replace(source, vectors=self.vectors_for(source)),
             settings,
             images=self.method.takes_images,
-            named={"--by": by},
+            named=named,
             trained_on=self.config.get("input_columns"),
         )
         return rows.cut(settings, self.config.get("answer_boilerplate")), settings
@@ -117,21 +120,11 @@ def peek(source: Source, column: str | None = None) -> Table | None:
     """The input, if it is a file that reads as a table and has any such `column`. Nothing is said of it."""
     if not Path(source.path).expanduser().is_file() or is_array_file(source.path):
         return None
-    with _silently(), suppress(InputError):
+    with silently(), suppress(InputError):
         start = next(iter_tables(source.path, chunk_rows=1, expect=[ROW_ID], **source.layout))
         if column is None or column_called(start, column):
             return read_cells(source.path, **source.layout)
     return None
-
-
-@contextmanager
-def _silently() -> Iterator[None]:
-    earlier = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(earlier)
 
 
 def folder_of(source: Source) -> tuple[Saved, str | None] | None:
@@ -177,7 +170,7 @@ def _saved_at(folder: Path) -> Saved | None:
 
 def _rank(table: Table, folder: Path, file: Path) -> tuple[int, bool, float] | None:
     """The folder that wrote a sheet comes first: the nearest in its cells, then in place, then the latest."""
-    with _silently(), suppress(InputError, KeyError, TypeError):
+    with silently(), suppress(InputError, KeyError, TypeError):
         record = Record.from_json(read_json(folder / RECORD) or {})
         settings = Settings.from_json(read_json(folder / RUN) or {})
         is_other_kind = settings.kind == "categories" and "cluster_name" in set(table.columns) - set(

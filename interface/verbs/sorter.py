@@ -2,18 +2,24 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path, with_ancestors
 from contrasort.files.facets import Facet
 from contrasort.results.answers import Answer, Label, Renamed, chained, label_of
+from contrasort.results.checks import Guess
+from contrasort.results.counts import Pair
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
 from contrasort.results.rows import Rows
 from contrasort.results.settings import Settings
+from contrasort.verbs.analysis import weights_of
+
+if TYPE_CHECKING:
+    from contrasort.steering.coding import Coding
 
 logger = logging.getLogger(__name__)
 
@@ -78,15 +84,15 @@ class Sorter(ABC):
         """Sort the rows, which are new, and open a group for each new topic."""
 
     @abstractmethod
-    def ask(self, count: int) -> Columns:
-        """`ask` and `suggestion`."""
+    def advise(self, count: int, checks: list[int]) -> Columns:
+        """`ask` and `suggestion`, for `count` chosen rows beside these `checks`."""
 
     @abstractmethod
     def columns(self) -> Columns:
         """The model's columns of the sheet, in which the answers stand."""
 
     @abstractmethod
-    def report(self, facets: Sequence[Facet]) -> Any: ...
+    def _report(self, facets: Sequence[Facet], coding: "Coding") -> Any: ...
 
     @abstractmethod
     def doubts(self) -> dict[int, tuple[str, float]]:
@@ -96,9 +102,76 @@ class Sorter(ABC):
     def write_more(self, folder: Path, report: Any) -> Record:
         """Write the report and this kind's own files. Returns the record, with what it keeps of them."""
 
-    def measured(self) -> tuple[float, float, float] | None:
-        """The accuracy on held-out rows, with its 90% interval."""
-        return None
+    def held_out(self) -> list[Pair]:
+        """The rows that the model was validated on, if any."""
+        return []
+
+    def ask(self, counts: tuple[int, int]) -> Columns:
+        """`ask`, `suggestion` and `check`, for what `how_many` gave. The record takes the new checks."""
+        from contrasort.estimators.checking import ask_with_checks
+
+        answers = self.answers()
+        columns, checks = ask_with_checks(
+            self.advise,
+            self.record.checks,
+            self.rows.ids,
+            answered=[row in answers for row in range(len(self.rows))],
+            usable=self.usable(),
+            counts=counts,
+            seed=self.settings.seed,
+        )
+        self.record = replace(self.record, checks=checks)
+        return columns
+
+    def usable(self) -> list[bool]:
+        """Whether each row has an item to ask about."""
+        return list(map(bool, self.rows.names))
+
+    def check_column(self, more: int = 0) -> list[int | None] | None:
+        """For a new fit on the rows and so many `more`; None if nothing was ever asked."""
+        checks = self.record.checks
+        return [*checks.numbers(self.rows.ids), *[None] * more] if checks.ids else None
+
+    def unscored_checks(self, rows: Iterable[int]) -> list[int]:
+        """Those of `rows` that are checks, and that the model has not yet learnt."""
+        checks = self.record.checks
+        waiting = set(checks.drawn) - checks.scored
+        return [row for row in rows if self.rows.ids[row] in waiting]
+
+    def keep_guesses(self, guesses: Mapping[int, Guess], *, anew: bool = False) -> None:
+        """Record the checks' `guesses`, by the model as it is now; `anew`, in place of all earlier ones."""
+        checks, ids = self.record.checks, self.rows.ids
+        checks = replace(checks, scorings=[]) if anew else checks
+        labels = dict(zip(ids, self.estimator.coding().labels, strict=True)) if guesses else {}
+        self.record = replace(
+            self.record, checks=checks.with_guesses({ids[row]: own for row, own in guesses.items()}, labels)
+        )
+
+    def coding(self) -> "Coding":
+        import numpy as np
+
+        from contrasort.estimators.comparing import numbered_sources
+
+        weights = weights_of(self.rows, self.settings, self.answers())
+        return replace(
+            self.estimator.coding(),
+            ids=self.rows.ids,
+            checks=self.record.checks,
+            weight=self.settings.weight or "",
+            weights=None if weights is None else np.array(weights),
+            sources=numbered_sources(self.rows.sources if self.settings.per else None, len(self.rows)),
+        )
+
+    def report(self, facets: Sequence[Facet]) -> Any:
+        from contrasort.steering.waves import compare_waves
+
+        coding, wave = self.coding(), self.record.last_wave
+        report = self._report(facets, coding)
+        if wave and wave.weight != coding.weight:
+            logger.warning("The last wave was weighted otherwise, so it is not compared.")
+        elif wave:
+            report = replace(report, figures=replace(report.figures, comparison=compare_waves(wave, coding)))
+        return report
 
     @property
     def title(self) -> str:

@@ -10,7 +10,7 @@ from contrasort.results.record import Record
 from contrasort.results.rows import Source, read_rows
 from contrasort.results.settings import Settings
 from contrasort.results.writer import Destination, claim_folder
-from contrasort.verbs.analysis import extra_outputs, source_facts, with_analysis
+from contrasort.verbs.analysis import extra_outputs, named_columns, source_facts, with_analysis
 from contrasort.verbs.lesson import Flags, read_lesson
 from contrasort.verbs.opening import cut_rows, new_sorter
 from contrasort.verbs.writing import Outcome, write_results
@@ -23,7 +23,7 @@ def cluster(source: Source, flags: Flags, out: Destination) -> Outcome:
     images = source.is_of_images()
     names = None if flags.get("names") is None else read_names(flags["names"])
     settings = Settings(kind="clusters", clusters=flags.get("clusters"), names=names).with_flags(flags)
-    named = {f"--{name}": flags.get(name) for name in ("truth", "known", "by")}
+    named = {f"--{name}": flags.get(name) for name in ("truth", "known")} | named_columns(flags)
     rows, settings = read_rows(source, settings, images=images, named=named)
     if settings.per and is_cut(rows.table):
         raise InputError(f"{rows.table.name} is already cut into mentions. Give --per the original rows.")
@@ -72,6 +72,6 @@ def train(source: Source, flags: Flags, out: Destination) -> Outcome:
         )
         if not lesson.folder:
             cut_rows(sorter)
-        sorter.record = replace(lesson.record_for(sorter.rows), fitted=True)
+        sorter.record = replace(lesson.record_for(sorter.rows), fitted=True, last_wave=None)
         sorter.fit()
         return write_results(sorter, space, out)

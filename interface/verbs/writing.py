@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from contrasort.files.disk import digest
-from contrasort.files.labelled import ASK_COLUMNS
+from contrasort.files.labelled import ASK_COLUMNS, CHECK
 from contrasort.files.ownership import DOUBTS, MODEL, SHEET
 from contrasort.files.tables import RowWriter, clean_text
 from contrasort.files.tables.writing import write_columns
@@ -19,6 +19,9 @@ from contrasort.results.sheet import GUESSES, label_column
 from contrasort.results.writer import Destination, Workspace, claim_folder
 from contrasort.verbs.analysis import extra_outputs, facets_of
 from contrasort.verbs.sorter import Columns, Sorter
+
+if TYPE_CHECKING:
+    from contrasort.algorithms.accuracy import Estimate
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,9 @@ class Outcome:
 
 
 def save(sorter: Sorter, out: Destination) -> Outcome:
-    with claim_folder(out, inputs=[], extras=extra_outputs(sorter.settings)) as space:
+    with claim_folder(
+        out, inputs=[], extras=extra_outputs(sorter.settings, is_wave=bool(sorter.record.last_wave))
+    ) as space:
         return write_results(sorter, space, out)
 
 
@@ -66,6 +71,8 @@ def write_model(sorter: Sorter, folder: Path) -> None:
 def write_results(
     sorter: Sorter, space: Workspace, out: Destination, asked: Columns | None = None
 ) -> Outcome:
+    from contrasort.verbs.tables import write_tables
+
     folder, rows, answers = space.results, sorter.rows, sorter.answers()
     yours = [written(answers.get(row, ())) for row in range(len(rows))]
     columns = sorter.columns() | {YOUR_ANSWER: yours} | (asked or {}) | {ROW_ID: rows.ids}
@@ -73,6 +80,7 @@ def write_results(
         writer.write(rows.table, columns)
     report = sorter.report(facets_of(rows, sorter.settings))
     record = sorter.write_more(folder, report)
+    write_tables(sorter, folder, report.figures, report.facets)
     write_model(sorter, folder)
     doubts = sorted(sorter.doubts().items(), key=lambda pair: -pair[1][1])
     if doubts:
@@ -82,7 +90,7 @@ def write_results(
         ]
         header = (ROW_ID, "item", YOUR_ANSWER, "model_says", "confidence")
         write_columns(folder / DOUBTS, dict(zip(header, zip(*cells, strict=True), strict=True)))
-    _write_run(sorter, folder, len(answers))
+    _write_run(sorter, folder, len(answers), report.figures.estimate)
     record = replace(
         record.with_version(_version(sorter, columns)),
         added=list(dict.fromkeys([*record.added, *columns])),
@@ -97,7 +105,9 @@ def write_results(
 
 def _version(sorter: Sorter, columns: Columns) -> Version:
     rows, settings = sorter.rows, sorter.settings
-    watched = {name: columns[name] for name in (*GUESSES, YOUR_ANSWER, *ASK_COLUMNS) if name in columns}
+    watched = {
+        name: columns[name] for name in (*GUESSES, YOUR_ANSWER, *ASK_COLUMNS, CHECK) if name in columns
+    }
     for name in set(settings.labels) & set(rows.table.columns):
         watched[label_column(name)] = list(map(clean_text, rows.table.column(name)))
     keys = row_keys(rows.names)
@@ -107,14 +117,14 @@ def _version(sorter: Sorter, columns: Columns) -> Version:
     return Version.of(rows.ids, keys, watched, columns["confidence"], names)
 
 
-def _write_run(sorter: Sorter, folder: Path, answers: int) -> None:
-    measured = sorter.measured()
-    figures = [round(value, 4) for value in measured] if measured else [None] * 3
-    facts = {
+def _write_run(sorter: Sorter, folder: Path, answers: int, estimate: "Estimate") -> None:
+    figures = [value and round(value, 4) for value in (estimate.accuracy, estimate.low, estimate.high)]
+    facts: dict[str, Any] = {
         "rows": len(sorter.rows),
         "answers": answers,
         "earlier_answers": sum(own.binds for own in sorter.earlier_answers().values()),
     }
-    facts |= dict(zip(("accuracy", "accuracy_low", "accuracy_high"), figures, strict=True))  # type: ignore[arg-type]
+    facts |= dict(zip(("accuracy", "accuracy_low", "accuracy_high"), figures, strict=True))
+    facts |= {"accuracy_rows": estimate.scored, "checks_needed": estimate.needed}
     origin = {"sources": list(sorter.sources), "parent": sorter.parent}
     write_run(folder, {**facts, **sorter.settings.to_json(), **origin})

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import sparse, special
 
 from contrasort.algorithms import teaching
+from contrasort.algorithms.calibration import WIDE, Estimate, calibrated, estimate_accuracy, fit_calibration
 from contrasort.algorithms.choosing import choose_rows, doubt
-from contrasort.algorithms.estimates import WIDE, Estimate, calibrated, estimate_accuracy, fit_calibration
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.pool import Pool
 from contrasort.algorithms.spelling import spell_out

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contrasort.algorithms.estimates import calibrated, with_mean
+from contrasort.algorithms.calibration import calibrated, with_mean
 from contrasort.trainers.teaching.holding_out import Comparison, hold_out
 
 

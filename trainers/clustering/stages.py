@@ -21,7 +21,7 @@ from contrasort.algorithms.partition import Partition, find_partition, kmeans
 from contrasort.algorithms.sampling import draw_sample
 from contrasort.algorithms.self_training import self_train, smoothed_self_training
 from contrasort.algorithms.smoothing import neighbour_graph
-from contrasort.algorithms.teaching import Lesson, as_sure_as, distil
+from contrasort.algorithms.teaching import Lesson, as_sure, distil
 from contrasort.inference.cluster_answers import adapted
 from contrasort.inference.words import saved_part
 from contrasort.modeling.modeling_clustering import ClusteringModel
@@ -123,7 +123,8 @@ def refit_by_teaching(state: FitState, *, seeding: Seeding, seed: int) -> FitSta
         count = state.partition.count
         partition, lesson = seeding.partition(features, words, count, sample=state.sample, seed=seed)
         if lesson and state.lesson:  # The known items were trained on, so they no longer tell how sure to be.
-            lesson = as_sure_as(lesson, state.lesson)
+            lesson = lesson.times(as_sure(lesson.logits, state.lesson.logits))
+            lesson = replace(lesson, held_out=state.lesson.held_out)
         return partition, _rule(features, words, state.sample_words, partition, lesson)
 
     partition, rule = on_main_process(fit)

@@ -1,6 +1,7 @@
 """Opens a tutor on a sheet, for `ask` and `review`."""
 
 import logging
+from collections.abc import Sequence
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy
@@ -18,21 +19,31 @@ logger = logging.getLogger(__name__)
 _CHECKED_TEXTS = 2000
 
 
-def open_tutor(sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings) -> Tutor:
+def open_tutor(
+    sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings, checks: Sequence[int] = ()
+) -> Tutor:
     model, _ = open_reader(TextModel, sheet.texts, settings, {}, task="classification", labels=sheet.paths)
     if len(texts := list(filter(None, sheet.texts))) <= _CHECKED_TEXTS:
         token_warnings(model, texts, model.tokenize(texts))
     classes = len(tree.leaves) if tree else 1
     return TextTutor(
-        model, sheet.texts, sheet.paths, classes=classes, seed=settings.seed, quantize=settings.quantize
+        model,
+        sheet.texts,
+        sheet.paths,
+        classes=classes,
+        seed=settings.seed,
+        quantize=settings.quantize,
+        checks=checks,
     )
 
 
-def ask_about(sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings, *, count: int) -> Advice:
-    """Choose `count` unlabelled rows. Without a `tree`, the categories are those in the labels."""
+def ask_about(
+    sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings, *, count: int, checks: Sequence[int]
+) -> Advice:
+    """Choose `count` unlabelled rows beside the `checks`. Without a `tree`, the labels give one."""
     labels = sheet.paths
     answered = {text for text, paths in zip(sheet.texts, labels, strict=True) if paths}
-    if not set(sheet.texts) - answered - {""}:
+    if not (checks or set(sheet.texts) - answered - {""}):
         raise InputError("Every text has a label, so there is nothing to ask. Train on them.")
     if tree:
         labels = place_in_taxonomy(labels, tree.nodes, sheet.places, tree.codes)
@@ -40,9 +51,8 @@ def ask_about(sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings, *
         tree = Taxonomy(sheet.end_counts())
         for note in likely_typos(sheet):
             logger.warning(note)
-    advice = open_tutor(sheet, tree, settings).advise(labels, tree, count=count)
-    if advice.estimate:
-        logger.info(advice.estimate.describe())
-    if len(advice.asked) < count:
-        logger.warning("There are only %s distinct unlabelled texts to ask about.", f"{len(advice.asked):,}")
+    advice = open_tutor(sheet, tree, settings, checks).advise(labels, tree, count=count, checks=checks)
+    if len(advice.chosen) < count:
+        asked = len(advice.chosen) + len(checks)
+        logger.warning("There are only %s distinct unlabelled texts to ask about.", f"{asked:,}")
     return advice

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from contrasort.inference.taxonomy_answers import answer_texts
 from contrasort.trainers.economy import LEAST_GUESSED_RIGHT, is_soon_done
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.tuning import planned_steps
@@ -9,18 +10,20 @@ from contrasort.trainers.hgclr.tuning import planned_steps
 _LEAST_LABELS = 300
 
 
-def is_worth_tuning(fast: HGCLRRun, *, taught: bool, unlabelled: int) -> bool:
-    """Whether to fine-tune after `fast`, which leaves so many `unlabelled` rows to embed again."""
+def is_worth_tuning(fast: HGCLRRun, *, taught: bool, unlabelled: list[str]) -> bool:
+    """Whether to fine-tune after `fast`, which leaves the `unlabelled` texts to embed again."""
     labelled = fast.train if taught else fast.train + fast.validation
     if len(labelled) < _LEAST_LABELS:
         return False
-    if taught and (fast.estimate is None or fast.estimate.accuracy < LEAST_GUESSED_RIGHT):
-        return False
+    if taught:
+        answers = answer_texts(fast.model, unlabelled, cache=True, quantize=fast.settings.quantize)
+        if np.mean([answer.confidence for answer in answers]) < LEAST_GUESSED_RIGHT:
+            return False
     if not taught and fast.to_beat is None:
         return False
     return is_soon_done(
         fast.model,
         length=float(np.mean([len(row) for row in labelled.tokens])),
         steps=planned_steps(len(labelled) * (1 + taught)),
-        embedded=2 * len(labelled) + unlabelled,
+        embedded=2 * len(labelled) + len(unlabelled),
     )

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import torch
 from sklearn.preprocessing import normalize
 
-from contrasort.algorithms.estimates import DOUBTING_CONFIDENCE
+from contrasort.algorithms.calibration import DOUBTING_CONFIDENCE
 from contrasort.algorithms.geometry import multi_hot
 from contrasort.algorithms.metrics import calibration_error, hierarchical_scores
 from contrasort.algorithms.ridge import blocks
@@ -14,7 +15,7 @@ from contrasort.configuration.taxonomy import Path, end_points, with_ancestors
 from contrasort.files.examples import Examples, Suspect
 from contrasort.inference.taxonomy_answers import batch_logits
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
-from contrasort.modeling.path_scoring import Answer
+from contrasort.modeling.path_scoring import Answer, PathDecoder
 
 Scores = dict[str, float]
 BASELINE_ROW = "Nearest mean on the untrained encoder"
@@ -28,6 +29,17 @@ def log_loss(model: Model, examples: Examples, embeddings: np.ndarray) -> float:
         targets = multi_hot([tree.encode(examples.paths[row]) for row in indices], len(tree)).toarray()
         total += np.logaddexp(0, logits.cpu().numpy() * (1 - 2 * targets)).sum()
     return total / len(examples)
+
+
+def decoded(model: Model, scores: np.ndarray) -> list[Answer]:
+    """The answers for a path head's (rows, ends) `scores`."""
+    assert model.path_head is not None
+    decoder, answers = PathDecoder(model.config), []
+    for some in blocks(len(scores), 16 * len(model.config.taxonomy)):
+        answers += decoder(
+            model.path_head.node_logits(torch.from_numpy(scores[some]).float().to(model.device))
+        )
+    return answers
 
 
 def is_right(truth: Sequence[Sequence[Path]], answers: Sequence[Answer]) -> np.ndarray:

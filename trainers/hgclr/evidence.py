@@ -134,15 +134,19 @@ class Evidence:
         bias = weight["count"] * self.counts + weight["constant"] + weight["empty"] * empty
         copy_into(head.linear.weight, linear)
         copy_into(head.linear.bias, bias + _INTERCEPT_SCALE * dense[-1])
-        copy_into(head.name_weights, np.array([0, weight["whole_name"]]))
         fill_votes(head, terms, blend)
-        shares = self.names.shares
-        end = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
-        place = np.arange(shares.nnz) - shares.indptr[end]
-        for buffer, values in ((head.name_terms, shares.indices + 1), (head.name_shares, shares.data)):
-            table = np.zeros(buffer.shape)
-            table[end, place] = values
-            copy_into(buffer, table)
+        fill_names(head, self.names.shares, weight["whole_name"])
+
+
+def fill_names(head: PathHead, shares: sparse.csr_matrix, weight: float) -> None:
+    """Make `head` add `weight` for a text that holds a whole name, given each term's share of each."""
+    copy_into(head.name_weights, np.array([0, weight]))
+    end = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
+    place = np.arange(shares.nnz) - shares.indptr[end]
+    for buffer, values in ((head.name_terms, shares.indices + 1), (head.name_shares, shares.data)):
+        table = np.zeros(buffer.shape)
+        table[end, place] = values
+        copy_into(buffer, table)
 
 
 def fill_votes(head: PathHead, terms: np.ndarray, votes_of: Callable[[np.ndarray], np.ndarray]) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -78,12 +79,21 @@ def near_duplicate_groups(examples: Examples) -> list[list[int]]:
     return groups
 
 
-def split_off_validation(examples: Examples, *, seed: int) -> tuple[Examples, Examples]:
-    """Training and validation rows. Every label keeps a training row, so there may be no validation row."""
+def split_off_validation(
+    examples: Examples, *, seed: int, first: Container[str] = ()
+) -> tuple[Examples, Examples]:
+    """Training and validation rows. Every label keeps a training row, so there may be no validation row.
+
+    Args:
+        first: Texts to hold out before others.
+    """
     groups, left = near_duplicate_groups(examples), examples.end_counts()
     wanted = min(_VALIDATION_SHARE * len(examples), _MAX_VALIDATION_ROWS)
     held: set[int] = set()
-    for index in np.random.default_rng(seed).permutation(len(groups)):
+    order = np.random.default_rng(seed).permutation(len(groups))
+    for index in sorted(
+        order, key=lambda index: not any(examples.texts[row] in first for row in groups[index])
+    ):
         if len(held) >= wanted:
             break
         rows, paths = groups[index], examples.paths[groups[index][0]]

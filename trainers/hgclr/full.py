@@ -6,22 +6,23 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse, special
 
-from contrasort.algorithms.estimates import calibrated, with_mean
+from contrasort.algorithms.calibration import calibrated, with_mean
 from contrasort.algorithms.geometry import multi_hot, unit
-from contrasort.algorithms.teaching import as_sure_as, surest
+from contrasort.algorithms.teaching import as_sure, surest
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.inference.engine import inference
 from contrasort.inference.taxonomy_answers import answer_texts, cut, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.trainers.hgclr import finetuning, validating
 from contrasort.trainers.hgclr.label_vectors import with_label_vectors
+from contrasort.trainers.hgclr.lesson_head import LessonHead
 from contrasort.trainers.hgclr.run import HGCLRRun, ValidationScore
 from contrasort.trainers.hgclr.solved import SOLVED_LOSS, refit
 from contrasort.trainers.hgclr.solving import HeadSolver
-from contrasort.trainers.hgclr.taught import TAUGHT_LOSS, install_lesson, teach_sheet
+from contrasort.trainers.hgclr.taught import TAUGHT_LOSS, checks_among, teach_sheet, with_guesses
 from contrasort.trainers.hgclr.tuning import Rows, planned_steps, train_phase
 from contrasort.trainers.record import trainer_settings
-from contrasort.trainers.teaching.holding_out import NO_GAIN, Comparison, hold_out
+from contrasort.trainers.teaching.holding_out import LEAST_HELD, NO_GAIN, Comparison, hold_out
 from contrasort.trainers.teaching.texts import TextTutor
 from contrasort.trainers.teaching.tutor import Taught
 from contrasort.trainers.trainer import ContrastiveTrainer
@@ -71,13 +72,17 @@ def tune_solved(fast: HGCLRRun) -> HGCLRRun:
 
 
 def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun:
-    """Without validation rows, some answers are kept from the encoder, to check it. The head learns all."""
-    settings, is_validated = fast.settings, "held_out" not in fast.facts
+    """Without validation rows, a third of the answers is kept from the encoder, as checks always are."""
+    settings, is_validated = fast.settings, bool(fast.validation)
     tutor, taught = teach_sheet(replace(fast, model=_sharing_encoder(fast.model)), unlabelled, tree)
-    held = hold_out(taught.targets, settings.seed) & (not is_validated)
-    if settings.preset == "auto" and not (held.any() or fast.to_beat):
+    checks = checks_among(fast, taught)
+    held = checks if is_validated else hold_out(taught.targets, settings.seed, first=checks)
+    if settings.preset == "auto" and not (fast.to_beat if is_validated else held.sum() >= LEAST_HELD):
         return _undone(fast, "Too few answers can be held out to check fine-tuning, so it was left out.")
     model, trainer = _train_on_lesson(fast, tutor, tutor.without(taught, held))
+
+    frozen = LessonHead.of(tutor, taught)
+    frozen = frozen.blended()[0] if fast.model.config.multi_path else frozen
 
     run = replace(fast, model=_sharing_encoder(model))
     tutor, tuned = teach_sheet(run, unlabelled, tree)
@@ -85,19 +90,22 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
     if np.mean(nearest == taught.lesson.logits.argmax(axis=1)) < _LEAST_AGREEMENT:
         return _undone(fast, "Fine-tuning lost what the frozen encoder had learnt, so it was undone.")
     # The answers that it was trained on no longer tell how sure to be.
-    install_lesson(run.model, tutor, replace(tuned, lesson=as_sure_as(tuned.lesson, taught.lesson)))
+    scale = as_sure(tuned.lesson.logits, taught.lesson.logits)
+    head = LessonHead.of(tutor, tuned)
+    head = replace(head, blend=frozen.blend, further=frozen.further, scale=scale)
+    head.install(run.model)
     run.model.config.calibration = fast.model.config.calibration
     if is_validated:
         vectors = embed(model, run.validation.tokens, cache=True, quantize=settings.quantize)
         run, score = validating.validate(run, TUNED_ROW, vectors)
         if not _is_better(fast, score):
             return _undone(replace(fast, scores=run.scores), NO_GAIN)
-        return _kept(validating.calibrate(run, vectors), model, [trainer], TAUGHT_LOSS)
+        return _kept(with_guesses(validating.calibrate(run, vectors), head), model, [trainer], TAUGHT_LOSS)
     comparison = Comparison.of(taught.right_if_held_out[held], tuned.right_if_held_out[held])
-    if held.any() and not comparison.keeps(must_gain=settings.preset == "auto"):
+    if held.sum() >= LEAST_HELD and not comparison.keeps(must_gain=settings.preset == "auto"):
         return _undone(fast, NO_GAIN)
     _calibrate_like(fast, run.model, unlabelled, comparison.log_odds)
-    return _kept(run, model, [trainer], TAUGHT_LOSS).with_facts(held_out="one at a time, before fine-tuning")
+    return _kept(with_guesses(run, head), model, [trainer], TAUGHT_LOSS)
 
 
 def _train_on_lesson(

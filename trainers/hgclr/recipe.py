@@ -1,13 +1,13 @@
 """The HGCLR recipe: from labelled texts to a calibrated classifier, under any preset."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
 import torch
 
-from contrasort.algorithms.estimates import estimate_accuracy
 from contrasort.algorithms.teaching import MOST_ANSWERS
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
@@ -17,7 +17,6 @@ from contrasort.configuration.text_cleaning import NonAnswer
 from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
 from contrasort.inference.reading import open_reader, token_warnings
-from contrasort.inference.taxonomy_answers import answer_texts
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.trainers.economy import or_fast
 from contrasort.trainers.hgclr.auto import is_worth_tuning
@@ -33,7 +32,7 @@ from contrasort.trainers.hgclr.paper import run_paper
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.hgclr.solved import run_solved
-from contrasort.trainers.hgclr.taught import run_taught, unsettled_share
+from contrasort.trainers.hgclr.taught import run_taught
 from contrasort.trainers.record import record_run
 from contrasort.trainers.settings import resolve_preset
 
@@ -45,8 +44,15 @@ _PAPER_CONFIG = {"head": "nodes", "decoding": "threshold", "pooling": "cls", "ma
 _SOLVED_CONFIG = {"head": "paths", "decoding": "paths"}
 
 
-def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSettings) -> HGCLRRun:
-    """Train a classifier. Rows without paths are unlabelled. Without `validation`, some are split off."""
+def fit_hgclr(
+    sheet: Examples, validation: Examples | None, settings: HGCLRSettings, checks: Collection[str] = ()
+) -> HGCLRRun:
+    """Train a classifier. Rows without paths are unlabelled. Without `validation`, some are split off.
+
+    Args:
+        checks: Labelled texts to guess, as if they had not been learnt.
+    """
+    is_split = validation is None
     notes: list[str] = []
     sheet = _placed(sheet, settings)
     train, unlabelled = labelled_and_not(sheet, notes)
@@ -58,7 +64,7 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
     elif taught:
         validation = Examples()
     else:
-        train, validation = split_off_validation(train, seed=settings.seed)
+        train, validation = split_off_validation(train, seed=settings.seed, first=checks)
     everything = train + validation
     # A non-answer teaches nothing, but it keeps its label.
     coded = sheet.take(row for row, text in enumerate(sheet.texts) if isinstance(text, NonAnswer))
@@ -85,19 +91,21 @@ def fit_hgclr(sheet: Examples, validation: Examples | None, settings: HGCLRSetti
     others = unlabelled[:: 1 + len(unlabelled) // _CHECKED_TEXTS]
     tokens = train.tokens + validation.tokens + (model.tokenize(others) if others else [])
     notes += read + token_warnings(model, everything.texts + others, tokens)
-    run = HGCLRRun(model, settings, train, validation, notes)
+    run = HGCLRRun(model, settings, train, validation, notes, checks=checks)
     if taught:
         run = run_taught(run, unlabelled, tree)
     else:
-        if unlabelled:
-            run = replace(run, unsettled=unsettled_share(model, everything, unlabelled, tree, settings))
         run = run_paper(run) if preset == "paper" else run_solved(run)
-    run = _estimated(run, unlabelled)
-    is_chosen = settings.preset == "auto" and is_worth_tuning(run, taught=taught, unlabelled=len(unlabelled))
+    is_chosen = settings.preset == "auto" and is_worth_tuning(run, taught=taught, unlabelled=unlabelled)
     if preset == "full" or is_chosen:
         stage = partial(tune_taught, run, unlabelled, tree) if taught else partial(tune_solved, run)
-        run = or_fast(run, lambda: _estimated(stage(), unlabelled), is_chosen=is_chosen)
+        run = or_fast(run, stage, is_chosen=is_chosen)
         preset = "full" if run.facts.get("fine_tuning") == "kept" else preset
+    if is_split and run.answers:  # These are of the last stage, and of a model that had learnt none of them.
+        held_out = {
+            text: own for text, own in zip(validation.texts, run.answers, strict=True) if text in checks
+        }
+        run = replace(run, guesses={**run.guesses, **held_out})
     if run.model.preprocessor is not None:
         run.model.preprocessor.model_max_length = run.model.reach
     items = len(train) + len(set(unlabelled)) if taught else len(train if preset == "paper" else everything)
@@ -117,15 +125,6 @@ def _is_taught(train: Examples, unlabelled: list[str], settings: HGCLRSettings) 
     if not train and preset != "fast":
         raise InputError(f"The preset {settings.preset} needs labelled rows. Label some, or use fast.")
     return preset != "paper" and len(train) <= min(len(unlabelled), MOST_ANSWERS)
-
-
-def _estimated(run: HGCLRRun, unlabelled: list[str]) -> HGCLRRun:
-    if not (unlabelled and run.answers):
-        return run
-    answers = answer_texts(run.model, unlabelled, cache=True, quantize=run.settings.quantize)
-    held_out, others = ([answer.confidence for answer in some] for some in (run.answers, answers))
-    lone = min(1, list(run.train.end_counts().values()).count(1) / max(len(run.train), 1))
-    return replace(run, estimate=estimate_accuracy(held_out, others, lone=lone, unsettled=run.unsettled))
 
 
 def _placed(examples: Examples, settings: HGCLRSettings, *, beside: Examples | None = None) -> Examples:

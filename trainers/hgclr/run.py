@@ -1,13 +1,12 @@
 """What one stage of an HGCLR run hands to the next, and the run's result."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from contrasort.algorithms.estimates import Estimate
 from contrasort.files.examples import Examples, Suspect
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer
@@ -34,7 +33,7 @@ class HGCLRRun:
         losses: In words, those that shaped the weights.
         facts: The settings of the stages, and which of them validation kept.
         notes: Warnings for the user.
-        estimate: How many of the unlabelled rows are probably right. It takes up `unsettled`.
+        checks, guesses: The texts that were drawn at random, and what a model without them says.
     """
 
     model: Model
@@ -51,8 +50,8 @@ class HGCLRRun:
     suspects: Sequence[Suspect] = ()
     label_vectors: np.ndarray | None = None
     kept_tokens: Sequence[list[tuple[str, bool]]] = ()
-    estimate: Estimate | None = None
-    unsettled: float | None = None
+    checks: Collection[str] = ()
+    guesses: Mapping[str, Answer] = field(default_factory=dict)
 
     def with_scores(self, row: str, scores: Scores) -> Self:
         return replace(self, scores={**self.scores, row: scores})

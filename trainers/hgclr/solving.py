@@ -26,7 +26,7 @@ _NAME_TOKENS = 12
 # mix is fitted on, and the held-out scores that are kept.
 _MAX_SIDE = 12_000
 _MAX_WEIGHTS = 100_000_000
-_MIX_CELLS = 4_000_000
+MIX_CELLS = 4_000_000
 _HELD_OUT_CELLS = 50_000_000
 _ZERO_SHOT_ROWS = 2_500
 _PRIOR_ADJUSTMENT = 0.3
@@ -49,6 +49,14 @@ def _favouring_rare_ends(mix: Mix, evidence: Evidence) -> np.ndarray:
     return weights
 
 
+def name_tokens(model: Model) -> list[list[int]]:
+    """The first tokens of each end point's own name."""
+    names = [model.config.taxonomy[end][-1] for end in model.config.ends()]
+    if model.preprocessor is None:
+        return [[] for _ in names]
+    return [row[:_NAME_TOKENS] for row in model.preprocessor(names, add_special_tokens=False)["input_ids"]]
+
+
 class HeadSolver:
     """Gives `model` a path head for its encoder as it is now. Every process must make the same calls.
 
@@ -61,12 +69,7 @@ class HeadSolver:
         self.tree, self.ends = model.config.tree(), model.config.ends()
         names = [path[-1] for path in self.tree.nodes]
         self.node_names = normalize(embed_tokens(model, model.tokenize(names), quantize=quantize))
-        tokens: list[list[int]] = [[] for _ in self.ends]
-        if model.preprocessor is not None:
-            tokens = model.preprocessor([names[end] for end in self.ends], add_special_tokens=False)[
-                "input_ids"
-            ]
-        self._name_tokens = [row[:_NAME_TOKENS] for row in tokens]
+        self._name_tokens = name_tokens(model)
 
     def unit(self, embeddings: np.ndarray) -> np.ndarray:
         return normalize(embeddings - self.centre)
@@ -101,10 +104,10 @@ class HeadSolver:
             evidence = Evidence(unit, words, targets, names, groups)
             order = rng.permutation(len(examples))
             if holdout is None:
-                rows = order[: _MIX_CELLS // count]
+                rows = order[: MIX_CELLS // count]
                 signals, truth = evidence.held_out(rows), targets[rows]
             else:
-                rows = rng.permutation(len(holdout[0]))[: _MIX_CELLS // count]
+                rows = rng.permutation(len(holdout[0]))[: MIX_CELLS // count]
                 some = holdout[0].take(rows)
                 signals, truth = (
                     evidence.of(self.unit(holdout[1][rows]), self._words(some.tokens)),
@@ -185,7 +188,7 @@ class HeadSolver:
             return mix
         rarer = seen[np.argsort(evidence.counts[seen], kind="stable")[: len(seen) // 2]]
         hidden = rng.choice(rarer, max(1, len(seen) // 5), replace=False)
-        sample = np.sort(rng.permutation(len(examples))[: min(_ZERO_SHOT_ROWS, _MIX_CELLS // len(self.ends))])
+        sample = np.sort(rng.permutation(len(examples))[: min(_ZERO_SHOT_ROWS, MIX_CELLS // len(self.ends))])
         is_hidden = evidence.targets[sample][:, hidden].getnnz(axis=1) > 0
         shown = sample[~is_hidden]
         if not (len(shown) and is_hidden.any()):

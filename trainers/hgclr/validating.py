@@ -5,11 +5,10 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import torch
 
-from contrasort.algorithms.estimates import fit_calibration
+from contrasort.algorithms.calibration import fit_calibration
 from contrasort.algorithms.metrics import hierarchical_scores
-from contrasort.algorithms.ridge import blocks
+from contrasort.algorithms.several_labels import log_odds, matching_threshold
 from contrasort.files.examples import Examples
 from contrasort.inference.taxonomy_answers import answer_tokens
 from contrasort.model_cards import MODEL_ROW
@@ -79,16 +78,21 @@ def calibrate(run: HGCLRRun, held: np.ndarray) -> HGCLRRun:
 
 
 def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:
-    """From their held-out scores: a first calibration, which validation then corrects, and label issues."""
-    model, rows = run.model, run.train.take(solved.rows)
-    assert model.path_head is not None
-    decoder, answers = PathDecoder(model.config), []
-    for some in blocks(len(rows), 16 * len(model.config.taxonomy)):
-        answers += decoder(
-            model.path_head.node_logits(torch.from_numpy(solved.scores[some]).to(model.device))
-        )
+    """From their held-out scores: any threshold, a first calibration, label issues and guesses."""
+    config, rows = run.model.config, run.train.take(solved.rows)
+    if config.multi_path:
+        further = float(np.mean([len(paths) - 1 for paths in rows.paths]))
+        config.threshold = matching_threshold(log_odds(solved.scores, solved.mix.competition), further)
+    answers = evaluation.decoded(run.model, solved.scores)
     if run.validation:  # Without it, no label had a second example to be held out against.
         right = evaluation.is_right(rows.paths, answers)
-        model.config.calibration = fit_calibration([answer.confidence for answer in answers], right)
+        config.calibration = fit_calibration([answer.confidence for answer in answers], right)
+    decoder = PathDecoder(config)
     answers = [replace(answer, confidence=decoder.calibrated(answer.confidence)) for answer in answers]
-    return replace(run, suspects=evaluation.find_suspects(rows, answers, run.train.end_counts()))
+    return replace(
+        run,
+        suspects=evaluation.find_suspects(rows, answers, run.train.end_counts()),
+        guesses={
+            text: answer for text, answer in zip(rows.texts, answers, strict=True) if text in run.checks
+        },
+    )

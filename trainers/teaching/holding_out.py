@@ -16,15 +16,20 @@ LEAST_HELD = 10  # Fewer rows than this cannot tell two models apart.
 NO_GAIN = "Fine-tuning did not gain on held-out answers, so it was undone."
 
 
-def hold_out(targets: np.ndarray, seed: int) -> np.ndarray:
-    """Which of the (answers, classes) `targets` to hold out: a third, but never the last of a class."""
-    left, held = targets.sum(axis=0), np.zeros(len(targets), bool)
-    wanted = min(len(targets) // _ONE_IN, _MOST)
+def hold_out(targets: np.ndarray, seed: int, *, first: np.ndarray | None = None) -> np.ndarray:
+    """Which of the (answers, classes) `targets` to hold out: a third, but never the last of a class.
+
+    Args:
+        first: A mask of those to hold out in any case.
+    """
+    first = np.zeros(len(targets), bool) if first is None else first
+    left, held = targets[~first].sum(axis=0), first.copy()
+    wanted = max(0, min(len(targets) // _ONE_IN, _MOST) - int(first.sum()))
     for row in np.random.default_rng(seed).permutation(len(targets)):
-        if wanted and (left[own := targets[row] > 0] > 1).all():
+        if wanted and not held[row] and (left[own := targets[row] > 0] > 1).all():
             held[row], wanted = True, wanted - 1
             left[own] -= 1
-    return held & (held.sum() >= LEAST_HELD)
+    return held if held.sum() >= LEAST_HELD else first
 
 
 @dataclass(frozen=True)

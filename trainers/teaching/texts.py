@@ -6,9 +6,9 @@ import numpy as np
 
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.spelling import spell_out
-from contrasort.configuration.taxonomy import Path, Taxonomy
+from contrasort.configuration.taxonomy import NONE, Path, Taxonomy
 from contrasort.inference.taxonomy_answers import cut
-from contrasort.inference.text_embedding import embed_tokens
+from contrasort.inference.text_embedding import TokenIds, embed_tokens
 from contrasort.inference.words import fit_words
 from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.teaching.tutor import POOL_CELLS, Labels, Tutor, sample_items
@@ -22,7 +22,8 @@ class TextTutor(Tutor):
     """The distinct texts of a sheet, or a sample of them, embedded once. It gives `model` new word features.
 
     Args:
-        labels, classes: As for `sample_items`.
+        labels, classes, checks: As for `sample_items`.
+        wanted: As for `fit_words`.
     """
 
     def __init__(
@@ -34,9 +35,11 @@ class TextTutor(Tutor):
         classes: int = 1,
         seed: int = 0,
         quantize: bool = False,
+        checks: Sequence[int] = (),
+        wanted: TokenIds = (),
     ) -> None:
         self.model, self.quantize = model, quantize
-        items, item_of_row = sample_items([text or None for text in texts], labels, classes, seed)
+        items, item_of_row = sample_items([text or None for text in texts], labels, classes, seed, checks)
         reach = max(model.config.embedded_length, getattr(model.config, "word_length", 0))
         tokens = model.tokenize(items, max_length=reach)
         self.token_ids = cut(tokens, model.config.embedded_length)
@@ -44,7 +47,11 @@ class TextTutor(Tutor):
         buckets = min(_PAIR_BUCKETS, 1 << (16 * sum(map(len, tokens))).bit_length())
         terms = _MAX_TERMS if len(tokens) <= _MAX_SIDE else _MAX_SIDE
         words = fit_words(
-            model, tokens, max_terms=min(terms, 5 * POOL_CELLS // max(classes, 1)), pair_buckets=buckets
+            model,
+            tokens,
+            max_terms=min(terms, 5 * POOL_CELLS // max(classes, 1)),
+            pair_buckets=buckets,
+            wanted=wanted,
         )
         super().__init__(embeddings, words, item_of_row, seed=seed)
         self._embedded: dict[str, np.ndarray] = {}
@@ -59,4 +66,7 @@ class TextTutor(Tutor):
         if new := sorted({phrase for own in phrases for phrase in own} - set(self._embedded)):
             vectors = embed_tokens(self.model, self.model.tokenize(new), quantize=self.quantize)
             self._embedded.update(zip(new, unit(vectors), strict=True))
-        return unit(np.stack([np.sum([self._embedded[phrase] for phrase in own], axis=0) for own in phrases]))
+        names = unit(
+            np.stack([np.sum([self._embedded[phrase] for phrase in own], axis=0) for own in phrases])
+        )
+        return names * np.array([[path != (NONE,)] for path in ends])

@@ -1,20 +1,21 @@
 """Learns from a partly labelled sheet in a moment, and says which rows to label next."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse, special
 
+from contrasort.algorithms.calibration import WIDE, calibrated, fit_calibration
 from contrasort.algorithms.choosing import choose_rows, doubt
-from contrasort.algorithms.estimates import WIDE, Estimate, calibrated, estimate_accuracy, fit_calibration
 from contrasort.algorithms.geometry import multi_hot
 from contrasort.algorithms.pool import Pool
 from contrasort.algorithms.sampling import SAMPLE_ROWS
 from contrasort.algorithms.teaching import MOST_ANSWERS, Lesson, lone_rows, teach
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Path, Taxonomy, end_points, write_paths
+from contrasort.configuration.taxonomy import NONE, Path, Taxonomy, end_points, write_paths
+from contrasort.results.checks import FOLDS, interleaved
 
 Item = TypeVar("Item")
 Labels = Sequence[Sequence[Path]]
@@ -23,8 +24,7 @@ Labels = Sequence[Sequence[Path]]
 EXPECTED_CALIBRATION = (0.75, -0.5)
 POOL_CELLS = 20_000_000  # This bounds the memory of the pool's scores.
 _LEAST_POOL = 500
-_LEAST_TO_HALVE = 10
-_RULED_OUT = -1e4
+RULED_OUT = -1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Taught:
         counts = self.targets.sum(axis=0)
         if not counts.all():
             return self.lesson.held_out
-        return np.where((self.targets > 0) & (counts == 1), np.float32(_RULED_OUT), self.lesson.held_out)
+        return np.where((self.targets > 0) & (counts == 1), np.float32(RULED_OUT), self.lesson.held_out)
 
     @property
     def right_if_held_out(self) -> np.ndarray:
@@ -59,10 +59,10 @@ class Taught:
 
 @dataclass(frozen=True, eq=False)
 class Advice:
-    """The rows to label next, the most useful first, and what the labels so far have taught."""
+    """The rows to label next: those `chosen`, the most useful first, and the random `checks`."""
 
-    asked: list[int]
-    estimate: Estimate | None
+    chosen: list[int]
+    checks: list[int]
     _ends: list[Path]
     _probabilities: np.ndarray
     _item_of_row: np.ndarray
@@ -78,24 +78,24 @@ class Advice:
         """For each row, `ask`: its place among those asked, or None; and for those, a `suggestion`."""
         size = len(self._item_of_row)
         columns: dict[str, list[Any]] = {"ask": [None] * size, "suggestion": [""] * size}
-        for place, row in enumerate(self.asked, 1):
+        for place, row in enumerate(interleaved(self.chosen, self.checks), 1):
             columns["ask"][row] = place
             columns["suggestion"][row] = write_paths(path for path, _ in self.likeliest(row, 1))
         return columns
 
 
 def sample_items(
-    items: Sequence[Item | None], labels: Labels, classes: int, seed: int
+    items: Sequence[Item | None], labels: Labels, classes: int, seed: int, checks: Sequence[int] = ()
 ) -> tuple[list[Item], np.ndarray]:
     """The distinct `items` of a sheet's rows, or a sample of them; and each row's index among those, or -1.
 
     Args:
-        labels: Each row's paths so far. The sample takes such rows first, up to half of it.
+        labels: Each row's paths so far. The sample takes `checks` and such rows first, up to half of it.
         classes: About how many there are. Thousands make the sample smaller.
     """
     size = int(np.clip(POOL_CELLS // max(classes, 1), _LEAST_POOL, SAMPLE_ROWS))
     order = np.random.default_rng(seed).permutation(len(items))
-    first = [row for row in order if labels[row]][: size // 2]
+    first = [*checks, *(row for row in order if labels[row])][: size // 2]
     sampled = set([*dict.fromkeys(items[row] for row in (*first, *order) if items[row] is not None)][:size])
     kept = list(dict.fromkeys(item for item in items if item is not None and item in sampled))
     place: dict[Item | None, int] = {item: at for at, item in enumerate(kept)}
@@ -126,57 +126,63 @@ class Tutor:
         rows, column = rows.astype(np.int64), {path: at for at, path in enumerate(ends)}
         targets = multi_hot([[column[path] for path in end_points(labels[row])] for row in rows], len(ends))
         items, known, names = self.item_of_row[rows], targets.toarray(), self._names(ends, tree)
-        return Taught(teach(self.pool, items, known, names), list(ends), rows, items, known, names)
+        return self._taught(list(ends), rows, items, known, names)
+
+    def _taught(
+        self, ends: list[Path], rows: np.ndarray, items: np.ndarray, targets: np.ndarray, names: np.ndarray
+    ) -> Taught:
+        none = ends.index((NONE,)) if (NONE,) in ends else None
+        return Taught(teach(self.pool, items, targets, names, none=none), ends, rows, items, targets, names)
 
     def without(self, taught: Taught, held: np.ndarray) -> Taught:
         """What the answers teach that are not `held` out."""
         if not held.any():
             return taught
         rows, items, targets = (own[~held] for own in (taught.rows, taught.items, taught.targets))
-        return Taught(
-            teach(self.pool, items, targets, taught.names), taught.ends, rows, items, targets, taught.names
-        )
+        return self._taught(taught.ends, rows, items, targets, taught.names)
+
+    def folds(self, taught: Taught, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Taught]]:
+        """For cross-validation: some `wanted` answers' positions, and the lesson without their items."""
+        items = np.random.default_rng(self.seed).permutation(np.unique(taught.items[wanted]))
+        for fold in range(min(FOLDS, len(items))):
+            held = np.isin(taught.items, items[fold::FOLDS])
+            yield np.flatnonzero(held & wanted), self.without(taught, held)
 
     def _names(self, ends: Sequence[Path], tree: Taxonomy) -> np.ndarray:
         """(ends, d) unit embeddings of the names; zeros, unless a subclass can read them."""
         return np.zeros((len(ends), self.pool.vectors.shape[1]), np.float32)
 
-    def unsettled(self, taught: Taught) -> float | None:
-        """The share of the pool's unlabelled rows that half of the answers would sort differently."""
-        if not _LEAST_TO_HALVE <= len(taught.rows) < len(self.pool):
-            return None
-        half = np.random.default_rng(self.seed).permutation(len(taught.rows))[::2]
-        known = taught.targets[half].any(axis=0) | ~taught.targets.any(axis=0).all()
-        lesson = teach(self.pool, taught.items[half], taught.targets[half][:, known], taught.names[known])
-        moved = np.flatnonzero(known)[lesson.logits.argmax(axis=1)] != taught.lesson.logits.argmax(axis=1)
-        return float(np.delete(moved, taught.items).mean())
-
     def advise(
-        self, labels: Labels, taxonomy: Taxonomy | None, *, count: int, skip: Collection[int] = ()
+        self,
+        labels: Labels,
+        taxonomy: Taxonomy | None,
+        *,
+        count: int,
+        checks: Sequence[int] = (),
+        skip: Collection[int] = (),
     ) -> Advice:
         """Choose up to `count` unlabelled rows outside `skip`, no two of which have the same text.
 
         The first are typical, and unlike each other. Once there are labels, doubtful rows count for more.
+
+        Args:
+            checks: Rows that will be asked about anyway, so that the others need not cover them.
         """
         present = self.item_of_row >= 0
         labelled = np.array([bool(paths) for paths in labels])
         open_rows = np.flatnonzero(present & ~labelled)
         worth = np.bincount(self.item_of_row[open_rows], minlength=len(self.pool)).astype(np.float32)
         worth[self.item_of_row[[row for row in (*skip, *np.flatnonzero(labelled)) if present[row]]]] = 0
-        ends, known, estimate = [], np.zeros(0, np.int64), None
+        ends, known = [], self.item_of_row[[row for row in checks if present[row]]]
         chances = np.zeros((len(self.pool), 0), np.float32)
         if taxonomy is not None:
             taught = self.teach(labels, taxonomy)
-            ends, known, (chances, held_out) = taught.ends, taught.items, _chances(taught)
+            ends, known, chances = taught.ends, np.append(taught.items, known), _chances(taught)
             if (~lone_rows(taught.targets)).any() and len(ends) > 1:
                 worth *= np.maximum(doubt(special.softmax(taught.lesson.logits, axis=1)), 1e-9)
-            if len(known) and len(open_rows) and len(ends) > 1:
-                confidence = chances[np.arange(len(chances)), taught.lesson.logits.argmax(axis=1)]
-                others, lone = confidence[self.item_of_row[open_rows]], lone_rows(taught.targets).mean()
-                estimate = estimate_accuracy(held_out, others, lone=lone, unsettled=self.unsettled(taught))
         row_of_item = dict(zip(self.item_of_row[open_rows[::-1]], open_rows[::-1].tolist(), strict=True))
         chosen = choose_rows(self.pool, count, known=known, worth=worth, seed=self.seed)
-        return Advice([row_of_item[item] for item in chosen], estimate, ends, chances, self.item_of_row)
+        return Advice([row_of_item[item] for item in chosen], list(checks), ends, chances, self.item_of_row)
 
 
 def ask_among(
@@ -186,20 +192,21 @@ def ask_among(
     labels: Labels,
     *,
     count: int,
+    checks: Sequence[int],
     seed: int,
 ) -> Advice:
     """Choose `count` rows whose items are already embedded. The categories are those in the `labels`."""
     paths = {path for own in labels for path in own}
     rows = [None if item < 0 else item for item in item_of_row.tolist()]
-    items, sampled = sample_items(rows, labels, len(paths), seed)
+    items, sampled = sample_items(rows, labels, len(paths), seed, checks)
     if not items:
         raise InputError("Every item is blank or unreadable. Check the input.")
     tutor = Tutor(embeddings[items], None if words is None else words[items], sampled, seed=seed)
-    return tutor.advise(labels, Taxonomy(paths) if paths else None, count=count)
+    return tutor.advise(labels, Taxonomy(paths) if paths else None, count=count, checks=checks)
 
 
-def _chances(taught: Taught) -> tuple[np.ndarray, np.ndarray]:
-    """The pool's probabilities, scaled to a calibrated best one; and each label's held-out confidence."""
+def _chances(taught: Taught) -> np.ndarray:
+    """The pool's probabilities, scaled to a calibrated best one."""
     held_out = special.softmax(taught.held_out, axis=1) if len(taught.rows) else taught.held_out
     right = taught.right_if_held_out
     calibration = fit_calibration(held_out.max(axis=1), right, expected=EXPECTED_CALIBRATION, spread=WIDE)
@@ -210,4 +217,4 @@ def _chances(taught: Taught) -> tuple[np.ndarray, np.ndarray]:
     ratio = (1 - sure) / np.maximum(1 - best, 1e-6)
     chances = np.minimum(chances * ratio[:, None], 0.999 * sure[:, None])
     chances[np.arange(len(best)), taught.lesson.logits.argmax(axis=1)] = sure
-    return chances, calibrated(held_out.max(axis=1), calibration)
+    return chances

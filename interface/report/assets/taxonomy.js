@@ -1,5 +1,4 @@
 const NODES_AT_A_TIME = 300;
-const FEW_ROWS = 5;
 
 const { nodes } = data;
 const roots = [];
@@ -88,7 +87,7 @@ function treeRow(node, terms) {
   const depth = node.lineage.length - 1;
   const metered = (share, text) => [element("i", { class: "meter", style: `--share:${100 * share}%` }), element("span", {}, text)];
   const cell = (column) => {
-    if (column === "f1") return element("td", { class: node.heldOut >= FEW_ROWS ? "number" : "number thin" }, ...(node.f1 ? [...metered(node.f1[0], percent(node.f1[0])), " ", element("small", { class: "muted" }, span(node.f1))] : ["–"]));
+    if (column === "f1") return element("td", { class: "number" }, ...(node.f1 ? [...metered(node.f1[0], percent(node.f1[0])), " ", element("small", { class: "muted" }, span(node.f1))] : [element("small", { class: "muted" }, `needs ${data.leastRows - node.scored} more`)]));
     const count = number(node[column] ?? 0);
     return element("td", { class: `number ${column}` }, ...(column === "rows" && !data.text.length ? metered(node.rows / largest, count) : [count]));
   };
@@ -134,7 +133,7 @@ function select({ node = null, pair = null }) {
   const heading = node ? pathOf(node.id) : pair && pathOf(pair[0]);
   let note = pair && `predicted as ${pathOf(pair[1])}`;
   const scored = (name, score) => (score ? `${name} ${percent(score[0])} (${span(score)})` : `${name} –`);
-  if (node) note = node.f1 ? `${scored("Precision", node.precision)} · ${scored("recall", node.recall)} · rows labelled or predicted here` : "No held-out row has this label.";
+  if (node) note = node.f1 ? `${scored("Precision", node.precision)} · ${scored("recall", node.recall)} · rows labelled or predicted here` : `Too few to score: it takes ${counted(data.leastRows - node.scored, `more ${data.noun}`)} labelled or predicted here.`;
   byId("selection").hidden = !node && !pair;
   byId("selection").replaceChildren(element("b", { dir: "auto" }, heading), element("p", { class: "detail" }, note));
   showTree();

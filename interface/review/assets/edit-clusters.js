@@ -1,6 +1,6 @@
 // Moves rows, and renames, merges and splits clusters, in the report on a clustering.
 
-const LIVE_PARTS = ["figures", "found", "run"];
+const LIVE_PARTS = ["figures", "headline", "found", "counts", "run"];
 const { noun } = data;
 const selected = new Set();
 const dialog = byId("dialog");

@@ -21,10 +21,12 @@ async function reply(request) {
 }
 
 const label = (paths) => reply({ do: "label", paths });
+const NONE = "(none)";
+const none = () => label([[NONE]]);
 const skip = () => reply({ do: "skip" });
 
 function pickCategory(path) {
-  if (!several?.checked) return label([path]);
+  if (!several?.checked || keyOf(path) === NONE) return label([path]);
   if (!lesson.chosen.delete(keyOf(path))) lesson.chosen.set(keyOf(path), path);
   picker.reset();
   showChoices();
@@ -82,20 +84,10 @@ picker.options = (typed, terms) => {
   ];
 };
 
-function showEstimate(estimate) {
-  byId("estimate").hidden = !estimate;
-  if (!estimate) return;
-  const [low, at, high] = [estimate.low, estimate.accuracy, estimate.high].map(percent);
-  write(byId("estimate-accuracy"), at);
-  write(byId("estimate-interval"), `90% interval: ${low} to ${high}`);
-  write(byId("estimate-words"), estimate.words);
-  byId("estimate-bar").style.cssText = `--low:${low};--at:${at};--high:${high}`;
-}
-
 review.onState = (now) => {
   if (now.saves !== data.saves) return location.reload();
   showProgress(now, `${number(now.labelled)} of ${number(now.rows)} labelled`);
-  showEstimate(now.estimate);
+  write(byId("new-checks"), now.checks ? `Save to count ${counted(now.checks, "new check")}.` : "");
   const { question } = now;
   if (lesson.added !== JSON.stringify(now.added)) {
     lesson.added = JSON.stringify(now.added);
@@ -105,7 +97,7 @@ review.onState = (now) => {
   }
   byId("question").classList.toggle("finished", !question);
   write(byId("asking"), question ? "Where does this belong?" : now.learning ? "Choosing the next rows…" : "No row is left to ask about");
-  write(byId("place"), question ? `Row ${number(question.row + 1)}` : "");
+  write(byId("place"), question ? `${question.check ? "Random check · " : ""}Row ${number(question.row + 1)}` : "");
   write(byId("text"), question?.text ?? (now.learning || !now.unsaved ? "" : "Press Save to put your answers into the model and the sheet."));
   // While a row is on show its choices hold still, so that a key means what it meant a moment ago.
   if (question?.row === lesson.question?.row) return;
@@ -116,6 +108,7 @@ review.onState = (now) => {
   showChoices();
 };
 
+byId("none").addEventListener("click", (event) => event.detail < 2 && none());
 byId("skip").addEventListener("click", skip);
 several?.addEventListener("change", () => {
   lesson.chosen.clear();
@@ -130,6 +123,7 @@ const inSight = (action) => () => {
 };
 onKeys({
   ...Object.fromEntries(range(9).map((index) => [index + 1, inSight(() => choices()[index] && pickCategory(choices()[index].path))])),
+  n: inSight(none),
   s: inSight(skip),
   "/": () => picker.input.focus(),
   ...(several && { "+": () => several.click() }),

@@ -8,7 +8,7 @@ import torch
 
 from contrasort import HierarchicalClassifier
 from contrasort.algorithms import teaching
-from contrasort.algorithms.estimates import Estimate
+from contrasort.algorithms.calibration import Estimate
 from contrasort.files.examples import numbered
 from contrasort.files.tables import parse_paths
 from contrasort.inference.taxonomy_answers import embed

@@ -6,7 +6,7 @@ import torch
 from scipy import sparse, special
 
 from contrasort import HGCLRConfig, HGCLRForHierarchicalClassification
-from contrasort.algorithms.estimates import fit_calibration
+from contrasort.algorithms.calibration import fit_calibration
 from contrasort.files.examples import numbered
 from contrasort.inference.taxonomy_answers import batch_logits, embed
 from contrasort.trainers.hgclr.evidence import Evidence

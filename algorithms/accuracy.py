@@ -1,0 +1,94 @@
+"""How many of a model's labels are right, from rows that were drawn at random."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from contrasort.algorithms.calibration import calibrated, with_mean
+
+LEAST_SCORED = 10
+_TAIL = 0.05
+_SUREST = 0.98  # Beyond this, a confidence says nothing more about who is right.
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The share of the model's labels that are right, with a 90% interval. None, if too few rows tell.
+
+    Attributes:
+        scored, right: The checks or held-out rows that it rests on, and how many the model got right.
+        rows: The rows without an answer, which it is about. It is 0 for held-out rows.
+        skipped: The checks that were passed over. The interval allows for their being all wrong or all right.
+        stranded: The answered checks that do not count, as too many before them are unanswered.
+    """
+
+    accuracy: float | None = None
+    low: float | None = None
+    high: float | None = None
+    scored: int = 0
+    right: int = 0
+    rows: int = 0
+    skipped: int = 0
+    stranded: int = 0
+
+    @classmethod
+    def of(cls, right: ArrayLike, *, skipped: int = 0) -> Self:
+        """From whether each scored row is right. The interval is Clopper and Pearson's."""
+        hits, scored = int(np.sum(right)), int(np.size(right))
+        if scored < LEAST_SCORED:
+            return cls(scored=scored, right=hits, skipped=skipped)
+        misses = scored - hits
+        low = special.betaincinv(hits, misses + skipped + 1, _TAIL) if hits else 0.0
+        high = special.betaincinv(hits + skipped + 1, misses, 1 - _TAIL) if misses else 1.0
+        return cls(hits / scored, float(low), float(high), scored, hits, skipped=skipped)
+
+    def carried_over(self, scored: ArrayLike, others: ArrayLike) -> Self:
+        """For rows of the `others` confidences, where the scored rows had theirs.
+
+        Doubtful rows are answered first, so those that are left are easier than the checks were. Each figure
+        becomes the shift in log-odds that gives the checks' confidence that mean, and is read off the others.
+        """
+        scored, others = (np.clip(own, 1 - _SUREST, _SUREST) for own in (scored, others))
+
+        def moved(share: float | None) -> float | None:
+            if share is None or not 0 < share < 1:
+                return share
+            return float(calibrated(others, with_mean(scored, 1.0, share)).mean())
+
+        return replace(self, accuracy=moved(self.accuracy), low=moved(self.low), high=moved(self.high))
+
+    @property
+    def needed(self) -> int:
+        """How many more rows it takes to give a figure."""
+        return max(0, LEAST_SCORED - self.scored)
+
+    def describe(self) -> str:
+        interval = "" if self.accuracy is None else f"(90% interval: {self.low:.0%} to {self.high:.0%})"
+        if not self.rows and interval:
+            return (
+                f"{self.right:,} of {self.scored:,} held-out rows are right: {self.accuracy:.0%} {interval}."
+            )
+        if not self.rows:
+            return f"Too few rows are held out to tell the accuracy: it takes {self.needed} more."
+        if interval:
+            said = (
+                f"About {self.accuracy:.0%} of the {_counted(self.rows, 'row')} without an answer should be "
+                f"right {interval}. Before it learnt them, the model got {self.right:,} of {self.scored:,} "
+                "random checks right."
+            )
+        else:
+            more = _counted(self.needed, "more random check" if self.scored else "random check")
+            said = f"Nothing tells yet how many rows are right. That takes {more}."
+        if self.stranded:
+            checks = (
+                "1 answered check does" if self.stranded == 1 else f"{self.stranded:,} answered checks do"
+            )
+            said += f" {checks} not count until those drawn earlier are answered too, right or wrong."
+        return said

@@ -1,0 +1,135 @@
+"""Groups' shares that allow for coding errors: the model's count, plus its mean error on random checks.
+
+That is the difference estimator of survey sampling, also called prediction-powered inference.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+
+from contrasort.algorithms.differences import Z, wilson
+from contrasort.algorithms.geometry import multi_hot
+from contrasort.configuration.taxonomy import read_path, with_ancestors
+from contrasort.results.answers import Label, label_of
+from contrasort.results.counts import Counts, Pair
+
+_WORTH_OF_COUNT = 100  # In checks: so many move a share half-way from the model's count.
+_PSEUDO_ERRORS = 0.5  # Of each kind. Without them, a group that no check contradicts would seem exact.
+
+
+class Membership:
+    """Which groups a label puts its row in.
+
+    Args:
+        nested: Whether the names are paths, so that a row is in its categories' ancestors too.
+    """
+
+    def __init__(self, names: Sequence[str], *, nested: bool) -> None:
+        self.names, self.nested = list(names), nested
+        place = {name: at for at, name in enumerate(names)}
+
+        @cache
+        def groups(label: Label) -> list[int]:
+            own = label_of(with_ancestors(map(read_path, label))) if nested else label
+            return [place[name] for name in own if name in place]
+
+        self._groups = groups
+
+    def __call__(self, labels: Iterable[Label]) -> sparse.csr_matrix:
+        """(labels, groups), of 0 and 1."""
+        return multi_hot(list(map(self._groups, labels)), len(self.names)).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """Each array has an entry for each group.
+
+    Attributes:
+        rows, count: Its rows in the sheet, and their weighted share.
+        share: Corrected for the errors that the checks show.
+        low, high: The 95% interval for sampling and coding error. NaN unless it `is_supported`.
+        size: The effective sample size.
+        coding_variance: That of the correction.
+        answered: The weighted share of the rows that have a person's answer.
+        is_supported: Whether there are checks, or every row has an answer.
+    """
+
+    rows: np.ndarray
+    count: np.ndarray
+    share: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    size: np.ndarray
+    coding_variance: np.ndarray
+    answered: float
+    is_supported: bool
+
+
+def mean_error(pairs: Sequence[Pair], members: Membership) -> tuple[np.ndarray, np.ndarray]:
+    """By how much each group's true share passes the model's, and the variance of that.
+
+    These are Agresti and Min's figures for paired proportions, at Kish's effective number of pairs.
+    """
+    truths, guesses, given = zip(*pairs, strict=True)
+    errors, weights = members(truths) - members(guesses), np.array(given)
+    weights = weights * weights.sum() / (weights @ weights)
+    size = weights.sum() + 2 * _PSEUDO_ERRORS
+    mean = weights @ errors / size
+    squares = weights**2 @ abs(errors) - 2 * mean * (weights**2 @ errors) + mean**2 * size
+    return mean, (squares + 2 * _PSEUDO_ERRORS) / size**2
+
+
+def estimate_shares(counts: Counts, members: Membership) -> Shares:
+    """For `counts` that have some weight."""
+    labels, *columns = zip(*counts.totals, strict=True)
+    rows, answered, guessed, squares, drift = map(np.array, columns)
+    inside, whole = members(labels), answered.sum() + guessed.sum()
+    count = share = centre = ((answered + guessed) @ inside / whole).clip(0, 1)
+    coding_variance = np.zeros(len(count))
+    checks = [own for own in counts.checks if own.weight] if guessed.any() else []
+    if checks:
+        error, variance = mean_error(checks, members)
+        correction = (guessed.sum() * error + drift @ inside) / whole
+        centre, coding_variance = (count + correction).clip(0, 1), variance * (guessed.sum() / whole) ** 2
+        trust = _trust(checks, correction, coding_variance)
+        share = ((answered + _corrected(labels, guessed, drift, checks, trust)) @ inside / whole).clip(0, 1)
+
+    # Kish's effective size, or less where a group's own rows have the larger weights.
+    within, kish = squares @ inside, whole**2 / squares.sum()
+    variance = (within * (1 - count) ** 2 + (squares.sum() - within) * count**2) / whole**2
+    size = np.divide(count * (1 - count), variance, out=np.full(len(count), kish), where=variance > 1e-15)
+    size = np.minimum(size, kish) / counts.pieces
+    # The two errors are independent, so their squares add.
+    below, above = (
+        np.hypot(own - centre, Z * np.sqrt(coding_variance)) for own in wilson(centre * size, size)
+    )
+    low, high = np.minimum(centre - below, share).clip(0), np.maximum(centre + above, share).clip(max=1)
+    if not (is_supported := bool(checks) or not guessed.any()):
+        low = high = np.full(len(count), np.nan)
+    sizes = (rows @ inside).astype(int)
+    return Shares(sizes, count, share, low, high, size, coding_variance, answered.sum() / whole, is_supported)
+
+
+def _trust(checks: Sequence[Pair], correction: np.ndarray, variance: np.ndarray) -> float:
+    """How much of the correction to make. A few checks are noisier than the count is wrong.
+
+    It grows with the checks and, as in James and Stein's estimator, with how far it stands out from noise.
+    """
+    noise = variance[correction != 0].sum() / max(correction @ correction, 1e-30)
+    return max(len(checks) / (len(checks) + _WORTH_OF_COUNT), 1 - float(noise) if correction.any() else 0.0)
+
+
+def _corrected(
+    labels: Sequence[Label], guessed: np.ndarray, drift: np.ndarray, checks: Sequence[Pair], trust: float
+) -> np.ndarray:
+    """The guessed weight of each label, moved as the checks show. None is negative, and the sum stays."""
+    place, moves = {label: at for at, label in enumerate(labels)}, drift.copy()
+    step = guessed.sum() / sum(own.weight for own in checks)
+    for truth, guess, weight in checks:
+        moves[place[truth]] += step * weight
+        moves[place[guess]] -= step * weight
+    corrected = (guessed + trust * moves).clip(0)
+    return corrected * guessed.sum() / corrected.sum()

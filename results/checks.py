@@ -1,0 +1,149 @@
+"""Checks: rows that are drawn at random to be answered, so that their answers can score the model."""
+
+import random
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any, NamedTuple, Self
+
+from contrasort.configuration.errors import InputError
+from contrasort.files.labelled import as_id
+from contrasort.files.tables.text import clean_text, fold
+from contrasort.results.answers import Label, Renamed, follow
+
+ONE_IN = 5  # Of the rows that are asked about.
+FOLDS = 5  # Checks are scored by cross-validation.
+_MOST_SKIPPED = 0.1
+_UNMARKED = ("", "0", "0.0", "false", "na", "nan")
+
+
+class Guess(NamedTuple):
+    """What a model that had not learnt a check said of it."""
+
+    label: Label
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """Some checks' guesses, and what the model said of every row then. It may have learnt more since.
+
+    Attributes:
+        guesses: By row id.
+        labels, places: The distinct labels, and for each of `Checks.ids` an index into them.
+    """
+
+    guesses: dict[str, Guess]
+    labels: list[Label]
+    places: list[int]
+
+    def after(self, renamed: Renamed) -> Self:
+        guesses = {key: Guess(follow(label, renamed), sure) for key, (label, sure) in self.guesses.items()}
+        return replace(self, guesses=guesses, labels=[follow(label, renamed) for label in self.labels])
+
+
+@dataclass(frozen=True)
+class Checks:
+    """The random sample of one sheet.
+
+    Attributes:
+        ids: The rows that it is drawn from. There are none until something is asked.
+        drawn: In order, answered or not. Any start of this list is a random sample too.
+    """
+
+    ids: list[str] = field(default_factory=list)
+    drawn: list[str] = field(default_factory=list)
+    scorings: list[Scoring] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        scorings = [
+            Scoring(
+                {key: Guess(tuple(label), sure) for key, (label, sure) in own["guesses"].items()},
+                list(map(tuple, own["labels"])),
+                own["places"],
+            )
+            for own in values["scorings"]
+        ]
+        return cls(values["ids"], values["drawn"], scorings)
+
+    def after(self, renamed: Renamed) -> Self:
+        return replace(self, scorings=[own.after(renamed) for own in self.scorings])
+
+    def with_drawn(self, ids: Sequence[str], drawn: Iterable[str]) -> Self:
+        """With more checks, of a sheet that has these `ids`."""
+        return replace(self, ids=self.ids or list(ids), drawn=list(dict.fromkeys([*self.drawn, *drawn])))
+
+    def with_rows(self, ids: Sequence[str]) -> Self:
+        """Give any rows that were added to the sheet the chance of being drawn that the others had."""
+        known = set(self.ids)
+        if not known or not (added := [key for key in ids if key not in known]):
+            return self
+        drawn, chance = list(self.drawn), len(self.drawn) / len(known)
+        for key in added:
+            if (generator := random.Random(key)).random() < chance:
+                drawn.insert(generator.randint(0, len(drawn)), key)
+        return replace(self, ids=[*self.ids, *added], drawn=drawn)
+
+    def with_guesses(self, guesses: Mapping[str, Guess], labels: Mapping[str, Label]) -> Self:
+        """With the `guesses` of some checks, from the model that gives the rows these `labels`."""
+        if not guesses:
+            return self
+        distinct: dict[Label, int] = {}
+        places = [distinct.setdefault(labels.get(key, ()), len(distinct)) for key in self.ids]
+        return replace(self, scorings=[*self.scorings, Scoring(dict(guesses), list(distinct), places)])
+
+    def numbers(self, ids: Sequence[str]) -> list[int | None]:
+        """The column `check`: each row's place in the draw, from 1."""
+        return list(map({key: place for place, key in enumerate(self.drawn, 1)}.get, ids))
+
+    @property
+    def scored(self) -> set[str]:
+        return {key for own in self.scorings for key in own.guesses}
+
+    def sample(self, answered: Container[str], waiting: Container[str]) -> list[str]:
+        """The longest start of the draw that ends in an answer, and of which nine in ten are answered.
+
+        Someone who answers only the wrong rows, or only the easy ones, leaves no random sample.
+
+        Args:
+            waiting: The rows that could be answered, and are not. Others, as deleted ones, are passed over.
+        """
+        drawn, skipped, end = [key for key in self.drawn if key in answered or key in waiting], 0, 0
+        for count, key in enumerate(drawn, 1):
+            skipped += key not in answered
+            if key in answered and skipped <= _MOST_SKIPPED * count:
+                end = count
+        return drawn[:end]
+
+    def next(self, answered: Container[str], waiting: Sequence[str], count: int, seed: int) -> list[str]:
+        """Up to `count` of the `waiting` rows: first those already drawn that the sample still lacks."""
+        free, known = set(waiting), set(self.drawn)
+        passed = set(self.sample(answered, free))
+        again = [key for key in self.drawn if key in free and key not in passed][:count]
+        others = [key for key in waiting if key not in known]
+        generator = random.Random(f"{seed} {len(self.drawn)}")
+        return again + generator.sample(others, min(count - len(again), len(others)))
+
+
+def numbered_checks(cells: Iterable[object]) -> list[int]:
+    """The rows whose `check` is filled, in the order of drawing. Marks other than numbers keep theirs."""
+    marks = {row: text for row, cell in enumerate(cells) if fold(text := clean_text(cell)) not in _UNMARKED}
+    return sorted(marks, key=lambda row: as_id(marks[row]) or float("inf"))
+
+
+def how_many(rows: int, check: int | None) -> tuple[int, int]:
+    """The rows to ask about, and the checks among them: by default a fifth. More checks add rows."""
+    for name, value in (("rows", rows), ("check", 0 if check is None else check)):
+        if not (isinstance(value, Integral) and int(value) >= 0):
+            raise InputError(f"{name} must be a whole number, 0 or more; got {value!r}.")
+    checks = rows // ONE_IN if check is None else check
+    if not rows + checks:
+        raise InputError("That asks about nothing. Give at least 1 for rows, or for check.")
+    return max(rows, checks), checks
+
+
+def interleaved(chosen: Sequence[int], checks: Sequence[int]) -> list[int]:
+    """Both, evenly mixed, so that someone who stops early has answered their share of each."""
+    places = {row: at / len(own) for own in (chosen, checks) for at, row in enumerate(own, 1)}
+    return sorted(places, key=places.__getitem__)

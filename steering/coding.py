@@ -1,0 +1,159 @@
+"""A sheet's labels, with who gave each and the checks: all that its accuracy and shares rest on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from contrasort.algorithms.accuracy import LEAST_SCORED, Estimate
+from contrasort.algorithms.shares import Membership
+from contrasort.configuration.text_cleaning import NonAnswer
+from contrasort.results.answers import Label
+from contrasort.results.checks import Checks, Guess
+from contrasort.results.counts import Counts, Pair, Total
+
+
+class Check(NamedTuple):
+    """One that counts: its row, its guess, and which of the scorings that is from."""
+
+    row: int
+    guess: Guess
+    scoring: int
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Each sequence has an entry for each row.
+
+    Attributes:
+        labels: As in the sheet. A blank row or a non-answer has an empty one, unless a person gave it one.
+        answered: Whether the label is a person's.
+        non_answers: Whether the text is one, such as "NA".
+        weight, weights: Any column of survey weights, and those.
+        sources: For sentences or clauses, a number for each one's answer.
+    """
+
+    members: Membership
+    labels: Sequence[Label]
+    confidence: np.ndarray
+    answered: np.ndarray
+    non_answers: np.ndarray
+    ids: Sequence[str]
+    checks: Checks = field(default_factory=Checks)
+    weight: str = ""
+    weights: np.ndarray | None = None
+    sources: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        members: Membership,
+        texts: Sequence[str],
+        labels: Sequence[Label],
+        confidence: ArrayLike,
+        answered: Iterable[int],
+    ) -> Self:
+        """Without checks or weights, and with the rows' positions for their ids."""
+        non_answers = np.array([isinstance(text, NonAnswer) for text in texts], bool)
+        is_answered, ids = np.isin(np.arange(len(texts)), list(answered)), list(map(str, range(len(texts))))
+        return cls(members, labels, np.asarray(confidence, float), is_answered, non_answers, ids)
+
+    @cached_property
+    def guessed(self) -> np.ndarray:
+        return np.fromiter(map(bool, self.labels), bool, len(self.labels)) & ~self.answered
+
+    @cached_property
+    def _sample(self) -> tuple[list[Check], int, int]:
+        """The checks that count, and how many were skipped or are stranded behind unanswered ones."""
+        drawn = set(self.checks.drawn)
+        rows = {key: row for row, key in enumerate(self.ids) if key in drawn}
+        scored = {
+            key: Check(rows[key], guess, at)
+            for at, scoring in enumerate(self.checks.scorings)
+            for key, guess in scoring.guesses.items()
+            if key in rows and self.answered[rows[key]]
+        }
+        sample = self.checks.sample(scored, {key for key, row in rows.items() if self.guessed[row]})
+        counted = [scored[key] for key in sample if key in scored]
+        return counted, len(sample) - len(counted), len(scored) - len(counted)
+
+    @property
+    def counted(self) -> list[Check]:
+        """The checks that figures may rest on: none, while they are too few."""
+        return self._sample[0] if len(self._sample[0]) >= LEAST_SCORED else []
+
+    @cached_property
+    def _coded(self) -> tuple[list[Label], np.ndarray, list[np.ndarray]]:
+        """The distinct labels; and each row's index among them, now and at each scoring."""
+        distinct: dict[Label, int] = {}
+
+        def indices(labels: Sequence[Label]) -> np.ndarray:
+            return np.array([distinct.setdefault(label, len(distinct)) for label in labels], np.int64)
+
+        now, earlier = indices(self.labels), []
+        place = {key: at for at, key in enumerate(self.checks.ids)}
+        places = np.array([place.get(key, len(place)) for key in self.ids], np.int64)
+        for scoring in self.checks.scorings:
+            indices([guess.label for guess in scoring.guesses.values()])
+            known, then = places < len(scoring.places), now.copy()
+            then[known] = indices(scoring.labels)[np.array(scoring.places)[places[known]]]
+            earlier.append(then)
+        return list(distinct), now, earlier
+
+    def estimate(self) -> Estimate:
+        """Checks that an earlier model guessed are used only as far as they narrow the interval."""
+        checks, skipped, stranded = self._sample
+        starts = sorted({own.scoring for own in checks}) or [0]
+        found = [self._estimate([own for own in checks if own.scoring >= start], skipped) for start in starts]
+        best = min(found, key=lambda own: 2 if own.high is None else own.high - (own.low or 0))
+        return replace(best, rows=int(self.guessed.sum()), stranded=stranded)
+
+    def _estimate(self, checks: list[Check], skipped: int) -> Estimate:
+        estimate = Estimate.of([self.labels[own.row] == own.guess.label for own in checks], skipped=skipped)
+        if estimate.high is None or not self.guessed.any():
+            return estimate
+        _, now, earlier = self._coded
+        moved = [(then != now)[self.guessed].mean() for then in earlier]
+        estimate = replace(
+            estimate, high=min(1.0, estimate.high + np.mean([moved[own.scoring] for own in checks]))
+        )
+        return estimate.carried_over([own.guess.confidence for own in checks], self.confidence[self.guessed])
+
+    def counts(self, among: np.ndarray | None = None) -> Counts:
+        """Of all rows, or of those that a mask takes."""
+        among = np.ones(len(self.labels), bool) if among is None else among
+        (labels, now, earlier), weights = self._coded, self.row_weights
+        guessed, answered = among & self.guessed, among & self.answered
+        based, checks = guessed | answered, [own for own in self.counted if among[own.row]]
+
+        def summed(rows: np.ndarray, values: np.ndarray, codes: np.ndarray = now) -> np.ndarray:
+            return np.bincount(codes[rows], values[rows], len(labels))
+
+        by_model, drift = summed(guessed, weights), np.zeros(len(labels))
+        parts = np.bincount([own.scoring for own in checks], [weights[own.row] for own in checks])
+        for at in np.flatnonzero(parts):
+            drift += parts[at] / parts.sum() * (summed(guessed, weights, earlier[at]) - by_model)
+        sizes, wanted = np.bincount(now[based], minlength=len(labels)), {own.guess.label for own in checks}
+        columns = (sizes, summed(answered, weights), by_model, summed(based, weights**2), drift)
+        totals = map(Total, labels, *(column.tolist() for column in columns))
+        answers = sizes.sum() if self.sources is None else len(np.unique(self.sources[based]))
+        return Counts(
+            [own for own in totals if own.rows or own.drift or own.label in wanted],
+            [Pair(self.labels[own.row], own.guess.label, float(weights[own.row])) for own in checks],
+            blank=int((among & ~based & ~self.non_answers).sum()),
+            non_answers=int((among & ~based & self.non_answers).sum()),
+            pieces=float(sizes.sum() / answers) if answers else 1.0,
+        )
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
+
+    def indicators(self) -> sparse.csr_matrix:
+        """(rows, groups), of 0 and 1."""
+        labels, now, _ = self._coded
+        return self.members(labels)[now]
