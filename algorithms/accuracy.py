@@ -24,7 +24,8 @@ class Estimate:
 
     Attributes:
         scored, right: The checks or held-out rows that it rests on, and how many the model got right.
-        rows: The rows without an answer, which it is about. It is 0 for held-out rows.
+        rows: The rows without an answer, which it is about.
+        is_held_out: Whether it rests on held-out labels, and not on checks.
         skipped: The checks that were passed over. The interval allows for their being all wrong or all right.
         stranded: The answered checks that do not count, as too many before them are unanswered.
     """
@@ -37,6 +38,7 @@ class Estimate:
     rows: int = 0
     skipped: int = 0
     stranded: int = 0
+    is_held_out: bool = False
 
     @classmethod
     def of(cls, right: ArrayLike, *, skipped: int = 0) -> Self:
@@ -71,7 +73,7 @@ class Estimate:
 
     def describe(self) -> str:
         interval = "" if self.accuracy is None else f"(90% interval: {self.low:.0%} to {self.high:.0%})"
-        if not self.rows and interval:
+        if (self.is_held_out or not self.rows) and interval:
             return (
                 f"{self.right:,} of {self.scored:,} held-out rows are right: {self.accuracy:.0%} {interval}."
             )

@@ -37,6 +37,8 @@ _CODE_WORDS = frozenset(
     | {"region", "district", "store", "branch", "department", "category", "type"}
 )
 _VERSION_WORDS = frozenset({"version", "build", "release", "firmware"})
+_VERSION = re.compile(r"[vV]?\d+(\.\d+)*($|[ +-]?[^\W\d]|\s*\()")
+_WHOLE_DATE = re.compile(r"\d\d?(\.\d\d?\.| ?[^\W\d]+ ?)(19|20)\d\d\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +141,7 @@ class _Column:
             raise self._not_dates(formatted)
         if _CODE_WORDS.intersection(self.words[-1:]) and "date" not in self.words:
             return None
-        if _VERSION_WORDS.intersection(self.words) and not DATE_WORDS.intersection(self.words):
+        if self._holds_versions():
             return None
         if self._fits(days := read_by_name(set(self.words), self.counts)):
             return self._time(days)
@@ -155,6 +157,13 @@ class _Column:
         if (is_named or is_dated) and len(self.counts) > MOST_VALUES and self._misfits(days):
             raise self._not_dates(days)
         return None
+
+    def _holds_versions(self) -> bool:
+        """As under `app_version`. Under `release` there may be dates, and under `build_time` numbers."""
+        last = [word for word in self.words if word not in ("name", "string")][-1:]
+        versions = {cell: 0 for cell in self.counts if _VERSION.match(cell) and not _WHOLE_DATE.match(cell)}
+        is_named = _VERSION_WORDS.intersection(last) and not DATE_WORDS.intersection(self.words)
+        return bool(is_named) and self._fits(versions)
 
     def _rows(self, read: Mapping[str, float]) -> int:
         return sum(map(self.counts.__getitem__, read))

@@ -137,7 +137,7 @@ def best_estimate(report: TaxonomyReport | None, coding: Coding) -> Estimate:
         estimate = Estimate.of([set(truth) == set(given) for truth, given in pairs])
         is_persons = report.has_own_validation or coding.answered.sum() >= len(report.texts)
         if is_persons and not (estimate.needed and coding.guessed.any()):
-            return estimate
+            return replace(estimate, rows=int(coding.guessed.sum()), is_held_out=True)
     return coding.estimate()
 
 

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse, special
+from scipy import sparse
 
 from contrasort.algorithms import teaching
-from contrasort.algorithms.calibration import WIDE, Estimate, calibrated, estimate_accuracy, fit_calibration
 from contrasort.algorithms.choosing import choose_rows, doubt
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.pool import Pool
@@ -94,34 +93,3 @@ def test_names_alone_beat_the_cosine_with_them_and_serve_a_class_without_rows():
     rows = np.arange(0, 240, 30)
     found = teach(pool, rows, np.eye(5)[classes[rows]], names).logits.argmax(axis=1)
     assert (found[classes == 4] == 4).mean() > 0.8
-
-
-@pytest.mark.parametrize("chosen_for_doubt", [False, True])
-def test_the_interval_holds_the_truth_nine_times_in_ten_however_hard_the_labelled_rows(chosen_for_doubt):
-    generator, inside, naive = np.random.default_rng(0), [], []
-    for _ in range(60):
-        odds = generator.normal(1.5, 2, 2000)
-        right = generator.random(2000) < special.expit(0.7 * odds - 0.4)
-        order = np.argsort(np.abs(odds) + generator.random(2000) * (3 if chosen_for_doubt else 1e6))
-        known, rest = order[:150], order[150:]
-        fitted = fit_calibration(special.expit(odds[known]), right[known], spread=WIDE)
-        found = estimate_accuracy(*(calibrated(special.expit(odds[part]), fitted) for part in (known, rest)))
-        inside.append(found.low <= right[rest].mean() <= found.high)
-        naive.append(right[known].mean() - right[rest].mean())
-        assert found.high - found.low < 0.25
-    assert np.mean(inside) >= 0.85
-    assert (np.mean(naive) < -0.1) == chosen_for_doubt
-
-
-def test_an_interval_reaches_further_up_while_most_classes_have_one_answer():
-    held_out, others = np.full(100, 0.1), np.full(2000, 0.3)
-    usual, lone = (estimate_accuracy(held_out, others, lone=share) for share in (0, 1))
-    assert (lone.low, lone.accuracy) == (usual.low, usual.accuracy)
-    assert lone.high / (1 - lone.high) == pytest.approx(np.e * usual.high / (1 - usual.high))
-
-
-def test_an_estimate_says_whether_more_answers_help():
-    said = "About 71% of the 1,200 unlabelled rows should be right (90% interval: 65% to 76%)."
-    assert Estimate(0.712, 0.65, 0.76, 1200).describe() == said
-    assert "add little" in Estimate(0.712, 0.65, 0.76, 1200, unsettled=0.02).describe()
-    assert "should still help" in Estimate(0.712, 0.65, 0.76, 1200, unsettled=0.2).describe()

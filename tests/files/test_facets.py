@@ -335,6 +335,9 @@ def test_weeks_and_stamps_are_not_taken_for_months_or_numbers(name, pattern, giv
 def test_a_columns_name_tells_months_from_versions():
     assert days_of(read(["09.2023", "10.2023"], "Month")) == [date(2023, 9, 1), date(2023, 10, 1)]
     assert read(["4.1", "4.10"], "appVersionName").values == ["4.1", "4.10"]
+    for cells in (["2023-09-30", "2023-10-31"], ["30.09.2023", "31.10.2023"], ["30 Sep 2023", "31 Oct 2023"]):
+        assert days_of(read(cells, "release")) == [date(2023, 9, 30), date(2023, 10, 31)]
+    assert read(["4.1", "4.25"], "build_duration").kind == "number"
 
 
 def test_an_option_may_list_things_in_brackets():

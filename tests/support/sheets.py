@@ -11,7 +11,7 @@ from support.tiny import topic_texts
 
 # Names that a spreadsheet spoils.
 CODES = {"fruit": "01", "tools": "02", "sport": "café", "sky": "sky"}
-FILES = [".record.json", "assignments.csv", "clusters.csv", "model", "report.html", "run.json"]
+FILES = [".record.json", "assignments.csv", "clusters.csv", "model", "report.html", "run.json", "shares.csv"]
 
 
 def run(*arguments):

@@ -34,11 +34,16 @@ _PRIOR_ADJUSTMENT = 0.3
 
 @dataclass(frozen=True)
 class Solved:
-    """A mix, and its (len(rows), ends) held-out `scores` for some or all of the training `rows`."""
+    """A mix, and its (len(rows), ends) held-out `scores` for some or all of the training `rows`.
+
+    Attributes:
+        adjustment: (ends,): what the head adds to those, in favour of rare end points.
+    """
 
     mix: Mix
     rows: np.ndarray
     scores: np.ndarray
+    adjustment: np.ndarray
 
 
 def _favouring_rare_ends(mix: Mix, evidence: Evidence) -> np.ndarray:
@@ -120,7 +125,9 @@ class HeadSolver:
             if not seen.all():
                 mix = self._fit_zero_shot_weights(evidence, examples, mix, rng)
             rows = np.sort(order[: _HELD_OUT_CELLS // count])
-            return Solved(mix, rows, evidence.held_out_scores(rows, mix.weights)), self._fill(evidence, mix)
+            adjustment = evidence.held_out(rows[:1])[0] @ (_favouring_rare_ends(mix, evidence) - mix.weights)
+            solved = Solved(mix, rows, evidence.held_out_scores(rows, mix.weights), adjustment)
+            return solved, self._fill(evidence, mix)
 
         solved, state = on_main_process(compute)
         self._head.load_state_dict(state)

@@ -82,7 +82,9 @@ def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:
     config, rows = run.model.config, run.train.take(solved.rows)
     if config.multi_path:
         further = float(np.mean([len(paths) - 1 for paths in rows.paths]))
-        config.threshold = matching_threshold(log_odds(solved.scores, solved.mix.competition), further)
+        config.threshold = matching_threshold(
+            log_odds(solved.scores + solved.adjustment, solved.mix.competition), further
+        )
     answers = evaluation.decoded(run.model, solved.scores)
     if run.validation:  # Without it, no label had a second example to be held out against.
         right = evaluation.is_right(rows.paths, answers)

@@ -47,7 +47,7 @@ def test_two_rounds_of_answers_sort_the_whole_sheet_and_new_rows(tmp_path, sourc
     first, second, out = tmp_path / "1.csv", tmp_path / "2.csv", tmp_path / "out"
     assert run("ask", source, "--rows", 8, "--out", first) == 0
     rows = read(first)
-    assert list(rows[0]) == ["id", "body", "label", "ask", "suggestion"]
+    assert list(rows[0]) == ["id", "body", "label", "ask", "suggestion", "check"]
     assert [(row["id"], row["body"], row["label"]) for row in rows] == [
         (f"{n:03}", text, "") for n, text in enumerate(TEXTS)
     ]
@@ -57,7 +57,7 @@ def test_two_rounds_of_answers_sort_the_whole_sheet_and_new_rows(tmp_path, sourc
     answer(first)
     assert run("ask", first, "--rows", 6, "--out", second) == 0
     rows = read(second)
-    assert list(rows[0]) == ["id", "body", "label", "ask", "suggestion"]
+    assert list(rows[0]) == ["id", "body", "label", "ask", "suggestion", "check"]
     assert [row["label"] for row in rows] == [row["label"] for row in read(first)]
     assert [(row["label"], row["suggestion"] in TRUTH) for row in rows if row["ask"]] == [("", True)] * 6
 
@@ -196,7 +196,7 @@ def test_a_label_typed_in_the_users_own_columns_is_an_answer(tmp_path, run, colu
 
 def test_a_users_own_ask_and_suggestion_columns_are_kept(tmp_path, run):
     rows = [[text, "Can you?", "Do it"] for text in TEXTS]
-    source = write(tmp_path / "rows.csv", ["text", "ask", "suggestion"], rows)
+    source = write(tmp_path / "rows.csv", ["text", "ask", "suggestion", "check"], rows)
 
     assert run("ask", source, "--rows", 3, "--out", tmp_path / "1.csv") == 0
 

@@ -1,11 +1,13 @@
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import sparse, stats
 
+from contrasort.algorithms.accuracy import Estimate
 from contrasort.algorithms.metrics import hierarchical_scores
 from contrasort.report import write_taxonomy_report
+from contrasort.report.data import Figures
 from contrasort.report.intervals import f1_of, overall_scores, share_of
 from contrasort.report.outcomes import Confusion, CutOff, confusions, coverage, end_points
 from support.reports import HOME_OTHER, KETTLES, PANS, TOYS_OTHER, embedded_data, taxonomy_report
@@ -129,10 +131,11 @@ def test_mismatched_lengths_are_refused(tmp_path):
         write_taxonomy_report(tmp_path / "report.html", taxonomy_report(label_vectors=np.eye(2)))
 
 
-def test_the_estimate_is_the_headline_and_the_held_out_scores_carry_a_caution(tmp_path):
-    estimate = SimpleNamespace(accuracy=0.71, low=0.64, high=0.78, describe=lambda: "More answers <help>.")
-    write_taxonomy_report(tmp_path / "report.html", taxonomy_report(estimate=estimate))
+@pytest.mark.parametrize("scored", [9, 20])
+def test_the_accuracy_is_the_headline_once_enough_checks_tell_it(tmp_path, scored):
+    estimate = replace(Estimate.of(np.arange(scored) < 14), rows=100)
+    write_taxonomy_report(tmp_path / "report.html", taxonomy_report(figures=Figures(estimate)))
 
-    top, rest = (tmp_path / "report.html").read_text(encoding="utf-8").split("</header>")
-    assert all(part in top for part in (">71%<", "90% interval: 64% to 78%", "More answers &lt;help&gt;."))
-    assert "Whole path right" not in top and "may be harder than the rest" in rest
+    top = (tmp_path / "report.html").read_text(encoding="utf-8").split("</header>")[0].split("<header>")[1]
+    assert (">70%<" in top and "90% interval: 49% to 86%" in top) == (scored == 20)
+    assert ("1 more random check." in top and "%" not in top) == (scored == 9)

@@ -55,7 +55,7 @@ def says(page, words, where="#news"):
 
 def row_asked(page):
     says(page, "Row", "#place")
-    return int(page.inner_text("#place").removeprefix("Row ")) - 1
+    return int(page.inner_text("#place").rpartition("Row ")[2]) - 1
 
 
 def choice(page, index):
@@ -65,7 +65,7 @@ def choice(page, index):
 def test_a_taxonomy_by_keyboard(taxonomy, visit):
     with reviewing(taxonomy) as client:
         page, given = visit(client.address), {}
-        assert MARKUP in page.inner_text("#text") and "90% interval" in page.inner_text("#estimate")
+        assert MARKUP in page.inner_text("#text") and "10 random checks" in page.inner_text("#estimate")
 
         given[first := row_asked(page)] = choice(page, 1)
         page.keyboard.down("2")
@@ -79,6 +79,11 @@ def test_a_taxonomy_by_keyboard(taxonomy, visit):
         page.keyboard.press("u")
         says(page, "Undone")
         assert row_asked(page) == skipped != first
+
+        page.keyboard.press("n")
+        says(page, f"Put row {skipped + 1} in “(none)”.")
+        page.keyboard.press("u")
+        says(page, "Undone")
 
         for count, (typed, label) in enumerate([("SKY", "nature > sky"), ("nature > sea 1", None)], 2):
             given[row_asked(page)] = label or typed

@@ -4,7 +4,7 @@ from contrasort import HierarchicalClassifier
 from contrasort.review.taxonomy import ANSWERS_A_LESSON
 from contrasort.trainers.teaching.tutor import Tutor
 from support.reviews import reviewing
-from support.sheets import sheet
+from support.sheets import facts, run, sheet
 
 
 def asked(client):
@@ -19,10 +19,23 @@ def test_answers_and_new_categories_reach_the_sheet_and_the_model_over_two_saves
             client.answer("label", rows=[row], paths=[typed])
             state = client.post("/save")
         assert (state["labelled"], state["answers"], state["unsaved"]) == (18, 0, False)
-        assert client.settled()["estimate"]["low"] <= state["estimate"]["high"]
 
     assert {row: sheet(taxonomy)[row]["your_answer"] for row in given} == given
     assert "things > toys" in HierarchicalClassifier.from_pretrained(taxonomy / "model").classes_
+
+
+def test_the_first_checks_and_then_every_fifth_row_are_random_and_count_saved_or_not(taxonomy):
+    with reviewing(taxonomy, check=9) as client:
+        kinds = []
+        for count in range(19):
+            question = client.settled()["question"]
+            kinds.append(question["check"])
+            client.answer("label", rows=[question["row"]], paths=[question["likeliest"][0]["path"]])
+            if count == 13:
+                client.post("/save")
+                assert facts(taxonomy)["accuracy_rows"] == 10
+    assert kinds == [True] * 9 + [False, False, False, False, True] * 2
+    assert run("edit", taxonomy) == 0 and facts(taxonomy)["accuracy_rows"] == 11
 
 
 def test_every_unlabelled_row_is_asked_about_once_and_undo_asks_again(taxonomy):

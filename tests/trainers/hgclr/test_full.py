@@ -1,6 +1,7 @@
 import copy
 import logging
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,6 @@ import torch
 
 from contrasort import HierarchicalClassifier
 from contrasort.algorithms import teaching
-from contrasort.algorithms.calibration import Estimate
 from contrasort.files.examples import numbered
 from contrasort.files.tables import parse_paths
 from contrasort.inference.taxonomy_answers import embed
@@ -108,6 +108,11 @@ def test_validation_rows_are_trained_on_only_once_they_have_been_scored(fast, mo
     assert {layer.p for layer in run.model.encoder.modules() if isinstance(layer, torch.nn.Dropout)} == {0.1}
 
 
+def mean_confidence(run, rows):
+    texts = [text for text, paths in zip(rows.texts, rows.paths, strict=True) if not paths]
+    return np.mean([own["confidence"] for own in run.model.predict(texts)])
+
+
 def test_unlabelled_rows_fill_half_of_an_epoch_with_guessed_labels(text_encoder, monkeypatch):
     (rows, labels), seen, train = mostly_blank(), [], full.train_phase
     monkeypatch.setattr(
@@ -117,7 +122,7 @@ def test_unlabelled_rows_fill_half_of_an_epoch_with_guessed_labels(text_encoder,
     run = fit(text_encoder, rows, max_steps=10)
 
     assert np.mean(seen[0].order < len(run.train)) == 0.5
-    assert run.facts["fine_tuning"] == "kept" and run.estimate.accuracy > 0.7
+    assert run.facts["fine_tuning"] == "kept" and mean_confidence(run, rows) > 0.7
     assert np.mean([one["label"] for one in run.model.predict(rows.texts)] == np.array(labels)) > 0.95
 
 
@@ -173,14 +178,15 @@ def test_full_learns_in_bf16(text_encoder):
 
 
 def test_auto_needs_enough_short_texts_that_are_soon_trained_on(fast, monkeypatch):
-    def is_chosen(rows=300, length=10, **changes):
+    def is_chosen(rows=300, length=10, sure=None, **changes):
+        monkeypatch.setattr(auto, "answer_texts", lambda *_, **__: [SimpleNamespace(confidence=sure)])
         train = replace(fast.train.take([0] * rows), tokens=[[1] * length] * rows)
         run = replace(fast, train=train, validation=train.take([]), **changes)
-        return auto.is_worth_tuning(run, taught="estimate" in changes, unlabelled=0)
+        return auto.is_worth_tuning(run, taught=bool(sure), unlabelled=[])
 
-    assert is_chosen() and is_chosen(estimate=Estimate(0.8, 0.7, 0.9, 1000))
+    assert is_chosen() and is_chosen(sure=0.8)
     assert not any((is_chosen(299), is_chosen(length=40), is_chosen(to_beat=None)))
-    assert not is_chosen(estimate=Estimate(0.4, 0.3, 0.5, 1000))
+    assert not is_chosen(sure=0.4)
     monkeypatch.setattr(fast.model.encoder, "num_parameters", lambda: 10**8)
     monkeypatch.setattr(economy, "default_device", lambda: torch.device("cpu"))
     assert not is_chosen()
@@ -207,7 +213,19 @@ def test_auto_keeps_fine_tuning_only_if_answers_that_it_never_saw_gain(
     assert run.model.config.training_run["preset"] == preset
     assert len(trained[0].rows) == len(run.train) - len(run.train) // 3
     # It is as sure as the frozen encoder, and surer by what it gained.
-    assert run.estimate.accuracy > frozen.estimate.accuracy if won else run.estimate == frozen.estimate
+    after, before = (mean_confidence(own, rows) for own in (run, frozen))
+    assert after > before if won else after == before
+
+
+def test_the_encoder_is_never_trained_on_a_check(text_encoder, monkeypatch):
+    (rows, _), trained, train = mostly_blank(), [], full._train_on_lesson
+    monkeypatch.setattr(full, "_train_on_lesson", lambda *given: trained.append(given[2]) or train(*given))
+    checks = [text for text, paths in zip(rows.texts, rows.paths, strict=True) if paths][:3]
+    settings = HGCLRSettings(encoder=text_encoder, preset="full", training={"max_steps": 2})
+
+    run = recipe.fit_hgclr(rows, None, settings, checks)
+
+    assert set(run.guesses) == set(checks) and set(checks).isdisjoint(run.train.take(trained[0].rows).texts)
 
 
 def test_ctrl_c_keeps_fasts_result_if_auto_chose_and_otherwise_names_the_way_to_it(text_encoder, monkeypatch):
