@@ -14,6 +14,7 @@ from contrasort.results.answers import Label, Renamed, follow
 ONE_IN = 5  # Of the rows that are asked about.
 FOLDS = 5  # Checks are scored by cross-validation.
 _MOST_SKIPPED = 0.1
+_SLIGHT = 0.002  # Models that differ on no more of the rows count as one.
 _UNMARKED = ("", "0", "0.0", "false", "na", "nan")
 
 
@@ -36,6 +37,10 @@ class Scoring:
     guesses: dict[str, Guess]
     labels: list[Label]
     places: list[int]
+
+    def is_like(self, other: "Scoring") -> bool:
+        pairs = zip(self.places, other.places, strict=False)
+        return sum(self.labels[own] != other.labels[at] for own, at in pairs) <= _SLIGHT * len(self.places)
 
     def after(self, renamed: Renamed) -> Self:
         guesses = {key: Guess(follow(label, renamed), sure) for key, (label, sure) in self.guesses.items()}
@@ -91,7 +96,10 @@ class Checks:
             return self
         distinct: dict[Label, int] = {}
         places = [distinct.setdefault(labels.get(key, ()), len(distinct)) for key in self.ids]
-        return replace(self, scorings=[*self.scorings, Scoring(dict(guesses), list(distinct), places)])
+        new, earlier = Scoring(dict(guesses), list(distinct), places), self.scorings
+        if earlier and new.is_like(earlier[-1]):  # As after most single answers.
+            new, earlier = replace(earlier[-1], guesses=earlier[-1].guesses | new.guesses), earlier[:-1]
+        return replace(self, scorings=[*earlier, new])
 
     def numbers(self, ids: Sequence[str]) -> list[int | None]:
         """The column `check`: each row's place in the draw, from 1."""

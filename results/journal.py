@@ -62,10 +62,14 @@ class Journal:
         self._forget(key)
 
     def with_checks(self, checks: Checks) -> Checks:
-        """`checks`, with the rows that were answered or skipped as such."""
-        asked = [entry for entry in self.entries if entry["do"] in ("label", "skip")]
+        """`checks`, with those of a review. An entry has `check` if its row was asked about."""
+        asked = [entry for entry in self.entries if "check" in entry]
         drawn = (self._rows.ids[row] for entry in asked if entry.get("check") for row in entry["rows"])
         return checks.with_drawn(self._rows.ids, drawn) if asked else checks
+
+    @property
+    def answered_checks(self) -> int:
+        return sum(entry["do"] != "skip" and bool(entry.get("check")) for entry in self.entries)
 
     def discard_if_empty(self) -> None:
         if self.is_whole and not self.entries:

@@ -16,6 +16,8 @@ from contrasort.results.answers import Label
 from contrasort.results.checks import Checks, Guess
 from contrasort.results.counts import Counts, Pair, Total
 
+_MOST_STARTS = 6
+
 
 class Check(NamedTuple):
     """One that counts: its row, its guess, and which of the scorings that is from."""
@@ -104,10 +106,17 @@ class Coding:
             earlier.append(then)
         return list(distinct), now, earlier
 
+    @cached_property
+    def _moved(self) -> list[float]:
+        """For each scoring, the share of the guesses that have changed since."""
+        _, now, earlier = self._coded
+        return [float((then != now)[self.guessed].mean()) for then in earlier]
+
     def estimate(self) -> Estimate:
         """Checks that an earlier model guessed are used only as far as they narrow the interval."""
         checks, skipped, stranded = self._sample
         starts = sorted({own.scoring for own in checks}) or [0]
+        starts = starts[:: 1 + len(starts) // _MOST_STARTS]
         found = [self._estimate([own for own in checks if own.scoring >= start], skipped) for start in starts]
         best = min(found, key=lambda own: 2 if own.high is None else own.high - (own.low or 0))
         return replace(best, rows=int(self.guessed.sum()), stranded=stranded)
@@ -116,10 +125,8 @@ class Coding:
         estimate = Estimate.of([self.labels[own.row] == own.guess.label for own in checks], skipped=skipped)
         if estimate.high is None or not self.guessed.any():
             return estimate
-        _, now, earlier = self._coded
-        moved = [(then != now)[self.guessed].mean() for then in earlier]
         estimate = replace(
-            estimate, high=min(1.0, estimate.high + np.mean([moved[own.scoring] for own in checks]))
+            estimate, high=min(1.0, estimate.high + np.mean([self._moved[own.scoring] for own in checks]))
         )
         return estimate.carried_over([own.guess.confidence for own in checks], self.confidence[self.guessed])
 

@@ -30,7 +30,7 @@ def add_parser(subparsers: Subparsers) -> None:
         type=whole_number,
         default=0,
         metavar="N",
-        help="begin with N random checks; a fifth of the other rows are checks too",
+        help="begin with N random checks, for the accuracy and the shares",
     )
     parser.add_argument("--port", type=_port, default=0, metavar="N", help="the port (default: a free one)")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
@@ -66,7 +66,7 @@ def serve_review(
         port: On the loopback address. By default, any that is free.
         browser: Open the address in the default browser.
         images: Where the images are, if they have moved or the folder does not say.
-        check: For a taxonomy of texts, how many random checks to begin with.
+        check: How many random checks to begin with.
     """
     source = None if images is None else os.fspath(images)
     serve(Path(folder).expanduser(), port=port, browser=browser, images=source, check=check)

@@ -53,10 +53,12 @@ class _Shown:
 
 
 class ClusterReview(Review):
-    def __init__(self, folder: ResultsFolder, sorter: ClusterSorter) -> None:
+    def __init__(self, folder: ResultsFolder, sorter: ClusterSorter, check: int = 0) -> None:
+        """With `check`, the page begins by asking for so many random checks."""
         super().__init__(folder)
-        self._start = sorter
+        self._start, self._wanted_checks = sorter, check
         sorter.learn_sheet(folder)
+        self._random_order = sorter.random_order()
         report = sorter.report(self._facets)
         page, self._layout = laid_out(report)
         self._data = fixed_data(report, self._layout)
@@ -88,6 +90,10 @@ class ClusterReview(Review):
             entry["new"] = request.get("new") is True
             if (shown.report.clusters[entry["rows"]] < 0).any():
                 raise InputError("A blank or unreadable row can be in no cluster. Leave it out.")
+            if request.get("check") is True:
+                if entry["rows"] != [self._next_check()]:
+                    raise OutOfStep("That row is no longer the one to check. Look again.")
+                entry["check"] = True
         else:
             entry["cluster"] = fields.text(request, "cluster")
         if entry["do"] != "split":
@@ -104,6 +110,10 @@ class ClusterReview(Review):
         if not waiting:  # Otherwise the names are checked when its turn comes.
             _check(entry, list(shown.report.names), shown.report.clusters)
         return entry
+
+    def _next_check(self) -> int | None:
+        moved = {row for entry in self._journal.entries for row in entry.get("rows", ())}
+        return next((row for row in self._random_order if row not in moved), None)
 
     def _describe(self, entry: Entry) -> str:
         if entry["do"] == "move":
@@ -159,6 +169,8 @@ class ClusterReview(Review):
         if entry["do"] == "split":
             halves = (after.names[cluster] for cluster in (before.find(entry["cluster"]), -1))
             return _Step(entry, after, "Split “{}” into “{}” and “{}”.".format(entry["cluster"], *halves))
+        if entry.get("check") and entry["to"] == before.names[before.estimator.labels_[entry["rows"][0]]]:
+            return _Step(entry, after, f"Confirmed “{entry['to']}”.")
         verb, rest = self._describe(entry).split(" ", 1)
         done = f"{verb.capitalize()}d {rest}"
         if entry["do"] != "move":
@@ -181,15 +193,30 @@ class ClusterReview(Review):
 
     def _save(self) -> None:
         self._learn()
-        sorter = self._latest(self._steps)
+        sorter, checks = self._latest(self._steps), self._journal.answered_checks
         self._write(sorter)
         with self._lock:
+            self._random_order, self._wanted_checks = (
+                sorter.random_order(),
+                max(0, self._wanted_checks - checks),
+            )
             self._start, self._steps, self._from_sheet = sorter, [], False
             self._shown = replace(self._shown, keys=[], version=self._shown.version + 1, moved=[], followed=0)
 
     def _progress(self) -> State:
         shown, answers = self._shown, len(self._journal.entries)
+        report, row = shown.report, self._next_check()
+        question = None
+        if row is not None:
+            question = {
+                "row": row,
+                "text": report.items[row][: fields.TEXT_LENGTH],
+                "group": report.names[report.clusters[row]],
+            }
         return {
+            "question": question,
+            "checks": self._journal.answered_checks,
+            "wantedChecks": self._wanted_checks,
             "answers": answers,
             "unsaved": bool(answers) or self._from_sheet,
             "version": shown.version,

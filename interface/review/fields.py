@@ -8,6 +8,7 @@ from contrasort.files.tables import clean_text
 from contrasort.trainers.clustering.seeds import MAX_NAME_LENGTH
 
 Request = Mapping[str, Any]
+TEXT_LENGTH = 20_000  # Of a row that is asked about.
 
 
 class OutOfStep(InputError):

@@ -75,14 +75,14 @@ def _open(path: Path, images: str | None, check: int) -> "Review":
     saved = Saved.find(path)
     if images is not None and not saved.method.takes_images:
         raise InputError(f"{path} holds its own texts, so it needs no input. Leave that out.")
-    if check and saved.method.clusters:
-        raise InputError(
-            f"Clusters and images are checked in the sheet. Run `contrasort ask {path} --check {check}`."
-        )
     folder = saved.open(images=images)
     folder.require_items()
     sorter: Any = load_sorter(saved, folder, folder.settings, folder.record, folder.rows)
     from contrasort.review.clusters import ClusterReview
     from contrasort.review.taxonomy import TaxonomyReview
 
-    return ClusterReview(folder, sorter) if saved.method.clusters else TaxonomyReview(folder, sorter, check)
+    return (
+        ClusterReview(folder, sorter, check)
+        if saved.method.clusters
+        else TaxonomyReview(folder, sorter, check)
+    )

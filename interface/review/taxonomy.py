@@ -24,7 +24,6 @@ ANSWERS_A_LESSON = 5
 QUEUED = 25
 LIKELIEST = 5
 MAX_PATHS = MAX_DEPTH = 20
-TEXT_LENGTH = 20_000
 
 
 class TaxonomyReview(Review):
@@ -32,7 +31,6 @@ class TaxonomyReview(Review):
         """The first `check` rows are drawn at random, and then every fifth."""
         super().__init__(folder)
         self._sorter, self._texts, self._tutor = sorter, folder.rows.names, sorter.tutor()
-        self._ids = folder.rows.ids
         self._earlier = sorter.examples().paths[len(self._texts) :]
         sorter.assign()
         self._advice: Advice | None = None
@@ -50,12 +48,7 @@ class TaxonomyReview(Review):
         self._spellings = {tuple(map(label_key, node)): node for node in taxonomy.nodes}
         page = taxonomy_page(self._sorter.report(self._facets))
         descriptions = {write_paths([node]): words for node, words in taxonomy.descriptions.items()}
-        answered = {key for key, paths in zip(self._ids, labels, strict=True) if paths}
-        waiting = {key: row for row, key in enumerate(self._ids) if self._texts[row] and key not in answered}
-        order = self._sorter.record.checks.next(
-            answered, list(waiting), len(waiting), self._sorter.settings.seed
-        )
-        self._random_order = [waiting[key] for key in order]
+        self._random_order = self._sorter.random_order()
         self._page: Page = replace(
             page,
             data={**page.data, "categories": taxonomy.nodes, "descriptions": descriptions},
@@ -187,9 +180,7 @@ class TaxonomyReview(Review):
             "rows": len(self._given),
             "added": self._added,
             "question": None if self._row is None else self._question(self._row),
-            "checks": sum(
-                entry["do"] == "label" and bool(entry.get("check")) for entry in self._journal.entries
-            ),
+            "checks": self._journal.answered_checks,
         }
 
     def _question(self, row: int) -> State:
@@ -197,7 +188,7 @@ class TaxonomyReview(Review):
         return {
             "row": row,
             "check": self._is_check,
-            "text": self._texts[row][:TEXT_LENGTH],
+            "text": self._texts[row][: fields.TEXT_LENGTH],
             "likeliest": [
                 {"path": path, "chance": round(chance, 3)}
                 for path, chance in likeliest

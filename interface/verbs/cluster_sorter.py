@@ -193,6 +193,9 @@ class ClusterSorter(Sorter):
 
     def apply(self, entry: Entry) -> None:
         """Take one step of a review."""
+        if entry.get("check"):
+            drawn = (self.rows.ids[row] for row in entry["rows"])
+            self.record = replace(self.record, checks=self.record.checks.with_drawn(self.rows.ids, drawn))
         if entry["do"] == "move":
             return self._edit(
                 move=dict.fromkeys(entry["rows"], entry["to"] if entry["new"] else self.find(entry["to"]))

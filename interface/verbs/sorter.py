@@ -123,6 +123,17 @@ class Sorter(ABC):
         self.record = replace(self.record, checks=checks)
         return columns
 
+    def random_order(self) -> list[int]:
+        """All rows without an answer, in the order in which to draw them as checks."""
+        ids, answers = self.rows.ids, self.answers()
+        waiting = {
+            ids[row]: row for row, is_usable in enumerate(self.usable()) if is_usable and row not in answers
+        }
+        order = self.record.checks.next(
+            {ids[row] for row in answers}, list(waiting), len(waiting), self.settings.seed
+        )
+        return [waiting[key] for key in order]
+
     def usable(self) -> list[bool]:
         """Whether each row has an item to ask about."""
         return list(map(bool, self.rows.names))

@@ -101,16 +101,20 @@ function clustersFound(typed, terms, except = null) {
 const isTaken = (name) => data.names.some((other) => fold(other) === fold(name));
 const proposal = (words, name) => [element("span", {}, `${words} `, element("b", { dir: "auto" }, name))];
 
+/** The options that send a `request`'s rows to a cluster, to a new one, or to none. */
+const destinations = (request) => (option, typed, terms) => [
+  ...clustersFound(typed, terms).map(({ name, content }) => option({ ...request, to: name }, content)),
+  ...(typed && !isTaken(typed) ? [option({ ...request, to: typed, new: true }, proposal("New cluster", typed), true)] : []),
+  ...(typed || isTaken(NONE) ? [] : [option({ ...request, to: NONE, new: true }, [element("span", {}, "None of these")])]),
+];
+
 function move(rows) {
   const request = { do: "move", rows: rows.map((row) => data.row[row]) };
   offer({
     title: `Move ${counted(rows.length, noun)} to…`,
     note: rows.length === 1 ? shorten(data.item[rows[0]], 200) : `Similar ${noun}s will follow.`,
     field: "Find a cluster, or name a new one",
-    options: (option, typed, terms) => [
-      ...clustersFound(typed, terms).map(({ name, content }) => option({ ...request, to: name }, content)),
-      ...(typed && !isTaken(typed) ? [option({ ...request, to: typed, new: true }, proposal("New cluster", typed), true)] : []),
-    ],
+    options: destinations(request),
     then: () => {
       for (const row of rows) selected.delete(row);
       keepingPlace(showRows);
@@ -175,7 +179,35 @@ function refresh({ html, ...changes }) {
   });
 }
 
+let checked = null; // The random row on show. Its group holds still, so that Yes means what was read.
+
+function showCheck({ question, checks, wantedChecks }) {
+  if (!checked && wantedChecks) byId("checking").open = true;
+  write(byId("checks-done"), checks < wantedChecks ? `${number(checks)} of ${number(wantedChecks)}` : checks ? `${number(checks)} done` : "for the accuracy and the shares");
+  byId("check").hidden = !question;
+  if (!question || (question.row === checked?.row && isTaken(checked.group))) return;
+  checked = question;
+  byId("text").replaceChildren(data.images ? element("img", { src: address(`thumbnail/${question.row}`), alt: question.text }) : question.text);
+  byId("check-group").textContent = question.group;
+}
+
+const checkRequest = () => ({ do: "move", rows: [checked.row], check: true });
+const REPLIES = {
+  yes: () => send("answer", { ...checkRequest(), to: checked.group }),
+  other: () => offer({ title: "Where does it belong?", note: shorten(checked.text, 200), field: "Find a cluster, or name a new one", options: destinations(checkRequest()) }),
+  none: () => send("answer", { ...checkRequest(), to: NONE, new: !isTaken(NONE) }),
+};
+for (const [name, reply] of Object.entries(REPLIES)) {
+  const inSight = () => {
+    const { top, bottom } = byId("check").getBoundingClientRect();
+    return byId("checking").open && bottom > 0 && top < innerHeight;
+  };
+  byId(`check-${name}`).addEventListener("click", (event) => event.detail < 2 && reply());
+  onKeys({ [name[0]]: () => inSight() && reply() });
+}
+
 review.onState = async (now) => {
+  showCheck(now);
   showProgress(now, now.moved ? `${number(now.moved)} moved, ${number(now.followed)} followed` : "");
   if (now.version === data.version || fetching) return;
   fetching = true;

@@ -21,7 +21,6 @@ async function reply(request) {
 }
 
 const label = (paths) => reply({ do: "label", paths });
-const NONE = "(none)";
 const none = () => label([[NONE]]);
 const skip = () => reply({ do: "skip" });
 

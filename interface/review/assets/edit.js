@@ -1,5 +1,6 @@
 // Talks to the review's server, and works the bar and the picker that both kinds of review have.
 
+const NONE = "(none)";
 const token = new URLSearchParams(location.search).get("token");
 const address = (path) => `/${path}?token=${encodeURIComponent(token)}`;
 const enable = (button, enabled) => button.setAttribute("aria-disabled", !enabled);

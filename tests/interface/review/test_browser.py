@@ -12,7 +12,7 @@ from support.findings import finding
 from support.pages import chips, legend
 from support.reports import with_everything
 from support.reviews import MARKUP, reviewing
-from support.sheets import sheet
+from support.sheets import facts, sheet
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
@@ -157,6 +157,24 @@ def test_clusters_by_mouse(clusters, visit):
         page.click("#save")
         says(page, "Saved the model")
     assert {row["cluster_name"] for row in sheet(clusters)} == {"fruit", "tools", "sport", MARKUP, ""}
+
+
+def test_clusters_are_checked_at_random(clusters, visit):
+    with reviewing(clusters, check=12) as client:
+        page = visit(client.address)
+        for count in range(1, 11):
+            page.keyboard.press("y")
+            says(page, f"{count} of 12", "#checks-done")
+        says(page, "got 10 of 10 random checks right", "#estimate")
+        other = "sky" if page.inner_text("#check-group") != "sky" else "tools"
+        for key in ("o", *other, "Enter"):
+            page.keyboard.press(key)
+        says(page, "got 10 of 11 random checks right", "#estimate")
+        page.click("#check-none")
+        says(page, "(none)", "#shares")
+        page.click("#save")
+        says(page, "Saved")
+    assert facts(clusters)["accuracy_rows"] == 12
 
 
 def test_clusters_by_keyboard_with_a_second_tab(clusters, visit):
