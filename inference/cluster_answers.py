@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from contrasort.inference.settling import confidence_slack, settle
-from contrasort.modeling.cluster_head import HASH_BITS, HASH_RADIUS
+from contrasort.inference.settling import ceiling_error, confidence_slack, settle
+from contrasort.modeling.cluster_head import HASH_BITS, HASH_RADIUS, under_ceiling
 from contrasort.modeling.modeling_clustering import ClusteringModel
 
 _BLOCK = 1024
@@ -27,13 +27,21 @@ def adapted(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
     return features
 
 
-def _logits(
+def _scores(
     model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None
-) -> Iterator[tuple[slice, torch.Tensor]]:
+) -> Iterator[tuple[slice, torch.Tensor, torch.Tensor]]:
+    """Blocks of logits before the ceiling, and that."""
     for start in range(0, len(embeddings), _BLOCK):
         block = slice(start, start + _BLOCK)
         features = None if words is None else torch.from_numpy(words[block].toarray()).to(model.device)
-        yield block, model.assign(torch.from_numpy(embeddings[block]).to(model.device), features).logits
+        scored = model.score(torch.from_numpy(embeddings[block]).to(model.device), features)
+        yield block, scored.logits, model.ceiling(scored)
+
+
+def _logits(
+    model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None
+) -> Iterator[tuple[slice, torch.Tensor]]:
+    return ((block, under_ceiling(*own)) for block, *own in _scores(model, embeddings, words))
 
 
 @torch.inference_mode()
@@ -58,21 +66,23 @@ def settled_answers(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`head_answers` for rounded `embeddings`, as if they were those that `exact` gives for some indices."""
     clusters, confidence, slack = (np.empty(len(embeddings), kind) for kind in (np.int64, float, float))
-    for block, logits in _logits(model, embeddings, words):
-        answers, (best, second) = model.describe(logits), logits.topk(2).values.T.cpu().numpy()
+    for block, logits, ceiling in _scores(model, embeddings, words):
+        answers = model.describe(under_ceiling(logits, ceiling))
+        best, second = logits.topk(2).values.T.cpu().numpy()
         clusters[block] = [answer["cluster"] for answer in answers]
         confidence[block] = [answer["confidence"] for answer in answers]
         slack[block] = np.minimum(best - second, confidence_slack(confidence[block]))
         slack[block][_may_be_corrected(model, embeddings[block])] = -1
 
     def error(items: np.ndarray, vectors: np.ndarray) -> float:
-        """In the lead of the best cluster over the second."""
+        """In the lead of the best cluster over the second, or in the ceiling."""
         terms = None if words is None else words[items]
-        rounded, true = (
-            torch.cat([logits for _, logits in _logits(model, own, terms)])
+        (rounded, rounded_ceiling), (true, true_ceiling) = (
+            map(torch.cat, zip(*(parts for _, *parts in _scores(model, own, terms)), strict=True))
             for own in (embeddings[items], vectors)
         )
         moved = (true - rounded).gather(1, rounded.topk(2).indices).diff().abs().cpu().numpy()
+        moved = np.maximum(moved[:, 0], ceiling_error(rounded_ceiling, true_ceiling))
         return float(moved[slack[items] >= 0].max(initial=0))
 
     items, vectors = settle(embeddings, slack, exact, error)
@@ -91,12 +101,12 @@ def _may_be_corrected(model: ClusteringModel, embeddings: np.ndarray) -> np.ndar
 
 @torch.inference_mode()
 def head_chances(
-    model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None
+    model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None, *, capped: bool = True
 ) -> np.ndarray:
     """(items, clusters): the model's probabilities for the encoder's `embeddings`."""
-    blocks = _logits(model, embeddings, words)
+    blocks = (_logits if capped else _scores)(model, embeddings, words)
     none = np.zeros((0, model.config.num_clusters), np.float32)
-    return np.concatenate([none, *(logits.float().softmax(1).cpu().numpy() for _, logits in blocks)])
+    return np.concatenate([none, *(block[1].float().softmax(1).cpu().numpy() for block in blocks)])
 
 
 @torch.inference_mode()
@@ -106,11 +116,3 @@ def head_alternatives(
     """The next best answers for each of the encoder's `embeddings`."""
     blocks = _logits(model, embeddings, words)
     return [own["alternatives"] for _, logits in blocks for own in model.describe(logits, top_k=top_k)]
-
-
-@torch.inference_mode()
-def nearest_similarity(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
-    """The cosine of each of the encoder's `embeddings` with its nearest cluster."""
-    blocks = torch.from_numpy(embeddings).split(_BLOCK)
-    similarities = [model.head.similarity(model.adapt(block.to(model.device))) for block in blocks]
-    return torch.cat(similarities).cpu().double().numpy()

@@ -38,7 +38,7 @@ class _Graph(nn.Module):
         method = METHODS[model.config.model_type]
         self.takes_images, self.classifies = method.takes_images, not method.clusters
         self.inputs = ["pixel_values"] if self.takes_images else ["input_ids", "attention_mask"]
-        self.outputs = ["logits"] if self.classifies else ["logits", "embeddings"]
+        self.outputs = ["logits", "ceiling" if self.classifies else "embeddings"]
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         result = self.model(**dict(zip(self.inputs, inputs, strict=True)))

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 
 import numpy as np
+from torch import Tensor
 
 logger = logging.getLogger(__name__)
 
@@ -12,6 +13,8 @@ CONFIDENCE_SLACK = 0.018
 _PROBED = 16
 # The tolerance, as a multiple of the largest error that was seen.
 _SAFETY = 2.0
+# Nearer to 0 or 1 than this, a ceiling cannot move enough to matter.
+_STEADY = 0.002
 
 
 def settle(
@@ -37,6 +40,11 @@ def settle(
         done, doubted = doubted, int((slack < tolerance).sum())
     logger.debug("Embedded %s of %s items again, for a tolerance of %.3g.", done, len(order), tolerance)
     return order[:done], np.concatenate(found)
+
+
+def ceiling_error(rounded: Tensor, true: Tensor) -> np.ndarray:
+    """How far the log-odds of each item's ceiling have moved."""
+    return (true.logit(_STEADY) - rounded.logit(_STEADY)).abs().cpu().numpy()
 
 
 def confidence_slack(confidence: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Reads a taxonomy model's answers for many texts."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,8 @@ from torch import Tensor
 
 from contrasort.inference.arithmetic import choose_arithmetic
 from contrasort.inference.engine import inference
-from contrasort.inference.settling import confidence_slack, settle
+from contrasort.inference.outliers import outlier_columns
+from contrasort.inference.settling import ceiling_error, confidence_slack, settle
 from contrasort.inference.text_embedding import TokenIds, embed_tokens
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer, PathDecoder, log_odds
@@ -34,14 +36,21 @@ def batch_logits(
             yield indices, model.logits(torch.from_numpy(embeddings[indices]).to(model.device), **batch)
 
 
+@torch.inference_mode()
+def _ceiling(model: Model, embeddings: np.ndarray) -> Tensor:
+    blocks = torch.from_numpy(embeddings).split(1024)
+    return torch.cat([model.ceiling(block.to(model.device)) for block in blocks]).cpu()
+
+
 def answer_tokens(
     model: Model, token_ids: TokenIds, embeddings: np.ndarray, *, top_k: int = 1, min_confidence: float = 0.0
 ) -> list[Answer]:
     """The model's answers for `token_ids` that are already embedded."""
-    decoder = PathDecoder(model.config)
+    decoder, ceiling = PathDecoder(model.config), _ceiling(model, embeddings)
     found: dict[int, Answer] = {}
     for indices, logits in batch_logits(model, token_ids, embeddings):
-        found.update(zip(indices, decoder(logits, top_k=top_k, min_confidence=min_confidence), strict=True))
+        answers = decoder(logits, ceiling[indices], top_k=top_k, min_confidence=min_confidence)
+        found.update(zip(indices, answers, strict=True))
     return [found[row] for row in range(len(token_ids))]
 
 
@@ -57,9 +66,9 @@ def _settled_answers(model: Model, token_ids: TokenIds, embeddings: np.ndarray) 
         return log_odds(decoder.probabilities(logits)[1][:, decoder.ends]) if by_paths else logits.cpu()
 
     found: dict[int, Answer] = {}
-    slack = np.full(len(token_ids), np.inf)
+    slack, ceiling = np.full(len(token_ids), np.inf), _ceiling(model, embeddings)
     for indices, logits in batch_logits(model, token_ids, embeddings):
-        found.update(zip(indices, answers := decoder(logits), strict=True))
+        found.update(zip(indices, answers := decoder(logits, ceiling[indices]), strict=True))
         odds = deciding(logits)
         gaps = [confidence_slack(np.array([answer.confidence for answer in answers])) / slope]
         if config.decoding == "paths" and odds.shape[1] > 1:
@@ -76,7 +85,8 @@ def _settled_answers(model: Model, token_ids: TokenIds, embeddings: np.ndarray) 
             torch.cat([deciding(logits) for _, logits in batch_logits(model, rows(items), own)])
             for own in (embeddings[items], vectors)
         )
-        return float((true - rounded).gather(1, rounded.topk(min(3, rounded.shape[1])).indices).abs().max())
+        moved = (true - rounded).gather(1, rounded.topk(min(3, rounded.shape[1])).indices).abs().max()
+        return float(max(moved, ceiling_error(ceiling[items], _ceiling(model, vectors)).max() / slope))
 
     items, vectors = settle(embeddings, slack, lambda items: embed(model, rows(items), exact=True), error)
     found.update(zip(items.tolist(), answer_tokens(model, rows(items), vectors), strict=True))
@@ -105,3 +115,21 @@ def answer_texts(
             answers = _settled_answers(model, token_ids, embeddings)
         found.update(zip(some, answers, strict=True))
     return model.with_given_answers(texts, [found[text] for text in texts])
+
+
+def flag_texts(
+    model: Model, texts: Sequence[str], *, cache: bool = False, quantize: bool = False
+) -> dict[str, list[Any]]:
+    """What `flag_outliers` adds to `model.predict`, by column."""
+    items = {text: item for item, text in enumerate(dict.fromkeys(filter(None, texts)))}
+    token_ids = model.tokenize(list(items), max_length=model.reach)
+
+    def exact(some: np.ndarray) -> np.ndarray:
+        return embed(model, [token_ids[item] for item in some], exact=True)
+
+    return outlier_columns(
+        model,
+        embed(model, token_ids, cache=cache, quantize=quantize),
+        np.array([items.get(text, -1) for text in texts]),
+        exact if choose_arithmetic(model, len(items), quantize=quantize) == "bfloat16" else None,
+    )

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from scipy.special import expit
 
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.sampling import draw_sample
@@ -19,9 +20,9 @@ from contrasort.inference.text_embedding import TokenIds
 from contrasort.modeling.answered_texts import AnsweredTexts, text_digest
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import PathHead
-from contrasort.modeling.prototype_store import PrototypeStore
+from contrasort.modeling.prototype_store import FEWEST_AVERAGED, PrototypeStore
 from contrasort.steering.category_edits import Moves
-from contrasort.trainers.prototypes import fit_prototypes, read_prototypes, write_prototypes
+from contrasort.trainers.prototypes import fit_prototypes, prototypes_of, read_prototypes, write_prototypes
 
 _BY_SCORE = ("linear.weight", "linear.bias", "branch.2.weight", "branch.2.bias", "name_terms", "name_shares")
 
@@ -68,12 +69,38 @@ def scored_paths(model: Model) -> list[Path]:
     return [tuple(model.config.taxonomy[node]) for node in model.config.scored_ends or model.config.ends()]
 
 
-def install_prototypes(model: Model, sample: Sample) -> None:
+def _best_ends(model: Model, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Each text's likeliest end point, and the head's calibrated chance of it."""
     ends, nodes = np.array(model.config.ends()), np.zeros(len(sample.texts), np.int64)
+    odds = np.zeros(len(nodes))
     for indices, logits in batch_logits(model, sample.token_ids, sample.embeddings):
-        nodes[indices] = ends[logits.cpu().numpy()[:, ends].argmax(axis=1)]
-    model.fitted = PrototypeStore(model.config.embedding_size, 0).to(model.device)
-    model.config.num_prototypes = fit_prototypes(model.fitted, unit(sample.embeddings), nodes)
+        own = logits.cpu().numpy()[:, ends]
+        nodes[indices], odds[indices] = ends[own.argmax(axis=1)], own.max(axis=1)
+    slope, intercept = model.config.calibration or (1.0, 0.0)
+    return nodes, expit(slope * odds + intercept)
+
+
+def install_prototypes(model: Model, sample: Sample, *, edge: bool = True) -> None:
+    """Record where the texts lie. With an `edge`, a text beyond it cannot be sure."""
+    config, (nodes, confidence) = model.config, _best_ends(model, sample)
+    model.fitted = PrototypeStore(config.embedding_size, 0).to(model.device)
+    config.num_prototypes, config.edge = fit_prototypes(
+        model.fitted, unit(sample.embeddings), nodes, confidence if edge else None, none=config.none_group
+    )
+
+
+def place_answered(model: Model, sample: Sample) -> None:
+    """Give prototypes to the answered categories that have none, whose texts would all seem far off."""
+    if model.fitted is None or model.answered is None or len(sample.texts) < FEWEST_AVERAGED:
+        return
+    known, vectors = read_prototypes(model.fitted), unit(sample.embeddings)
+    held = model.answered.look_up(sample.texts).items()
+    if answered := {row: node for row, (own, _) in held for node in own if node not in known.owner}:
+        nodes = _best_ends(model, sample)[0]
+        nodes[list(answered)] = list(answered.values())
+        new = np.isin(nodes, list(answered.values()))
+        known += prototypes_of(vectors[new], nodes[new], among=vectors)
+        model.config.num_prototypes = write_prototypes(model.fitted, known)
 
 
 def held_answers(model: Model) -> dict[int, list[Path]]:

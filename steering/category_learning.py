@@ -27,6 +27,7 @@ from contrasort.steering.category_head import (
     held_answers,
     hold_answers,
     path_head,
+    place_answered,
     scored_paths,
 )
 from contrasort.steering.new_topics import add_prototypes, learn_new_topics
@@ -64,6 +65,7 @@ def teach_head(model: Model, sample: Sample, answers: Mapping[int, Sequence[Path
         linear.weight.data += torch.from_numpy(change[:, :-1]).to(model.device)
         linear.bias.data += torch.from_numpy(change[:, -1]).to(model.device)
     hold_answers(model, held)
+    place_answered(model, sample)
 
 
 def _absent(model: Model, embeddings: np.ndarray, scores: np.ndarray) -> Absent | None:

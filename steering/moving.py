@@ -11,11 +11,12 @@ from contrasort.algorithms.following import learn_answers
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.prototypes import Prototypes
 from contrasort.configuration.errors import InputError
+from contrasort.modeling.prototype_store import FEWEST_AVERAGED
 from contrasort.steering.head_arrays import HeadArrays
 from contrasort.steering.requests import Edits
 from contrasort.trainers.clustering.corrections import given_clusters, with_corrections
 from contrasort.trainers.clustering.result import Clustering, Inputs
-from contrasort.trainers.prototypes import FEWEST_AVERAGED, prototypes_of, read_prototypes
+from contrasort.trainers.prototypes import prototypes_of, read_prototypes
 
 
 @dataclass(frozen=True)

@@ -50,8 +50,8 @@ def tune_on_corrections(items: Clustering, train: Train, *, seed: int) -> Cluste
     model.head.corrections = held and held.to(model.device)
     model.config.num_corrections = len(known)
     model.config.cluster_names = config.cluster_names
-    clusters = head_answers(model, end.embeddings, end.words)[0]
-    install_prototypes(model, features[sample], clusters[sample], fine=True)
+    clusters, confidence = head_answers(model, end.embeddings, end.words)
+    install_prototypes(model, features[sample], clusters[sample], confidence[sample], none=config.none_group)
     record_changes(model.config, {"fine-tunings": 1})
     run = model.config.training_run
     run["losses"] = list(dict.fromkeys([*run.get("losses", ()), *end.log.losses]))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
@@ -21,7 +20,7 @@ from contrasort.estimators.taxonomy_report import bare_report, category_findings
 from contrasort.files.examples import numbered
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy
-from contrasort.inference.taxonomy_answers import answer_texts, batch_logits, embed
+from contrasort.inference.taxonomy_answers import answer_texts, batch_logits, embed, flag_texts
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
 from contrasort.modeling.path_scoring import Answer, PathDecoder, check_decoding_options
 from contrasort.report import TaxonomyReport, write_taxonomy_report
@@ -78,20 +77,7 @@ class CategoryAnswers(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalC
         return self._sorted
 
     def _outliers(self, texts: list[str], *, cache: bool = False) -> dict[str, list[Any]]:
-        model, distinct = self.model_, list(dict.fromkeys(filter(None, texts)))
-        if model.fitted is None:
-            raise InputError(
-                "This model has no prototypes to tell outliers by. Run `contrasort train` again."
-            )
-        token_ids = model.tokenize(distinct, max_length=model.reach)
-        vectors = torch.from_numpy(embed(model, token_ids, cache=cache, quantize=self.quantize))
-        blocks = [model.fitted.similarity(block.to(model.device)) for block in vectors.split(1024)]
-        found = dict(zip(distinct, torch.cat(blocks).tolist(), strict=True))
-        least = float(model.fitted.outlier_similarity)
-        return {
-            "similarity": [round(found.get(text, 0.0), 3) for text in texts],
-            "outlier": [not text or found[text] < least for text in texts],
-        }
+        return flag_texts(self.model_, texts, cache=cache, quantize=self.quantize)
 
     def _codes(self) -> dict[str, str]:
         """The user's id for each label that has one."""
@@ -161,7 +147,7 @@ class CategoryAnswers(ClassifierMixin, ContrasortEstimator[HGCLRForHierarchicalC
     def predict_proba(self, X: Column) -> np.ndarray:
         """(texts, classes): the head's probability that a path ends at each of `classes_`; 0 if blank.
 
-        These come before the last calibration, which `confidence` includes.
+        These come before the last calibration and the ceiling, which `confidence` includes.
         """
         check_is_fitted(self)
         model, texts, decoder = self.model_, as_texts(X), PathDecoder(self.model_.config)

@@ -1,12 +1,14 @@
 """A clustering as columns: a row an item, or a row a cluster."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from contrasort.algorithms.geometry import unit
-from contrasort.inference.cluster_answers import head_alternatives, nearest_similarity
+from contrasort.inference.cluster_answers import head_alternatives
+from contrasort.inference.outliers import outlier_columns
 from contrasort.report.page import shorten
 from contrasort.report.palette import members_of
 from contrasort.steering.levels import BROAD, FINE, Grouping
@@ -35,9 +37,8 @@ def columns_of(
         names = [*level.names, ""]
         columns[f"{title}_name"] = [names[group] for group in inputs.by_row(level.groups, -1).tolist()]
     if outliers:
-        similarity = nearest_similarity(model, result.embeddings)
-        columns["similarity"] = inputs.by_row(similarity.round(3), 0).tolist()
-        columns["outlier"] = inputs.by_row(similarity < float(model.head.outlier_similarity), True).tolist()
+        exact = partial(inputs.embed_exactly, model) if inputs.are_rounded(model) else None
+        columns |= outlier_columns(model, result.embeddings, inputs.item_of_row, exact)
     if inputs.images is not None:  # A blank text needs no explaining.
         columns["reason"] = [inputs.reasons.get(row, "") for row in range(len(inputs.names))]
     if model.config.is_classifier:

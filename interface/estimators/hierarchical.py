@@ -218,7 +218,9 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
     def record_prototypes(self) -> Self:
         """Give a model of an earlier format its prototypes. The texts last sorted must be its own."""
         with self._seeded() as seed:
-            category_head.install_prototypes(self.model_, self._sample(self._last("Prototypes"), seed))
+            category_head.install_prototypes(
+                self.model_, self._sample(self._last("Prototypes"), seed), edge=False
+            )
         return self
 
     def ask(self, X: Column | Examples, y: Column | None = None, *, rows: int = 50) -> dict[str, list[Any]]:

@@ -41,10 +41,11 @@ def test_the_export_answers_real_items_as_the_model_does(method, tmp_path):
         inputs = model.preprocessor(
             items, padding=True, truncation=True, max_length=int(facts["max_length"]), return_tensors="np"
         )
-    (logits,) = session.run(["logits"], {given.name: inputs[given.name] for given in session.get_inputs()})
+    feed = {given.name: inputs[given.name] for given in session.get_inputs()}
+    logits, second = map(torch.from_numpy, session.run(None, feed))
 
-    decode = model.decode if facts["model_type"] == "hgclr" else model.describe
-    for found, wanted in zip(decode(torch.from_numpy(logits)), model.predict(items), strict=True):
+    answers = model.decode(logits, second) if facts["model_type"] == "hgclr" else model.describe(logits)
+    for found, wanted in zip(answers, model.predict(items), strict=True):
         name = "label" if "label" in wanted else "cluster_name"
         assert found[name] == wanted[name]
         assert found[name] in json.loads(facts["labels"])

@@ -7,7 +7,8 @@ from scipy import sparse
 from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.linear_rule import LinearRule, inverse_temperature
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.trainers.prototypes import FEWEST_AVERAGED, fit_prototypes
+from contrasort.modeling.prototype_store import FEWEST_AVERAGED
+from contrasort.trainers.prototypes import fit_prototypes
 
 
 def install_rule(
@@ -41,15 +42,24 @@ def install_rule(
 
 
 def install_prototypes(
-    model: ClusteringModel, embeddings: np.ndarray, clusters: np.ndarray, *, fine: bool = False
+    model: ClusteringModel,
+    embeddings: np.ndarray,
+    clusters: np.ndarray,
+    confidence: np.ndarray | None = None,
+    *,
+    none: int = -1,
 ) -> None:
     """Record where the items lie, so that new items which fit no cluster can be told.
 
     Args:
-        fine: Keep several prototypes a cluster. Checkpoints keep one, so that their shapes never change.
+        confidence: The items', once a fit is done. The model then gets its edge, and several prototypes a
+            cluster. Checkpoints keep one, so that their shapes never change.
+        none: The cluster that is, or will be, called `(none)`.
     """
-    vectors, count = unit(embeddings), 0 if fine else model.config.num_clusters
-    model.config.num_prototypes = fit_prototypes(model.head, vectors, clusters, count=count)
+    vectors, config, fine = unit(embeddings), model.config, confidence is not None
+    config.num_prototypes, config.edge = fit_prototypes(
+        model.head, vectors, clusters, confidence, count=0 if fine else config.num_clusters, none=none
+    )
     if fine and (centroids := getattr(model, "centroids", None)) is not None:  # Only training reads these.
         for small in np.flatnonzero(np.bincount(clusters) < FEWEST_AVERAGED):
             nearest = np.argsort(-(vectors @ centroids[small].detach().float().cpu().numpy()))[

@@ -42,7 +42,7 @@ class Pairs:
         """Each cluster's surest items, with its `known` ones; where it has none, with their neighbours."""
         generator, sample, present = np.random.default_rng(seed), state.sample, np.isin(known, state.sample)
         rows, labels = np.searchsorted(sample, known[present]), labels[present]
-        shares = head_chances(state.model, state.sample_embeddings, state.sample_words)
+        shares = head_chances(state.model, state.sample_embeddings, state.sample_words, capped=False)
         shares[rows] = labels[:, None] == np.arange(shares.shape[1])
         clusters, chosen = shares.argmax(axis=1), np.sort(surest(shares, np.arange(len(sample))))
         nearest = state.partition.neighbours[chosen, :_NEAREST]

@@ -22,7 +22,8 @@ from contrasort.algorithms.sampling import draw_sample
 from contrasort.algorithms.self_training import self_train, smoothed_self_training
 from contrasort.algorithms.smoothing import neighbour_graph
 from contrasort.algorithms.teaching import Lesson, as_sure_as, distil
-from contrasort.inference.cluster_answers import adapted
+from contrasort.configuration.taxonomy import NONE
+from contrasort.inference.cluster_answers import adapted, head_answers
 from contrasort.inference.words import saved_part
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.runtime.memory import release_freed_memory
@@ -223,8 +224,12 @@ def finish(
     model, config = state.model.eval(), state.model.config
     if seeding:
         seeding.hold(state)
+    seeded, sampled = seeding.names if seeding else (), state.sample_embeddings
+    none = seeded.index(NONE) if NONE in seeded else -1
+    install_prototypes(
+        model, adapted(model, sampled), *head_answers(model, sampled, state.sample_words), none=none
+    )
     clusters, confidence = inputs.answers(model, state.embeddings, state.words)
-    install_prototypes(model, adapted(model, state.sample_embeddings), clusters[state.sample], fine=True)
     sizes = np.bincount(clusters[inputs.item_of_row[inputs.item_of_row >= 0]], minlength=config.num_clusters)
     order = np.argsort(-sizes, kind="stable")
     model.reorder_clusters(torch.from_numpy(order).to(model.device))
@@ -248,9 +253,10 @@ def finish(
         confidence=confidence,
         untrained=untrained,
     )
-    seeded = seeding.names if seeding else ()
     result = with_names(result, np.flatnonzero(order >= len(seeded)).tolist(), taken=seeded)
     log = (seeding.name(state, ids) if seeding else state).log
+    if none >= 0:  # Only now does the model know it by its name.
+        result = replace(result, confidence=inputs.answers(model, state.embeddings, state.words)[1])
     record_run(
         model,
         preset=settings.preset,
