@@ -36,6 +36,8 @@ _FRACTIONS = (
     "old_rows_kept",
     "outliers_flagged",
     "others_flagged",
+    "off_topic_sure",
+    "right_rows_sure",
 )
 
 
