@@ -63,7 +63,8 @@ def _edge(known: Prototypes, vectors: np.ndarray, groups: np.ndarray, similarity
     """The cosine that the furthest of these items fall short of, and how much higher the median one's is.
 
     To other groups' prototypes an item is what one of an unknown topic would be. Where even the nearest such
-    strangers lie far off, the edge moves out to half-way.
+    strangers lie far off, the edge moves out towards half-way, but only by half its width: fine-tuning
+    parts the groups without moving unknown topics away.
 
     Args:
         similarity: Each item's with its nearest prototype, when it is left out of that.
@@ -74,7 +75,8 @@ def _edge(known: Prototypes, vectors: np.ndarray, groups: np.ndarray, similarity
             known.take(known.owner != group).nearest(vectors[groups == group])[1]
             for group in np.unique(groups)
         ]
-        edge = min(edge, (usual + np.quantile(np.concatenate(strangers), 1 - _BEYOND_EDGE)) / 2)
+        half_way = (usual + np.quantile(np.concatenate(strangers), 1 - _BEYOND_EDGE)) / 2
+        edge = np.clip(half_way, edge - (usual - edge) / 2, edge)
     return [float(edge), max(float(usual - edge), _NARROWEST)]
 
 

@@ -37,8 +37,9 @@ def coarse(monkeypatch, tmp_path):
 
 
 def assert_as_saved(estimator, items, columns):
-    saved, key = estimator.model_.predict(items), next(iter(columns))
-    assert columns[key] == [answer[key] for answer in saved]
+    saved = estimator.model_.predict(items, flag_outliers=True)
+    for key in {next(iter(columns)), "outlier"} & set(columns):
+        assert columns[key] == [answer[key] for answer in saved]
     np.testing.assert_allclose(columns["confidence"], [answer["confidence"] for answer in saved], atol=0.02)
 
 
@@ -47,7 +48,7 @@ def test_clusters_after_a_fit_an_edit_and_a_prediction(coarse, text_encoder, mon
     assert_as_saved(clusterer, MIXED, clusterer.fitted_columns())
     clusterer.edit(split=[0], move={3: int(clusterer.labels_[3] == 0)})
     assert_as_saved(clusterer, MIXED, clusterer.fitted_columns())
-    assert_as_saved(clusterer, MIXED, clusterer.predict_columns(MIXED))
+    assert_as_saved(clusterer, MIXED, clusterer.predict_columns(MIXED, flag_outliers=True))
     monkeypatch.setattr(
         "contrasort.inference.cluster_answers.settle", lambda own, *_: (np.arange(0), own[:0])
     )
@@ -61,7 +62,7 @@ def test_labels(coarse, text_encoder, several):
         texts += [f"{one} {other}" for one, other in zip(texts[:40], texts[40:80], strict=True)]
         labels += [f"{one} | {other}" for one, other in zip(labels[:40], labels[40:80], strict=True)]
     classifier = HierarchicalClassifier(encoder=text_encoder).fit(texts, labels)
-    assert_as_saved(classifier, MIXED, classifier.predict_columns(MIXED))
+    assert_as_saved(classifier, MIXED, classifier.predict_columns(MIXED, flag_outliers=True))
 
 
 def test_images(coarse, image_encoder):
