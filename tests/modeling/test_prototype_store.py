@@ -128,7 +128,7 @@ def test_the_model_and_its_pipeline_flag_outliers_as_the_estimator_does(
     kind, fitted, fitted_classifier, image_encoder
 ):
     estimator = fitted_classifier if kind == "categories" else fitted[0]
-    items = ["my apple pear plum melon", "", "zebra 7"]
+    items = ["the grape plum peach apple mango", "", "zebra 7"]
     if kind == "images":
         images = coloured_images()[0]
         estimator = ImageClusterer(3, encoder=image_encoder).fit(images)

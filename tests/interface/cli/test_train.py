@@ -30,9 +30,8 @@ def test_train_then_predict_gives_paths_alternatives_and_back_off(tmp_path, text
         [text, *(label.split(" > ") + [""] * 2)[:3]] for text, label in zip(*labelled_texts(), strict=True)
     ]
     source = write_csv(tmp_path / "rows.csv", ["body", "l1", "l2", "l3"], rows)
-    new = write_csv(
-        tmp_path / "new.csv", ["label", "body"], [["x", "apple plum"], ["y", ""], ["z", "apple hammer"]]
-    )
+    texts = ["the grape plum peach apple mango", "", "the grape plum peach hammer file wrench", "zebra 7"]
+    new = write_csv(tmp_path / "new.csv", ["label", "body"], [["x", text] for text in texts])
     out, answers = tmp_path / "out", tmp_path / "answers.csv"
 
     assert main(["train", source, "--labels", "l1,l2,l3", "--encoder", text_encoder, "--out", str(out)]) == 0
@@ -43,7 +42,7 @@ def test_train_then_predict_gives_paths_alternatives_and_back_off(tmp_path, text
 
     found = list(csv.DictReader(answers.read_text(encoding="utf-8-sig").splitlines()))
     assert list(found[0]) == ["input_label", "body", "label", "confidence", "label_2", "confidence_2"]
-    assert [row["label"] for row in found] == [LABELS["fruit"], "", "things"]
+    assert [row["label"] for row in found] == [LABELS["fruit"], "", "things", ""]
     assert sorted(path.name for path in out.iterdir()) == [name for name in FILES if name != "clusters.csv"]
 
 
