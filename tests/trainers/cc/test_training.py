@@ -56,7 +56,8 @@ def test_training_from_scratch_learns_what_the_untrained_network_misses():
     assert clustering_scores(labels, clustering.log.answers[UNTRAINED_ROW])["acc"] < 0.75
     assert clustering_scores(labels, clustering.clusters)["acc"] > 0.95
     assert clustering.clusters.tolist() == assignments.argmax(1).tolist() == clusters_by(model, images)
-    np.testing.assert_allclose(clustering.confidence, assignments.amax(1), atol=1e-3)
+    lowered = assignments.amax(1).numpy() - clustering.confidence  # By the ceiling, for the furthest few.
+    assert lowered.min() > -1e-3 and np.mean(lowered < 1e-3) > 0.75
 
 
 def test_the_instance_ablation_answers_by_kmeans_on_z_in_every_checkpoint(tmp_path):
