@@ -41,6 +41,8 @@ _FRACTIONS = (
     "error",
     "share_error",
     "f1",
+    "off_topic_sure",
+    "right_rows_sure",
 )
 
 
