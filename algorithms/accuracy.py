@@ -66,6 +66,13 @@ class Estimate:
 
         return replace(self, accuracy=moved(self.accuracy), low=moved(self.low), high=moved(self.high))
 
+    def with_copies(self, share: float) -> Self:
+        """Where a `share` of the rows repeat answered ones. The lower end does not count on those."""
+        accuracy, high = (
+            None if own is None else float(own + share * (1 - own)) for own in (self.accuracy, self.high)
+        )
+        return replace(self, accuracy=accuracy, high=high)
+
     @property
     def needed(self) -> int:
         """How many more rows it takes to give a figure."""

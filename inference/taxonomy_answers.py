@@ -42,6 +42,12 @@ def _ceiling(model: Model, embeddings: np.ndarray) -> Tensor:
     return torch.cat([model.ceiling(block.to(model.device)) for block in blocks]).cpu()
 
 
+def ceilings_of(model: Model, texts: Sequence[str], *, quantize: bool) -> list[float]:
+    """The most confidence that each text may have."""
+    token_ids = model.tokenize(texts, max_length=model.reach)
+    return _ceiling(model, embed(model, token_ids, quantize=quantize)).tolist()
+
+
 def answer_tokens(
     model: Model, token_ids: TokenIds, embeddings: np.ndarray, *, top_k: int = 1, min_confidence: float = 0.0
 ) -> list[Answer]:

@@ -224,6 +224,7 @@ class PathDecoder:
         if not self.config.multi_path:
             return [best], ending[best].item()
         likely = (ending > self.config.threshold).nonzero()[:, 0].tolist() or [best]
+        likely = [best] if best == self._none else [node for node in likely if node != self._none]
         nodes = self._deepest(likely)
         absent = (1 - ending).index_fill(0, torch.tensor(self._with_ancestors(nodes)), 1)
         some = 1 - (1 - ending).prod()  # Every text has a path, so the empty answer is ruled out.

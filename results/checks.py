@@ -1,7 +1,7 @@
 """Checks: rows that are drawn at random to be answered, so that their answers can score the model."""
 
 import random
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, NamedTuple, Self
@@ -124,14 +124,37 @@ class Checks:
                 end = count
         return drawn[:end]
 
-    def next(self, answered: Container[str], waiting: Sequence[str], count: int, seed: int) -> list[str]:
-        """Up to `count` of the `waiting` rows: first those already drawn that the sample still lacks."""
-        free, known = set(waiting), set(self.drawn)
-        passed = set(self.sample(answered, free))
-        again = [key for key in self.drawn if key in free and key not in passed][:count]
-        others = [key for key in waiting if key not in known]
-        generator = random.Random(f"{seed} {len(self.drawn)}")
-        return again + generator.sample(others, min(count - len(again), len(others)))
+    def next(self, rows: "Pending", count: int, seed: int) -> list[int]:
+        """Up to `count` rows to check: first those already drawn that the sample still lacks.
+
+        Every waiting row is as likely as any other to give its item. Of copies, the first stands for all.
+        """
+        known, passed = set(self.drawn), set(self.sample(rows.answered, rows.waiting))
+        order = [key for key in rows.waiting if key not in known]
+        random.Random(f"{seed} {len(self.drawn)}").shuffle(order)
+        again = [key for key in self.drawn if key in rows.waiting and key not in passed]
+        first_copy = {rows.items[row]: row for row in reversed(rows.waiting.values())}
+        first_copy |= {rows.items[rows.waiting[key]]: rows.waiting[key] for key in again}
+        items = dict.fromkeys(rows.items[rows.waiting[key]] for key in (*again, *order))
+        return [first_copy[item] for item in items][:count]
+
+
+class Pending:
+    """Which rows of a sheet are answered, and which wait. The copies of an answered item do neither.
+
+    Args:
+        items: For each row, a value that only its copies share; None if it is blank.
+        answered: Positions.
+
+    Attributes:
+        answered, waiting: Ids; the latter each with its position.
+    """
+
+    def __init__(self, ids: Sequence[str], items: Sequence[Hashable], answered: Iterable[int]) -> None:
+        rows = list(answered)
+        done = {None, *(items[row] for row in rows)}
+        self.ids, self.items, self.answered = ids, items, {ids[row] for row in rows}
+        self.waiting = {key: row for row, key in enumerate(ids) if items[row] not in done}
 
 
 def numbered_checks(cells: Iterable[object]) -> list[int]:

@@ -1,6 +1,6 @@
 """A sheet's labels, with who gave each and the checks: all that its accuracy and shares rest on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,7 +13,7 @@ from contrasort.algorithms.accuracy import LEAST_SCORED, Estimate
 from contrasort.algorithms.shares import Membership
 from contrasort.configuration.text_cleaning import NonAnswer
 from contrasort.results.answers import Label
-from contrasort.results.checks import Checks, Guess
+from contrasort.results.checks import Checks, Guess, Pending
 from contrasort.results.counts import Counts, Pair, Total
 
 _MOST_STARTS = 6
@@ -32,6 +32,7 @@ class Coding:
     """Each sequence has an entry for each row.
 
     Attributes:
+        items: A value that only a row's copies share.
         labels: As in the sheet. A blank row or a non-answer has an empty one, unless a person gave it one.
         answered: Whether the label is a person's.
         non_answers: Whether the text is one, such as "NA".
@@ -40,6 +41,7 @@ class Coding:
     """
 
     members: Membership
+    items: Sequence[Hashable]
     labels: Sequence[Label]
     confidence: np.ndarray
     answered: np.ndarray
@@ -55,6 +57,7 @@ class Coding:
         cls,
         members: Membership,
         texts: Sequence[str],
+        items: Sequence[Hashable],
         labels: Sequence[Label],
         confidence: ArrayLike,
         answered: Iterable[int],
@@ -62,11 +65,17 @@ class Coding:
         """Without checks or weights, and with the rows' positions for their ids."""
         non_answers = np.array([isinstance(text, NonAnswer) for text in texts], bool)
         is_answered, ids = np.isin(np.arange(len(texts)), list(answered)), list(map(str, range(len(texts))))
-        return cls(members, labels, np.asarray(confidence, float), is_answered, non_answers, ids)
+        return cls(members, items, labels, np.asarray(confidence, float), is_answered, non_answers, ids)
 
     @cached_property
     def guessed(self) -> np.ndarray:
         return np.fromiter(map(bool, self.labels), bool, len(self.labels)) & ~self.answered
+
+    @cached_property
+    def _waiting(self) -> np.ndarray:
+        """The guessed rows that checks stand for. The others are copies of answered ones."""
+        rows = Pending(self.ids, self.items, np.flatnonzero(self.answered).tolist()).waiting.values()
+        return self.guessed & np.isin(np.arange(len(self.ids)), list(rows))
 
     @cached_property
     def _sample(self) -> tuple[list[Check], int, int]:
@@ -79,7 +88,7 @@ class Coding:
             for key, guess in scoring.guesses.items()
             if key in rows and self.answered[rows[key]]
         }
-        sample = self.checks.sample(scored, {key for key, row in rows.items() if self.guessed[row]})
+        sample = self.checks.sample(scored, {key for key, row in rows.items() if self._waiting[row]})
         counted = [scored[key] for key in sample if key in scored]
         return counted, len(sample) - len(counted), len(scored) - len(counted)
 
@@ -110,7 +119,7 @@ class Coding:
     def _moved(self) -> list[float]:
         """For each scoring, the share of the guesses that have changed since."""
         _, now, earlier = self._coded
-        return [float((then != now)[self.guessed].mean()) for then in earlier]
+        return [float((then != now)[self._waiting].mean()) for then in earlier]
 
     def estimate(self) -> Estimate:
         """Checks that an earlier model guessed are used only as far as they narrow the interval."""
@@ -123,18 +132,21 @@ class Coding:
 
     def _estimate(self, checks: list[Check], skipped: int) -> Estimate:
         estimate = Estimate.of([self.labels[own.row] == own.guess.label for own in checks], skipped=skipped)
-        if estimate.high is None or not self.guessed.any():
+        if estimate.high is None or not self._waiting.any():
             return estimate
         estimate = replace(
             estimate, high=min(1.0, estimate.high + np.mean([self._moved[own.scoring] for own in checks]))
         )
-        return estimate.carried_over([own.guess.confidence for own in checks], self.confidence[self.guessed])
+        estimate = estimate.carried_over(
+            [own.guess.confidence for own in checks], self.confidence[self._waiting]
+        )
+        return estimate.with_copies(1 - self._waiting.sum() / self.guessed.sum())
 
     def counts(self, among: np.ndarray | None = None) -> Counts:
         """Of all rows, or of those that a mask takes."""
         among = np.ones(len(self.labels), bool) if among is None else among
         (labels, now, earlier), weights = self._coded, self.row_weights
-        guessed, answered = among & self.guessed, among & self.answered
+        guessed, answered = among & self._waiting, among & (self.answered | self.guessed) & ~self._waiting
         based, checks = guessed | answered, [own for own in self.counted if among[own.row]]
 
         def summed(rows: np.ndarray, values: np.ndarray, codes: np.ndarray = now) -> np.ndarray:

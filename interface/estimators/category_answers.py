@@ -76,7 +76,14 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
         answers = self._fitted_answers("Counting")
         spelt = cache(lambda paths: label_of(end_points(paths)))
         labels, confidence = [spelt(tuple(own.paths)) for own in answers], [own.confidence for own in answers]
-        return Coding.of(self._members(), self._texts, labels, confidence, self._given)
+        return Coding.of(
+            self._members(),
+            self._texts,
+            [text or None for text in self._texts],
+            labels,
+            confidence,
+            self._given,
+        )
 
     def _estimate(self, coding: Coding) -> Estimate:
         return best_estimate(self.evaluation_, coding)

@@ -1,6 +1,6 @@
 """What every estimator does with random checks: draws them beside the chosen rows, and counts with them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from contrasort.files.labelled import CHECK
 from contrasort.files.weights import read_weights
 from contrasort.report.data import Figures
 from contrasort.results.answers import Label
-from contrasort.results.checks import FOLDS, Checks, Guess, numbered_checks
+from contrasort.results.checks import FOLDS, Checks, Guess, Pending, numbered_checks
 from contrasort.steering.coding import Coding
 from contrasort.steering.shares import Share, as_columns, indicator_columns, mean_table, share_table
 
@@ -42,32 +42,23 @@ def checks_in(column: Iterable[object] | None, count: int) -> Checks:
 
 
 def ask_with_checks(
-    advise: Advise,
-    checks: Checks,
-    ids: Sequence[str],
-    *,
-    answered: Sequence[bool],
-    usable: Sequence[bool],
-    counts: tuple[int, int],
-    seed: int,
+    advise: Advise, checks: Checks, rows: Pending, counts: tuple[int, int], seed: int
 ) -> tuple[Columns, Checks]:
-    """`ask`, `suggestion` and `check`; and `checks` with the new ones.
-
-    Args:
-        answered, usable: Whether each row has an answer, and an item.
-        counts: What `how_many` gives.
-    """
-    waiting = {key: row for row, key in enumerate(ids) if usable[row] and not answered[row]}
-    done = {key for key, has_answer in zip(ids, answered, strict=True) if has_answer}
-    drawn = checks.next(done, list(waiting), counts[1], seed)
-    checks = checks.with_drawn(ids, drawn)
-    columns = advise(counts[0] - len(drawn), [waiting[key] for key in drawn])
-    return columns | {CHECK: checks.numbers(ids)}, checks
+    """`ask`, `suggestion` and `check`, for the `counts` of `how_many`; and `checks` with the new ones."""
+    drawn = checks.next(rows, counts[1], seed)
+    checks = checks.with_drawn(rows.ids, (rows.ids[row] for row in drawn))
+    return advise(counts[0] - len(drawn), drawn) | {CHECK: checks.numbers(rows.ids)}, checks
 
 
-def folds_of(rows: Sequence[int]) -> Iterator[Sequence[int]]:
-    """Checks come in a random order, so any way of dealing them out is random too."""
-    return (rows[fold::FOLDS] for fold in range(min(FOLDS, len(rows))))
+def pending_of(items: Sequence[Hashable], labels: Sequence[object]) -> Pending:
+    return Pending(positions(len(items)), items, (row for row, label in enumerate(labels) if label))
+
+
+def folds_of(checks: Sequence[int], items: Sequence[Hashable]) -> Iterator[tuple[Sequence[int], set[int]]]:
+    """For cross-validation: some of the `checks`, and the rows to hide, which are those and their copies."""
+    for fold in (checks[start::FOLDS] for start in range(min(FOLDS, len(checks)))):
+        hidden = {items[row] for row in fold}
+        yield fold, {row for row, item in enumerate(items) if item in hidden}
 
 
 class Counting:

@@ -221,7 +221,9 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
             [labels[key] for key in result.labels.tolist()],
             result.inputs.by_row(result.confidence, 0),
         )
-        return Coding.of(self._members(), result.inputs.names, own, confidence, result.answers)
+        return Coding.of(
+            self._members(), result.inputs.names, result.inputs.items, own, confidence, result.answers
+        )
 
     def duplicates(self) -> np.ndarray:
         """For each item last sorted, the position of the first that it copies, exactly or nearly; or -1."""

@@ -207,9 +207,9 @@ class Clusterer(ClusterAnswers[Model]):
                 list(items_to_move(result.inputs, dict.fromkeys(move, 0))), seed
             )
         guesses = {}
-        for fold in folds_of(checks):
+        for fold, hidden in folds_of(checks, result.inputs.items):
             other, names = self.copy(), dict[str | None, str]()
-            if rest := {row: target for row, target in move.items() if row not in fold}:
+            if rest := {row: target for row, target in move.items() if row not in hidden}:
                 with suppress(InputError):  # The rest alone may leave too few clusters.
                     names = {new: old for old, new in other.edit(move=rest).renamed_.items()}
             for row in fold:

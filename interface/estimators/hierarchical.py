@@ -1,13 +1,12 @@
 """Classifies texts into a taxonomy."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence, Sized
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral, Real
-from statistics import mode
 from typing import Any, Self
 
 import numpy as np
@@ -20,13 +19,13 @@ from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
 from contrasort.configuration.text_cleaning import as_typed, is_missing
 from contrasort.estimators.base import Column, ReadsTexts, as_texts, index_of
 from contrasort.estimators.category_answers import CategoryAnswers
-from contrasort.estimators.checking import ask_with_checks, checks_in, folds_of, positions
+from contrasort.estimators.checking import ask_with_checks, checks_in, folds_of, pending_of
 from contrasort.estimators.taxonomy_report import renamed_report, report_on
 from contrasort.files.examples import Examples, numbered
 from contrasort.files.labelled import parse_some_paths
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
-from contrasort.inference.taxonomy_answers import answer_texts
+from contrasort.inference.taxonomy_answers import answer_texts, ceilings_of
 from contrasort.inference.words import word_matrix
 from contrasort.modeling.answered_texts import text_digest
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
@@ -129,19 +128,14 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         return self
 
     def _guesses(self, checks: Sequence[int], of_text: Mapping[str, Answer]) -> dict[int, Guess]:
-        """Without a check, its text would get the answer of any other copy, and else the head's."""
-        copies, guesses = defaultdict(list), {}
-        for row in self._given:
-            copies[self._texts[row]].append(row)
-        for row in (row for row in checks if self._texts[row] in of_text):
-            answer = of_text[self._texts[row]]
-            others = [
-                label_of(self._given[other]) for other in reversed(copies[self._texts[row]]) if other != row
-            ]
-            guesses[row] = Guess(label_of(end_points(answer.paths)), answer.confidence)
-            if others:
-                guesses[row] = Guess(mode(others), others.count(mode(others)) / len(others))
-        return guesses
+        """The recipe's, under the ceiling that the model has been given since."""
+        rows = [row for row in checks if self._texts[row] in of_text]
+        texts = [self._texts[row] for row in rows]
+        ceilings = ceilings_of(self.model_, texts, quantize=self.quantize) if rows else []
+        return {
+            row: Guess(label_of(end_points(of_text[text].paths)), min(of_text[text].confidence, ceiling))
+            for row, text, ceiling in zip(rows, texts, ceilings, strict=True)
+        }
 
     def hold_answers(self, X: Column | Examples, y: Column | None = None) -> Self:
         """Make the model give these texts their labels, in place of those that it held."""
@@ -213,11 +207,11 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
                 teach_head(model, sample, pool, held, seed=seed)
                 category_head.record_agreement(model, answered, list(given.values()))
 
-            for fold in folds_of(checks):
+            for fold, hidden in folds_of(checks, texts):
                 model = deepcopy(
                     self.model_, {id(part): part for part in (self.model_.encoder, self.model_.preprocessor)}
                 )
-                teach(model, {row: paths for row, paths in new.items() if row not in fold})
+                teach(model, {row: paths for row, paths in new.items() if row not in hidden})
                 found = answer_texts(model, [texts[row] for row in fold], quantize=self.quantize)
                 for row, own in zip(fold, found, strict=True):
                     self.guesses_[row] = Guess(label_of(end_points(own.paths)), own.confidence)
@@ -298,12 +292,12 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         """
         counts = how_many(rows, check)
         sheet = _as_examples(X, y if y is None or hasattr(y, "__len__") else list(y), self._tree())
-        states = {"answered": list(map(bool, sheet.paths)), "usable": list(map(bool, sheet.texts))}
+        pending, earlier = (
+            pending_of([text or None for text in sheet.texts], sheet.paths),
+            checks_in(checks, len(sheet)),
+        )
         with self._seeded() as seed:
-            earlier, ids = checks_in(checks, len(sheet)), positions(len(sheet))
-            return ask_with_checks(
-                partial(self.advise, sheet), earlier, ids, **states, counts=counts, seed=seed
-            )[0]
+            return ask_with_checks(partial(self.advise, sheet), earlier, pending, counts, seed)[0]
 
     def advise(self, sheet: Examples, count: int, checks: list[int]) -> dict[str, list[Any]]:
         """`ask` and `suggestion`, for `count` chosen rows beside these `checks`."""

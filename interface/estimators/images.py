@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from contrasort.configuration.errors import InputError
 from contrasort.estimators.base import Column
-from contrasort.estimators.checking import ask_with_checks, checks_in, folds_of, positions
+from contrasort.estimators.checking import ask_with_checks, checks_in, folds_of, pending_of
 from contrasort.estimators.clustering import Clusterer, Items
 from contrasort.files.images import as_images
 from contrasort.files.labelled import parse_some_paths
@@ -66,8 +66,8 @@ class ImageClusterer(Clusterer[ContrastiveClusteringModel]):
         self.model_.config.is_classifier = True
         answers, guesses = self.answers_, dict[int, Guess]()
         checked = [row for row in map(int, drawn.drawn) if row in answers]
-        for fold in folds_of(checked):
-            rest = ["" if row in fold else answers.get(row, "") for row in range(len(labels))]
+        for fold, hidden in folds_of(checked, self._result.inputs.items):
+            rest = ["" if row in hidden else answers.get(row, "") for row in range(len(labels))]
             guesses |= dict.fromkeys(fold, Guess((), 0.0))
             with silently(), suppress(InputError):  # The rest may be of one category.
                 other = clone(self).set_params(preset="fast", namer=None).fit_categories(X, rest)
@@ -92,7 +92,7 @@ class ImageClusterer(Clusterer[ContrastiveClusteringModel]):
 
         counts, given = how_many(rows, check), as_images(X)
         labels = [[] for _ in given.names] if y is None else parse_some_paths(y)
-        earlier, ids = checks_in(checks, len(labels)), positions(len(labels))
+        earlier = checks_in(checks, len(labels))
         with self._seeded() as seed:
             model = open_image_model(self.encoder and os.fspath(self.encoder))  # type: ignore[arg-type]
             distinct = distinct_images(given.images)
@@ -103,8 +103,8 @@ class ImageClusterer(Clusterer[ContrastiveClusteringModel]):
                     vectors, None, found.inverse, labels, count=count, checks=drawn, seed=seed
                 ).columns()
 
-            states = {"answered": list(map(bool, labels)), "usable": (found.inverse >= 0).tolist()}
-            return ask_with_checks(advise, earlier, ids, **states, counts=counts, seed=seed)[0]
+            pending = pending_of([None if item < 0 else item for item in found.inverse.tolist()], labels)
+            return ask_with_checks(advise, earlier, pending, counts, seed)[0]
 
     def _fit(self, X: Items, **settings: Any) -> Clustering:
         from contrasort.trainers.cc.recipe import fit_cc  # Predicting need not import the Trainer.

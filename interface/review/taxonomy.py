@@ -64,6 +64,7 @@ class TaxonomyReview(Review):
                 self._skipped.update(entry["rows"])
             else:
                 self._answers |= {row: list(map(tuple, entry["paths"])) for row in entry["rows"]}
+        self._answered_texts = {self._texts[row] for row in self._answers}
         used = with_ancestors(path for paths in self._answers.values() for path in paths)
         self._added = sorted(node for node in used if node not in self._tree.index)
 
@@ -127,7 +128,7 @@ class TaxonomyReview(Review):
         self._move_on()
 
     def _is_open(self, row: int) -> bool:
-        return not (row in self._answers or row in self._skipped or self._given[row])
+        return not (self._texts[row] in self._answered_texts or row in self._skipped or self._given[row])
 
     def _move_on(self) -> None:
         if self._row is None or not self._is_open(self._row):

@@ -21,7 +21,7 @@ from contrasort.files.tables.writing import write_columns
 from contrasort.inference.image_embedding import select
 from contrasort.report import ClusterReport, write_cluster_report
 from contrasort.results.answers import Label, Renamed, follow
-from contrasort.results.checks import Checks
+from contrasort.results.checks import Checks, Pending
 from contrasort.results.folder import ResultsFolder, with_answers
 from contrasort.results.journal import Entry
 from contrasort.results.record import Record
@@ -247,8 +247,8 @@ class ClusterSorter(Sorter):
     def advise(self, count: int, checks: list[int]) -> Columns:
         return self.estimator.advise(count, checks)
 
-    def usable(self) -> list[bool]:
-        return (self.estimator.labels_ >= 0).tolist()
+    def pending(self) -> Pending:
+        return Pending(self.rows.ids, self.estimator.coding().items, self.answers())
 
     def columns(self) -> Columns:
         options = ("top_k", "levels", "duplicates", "flag_outliers")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path, with_ancestors
 from contrasort.files.facets import Facet
 from contrasort.results.answers import Answer, Label, Renamed, chained, label_of
-from contrasort.results.checks import Guess
+from contrasort.results.checks import Guess, Pending
 from contrasort.results.counts import Pair
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
@@ -110,33 +110,18 @@ class Sorter(ABC):
         """`ask`, `suggestion` and `check`, for what `how_many` gave. The record takes the new checks."""
         from contrasort.estimators.checking import ask_with_checks
 
-        answers = self.answers()
         columns, checks = ask_with_checks(
-            self.advise,
-            self.record.checks,
-            self.rows.ids,
-            answered=[row in answers for row in range(len(self.rows))],
-            usable=self.usable(),
-            counts=counts,
-            seed=self.settings.seed,
+            self.advise, self.record.checks, self.pending(), counts, self.settings.seed
         )
         self.record = replace(self.record, checks=checks)
         return columns
 
     def random_order(self) -> list[int]:
-        """All rows without an answer, in the order in which to draw them as checks."""
-        ids, answers = self.rows.ids, self.answers()
-        waiting = {
-            ids[row]: row for row, is_usable in enumerate(self.usable()) if is_usable and row not in answers
-        }
-        order = self.record.checks.next(
-            {ids[row] for row in answers}, list(waiting), len(waiting), self.settings.seed
-        )
-        return [waiting[key] for key in order]
+        """All waiting rows, in the order in which to draw them as checks."""
+        return self.record.checks.next(self.pending(), len(self.rows), self.settings.seed)
 
-    def usable(self) -> list[bool]:
-        """Whether each row has an item to ask about."""
-        return list(map(bool, self.rows.names))
+    def pending(self) -> Pending:
+        return Pending(self.rows.ids, [text or None for text in self.rows.names], self.answers())
 
     def check_column(self, more: int = 0) -> list[int | None] | None:
         """For a new fit on the rows and so many `more`; None if nothing was ever asked."""

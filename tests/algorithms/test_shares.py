@@ -25,7 +25,9 @@ def coded(truth, guesses, checks=(), *, answered=(), names=NAMES, then=None, **f
     known = {*checks, *answered}
     labels = [(truth if row in known else guesses)[row] for row in range(len(truth))]
     members = Membership(names, nested=any(">" in name for name in names))
-    coding = Coding.of(members, [""] * len(labels), labels, np.full(len(labels), 0.8), known)
+    coding = Coding.of(
+        members, [""] * len(labels), range(len(labels)), labels, np.full(len(labels), 0.8), known
+    )
     said = guesses if then is None else [(own,) for own in then]
     scored = {str(row): Guess(said[row], 0.8) for row in checks}
     drawn = Checks(list(coding.ids), list(scored)).with_guesses(
@@ -70,6 +72,16 @@ def test_the_accuracy_holds_for_the_rows_that_are_left_once_the_doubtful_ones_ar
         for held, own in ((plain, found), (carried, found.carried_over(confidence[:80], confidence[left]))):
             held.append(own.low <= right[left].mean() <= own.high)
     assert np.mean(plain) < 0.3 and np.mean(carried) >= 0.9
+
+
+def test_copies_of_an_answered_text_have_no_coding_error():
+    coding = coded("b" * 5 + "a" * 195, "a" * 200, range(20), answered=[100])
+    copied = replace(coding, items=[*range(100), *[100] * 100])
+
+    assert copied.estimate().accuracy == pytest.approx((99 + 80 * 0.75) / 179)
+    assert shares_of(copied).coding_variance == pytest.approx(
+        shares_of(coding).coding_variance * (80 / 179) ** 2
+    )
 
 
 def test_a_share_is_the_count_plus_half_of_the_mean_error_of_100_checks():

@@ -5,20 +5,27 @@ import pytest
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.weights import read_weights
-from contrasort.results.checks import Checks, how_many, interleaved, numbered_checks
+from contrasort.results.checks import Checks, Pending, how_many, interleaved, numbered_checks
 
 IDS = [f"r{row}" for row in range(100)]
 
 
 def test_every_waiting_row_is_as_likely_to_be_drawn():
-    counts = Counter(key for seed in range(2000) for key in Checks().next({"r0"}, IDS[1:21], 5, seed))
-    assert set(counts) == set(IDS[1:21]) and all(420 < count < 580 for count in counts.values())
+    rows = Pending(IDS[:23], [0, 0, None, *range(3, 23)], answered=[0])
+    counts = Counter(row for seed in range(2000) for row in Checks().next(rows, 5, seed))
+    assert set(counts) == set(range(3, 23)) and all(420 < count < 580 for count in counts.values())
+
+
+def test_a_text_is_drawn_by_its_rows_but_only_once():
+    draws = [Checks().next(Pending(IDS, ["same"] * 50 + IDS[50:], []), 20, seed) for seed in range(400)]
+    assert {sum(row < 50 for row in own) for own in draws} == {1} and 160 < sum(
+        own[0] < 50 for own in draws
+    ) < 240
 
 
 def test_unanswered_checks_are_asked_again_first_unless_they_were_passed_over():
-    checks, answered = Checks(IDS, IDS[:25]), set(IDS[:20]) - {"r3"}
-    drawn = checks.next(answered, [key for key in IDS if key not in answered], 7, seed=0)
-    assert drawn[:5] == IDS[20:25] and not set(drawn[5:]) & set(IDS[:25])
+    drawn = Checks(IDS, IDS[:25]).next(Pending(IDS, IDS, set(range(20)) - {3}), 7, seed=0)
+    assert drawn[:5] == [20, 21, 22, 23, 24] and min(drawn[5:]) >= 25
 
 
 @pytest.mark.parametrize(

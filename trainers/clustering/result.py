@@ -55,6 +55,11 @@ class Inputs:
         values = self.names if self.images is None else self.images
         return [values[row] for row in self._first_rows[items].tolist()]
 
+    @property
+    def items(self) -> list[int | None]:
+        """`item_of_row`, with None for a row that has no item."""
+        return [None if item < 0 else item for item in self.item_of_row.tolist()]
+
     def main_texts(self, model: Any) -> list[str]:
         """Each row's text as `model` reads it. No edit changes that, so it is kept for the next."""
         if not self._main_texts:

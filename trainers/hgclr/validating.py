@@ -20,6 +20,8 @@ from contrasort.trainers.hgclr.solving import Solved
 
 logger = logging.getLogger(__name__)
 
+_BEFORE_REFIT = 0.9  # The final head learns more rows, and gives more labels at the same threshold.
+
 
 def validate(run: HGCLRRun, row: str, held: np.ndarray) -> tuple[HGCLRRun, ValidationScore]:
     """Score the model under the label `row`, given the validation rows' embeddings."""
@@ -81,7 +83,7 @@ def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:
     """From their held-out scores: any threshold, a first calibration, label issues and guesses."""
     config, rows = run.model.config, run.train.take(solved.rows)
     if config.multi_path:
-        further = float(np.mean([len(paths) - 1 for paths in rows.paths]))
+        further = _BEFORE_REFIT * float(np.mean([len(paths) - 1 for paths in rows.paths]))
         config.threshold = matching_threshold(
             log_odds(solved.scores + solved.adjustment, solved.mix.competition), further
         )

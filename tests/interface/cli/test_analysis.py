@@ -118,7 +118,7 @@ def test_an_edit_carries_the_analysis_on(analysed, tmp_path, capsys):
     assert list(rows_of(tmp_path / "assignments.csv")[0]) == list(rows_of(analysed / "assignments.csv")[0])
     assert any(name.startswith("Food") and direction == "rising" for name, *_, direction in claims(tmp_path))
     shown = capsys.readouterr().out
-    assert "more than chance" in shown and "25%  tools" in shown and "\x1b" not in shown
+    assert "more than chance" in shown and "25% (21% to 31%)  tools" in shown and "\x1b" not in shown
 
 
 def test_new_rows_without_the_columns_leave_no_stale_findings(analysed, tmp_path, capsys):

@@ -66,7 +66,7 @@ def test_two_rounds_of_answers_sort_the_whole_sheet_and_new_rows(tmp_path, sourc
     assert run("train", second, "--labels", "label", "--out", out) == 0
     said = capsys.readouterr()
     assert "14 rows are labelled, and 106 unlabelled" in said.err
-    assert "of the 106 unlabelled rows should be right (90% interval" in said.out
+    assert "That takes 8 more random checks." in said.out
     assert "90% interval" in (out / "report.html").read_text(encoding="utf-8")
     rows = read(out / "assignments.csv")
     assert [row["input_label"] for row in rows] == [row["label"] for row in read(second)]
@@ -84,7 +84,7 @@ def test_descriptions_sort_a_sheet_without_labels(tmp_path, source, run, capsys)
     described = [[LABELS[topic], " ".join(words)] for topic, words in TOPICS.items()]
     taxonomy, out = write(tmp_path / "tree.csv", ["name", "description"], described), tmp_path / "out"
     assert run("train", source, "--taxonomy", taxonomy, "--out", out) == 0
-    assert "Without labels" in capsys.readouterr().out
+    assert "Nothing tells yet" in capsys.readouterr().out
     rows = read(out / "assignments.csv")
     assert list(rows[0]) == ["id", "body", "label", "confidence", "your_answer", "row_id"]
     assert share_right([row["label"] for row in rows]) > 0.95

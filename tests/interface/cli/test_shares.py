@@ -146,6 +146,11 @@ def test_a_rare_second_label_is_given_about_as_often_as_people_give_it(text_enco
 
     assert sum("|" in own for own in labels) == pytest.approx(sum("|" in own for own in truth[100:]), rel=0.3)
     assert sum(map(str.__eq__, labels, truth[100:])) > 180
+    given = [
+        own.replace("sky", "(none)") if "|" not in own else own.replace("sky", "sport") for own in truth[:100]
+    ]
+    classifier.fit(texts, [*given, *[""] * 200]).model_.config.threshold = 0.01
+    assert {own for own in classifier.predict(texts[100:]) if "(none)" in own} == {"(none)"}
 
 
 def test_weights_segments_blanks_means_and_indicators(folder, capsys):

@@ -198,7 +198,15 @@ def test_nearly_empty_results_still_open(open_report, report, expected):
 
 def test_the_tree_and_the_confusions_lead_to_their_rows(open_report):
     page = open_report(taxonomy_report(suspects=[Suspect("row 9", "=wok", [KETTLES], [PANS], 0.97)]))
-    assert page.inner_text("#tree tr:has-text('Kettles')").split()[:4] == ["Kettles", "10", "3", "50%"]
+    assert page.inner_text("#tree tr:has-text('Kettles')").split() == [
+        "Kettles",
+        "10",
+        "3",
+        "needs",
+        "2",
+        "more",
+    ]
+    assert page.inner_text("#tree tr:has-text('Home')").split()[:4] == ["Home", "30", "4", "89%"]
 
     page.press("#tree button:text-is('Pans')", "Enter")
     assert listed(page) == ["copper kettle", "tea pot", "wok"]
