@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from contrasort.algorithms.accuracy import LEAST_SCORED, Estimate
-from contrasort.algorithms.shares import Membership
 from contrasort.configuration.text_cleaning import NonAnswer
 from contrasort.results.answers import Label
 from contrasort.results.checks import Checks, Guess, Pending
 from contrasort.results.counts import Counts, Pair, Total
+from contrasort.steering.share_estimates import Membership
 
 _MOST_STARTS = 6
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from contrasort.algorithms.shares import Membership, estimate_shares
 from contrasort.files.facets import Facet
 from contrasort.files.ownership import INDICATOR
 from contrasort.results.answers import Label
 from contrasort.steering.coding import Coding
 from contrasort.steering.observations import Observations
+from contrasort.steering.share_estimates import Membership, estimate_shares
 
 CHECKED, ANSWERED, UNCHECKED = "checks", "your answers", "model's own count"
 _NO_VALUE = "(blank)"

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from contrasort.algorithms.differences import LEVEL, q_values
-from contrasort.algorithms.shares import Membership, Shares, estimate_shares, mean_error
 from contrasort.results.counts import Counts, LastWave, Pair
 from contrasort.steering.coding import Coding
+from contrasort.steering.share_estimates import Membership, Shares, estimate_shares, mean_error
 from contrasort.steering.shares import rounded
 
 ROSE, FELL, NEW = "rose", "fell", "new group"

@@ -13,7 +13,6 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.algorithms.accuracy import Estimate
-from contrasort.algorithms.shares import Membership
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Path, end_points
 from contrasort.estimators.base import Column, ContrasortEstimator, as_texts
@@ -35,6 +34,7 @@ from contrasort.modeling.path_scoring import Answer, PathDecoder, check_decoding
 from contrasort.report import TaxonomyReport, write_taxonomy_report
 from contrasort.results.answers import label_of
 from contrasort.steering.coding import Coding
+from contrasort.steering.share_estimates import Membership
 from contrasort.trainers.hgclr.evaluation import is_right
 
 if TYPE_CHECKING:

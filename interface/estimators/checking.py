@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from contrasort.algorithms.accuracy import Estimate
-from contrasort.algorithms.shares import Membership
 from contrasort.configuration.errors import InputError
 from contrasort.estimators.comparing import By, facets_of, numbered_sources
 from contrasort.files.facets import Facet
@@ -17,6 +16,7 @@ from contrasort.report.data import Figures
 from contrasort.results.answers import Label
 from contrasort.results.checks import FOLDS, Checks, Guess, Pending, numbered_checks
 from contrasort.steering.coding import Coding
+from contrasort.steering.share_estimates import Membership
 from contrasort.steering.shares import Share, as_columns, indicator_columns, mean_table, share_table
 
 if TYPE_CHECKING:

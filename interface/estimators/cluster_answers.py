@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.algorithms.calibration import DOUBTING_CONFIDENCE
 from contrasort.algorithms.geometry import unit
-from contrasort.algorithms.shares import Membership
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import read_path, with_ancestors
 from contrasort.estimators.base import Column, ContrasortEstimator
@@ -35,6 +34,7 @@ from contrasort.steering.findings import Finding, Groups, find, finding_columns
 from contrasort.steering.head_arrays import HeadArrays
 from contrasort.steering.levels import BROAD, Grouping, levels_of
 from contrasort.steering.observations import Observations
+from contrasort.steering.share_estimates import Membership
 from contrasort.trainers.clustering.corrections import corrected_items
 from contrasort.trainers.clustering.describing import with_keywords
 from contrasort.trainers.clustering.result import Clustering

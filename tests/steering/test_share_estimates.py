@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from contrasort.algorithms.accuracy import Estimate
-from contrasort.algorithms.shares import Membership, estimate_shares
 from contrasort.files.facets import read_facets
 from contrasort.results.checks import Checks, Guess
 from contrasort.steering.coding import Coding
+from contrasort.steering.share_estimates import Membership, estimate_shares
 from contrasort.steering.shares import mean_table, share_table
 from contrasort.steering.waves import compare_waves, last_wave
 
