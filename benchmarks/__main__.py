@@ -56,6 +56,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "duplicates.planted": (),
     "suspects.planted": (),
     "steering.run": (),
+    "topics.updates": (),
     "corrections.moves": (),
     "corrections.names": (),
     "review.waits": (),

@@ -34,6 +34,8 @@ _FRACTIONS = (
     "unassigned",
     "share_of_peak",
     "old_rows_kept",
+    "false_group",
+    "topics_found",
     "outliers_flagged",
     "others_flagged",
 )

@@ -1,8 +1,6 @@
-"""Flagging rows that fit no cluster, updating with new topics, and seeding with a few labelled rows."""
+"""Flagging rows that fit no cluster, and seeding with a few labelled rows."""
 
-import copy
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
@@ -16,7 +14,6 @@ from contrasort.algorithms.partition import kmeans
 from contrasort.estimators.text import TextClusterer
 from contrasort.files.tables import read_table
 
-_NEW_SHARE = 0.2
 _KNOWN_A_CLASS = 5
 _QUICK_CLASSES = 5
 _QUICK_ROWS = 200
@@ -61,45 +58,6 @@ def _out_of_scope(plan: Plan, seed: int) -> Iterator[Row]:
     }
 
 
-def intents_with_a_cluster(intents: np.ndarray, clusters: np.ndarray, wanted: np.ndarray, first: int) -> int:
-    """How many `wanted` intents have most of their rows in a cluster from id `first` on, and most of its."""
-    count = 0
-    for intent in wanted:
-        held = np.bincount(clusters[intents == intent])
-        best = int(held.argmax())
-        count += bool(best >= first and 2 * held[best] > max(held.sum(), (clusters == best).sum()))
-    return count
-
-
-def _update(plan: Plan, seed: int) -> Iterator[Row]:
-    """Fit four fifths of the intents, chosen by the seed, then update with several kinds of input."""
-    (texts, intents, _), (later, later_intents, _) = _clinc(plan, "train"), _clinc(plan, "test")
-    every = np.random.default_rng(seed).permutation(np.unique(intents))
-    new = every[: round(_NEW_SHARE * len(every))]
-    old, later_old = ~np.isin(intents, new), ~np.isin(later_intents, new)
-    start = TextClusterer(len(every) - len(new), preset="fast", random_state=seed).fit(texts[old])
-    embedded = start._assign(texts[old], cache=True)
-    cases = {
-        "update with old and new rows": (texts, intents),
-        "update with the new intents' rows alone": (texts[~old], intents[~old]),
-        "update with unseen rows of all intents": (later, later_intents),
-        "update with unseen rows of the old intents": (later[later_old], later_intents[later_old]),
-    }
-    for case, (rows, truth) in cases.items():
-        clusterer = copy.deepcopy(start).update(rows)
-        now = replace(embedded, model=clusterer.model_).reassigned().labels
-        present = np.intersect1d(new, truth)
-        yield {
-            "dataset": "clinc150",
-            "case": case,
-            "method": "contrasort fast",
-            "seed": seed,
-            "old_rows_kept": float((now == start.labels_).mean()),
-            "clusters_opened": clusterer.n_clusters_ - start.n_clusters_,
-            "new_intents_found": intents_with_a_cluster(truth, clusterer.labels_, present, start.n_clusters_),
-        }
-
-
 def _seeding(plan: Plan, name: str, auto: bool, seed: int) -> Iterator[Row]:
     """Score the rows other than five random ones a class, with and without those five's labels."""
     texts, truth = (np.array(column) for column in load_texts(plan.data, name))
@@ -127,10 +85,10 @@ def _seeding(plan: Plan, name: str, auto: bool, seed: int) -> Iterator[Row]:
 
 
 def run(plan: Plan) -> list[Row]:
-    """Rows that fit no cluster, an update with new topics, and five labelled rows a class."""
+    """Rows that fit no cluster, and five labelled rows a class."""
     rows: list[Row] = []
     for seed in plan.seeds:
-        rows += plan.step(_out_of_scope, seed) + plan.step(_update, seed)
+        rows += plan.step(_out_of_scope, seed)
         for name in ("agnews", "stackoverflow"):
             rows += plan.step(_seeding, name, False, seed) + plan.step(_seeding, name, True, seed)
     return rows

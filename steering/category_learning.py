@@ -93,8 +93,8 @@ def open_categories(model: Model, sample: Sample, namer: Namer | None, *, seed: 
         best = float(head.rivalry) * logsumexp(scores, axis=1) if head.multi_path else scores.max(axis=1)
         return best - inputs_of(embeddings) @ start[:-1] - start[-1]
 
-    embeddings, known = sample.embeddings[free], read_prototypes(model.fitted)
-    topics = learn_new_topics(embeddings, known, inputs_of, rival, weight - start[:-1], seed=seed)
+    embeddings = sample.embeddings[free]
+    topics = learn_new_topics(embeddings, model.fitted, inputs_of, rival, weight - start[:-1], seed=seed)
     if topics is None:
         return []
     groups = np.full(len(free), len(topics.bias))  # The other texts are one more group, to tell them from.

@@ -33,7 +33,7 @@ class NewTopics:
 
 def learn_new_topics(
     features: np.ndarray,
-    known: Prototypes,
+    store: PrototypeStore,
     inputs_of: Callable[[np.ndarray], np.ndarray],
     rival_of: Callable[[np.ndarray, bool], np.ndarray],
     old_weights: np.ndarray,
@@ -41,16 +41,17 @@ def learn_new_topics(
     seed: int,
     most: int = MAX_CLUSTERS,
 ) -> NewTopics | None:
-    """The topics among `features` that are unlike the `known` prototypes, if there are any.
+    """The topics among `features` that are unlike the prototypes in `store`, if there are any.
 
     Args:
         inputs_of: From features to what the head's linear scores read.
         rival_of: The score that a new one must beat: on `features` themselves, or else on made-up ones.
         old_weights: Those of the old scores, less their mean.
     """
-    topics = find_new_topics(unit(features), known, seed=seed) if len(features) else np.array([-1])
+    known = read_prototypes(store)
+    topics = find_new_topics(unit(features), known, float(store.outlier_similarity), seed=seed)
     topics[topics >= most] = -1
-    if topics.max() < 0:
+    if topics.max(initial=-1) < 0:
         return None
     negatives = _synthetic_negatives(features, topics, known, np.random.default_rng(seed))
     inputs, rival = inputs_of(features), rival_of(features, True)

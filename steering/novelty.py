@@ -1,90 +1,101 @@
-"""Finds the topics in new rows that a model has no cluster for. Rows are unit vectors."""
+"""Finds the topics in new rows that a model has no cluster for. Rows are unit vectors.
 
-from collections.abc import Callable
+Cosines differ by encoder, so each is measured against the fitted items' own. The constants were chosen on
+the sets of the `topics` benchmark, with other splits.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from contrasort.algorithms.geometry import membership, nearest_neighbours, project, smooth, unit
-from contrasort.algorithms.partition import find_partition
 from contrasort.algorithms.prototypes import Prototypes, small_groups
+from contrasort.algorithms.smoothing import Landmarks
+from contrasort.trainers.prototypes import FEWEST_AVERAGED
 
 SMALLEST_TOPIC = 5
 _NEIGHBOURS = 10
-_DIMENSIONS = 128
-# A novelty score above the first makes a row a candidate. A topic's mean must be above the second.
-_CANDIDATE = 0.75
-_NEW = 1.03
-# A topic is new only if, at its share of these rows, the fitted items would have held this many of it.
-_MISSED = 6
-# Two new topics are one if their rows are this alike, from 0 for rows of different clusters to 1 for
+_CUTS = 25
+_LEAST_GAIN = 0.35
+# The gain that chance gives a group of one row. It grows with the rows searched, once they are more than few.
+_CHANCE, _FEW_ROWS = 2.3, 50
+# Rewordings of one known text are very alike, so a group's tightness counts only to this many reaches above
+# the fitted items'. A group that is looser than them by the second is of scattered oddities.
+_TIGHTER, _LOOSER = 0.25, 0.75
+# The reach is at least this share of a typical item's distance, as the lowest of a few items may be typical.
+_LEAST_REACH = 0.2
+# Two new topics are one if their rows are this alike, from 0 for rows of neighbouring clusters to 1 for
 # rows of the same. So new clusters are about as broad as the old.
-_ALIKE = 0.75
+_ALIKE = 0.3
 
 
-def novelty_scores(vectors: np.ndarray, known: Prototypes) -> np.ndarray:
-    """How far each row's neighbourhood is from every prototype, in units of a fitted item's distance.
+def find_new_topics(
+    vectors: np.ndarray, known: Prototypes, outlier_similarity: float, *, seed: int
+) -> np.ndarray:
+    """Each row's new topic, counted from 0 and the largest first, or -1 if it is in none.
 
-    Averaging a row with its neighbours cancels its own noise, so that a lone outlier scores low.
+    A group's gain is how much nearer its rows are to their own mean than to the `known` prototypes. The unit
+    is the reach: from a typical fitted item's cosine with its prototype down to `outlier_similarity`.
     """
-    count = int(np.clip(len(vectors) // 8, SMALLEST_TOPIC - 1, _NEIGHBOURS))
-    neighbours = nearest_neighbours(project(vectors, _DIMENSIONS), count)
-    distance = 1 - known.nearest(smooth(vectors, neighbours, rounds=1))[1]
-    return np.column_stack([distance, distance[neighbours]]).mean(axis=1) / _spread(known)
-
-
-def _spread(known: Prototypes) -> float:
-    """The fitted items' mean cosine distance from their prototypes, less the bias of a small group."""
-    lost = known.sizes @ (1 - np.linalg.norm(known.means, axis=1))
-    return max(float(lost / max((known.sizes - 1).clip(0).sum(), 1)), 1e-6)
-
-
-def find_new_topics(vectors: np.ndarray, known: Prototypes, *, seed: int) -> np.ndarray:
-    """Each row's new topic, counted from 0, or -1 if it is in none."""
     topics = np.full(len(vectors), -1)
-    least = max(SMALLEST_TOPIC, _MISSED * len(vectors) / known.sizes.sum())
-    if len(vectors) < least:
+    if len(vectors) < SMALLEST_TOPIC:
         return topics
-    novelty = novelty_scores(vectors, known)
-    candidates = np.flatnonzero(novelty > _CANDIDATE)
-    if len(candidates) < least:
+    similarity = known.nearest(vectors)[1]
+    cosines = _own_cosine(known.means, np.maximum(known.sizes, FEWEST_AVERAGED))
+    typical = float(np.average(cosines, weights=known.sizes))
+    reach = max(typical - outlier_similarity, _LEAST_REACH * (1 - typical), 1e-6)
+    # A group may be chance if it has few rows, or if at its share the fitted items would have held few of it.
+    chance = _CHANCE * np.sqrt(np.log(max(len(vectors), _FEW_ROWS))) * (1 + len(vectors) / known.sizes.sum())
+    found = []
+    for cut in _cuts(vectors, seed):
+        groups = Prototypes.of(vectors, cut, cut)
+        own = np.minimum(_own_cosine(groups.means, groups.sizes), typical + _TIGHTER * reach)
+        gain = (own - np.bincount(cut, similarity) / groups.sizes) / reach
+        margin = gain - np.maximum(_LEAST_GAIN, chance / groups.sizes)
+        is_topic = (groups.sizes >= SMALLEST_TOPIC) & (own > typical - _LOOSER * reach)
+        new = np.flatnonzero(is_topic & (margin > 0))
+        found += [(margin[group], np.flatnonzero(cut == group)) for group in new]
+    if not found:
         return topics
-    topics[candidates] = find_partition(vectors[candidates], None, None, seed=seed).clusters
-    known_similarity = known.nearest(vectors)[1]
-
-    def is_new(members: np.ndarray) -> bool:
-        """Novel, by a wider margin if they are few, and closer to each other than to any prototype."""
-        own = (vectors[members] * unit(vectors[members].sum(axis=0) - vectors[members])).sum(axis=1)
-        return (
-            novelty[members].mean() > _NEW + 1 / len(members)
-            and own.mean() > known_similarity[members].mean()
-        )
-
-    topics = _keep(topics, lambda members: len(members) > 1 and is_new(members))
-    if topics.max() < 0:
-        return topics
-    topics = _reassign(vectors, _join_alike(vectors, topics, _merge_threshold(known)), known_similarity)
-    return _keep(topics, lambda members: len(members) >= least)
+    for _, members in sorted(found, key=lambda pair: -pair[0]):
+        if topics[members].max() < 0:
+            topics[members] = topics.max() + 1
+    return _by_size(_reassign(vectors, _join_alike(vectors, topics, _merge_threshold(known)), similarity))
 
 
-def _keep(topics: np.ndarray, wanted: Callable[[np.ndarray], bool]) -> np.ndarray:
-    """Renumber the topics whose rows are `wanted`, the largest first. Other rows get -1."""
-    kept = np.full(len(topics), -1)
-    for topic in np.argsort(-np.bincount(topics[topics >= 0]), kind="stable"):
-        members = np.flatnonzero(topics == topic)
-        if wanted(members):
-            kept[members] = kept.max() + 1
+def _own_cosine(means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """About the mean cosine of each group's rows with the mean of its other rows."""
+    with_sum = sizes * np.square(means, dtype=np.float64).sum(axis=1)
+    return (with_sum - 1) / np.sqrt(np.maximum((sizes - 2) * with_sum + 1, 1e-12))
+
+
+def _cuts(vectors: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    """Each row's group in cuts of Ward's tree, from one group to groups of a few rows."""
+    centred = project(vectors - vectors.mean(axis=0))
+    neighbours = nearest_neighbours(centred, int(np.clip(len(vectors) // 8, 3, _NEIGHBOURS)))
+    tree = Landmarks(smooth(centred, neighbours, rounds=1), None, seed)
+    for count in np.unique(np.geomspace(1, len(vectors) // 4, _CUTS).round().astype(int)):
+        yield np.unique(tree.ward_labels(count), return_inverse=True)[1]
+
+
+def _by_size(topics: np.ndarray) -> np.ndarray:
+    """Renumber the topics, the largest first. The rows of one that is too small get -1."""
+    sizes, kept = np.bincount(topics[topics >= 0]), np.full(len(topics), -1)
+    for rank, topic in enumerate(np.argsort(-sizes, kind="stable")[: (sizes >= SMALLEST_TOPIC).sum()]):
+        kept[topics == topic] = rank
     return kept
 
 
 def _merge_threshold(known: Prototypes) -> float:
     """The mean cosine between two groups' rows above which this model would call them one cluster."""
     sizes = np.bincount(known.owner, known.sizes)
-    sums = known.cluster_sums(len(sizes))
-    squares, several = np.square(sums).sum(axis=1), sizes > 1
-    if not several.any():
+    sums, sizes = known.cluster_sums(len(sizes))[sizes > 1], sizes[sizes > 1]
+    if not len(sizes):
         return 1.0
-    inside = np.median((squares - sizes)[several] / (sizes * (sizes - 1))[several])
-    between = (np.square(sums.sum(axis=0)).sum() - squares.sum()) / max(sizes.sum() ** 2 - sizes @ sizes, 1)
+    alike = sums @ sums.T / np.outer(sizes, sizes)
+    inside = np.median((sizes * alike.diagonal() - 1) / (sizes - 1))
+    np.fill_diagonal(alike, 0)
+    between = np.median(alike.max(axis=1))
     return float(between + _ALIKE * (inside - between))
 
 

@@ -33,7 +33,7 @@ def open_clusters(
         return lead if terms is None else lead - terms @ start[size:-1]
 
     old_weights, room = head.centres[:, :size] - start[:size], MAX_CLUSTERS - len(head.names)
-    topics = learn_new_topics(features, head.prototypes, inputs_of, rival, old_weights, seed=seed, most=room)
+    topics = learn_new_topics(features, model.head, inputs_of, rival, old_weights, seed=seed, most=room)
     if topics is None:
         return []
     hosts, opened = head.scores(model, features, words).argmax(axis=1), []

@@ -67,7 +67,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "duplicates": (duplicates.planted, ("duplicates.planted",)),
     "suspects": (suspects.planted, ("suspects.planted",)),
     "outliers": (quality.outliers, ("steering.run",)),
-    "updating": (quality.updating, ("steering.run",)),
+    "updating": (quality.updating, ("topics.updates",)),
     "tree": (quality.tree, ("steering.run",)),
     "seeding": (quality.seeding, ("steering.run",)),
     "processes": (costs.processes, ("speed.beside_bertopic", "speed.beside_embedding")),

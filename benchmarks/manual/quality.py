@@ -193,12 +193,21 @@ def tree(rows: Rows) -> Lines:
 
 
 def updating(rows: Rows) -> Lines:
-    measures = ("old_rows_kept", "clusters_opened", "new_intents_found")
-    return [["Case", "Old rows that keep their id, %", "Clusters opened", "New intents found, of 30"]] + [
-        [case.capitalize(), *map(rows.where(case=case).cell, measures)]
-        for case in rows.distinct("case")
-        if case.startswith("update")
-    ]
+    parts = {title(name): rows.where(dataset=name) for name in rows.distinct("dataset")}
+    parts |= {f"Fitted on {size}": rows.where(size=size) for size in rows.distinct("size")}
+    parts |= {model.capitalize(): rows.where(model=model) for model in rows.distinct("model")}
+    measures = {
+        "false_group": "Opens a false group, %",
+        "topics_found": "New topics found, %",
+        "groups_a_topic": "Groups a topic",
+        "old_rows_kept": "Old rows that stay, %",
+    }
+    lines = [["Splits", "Number", *measures.values()]]
+    for name, own in (parts | {"**All**": rows}).items():
+        each = [own.where(encoder=encoder) for encoder in own.distinct("encoder")]
+        cells = ("/".join(some.cell(measure) or "-" for some in each) for measure in measures)
+        lines.append([name, str(len(each[0].rows)), *cells])
+    return lines
 
 
 def seeding(rows: Rows) -> Lines:
