@@ -49,8 +49,13 @@ def split(truth: np.ndarray, rows: int, topics: int, generator: np.random.Genera
     old = generator.permutation(np.flatnonzero(~np.isin(names, new)))
     old = old[: max(topics, int(np.searchsorted(counts[old].cumsum(), 2 * rows)) + 1)]
     weeks = np.array_split(generator.permutation(np.flatnonzero(np.isin(truth, names[old])))[: 2 * rows], 2)
+    if len(set(truth[weeks[0]])) < 2:  # One common topic can fill a week.
+        return split(truth, rows, topics, generator)
     each = max(_LEAST_NEW_ROWS, len(weeks[1]) // len(old))
-    return [*weeks, np.concatenate([generator.permutation(np.flatnonzero(truth == one))[:each] for one in new])]
+    return [
+        *weeks,
+        np.concatenate([generator.permutation(np.flatnonzero(truth == one))[:each] for one in new]),
+    ]
 
 
 def topic_scores(truth: np.ndarray, groups: np.ndarray, new: np.ndarray, opened: np.ndarray) -> Row:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from contrasort.algorithms.geometry import membership, nearest_neighbours, project, smooth, unit
+from contrasort.algorithms.geometry import membership, nearest_neighbours, project, smooth
 from contrasort.algorithms.prototypes import Prototypes, small_groups
 from contrasort.algorithms.smoothing import Landmarks
 from contrasort.trainers.prototypes import FEWEST_AVERAGED
@@ -18,9 +18,9 @@ _NEIGHBOURS = 10
 _CUTS = 25
 _LEAST_GAIN = 0.35
 # The gain that chance gives a group of one row. It grows with the rows searched, once they are more than few.
-_CHANCE, _FEW_ROWS = 2.3, 50
+_CHANCE, _FEW_ROWS = 1.9, 200
 # Rewordings of one known text are very alike, so a group's tightness counts only to this many reaches above
-# the fitted items'. A group that is looser than them by the second is of scattered oddities.
+# that of its nearest prototypes. One that is looser than a typical one by the second is scattered oddities.
 _TIGHTER, _LOOSER = 0.25, 0.75
 # The reach is at least this share of a typical item's distance, as the lowest of a few items may be typical.
 _LEAST_REACH = 0.2
@@ -40,21 +40,21 @@ def find_new_topics(
     topics = np.full(len(vectors), -1)
     if len(vectors) < SMALLEST_TOPIC:
         return topics
-    similarity = known.nearest(vectors)[1]
-    cosines = _own_cosine(known.means, np.maximum(known.sizes, FEWEST_AVERAGED))
-    typical = float(np.average(cosines, weights=known.sizes))
+    nearest, similarity = known.nearest(vectors)
+    fitted = _own_cosine(known.means, np.maximum(known.sizes, FEWEST_AVERAGED))
+    typical = float(np.average(fitted, weights=known.sizes))
     reach = max(typical - outlier_similarity, _LEAST_REACH * (1 - typical), 1e-6)
     # A group may be chance if it has few rows, or if at its share the fitted items would have held few of it.
     chance = _CHANCE * np.sqrt(np.log(max(len(vectors), _FEW_ROWS))) * (1 + len(vectors) / known.sizes.sum())
     found = []
     for cut in _cuts(vectors, seed):
         groups = Prototypes.of(vectors, cut, cut)
-        own = np.minimum(_own_cosine(groups.means, groups.sizes), typical + _TIGHTER * reach)
-        gain = (own - np.bincount(cut, similarity) / groups.sizes) / reach
+        own = _own_cosine(groups.means, groups.sizes)
+        old, usual = (np.bincount(cut, cosines) / groups.sizes for cosines in (similarity, fitted[nearest]))
+        gain = (np.minimum(own, usual + _TIGHTER * reach) - old) / reach
         margin = gain - np.maximum(_LEAST_GAIN, chance / groups.sizes)
-        is_topic = (groups.sizes >= SMALLEST_TOPIC) & (own > typical - _LOOSER * reach)
-        new = np.flatnonzero(is_topic & (margin > 0))
-        found += [(margin[group], np.flatnonzero(cut == group)) for group in new]
+        new = (margin > 0) & (groups.sizes >= SMALLEST_TOPIC) & (own > typical - _LOOSER * reach)
+        found += [(margin[group], np.flatnonzero(cut == group)) for group in np.flatnonzero(new)]
     if not found:
         return topics
     for _, members in sorted(found, key=lambda pair: -pair[0]):
