@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from importlib.resources import files
 from itertools import product
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def topic_scores(truth: np.ndarray, groups: np.ndarray, new: np.ndarray, opened:
         own = inside[2 * inside > [(groups == group).sum() for group in opened]]
         found.append(2 * own.max(initial=0) > (truth == topic).sum())
         parts += [len(own)] if len(own) else []
-    return {"topics_found": float(np.mean(found)), "groups_a_topic": float(np.mean(parts)) if parts else None}
+    return {"topics_found": fmean(found)} | ({"groups_a_topic": fmean(parts)} if parts else {})
 
 
 def _groups(fitted: Any) -> set[Any]:
@@ -98,7 +99,8 @@ def _splits(plan: Plan, name: str, encoder: str, model: str, size: str, seed: in
         updated = copy.deepcopy(fitted).update(more)
         opened, groups = sorted(_groups(updated) - _groups(fitted)), _labels(updated)
         yield {
-            **{"dataset": name, "encoder": encoder, "model": model, "size": size, "seed": seed},
+            **{"dataset": name, "case": f"{model}, {size}", "method": encoder, "seed": seed},
+            **{"model": model, "size": size},
             "old_rows_kept": float(np.mean(groups[: len(same)] == _labels(fitted.assign(same)))),
             **topic_scores(truth[[*second, *added]], groups, np.unique(truth[added]), np.array(opened)),
             "false_group": float(len(_groups(fitted)) < len(_groups(fitted.update(same)))),

@@ -204,7 +204,7 @@ def updating(rows: Rows) -> Lines:
     }
     lines = [["Splits", "Number", *measures.values()]]
     for name, own in (parts | {"**All**": rows}).items():
-        each = [own.where(encoder=encoder) for encoder in own.distinct("encoder")]
+        each = [own.where(method=encoder) for encoder in own.distinct("method")]
         cells = ("/".join(some.cell(measure) or "-" for some in each) for measure in measures)
         lines.append([name, str(len(each[0].rows)), *cells])
     return lines

@@ -3,12 +3,14 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.__main__ import PARTS, main
 from benchmarks.manual.pages import BLOCK, RUNS, TABLES, update_pages
 from benchmarks.plan import Plan
 from benchmarks.results import table
+from benchmarks.topics import topic_scores
 
 ROOT = Path(__file__).parents[2]
 
@@ -23,6 +25,14 @@ def test_a_table_averages_over_seeds_and_shows_scores_in_percent():
         "| ours | 62.5 | 4 |",
         "| paper | 88.2 |  |",
     )
+
+
+def test_a_new_topic_is_found_only_if_one_opened_group_holds_most_of_it():
+    truth, groups = np.array([*"aaabbbbccc"]), np.array([1, 1, 0, 2, 2, 3, 3, 0, 0, 0])
+
+    scores = topic_scores(truth, groups, np.array([*"abc"]), np.array([1, 2, 3]))
+
+    assert scores == {"topics_found": 1 / 3, "groups_a_topic": 1.5}
 
 
 def test_a_missing_data_folder_is_refused(tmp_path, capsys):
@@ -97,6 +107,7 @@ def test_quick_mode_writes_its_tables_and_resumes(data_folder, tmp_path, capsys)
         "everyday.fast",
         "taxonomies.zero_shot",
         "report.cost",
+        "topics.updates",
         "scale.reading",
         "throughput.sccl",
         "papers.hgclr.ablations",
