@@ -62,6 +62,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "suspects.planted": (),
     "steering.run": (),
     "off_topic.sure": (),
+    "topics.updates": (),
     "corrections.moves": (),
     "corrections.names": (),
     "review.waits": (),

@@ -74,7 +74,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "suspects": (suspects.planted, ("suspects.planted",)),
     "outliers": (quality.outliers, ("steering.run",)),
     "off-topic": (off_topic.sure, ("off_topic.sure",)),
-    "updating": (quality.updating, ("steering.run",)),
+    "updating": (quality.updating, ("topics.updates",)),
     "tree": (quality.tree, ("steering.run",)),
     "seeding": (quality.seeding, ("steering.run",)),
     "processes": (costs.processes, ("speed.beside_bertopic", "speed.beside_embedding")),
