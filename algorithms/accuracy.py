@@ -10,6 +10,7 @@ from scipy import special
 from contrasort.algorithms.calibration import calibrated, with_mean
 
 LEAST_SCORED = 10
+_FEW_COPIES = 0.05
 _TAIL = 0.05
 _SUREST = 0.98  # Beyond this, a confidence says nothing more about who is right.
 
@@ -26,6 +27,7 @@ class Estimate:
         scored, right: The checks or held-out rows that it rests on, and how many the model got right.
         rows: The rows without an answer, which it is about.
         is_held_out: Whether it rests on held-out labels, and not on checks.
+        copies: Those of them that repeat an answered item. Only the upper end takes them to be right.
         skipped: The checks that were passed over. The interval allows for their being all wrong or all right.
         stranded: The answered checks that do not count, as too many before them are unanswered.
     """
@@ -36,6 +38,7 @@ class Estimate:
     scored: int = 0
     right: int = 0
     rows: int = 0
+    copies: int = 0
     skipped: int = 0
     stranded: int = 0
     is_held_out: bool = False
@@ -66,13 +69,6 @@ class Estimate:
 
         return replace(self, accuracy=moved(self.accuracy), low=moved(self.low), high=moved(self.high))
 
-    def with_copies(self, share: float) -> Self:
-        """Where a `share` of the rows repeat answered ones. The lower end does not count on those."""
-        accuracy, high = (
-            None if own is None else float(own + share * (1 - own)) for own in (self.accuracy, self.high)
-        )
-        return replace(self, accuracy=accuracy, high=high)
-
     @property
     def needed(self) -> int:
         """How many more rows it takes to give a figure."""
@@ -92,6 +88,8 @@ class Estimate:
                 f"right {interval}. Before it learnt them, the model got {self.right:,} of {self.scored:,} "
                 "random checks right."
             )
+            if self.copies > _FEW_COPIES * self.rows:
+                said += f" The {self.copies:,} copies of answered rows may well do better."
         else:
             more = _counted(self.needed, "more random check" if self.scored else "random check")
             said = f"Nothing tells yet how many rows are right. That takes {more}."

@@ -12,6 +12,7 @@ class Total(NamedTuple):
 
     Attributes:
         answered, guessed: The weight of those that have it from a person, and from the model.
+        copied: The part of `answered` that has it from a copy of its text.
         squares: The sum of all their squared weights.
         drift: How much more weight the model gave it when the checks were scored.
     """
@@ -20,6 +21,7 @@ class Total(NamedTuple):
     rows: int
     answered: float
     guessed: float
+    copied: float
     squares: float
     drift: float
 

@@ -140,7 +140,10 @@ class Coding:
         estimate = estimate.carried_over(
             [own.guess.confidence for own in checks], self.confidence[self._waiting]
         )
-        return estimate.with_copies(1 - self._waiting.sum() / self.guessed.sum())
+        assert estimate.high is not None
+        copies = int(self.guessed.sum() - self._waiting.sum())
+        high = estimate.high + copies / self.guessed.sum() * (1 - estimate.high)
+        return replace(estimate, high=float(high), copies=copies)
 
     def counts(self, among: np.ndarray | None = None) -> Counts:
         """Of all rows, or of those that a mask takes."""
@@ -157,7 +160,14 @@ class Coding:
         for at in np.flatnonzero(parts):
             drift += parts[at] / parts.sum() * (summed(guessed, weights, earlier[at]) - by_model)
         sizes, wanted = np.bincount(now[based], minlength=len(labels)), {own.guess.label for own in checks}
-        columns = (sizes, summed(answered, weights), by_model, summed(based, weights**2), drift)
+        columns = (
+            sizes,
+            summed(answered, weights),
+            by_model,
+            summed(answered & self.guessed, weights),
+            summed(based, weights**2),
+            drift,
+        )
         totals = map(Total, labels, *(column.tolist() for column in columns))
         answers = sizes.sum() if self.sources is None else len(np.unique(self.sources[based]))
         return Counts(

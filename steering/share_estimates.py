@@ -85,7 +85,7 @@ def mean_error(pairs: Sequence[Pair], members: Membership) -> tuple[np.ndarray, 
 def estimate_shares(counts: Counts, members: Membership) -> Shares:
     """For `counts` that have some weight."""
     labels, *columns = zip(*counts.totals, strict=True)
-    rows, answered, guessed, squares, drift = map(np.array, columns)
+    rows, answered, guessed, copied, squares, drift = map(np.array, columns)
     inside, whole = members(labels), answered.sum() + guessed.sum()
     count = share = centre = ((answered + guessed) @ inside / whole).clip(0, 1)
     coding_variance = np.zeros(len(count))
@@ -93,7 +93,11 @@ def estimate_shares(counts: Counts, members: Membership) -> Shares:
     if checks:
         error, variance = mean_error(checks, members)
         correction = (guessed.sum() * error + drift @ inside) / whole
-        centre, coding_variance = (count + correction).clip(0, 1), variance * (guessed.sum() / whole) ** 2
+        # A copy's answer needs no correcting, but its row might have been given another.
+        centre, coding_variance = (
+            (count + correction).clip(0, 1),
+            variance * ((guessed + copied).sum() / whole) ** 2,
+        )
         trust = _trust(checks, correction, coding_variance)
         share = ((answered + _corrected(labels, guessed, drift, checks, trust)) @ inside / whole).clip(0, 1)
 

@@ -50,6 +50,7 @@ class Clusterer(ClusterAnswers[Model]):
         confidence_: For each item, the estimated chance that a very similar one shares its cluster.
         changes_: What the last `update`, `edit` or `fine_tune` did, one sentence a change.
         renamed_: For each name that the last `edit` ended, its cluster's name now, or None if that is gone.
+        emptied_: Those of the names whose clusters lost all their items, and joined the one that took most.
     """
 
     n_clusters: int | str = "auto"
@@ -60,6 +61,7 @@ class Clusterer(ClusterAnswers[Model]):
     confidence_: np.ndarray = field(init=False)
     changes_: list[str] = field(init=False)
     renamed_: dict[str, str | None] = field(init=False)
+    emptied_: list[str] = field(init=False)
 
     def _fit(self, X: Items, **settings: Any) -> Clustering:
         """Run the recipe with these of its settings."""
@@ -189,7 +191,7 @@ class Clusterer(ClusterAnswers[Model]):
             after = replace(after, answers=answers_after({**items.answers, **edits.move}, edited, after))
             self._adopt(named_by(namer, with_names(after, unnamed), unnamed), X)
         self.changes_ = edited.describe(edits, before, self.cluster_names_)
-        names = [*self.cluster_names_, None]
+        names, self.emptied_ = [*self.cluster_names_, None], [before[key] for key in edited.emptied]
         self.renamed_ = {
             old: names[new] for old, new in zip(before, edited.new_ids, strict=False) if names[new] != old
         }
@@ -211,7 +213,8 @@ class Clusterer(ClusterAnswers[Model]):
             other, names = self.copy(), dict[str | None, str]()
             if rest := {row: target for row, target in move.items() if row not in hidden}:
                 with suppress(InputError):  # The rest alone may leave too few clusters.
-                    names = {new: old for old, new in other.edit(move=rest).renamed_.items()}
+                    renamed = other.edit(move=rest).renamed_
+                    names = {new: old for old, new in renamed.items() if old not in other.emptied_}
             for row in fold:
                 name = other.cluster_names_[other.labels_[row]]
                 guesses[row] = Guess((names.get(name, name),), float(other.confidence_[row]))

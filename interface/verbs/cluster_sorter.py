@@ -162,7 +162,9 @@ class ClusterSorter(Sorter):
         checks = self.unscored_checks(row for row in move if move[row] is not None)
         guesses = self.estimator.guess_checks(move, checks) if checks else {}
         self.said += self.estimator.edit(**edits).changes_
-        self.follow(renamed := self.estimator.renamed_)
+        self.follow(self.estimator.renamed_)
+        # A guess must not become right because its own answer emptied the cluster.
+        renamed = self.estimator.renamed_ | dict.fromkeys(self.estimator.emptied_)
         self._record_answers()
         self.keep_guesses(
             {row: own._replace(label=follow(own.label, renamed)) for row, own in guesses.items()}

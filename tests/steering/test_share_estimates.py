@@ -74,14 +74,13 @@ def test_the_accuracy_holds_for_the_rows_that_are_left_once_the_doubtful_ones_ar
     assert np.mean(plain) < 0.3 and np.mean(carried) >= 0.9
 
 
-def test_copies_of_an_answered_text_have_no_coding_error():
+def test_copies_of_an_answered_text_are_not_corrected_and_may_be_right():
     coding = coded("b" * 5 + "a" * 195, "a" * 200, range(20), answered=[100])
     copied = replace(coding, items=[*range(100), *[100] * 100])
 
-    assert copied.estimate().accuracy == pytest.approx((99 + 80 * 0.75) / 179)
-    assert shares_of(copied).coding_variance == pytest.approx(
-        shares_of(coding).coding_variance * (80 / 179) ** 2
-    )
+    plain, found = coding.estimate(), copied.estimate()
+    assert (found.low, found.high) == pytest.approx((plain.low, (99 + 80 * plain.high) / 179))
+    assert shares_of(copied).share[1] < shares_of(coding).share[1] and "99 copies" in found.describe()
 
 
 def test_a_share_is_the_count_plus_half_of_the_mean_error_of_100_checks():

@@ -76,6 +76,12 @@ def taxonomy_report(**changes):
     return replace(report, **changes)
 
 
+def five_times(report):
+    """With each held-out row five times, so that every category has enough to be scored."""
+    rows = {name: getattr(report, name) * 5 for name in ("texts", "truth", "predicted")}
+    return replace(report, confidence=np.tile(report.confidence, 5), **rows)
+
+
 def embedded_data(path):
     page = path.read_text(encoding="utf-8")
     return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', page)[1])

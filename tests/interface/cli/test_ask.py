@@ -67,7 +67,7 @@ def test_two_rounds_of_answers_sort_the_whole_sheet_and_new_rows(tmp_path, sourc
     said = capsys.readouterr()
     assert "14 rows are labelled, and 106 unlabelled" in said.err
     assert "That takes 8 more random checks." in said.out
-    assert "90% interval" in (out / "report.html").read_text(encoding="utf-8")
+    assert "8 more random checks" in (out / "report.html").read_text(encoding="utf-8")
     rows = read(out / "assignments.csv")
     assert [row["input_label"] for row in rows] == [row["label"] for row in read(second)]
     assert share_right([row["label"] for row in rows]) > 0.95

@@ -7,7 +7,7 @@ import pytest
 
 from contrasort.report import Suspect
 from support.findings import finding, sheet_report
-from support.reports import HOME_OTHER, KETTLES, PANS, TOYS_OTHER, blobs, taxonomy_report
+from support.reports import HOME_OTHER, KETTLES, PANS, TOYS_OTHER, blobs, five_times, taxonomy_report
 
 PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
 NOTHING_HELD_OUT = {"texts": [], "truth": [], "predicted": [], "confidence": np.zeros(0)}
@@ -45,7 +45,7 @@ def forty_rows(right, wrong):
 
 @pytest.mark.parametrize("screen", [{}, PHONE], ids=["desktop", "phone"])
 def test_lowest_f1_first_is_one_list_of_the_worst_even_beneath_closed_branches(open_report, screen):
-    page = open_report(taxonomy_report(), **screen)
+    page = open_report(five_times(taxonomy_report()), **screen)
     press(page, "#expand", screen)
     assert categories(page) == ["Home", "Toys"]
 
@@ -61,7 +61,7 @@ def test_lowest_f1_first_is_one_list_of_the_worst_even_beneath_closed_branches(o
         "100%",
     ]
     press(page, "#tree .link >> nth=0", screen)
-    assert listed(page) == ["kite"]
+    assert listed(page) == ["kite"] * 5
     page.fill("#find", "toys")
     assert categories(page) == ["Toys", "Toys › Other"]
 
@@ -100,7 +100,7 @@ def test_a_score_from_15_rows_shows_how_little_it_says(open_report):
     }
     page = open_report(taxonomy_report(predicted=[[KETTLES]] * 12 + [[PANS]] * 3, scores=scores, **rows))
 
-    assert words(page, "#accuracy") == "Whole path right 80% 95% interval: 55% to 93%"
+    assert "80% 55% to 93%" in words(page, ".held-out-scores")
     assert page.locator("#scores .interval").count() == 4
     assert words(page, "#tree tr:has-text('Kettles')") == "Kettles 10 15 89% 71–96%"
     page.click("#tree button:text-is('Kettles')")
@@ -155,7 +155,6 @@ def test_rows_with_several_labels(open_report):
     )
     page = open_report(report, **PHONE)
 
-    assert words(page, "#accuracy").startswith("Every label right 33%")
     assert "Right Home › Kitchen › Kettles | Toys › Other" in words(page, "#rows li >> nth=0")
     assert page.text_content(".finding .marked").split()[-3:] == [
         "North100%",

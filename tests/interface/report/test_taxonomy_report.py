@@ -10,7 +10,7 @@ from contrasort.report import write_taxonomy_report
 from contrasort.report.data import Figures
 from contrasort.report.intervals import f1_of, overall_scores, share_of
 from contrasort.report.outcomes import Confusion, CutOff, confusions, coverage, end_points
-from support.reports import HOME_OTHER, KETTLES, PANS, TOYS_OTHER, embedded_data, taxonomy_report
+from support.reports import HOME_OTHER, KETTLES, PANS, TOYS_OTHER, embedded_data, five_times, taxonomy_report
 
 
 def tree_of(path):
@@ -21,10 +21,10 @@ def tree_of(path):
 
 
 def test_each_node_has_its_support_and_f1(tmp_path):
-    write_taxonomy_report(tmp_path / "report.html", taxonomy_report())
+    write_taxonomy_report(tmp_path / "report.html", five_times(taxonomy_report()))
 
     found = {
-        path: (node["support"], node["heldOut"], node["f1"][0])
+        path: (node["support"], node["heldOut"] / 5, node["f1"][0])
         for path, node in tree_of(tmp_path / "report.html").items()
     }
     # F1 = 2·right / (labelled + predicted). The two nodes called "Other" are scored apart.
