@@ -120,7 +120,7 @@ def _waves(plan: Plan, name: str, seed: int) -> Iterator[Row]:
         ("halved", np.setdiff1d(second, second[truth[second] == largest][::2])),
     ):
         now = replace(model.assign([texts[row] for row in rows]).coding(), ids=[f"new {row}" for row in rows])
-        wave = last_wave("first", last, [], now)
+        wave = last_wave("first", last.counts(), last.ids, last.members.names, [], now)
         comparison = wave and compare_waves(wave, now)
         assert comparison
         changes = comparison.changes

@@ -50,6 +50,7 @@ class Counts:
         checks: Those among them. There are none if the sheet has too few.
         blank, non_answers: The rows without a label. They are in no total.
         pieces: How many rows there are for each answer, where those were cut into sentences or clauses.
+        weight: Any column of survey weights.
     """
 
     totals: list[Total]
@@ -57,6 +58,7 @@ class Counts:
     blank: int = 0
     non_answers: int = 0
     pieces: float = 1.0
+    weight: str = ""
 
     @property
     def base(self) -> int:
@@ -86,7 +88,6 @@ class LastWave:
         scored: Their checks or held-out rows, which show how the model's counts differ from a person's.
         first: This wave's counts before it had any answers of its own, and so by the same model.
         repeated: Their ids, if this wave's sheet holds them again. It is then compared without them.
-        weight: The column of their weights.
     """
 
     name: str
@@ -95,7 +96,6 @@ class LastWave:
     scored: list[Pair]
     first: Counts
     repeated: list[str]
-    weight: str
 
     def after(self, renamed: Renamed) -> Self:
         return replace(

@@ -12,7 +12,7 @@ from contrasort.configuration.taxonomy import Taxonomy, read_path
 from contrasort.files.ownership import RECORD, RUN
 from contrasort.results.answers import Answer, Renamed, chained, follow, followed
 from contrasort.results.checks import Checks
-from contrasort.results.counts import LastWave
+from contrasort.results.counts import Counts, LastWave
 
 _MOST_VERSIONS, _LEAST_VERSIONS, _VERSION_ROWS = 20, 3, 400_000
 
@@ -78,6 +78,7 @@ class Record:
         fitted: Whether the model was fitted on this folder's rows, so that fitting again loses nothing.
         evaluation: What the report shows of held-out rows.
         checks: The random sample of these rows.
+        counts: Their sums, as they were written, for the next wave.
         last_wave: What `update` compares them with.
         versions: The newest first.
         added: The columns that contrasort has added to the sheet, in any version.
@@ -94,6 +95,7 @@ class Record:
     fitted: bool = True
     evaluation: dict[str, Any] | None = None
     checks: Checks = field(default_factory=Checks)
+    counts: Counts | None = None
     last_wave: LastWave | None = None
     versions: list[Version] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
@@ -149,6 +151,7 @@ class Record:
         read: dict[str, Any] = {name: answers(name) for name in ("answers", "validation")}
         read["versions"] = [Version(**own) for own in values["versions"]]
         read["checks"] = Checks.from_json(values["checks"])
+        read["counts"] = values["counts"] and Counts.from_json(values["counts"])
         read["last_wave"] = values["last_wave"] and LastWave.from_json(values["last_wave"])
         return cls(**{name: read.get(name, values[name]) for name in cls.__dataclass_fields__})
 

@@ -176,6 +176,7 @@ class Coding:
             blank=int((among & ~based & ~self.non_answers).sum()),
             non_answers=int((among & ~based & self.non_answers).sum()),
             pieces=float(sizes.sum() / answers) if answers else 1.0,
+            weight=self.weight,
         )
 
     @property

@@ -110,11 +110,15 @@ def estimate_shares(counts: Counts, members: Membership) -> Shares:
     below, above = (
         np.hypot(own - centre, Z * np.sqrt(coding_variance)) for own in wilson(centre * size, size)
     )
-    low, high = np.minimum(centre - below, share).clip(0), np.maximum(centre + above, share).clip(max=1)
+    certain = (answered - copied) @ inside / whole  # No coding error can take these rows away.
+    low = np.minimum(np.maximum(centre - below, wilson(certain.clip(0, 1) * size, size)[0]), share)
+    high = np.maximum(centre + above, share).clip(max=1)
     if not (is_supported := bool(checks) or not guessed.any()):
         low = high = np.full(len(count), np.nan)
     sizes = (rows @ inside).astype(int)
-    return Shares(sizes, count, share, low, high, size, coding_variance, answered.sum() / whole, is_supported)
+    return Shares(
+        sizes, count, share, low, high, size, coding_variance, (answered - copied).sum() / whole, is_supported
+    )
 
 
 def _trust(checks: Sequence[Pair], correction: np.ndarray, variance: np.ndarray) -> float:

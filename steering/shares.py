@@ -111,7 +111,8 @@ def share_table(coding: Coding, facets: Sequence[Facet] = ()) -> list[Share]:
         if not counts.has_weight:
             continue
         found = estimate_shares(counts, members)
-        basis = UNCHECKED if not found.is_supported else ANSWERED if found.answered == 1 else CHECKED
+        is_guessed = any(own.guessed for own in counts.totals)
+        basis = UNCHECKED if not found.is_supported else CHECKED if is_guessed else ANSWERED
         facts = (basis, counts.base, counts.blank, counts.non_answers, len(counts.checks))
         for group in order or ranked(members, found.share):
             name, share = members.names[group], rounded(found.share[group])
@@ -139,11 +140,11 @@ def mean_table(coding: Coding, facets: Sequence[Facet]) -> list[Mean]:
         if not (whole := weights.sum()):
             continue
         overall, sizes, sums = weights @ values / whole, weights @ inside, (weights * values) @ inside
-        found = []
+        counts, found = inside.getnnz(axis=0), []
         for group in np.flatnonzero(sizes):
             mean, rest = sums[group] / sizes[group], whole - sizes[group]
             pull = (mean - overall) * sizes[group] / rest if rest > 1e-9 * whole else 0.0
-            count, figures = int(inside[:, group].sum()), (rounded(mean), rounded(overall), rounded(pull))
+            count, figures = int(counts[group]), (rounded(mean), rounded(overall), rounded(pull))
             found.append(Mean(coding.members.names[group], facet.column, count, *figures, len(rows)))
         lines += sorted(found, key=lambda own: -abs(own.pull))
     return lines

@@ -1,6 +1,6 @@
 """Compares a wave's shares with the last wave's, and tells which changes are more than chance."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ ROSE, FELL, NEW = "rose", "fell", "new group"
 CORRECTED, COUNTED = "checked shares", "counts"
 # Without scored rows, the model's count of a group is taken to be off by about this part of it.
 _UNKNOWN_ERROR = 0.5
+_LEAST_ROWS = 10  # A smaller group can hardly show a change, and testing it would cost the others power.
 _CUMULATIVE = 0.9  # A sheet that holds this much of the last one is that one, grown.
 
 
@@ -71,6 +72,11 @@ def _z_scores(
     return np.sign(change) * np.maximum(np.abs(change) - spacing / 2, 0) / error
 
 
+def _weaker(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of two z-scores the one nearer to 0, or 0 if they disagree."""
+    return np.sign(first) * np.minimum(np.abs(first), np.abs(second)) * (first * second > 0)
+
+
 def _by_counts(wave: LastWave, last: Shares, now: Shares, members: Membership) -> np.ndarray:
     """One model's errors cancel between the waves, except where a person answered more of one wave."""
     if wave.scored:
@@ -78,7 +84,8 @@ def _by_counts(wave: LastWave, last: Shares, now: Shares, members: Membership) -
     else:
         error, variance = np.zeros(len(last.count)), (_UNKNOWN_ERROR * last.count) ** 2
     gap = last.answered - now.answered
-    return _z_scores(last.count, now.count, last, now, gap**2 * (error**2 + variance))
+    alike = (last.count - gap * error).clip(0, 1)
+    return _weaker(*(_z_scores(own, now.count, last, now, gap**2 * variance) for own in (last.count, alike)))
 
 
 def _new_rows(coding: Coding, repeated: Iterable[str]) -> Counts:
@@ -86,14 +93,16 @@ def _new_rows(coding: Coding, repeated: Iterable[str]) -> Counts:
     return coding.counts(np.array([key not in known for key in coding.ids]))
 
 
-def last_wave(name: str, last: Coding, held_out: list[Pair], now: Coding) -> LastWave | None:
-    """What a folder keeps of the `last` wave, once its model has sorted this one, if any row is new."""
-    counts, again = last.counts(), set(last.ids) & set(now.ids)
-    repeated = sorted(again) if len(again) >= _CUMULATIVE * len(last.ids) else []
+def last_wave(
+    name: str, counts: Counts, ids: Sequence[str], groups: list[str], held_out: list[Pair], now: Coding
+) -> LastWave | None:
+    """What a folder keeps of the last wave, once that one's model has sorted this one, if any row is new."""
+    again = set(ids) & set(now.ids)
+    repeated = sorted(again) if len(again) >= _CUMULATIVE * len(ids) else []
     first = _new_rows(now, repeated)
     if not (counts.has_weight and first.has_weight):
         return None
-    return LastWave(name, last.members.names, counts, counts.checks or held_out, first, repeated, last.weight)
+    return LastWave(name, groups, counts, counts.checks or held_out, first, repeated)
 
 
 def compare_waves(wave: LastWave, coding: Coding) -> Comparison | None:
@@ -107,11 +116,12 @@ def compare_waves(wave: LastWave, coding: Coding) -> Comparison | None:
         scores = _z_scores(before, after, last, now, last.coding_variance + now.coding_variance)
     else:  # What the model has learnt since is no change in the rows, so it must also show without that.
         before, after = last.count, now.count
-        then, since = (_by_counts(wave, last, own, members) for own in (first, now))
-        scores = np.sign(since) * np.minimum(np.abs(then), np.abs(since)) * (then * since > 0)
+        scores = _weaker(*(_by_counts(wave, last, own, members) for own in (first, now)))
     known = set(members([tuple(wave.groups)]).indices.tolist())
     shown = np.flatnonzero(last.rows + now.rows).tolist()
-    tested = [group for group in shown if group in known]
+    tested = [
+        group for group in shown if group in known and last.rows[group] + now.rows[group] >= _LEAST_ROWS
+    ]
     q_value = dict(
         zip(tested, q_values(2 * special.ndtr(-np.abs(scores[tested])) * len(tested)), strict=True)
     )
@@ -126,8 +136,8 @@ def compare_waves(wave: LastWave, coding: Coding) -> Comparison | None:
             line = line._replace(
                 last_share=rounded(before[group]),
                 change=rounded(after[group] - before[group]),
-                verdict="" if q_value[group] > LEVEL else ROSE if scores[group] > 0 else FELL,
-                q_value=float(f"{q_value[group]:.2g}"),
+                verdict="" if q_value.get(group, 1) > LEVEL else ROSE if scores[group] > 0 else FELL,
+                q_value=float(f"{q_value.get(group, 1):.2g}"),
                 last_rows=int(last.rows[group]),
             )
         changes.append(line)

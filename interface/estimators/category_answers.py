@@ -69,7 +69,7 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
             )
         return self._texts
 
-    def _members(self) -> Membership:
+    def membership(self) -> Membership:
         return Membership(list(self.model_.config.id2label.values()), nested=True)
 
     def _coded_rows(self) -> Coding:
@@ -77,7 +77,7 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
         spelt = cache(lambda paths: label_of(end_points(paths)))
         labels, confidence = [spelt(tuple(own.paths)) for own in answers], [own.confidence for own in answers]
         return Coding.of(
-            self._members(),
+            self.membership(),
             self._texts,
             [text or None for text in self._texts],
             labels,

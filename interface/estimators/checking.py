@@ -71,7 +71,8 @@ class Counting:
     guesses_: dict[int, Guess]
     _checks = Checks()
 
-    def _members(self) -> Membership:
+    def membership(self) -> Membership:
+        """The groups that shares are of: the clusters, or the categories at every level."""
         raise NotImplementedError
 
     def _coded_rows(self) -> Coding:
@@ -108,7 +109,7 @@ class Counting:
             labels: list[Label] = [(name,) if name else () for name in columns["cluster_name"]]
         else:
             labels = [tuple(filter(None, label.split(" | "))) for label in columns["label"]]
-        return indicator_columns(labels, self._members())
+        return indicator_columns(labels, self.membership())
 
     def shares(
         self,

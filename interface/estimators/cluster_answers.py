@@ -211,7 +211,7 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
         suggested = [names[own] if place else "" for place, own in zip(places, result.labels, strict=True)]
         return {"ask": places, "suggestion": suggested}
 
-    def _members(self) -> Membership:
+    def membership(self) -> Membership:
         names, nested = self.cluster_names_, self.model_.config.is_classifier
         return Membership(label_of(with_ancestors(map(read_path, names))) if nested else names, nested=nested)
 
@@ -222,7 +222,7 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
             result.inputs.by_row(result.confidence, 0),
         )
         return Coding.of(
-            self._members(), result.inputs.names, result.inputs.items, own, confidence, result.answers
+            self.membership(), result.inputs.names, result.inputs.items, own, confidence, result.answers
         )
 
     def duplicates(self) -> np.ndarray:

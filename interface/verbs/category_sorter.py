@@ -16,7 +16,6 @@ from contrasort.files.tables.writing import write_columns
 from contrasort.naming.opening import open_namer
 from contrasort.report import TaxonomyReport, write_taxonomy_report
 from contrasort.results.answers import Answer, label_of, written
-from contrasort.results.counts import Pair
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
 from contrasort.results.settings import FITTING
@@ -152,11 +151,6 @@ class CategorySorter(Sorter):
             row: doubted.get((str(self.rows.names[row]), label)) for row, label in self.answers().items()
         }
         return {row: (written(label_of(own.suggested)), own.confidence) for row, own in found.items() if own}
-
-    def held_out(self) -> list[Pair]:
-        report = self.estimator.evaluation_
-        pairs = zip(report.truth, report.predicted, strict=True) if report else ()
-        return [Pair(label_of(truth), label_of(guess)) for truth, guess in pairs]
 
     def write_more(self, folder: Path, report: TaxonomyReport) -> Record:
         write_taxonomy_report(folder / REPORT_FILE, report)

@@ -289,15 +289,15 @@ def update(saved: Saved, source: Source, flags: Flags, out: Destination) -> Outc
     start = open_start(saved, source, flags, new_rows=True)
     inputs = [source.path, str(saved.model), start.settings.namer]
     with claim_folder(out, inputs=inputs, extras=start.extras) as space:
-        sorter, last, held_out = start.learnt(space.checkpoints), None, []
-        if (folder := start.folder) and not folder.missing:
-            if not _has_waiting(folder):
-                sorter.assign()
-            last, held_out = sorter.coding(), sorter.held_out()
+        sorter, folder = start.learnt(space.checkpoints), start.folder
+        counts = sorter.coding().counts() if folder and _has_waiting(folder) else sorter.record.counts
+        groups, held_out = sorter.estimator.membership().names, sorter.held_out()
         start.going_on(sorter).update()
-        if folder and last:
+        if folder and counts:
             from contrasort.steering.waves import last_wave
 
-            wave = last_wave(folder.path.resolve().name, last, held_out, sorter.coding())
+            wave = last_wave(
+                folder.path.resolve().name, counts, folder.rows.ids, groups, held_out, sorter.coding()
+            )
             sorter.record = replace(sorter.record, last_wave=wave)
         return write_results(sorter, space, out)

@@ -104,7 +104,9 @@ class Sorter(ABC):
 
     def held_out(self) -> list[Pair]:
         """The rows that the model was validated on, if any."""
-        return []
+        kept = self.record.evaluation or {"truth": [], "predicted": []}
+        pairs = zip(kept["truth"], kept["predicted"], strict=True)
+        return [Pair(label_of(map(tuple, truth)), label_of(map(tuple, guess))) for truth, guess in pairs]
 
     def ask(self, counts: tuple[int, int]) -> Columns:
         """`ask`, `suggestion` and `check`, for what `how_many` gave. The record takes the new checks."""
@@ -163,7 +165,7 @@ class Sorter(ABC):
 
         coding, wave = self.coding(), self.record.last_wave
         report = self._report(facets, coding)
-        if wave and wave.weight != coding.weight:
+        if wave and wave.counts.weight != coding.weight:
             logger.warning("The last wave was weighted otherwise, so it is not compared.")
         elif wave:
             report = replace(report, figures=replace(report.figures, comparison=compare_waves(wave, coding)))

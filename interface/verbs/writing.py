@@ -80,7 +80,7 @@ def write_results(
         writer.write(rows.table, columns)
     report = sorter.report(facets_of(rows, sorter.settings))
     record = sorter.write_more(folder, report)
-    write_tables(sorter, folder, report.figures, report.facets)
+    write_tables(sorter, coding := sorter.coding(), folder, report.figures, report.facets)
     write_model(sorter, folder)
     doubts = sorted(sorter.doubts().items(), key=lambda pair: -pair[1][1])
     if doubts:
@@ -95,6 +95,7 @@ def write_results(
         record.with_version(_version(sorter, columns)),
         added=list(dict.fromkeys([*record.added, *columns])),
         own_columns=dict(zip(writer.columns, rows.table.columns, strict=False)),
+        counts=coding.counts(),
         name_column=rows.name_column,
         digests={name: found for name in CHANGEABLE if (found := digest(folder / name))},
     )

@@ -93,6 +93,11 @@ def test_a_share_is_the_count_plus_half_of_the_mean_error_of_100_checks():
     assert found.share[1] == pytest.approx(0.402 + 0.9 * 0.02 / 2)
 
 
+def test_an_interval_does_not_reach_below_what_the_answers_alone_show():
+    found = shares_of(coded("d" * 10 + "a" * 990, "a" * 1000, range(10, 20), answered=range(10)))
+    assert found.low[3] == pytest.approx(stats.binomtest(10, 1000).proportion_ci(method="wilson").low)
+
+
 def test_with_every_row_answered_the_interval_is_wilsons():
     found = shares_of(coded("a" * 30 + "b" * 70, "a" * 100, answered=range(100)))
     assert (found.low[0], found.high[0]) == pytest.approx(
@@ -161,11 +166,11 @@ def test_a_groups_pull_is_the_mean_less_the_mean_without_it():
     assert [own.pull for own in lines] == pytest.approx([3.6 - 5, 3.6 - 3, 3.6 - 13 / 4])
 
 
-def verdicts(last, now, held_out=(), later=None):
+def verdicts(last, now, later=None):
     now, later = (
         replace(own, ids=[f"new {key}" for key in own.ids], checks=Checks()) for own in (now, later or now)
     )
-    comparison = compare_waves(last_wave("last", last, list(held_out), now), later)
+    comparison = compare_waves(last_wave("last", last.counts(), last.ids, NAMES, [], now), later)
     return {own.group: own.verdict for own in comparison.notable}
 
 

@@ -11,6 +11,18 @@ HASH_BITS = 128
 # Hashes that differ in no more bits are of one item, whatever arithmetic embedded it: a cosine of 0.995.
 HASH_RADIUS = 4
 _CORRECTED_LEAD = 20.0
+# Logits times this give chances that are nearly even, yet in the same order.
+_FLAT = 0.01
+# A smaller share shows in no confidence, and its logarithm would be mostly rounding error.
+_LEAST_MIXED = 3e-4
+
+
+def under_ceiling(logits: Tensor, ceiling: Tensor) -> Tensor:
+    """Mix each row's chances with nearly even ones, as far as brings the best down to its `ceiling`."""
+    chances, flat = logits.softmax(1), (_FLAT * logits).softmax(1)
+    best = chances.amax(1, keepdim=True)
+    share = ((best - ceiling[:, None]) / (best - flat.amax(1, keepdim=True)).clamp(min=1e-6)).clamp(0, 1)
+    return torch.where(share > _LEAST_MIXED, ((1 - share) * chances + share * flat).log(), logits)
 
 
 class Adapter(nn.Module):

@@ -114,14 +114,14 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         return self.batches(items)
 
-    def predict(self, items: Any, *, top_k: int = 1) -> list[dict[str, Any]]:
+    def predict(self, items: Any, *, top_k: int = 1, flag_outliers: bool = False) -> list[dict[str, Any]]:
         """Each image's `cluster`, `cluster_name` and `confidence`. An unreadable one gets cluster -1.
 
         Args:
             items: Paths, encoded bytes, PIL images or arrays; or one path, file content or PIL image.
         """
         alone = isinstance(items, bytes | dict) or not hasattr(items, "__iter__")
-        return super().predict([items] if alone else items, top_k=top_k)
+        return super().predict([items] if alone else items, top_k=top_k, flag_outliers=flag_outliers)
 
     def adapt(self, embeddings: Tensor) -> Tensor:
         features = super().adapt(embeddings)
@@ -129,10 +129,10 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
             return F.normalize(self.instance_projector(features), dim=-1)
         return features
 
-    def assign(self, embeddings: Tensor, words: Tensor | None = None) -> ClusteringOutput:
+    def score(self, embeddings: Tensor, words: Tensor | None = None) -> ClusteringOutput:
         embeddings = embeddings.to(self.dtype)
         if self.config.assignment != "cluster_head" or self.cluster_projector is None:
-            return super().assign(embeddings)
+            return super().score(embeddings)
         features = self.adapt(embeddings)
         return ClusteringOutput(logits=self.cluster_projector(features).float(), embeddings=features)
 

@@ -11,9 +11,10 @@ from transformers.utils import ModelOutput
 
 from .errors import InputError
 from .text_cleaning import require_column
-from .cluster_head import Adapter, ClusterHead
+from .cluster_head import Adapter, ClusterHead, under_ceiling
 from .losses import gather_rows, nt_xent, supervised_contrast
 from .modeling_base import ContrasortModel
+from .prototype_store import BLANK_FLAGS, PrototypeStore
 
 CONFIDENCE_DIGITS = 3
 
@@ -30,7 +31,7 @@ class ClusteringOutput(ModelOutput):
     loss: Tensor | None = None
     loss_terms: dict[str, Tensor] | None = None
     logits: Any = None
-    embeddings: Tensor | None = None
+    embeddings: Any = None
 
 
 class ClusteringModel(ContrasortModel):
@@ -82,8 +83,28 @@ class ClusteringModel(ContrasortModel):
 
     def assign(self, embeddings: Tensor, words: Tensor | None = None) -> ClusteringOutput:
         """Everything after the encoder: its (batch, d) embeddings and any word features, to logits."""
+        output = self.score(embeddings, words)
+        if self.config.edge is not None:
+            output.logits = under_ceiling(output.logits, self.ceiling(output))
+        return output
+
+    def score(self, embeddings: Tensor, words: Tensor | None = None) -> ClusteringOutput:
+        """`assign`, however far the items lie from the fitted ones."""
         adapted = self.adapt(embeddings)
         return ClusteringOutput(logits=self.head(adapted, words), embeddings=adapted)
+
+    def ceiling(self, scored: ClusteringOutput) -> Tensor:
+        """The most confidence that each item may have. Corrected items and those of `(none)` may have any."""
+        features, free = scored.embeddings, scored.logits.argmax(1) == self.config.none_group
+        if self.config.edge is None:
+            return torch.ones_like(scored.logits[:, 0])
+        if self.head.corrections is not None:
+            with torch.autocast(features.device.type, enabled=False):
+                free = free | (self.head.corrections(features) >= 0)
+        return self.head.ceiling(features, self.config).masked_fill(free, 1)
+
+    def prototype_store(self) -> PrototypeStore:
+        return self.head
 
     def pair_loss(self, pairs: Tensor, temperature: float, shares: Tensor | None) -> ClusteringOutput:
         """Contrast the (batch, 2, d) embeddings of positive pairs, centred, as neighbours are found.
@@ -118,13 +139,16 @@ class ClusteringModel(ContrasortModel):
         return answers
 
     @torch.inference_mode()
-    def predict(self, items: Sequence[Any], *, top_k: int = 1) -> list[dict[str, Any]]:
+    def predict(
+        self, items: Sequence[Any], *, top_k: int = 1, flag_outliers: bool = False
+    ) -> list[dict[str, Any]]:
         """Each raw item's `cluster`, `cluster_name` and `confidence`. A blank item gets cluster -1.
 
         A classifier's answers also have the name as their `label`.
 
         Args:
             top_k: Above 1, the next best are its `alternatives`.
+            flag_outliers: Add `similarity`, the cosine with the nearest prototype, and `outlier`.
         """
         require_column(items)
         if top_k < 1:
@@ -136,6 +160,7 @@ class ClusteringModel(ContrasortModel):
                 "cluster_name": "",
                 "confidence": 0.0,
                 **({"alternatives": []} if top_k > 1 else {}),
+                **(BLANK_FLAGS if flag_outliers else {}),
             }
             for _ in items
         ]
@@ -143,7 +168,11 @@ class ClusteringModel(ContrasortModel):
         self.eval()
         try:
             for indices, batch in self.batches_of(items):
-                found = self.describe(self(**batch).logits, top_k=top_k)
+                output = self(**batch)
+                found = self.describe(output.logits, top_k=top_k)
+                if flag_outliers:
+                    flags = self.head.flags(self.head.similarity(output.embeddings, self.config))
+                    found = [answer | own for answer, own in zip(found, flags, strict=True)]
                 for index, answer in zip(indices, found, strict=True):
                     answers[index] = answer
         finally:

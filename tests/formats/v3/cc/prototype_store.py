@@ -1,12 +1,25 @@
 """Where a model's fitted items lie, so that it can tell new items that are unlike them."""
 
+import math
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .configuration_base import ContrasortConfig
+
+FEWEST_AVERAGED = 5
+SURE = 0.9  # The most confidence that an item at the edge may have.
+BLANK_FLAGS = {"similarity": 0.0, "outlier": True}
+# Inside the edge the ceiling rises so many times as fast, and is soon out of the way.
+_RISE = 5
+
 
 class PrototypeStore(nn.Module):
     """Means of small groups of similar items. It holds no item.
+
+    Those of the group `(none)` count in no similarity: an item that is like them fits no group.
 
     Attributes:
         prototypes: (prototypes, size); each is the mean of a group of unit-length items.
@@ -26,7 +39,38 @@ class PrototypeStore(nn.Module):
         self.register_buffer("prototype_owner", torch.arange(count) % groups)
         self.register_buffer("outlier_similarity", torch.tensor(-1.0))
 
-    def similarity(self, embeddings: Tensor) -> Tensor:
+    def similarity(self, embeddings: Tensor, config: ContrasortConfig) -> Tensor:
         """Each item's cosine with its nearest prototype."""
-        directions = F.normalize(self.prototypes.float(), dim=1)
-        return (F.normalize(embeddings.float(), dim=1) @ directions.T).amax(1)
+        return self._cosines(embeddings, config).amax(1)
+
+    def flags(self, similarity: Tensor) -> list[dict[str, Any]]:
+        """Each item's `similarity`, as it is written, and whether that makes it an `outlier`."""
+        least = float(self.outlier_similarity)
+        return [{"similarity": round(own, 3), "outlier": own < least} for own in similarity.tolist()]
+
+    def ceiling(self, embeddings: Tensor, config: ContrasortConfig) -> Tensor:
+        """The most confidence that each item may have: 0.9 at `config.edge`, and 0.5 a width beyond it.
+
+        A group so loose that its usual item would lie near the edge has its own, half a width from that.
+        """
+        assert config.edge is not None
+        edge, width = config.edge
+        edges = (self._usual_cosines(len(config.names)) - width / 2).clamp(max=edge)
+        inside = (self._cosines(embeddings, config) - edges).amax(1) / width
+        return (math.log(SURE / (1 - SURE)) * (1 + inside.maximum(_RISE * inside))).sigmoid()
+
+    def _cosines(self, embeddings: Tensor, config: ContrasortConfig) -> Tensor:
+        with torch.autocast(embeddings.device.type, enabled=False):
+            cosines = F.normalize(embeddings.float(), dim=1) @ F.normalize(self.prototypes.float(), dim=1).T
+        return cosines.masked_fill(self.prototype_owner == config.none_group, -1)
+
+    def _usual_cosines(self, groups: int) -> Tensor:
+        """For each prototype, the cosine that a new item of its group may expect. Means' lengths tell it."""
+        sizes, owner = self.sizes.float(), self.prototype_owner
+        length, averaged = self.prototypes.float().norm(dim=1), sizes.clamp(min=FEWEST_AVERAGED)
+        between_items = (averaged * length.square() - 1) / (averaged - 1)
+        total, count = (
+            sizes.new_zeros(groups).scatter_add(0, owner, values)[owner]
+            for values in (sizes * between_items / length.clamp(min=1e-6), sizes)
+        )
+        return total / count.clamp(min=1)

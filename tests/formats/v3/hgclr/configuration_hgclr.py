@@ -128,6 +128,10 @@ class HGCLRConfig(TextConfig):
         if not all(0 <= node < len(self.taxonomy or ()) for node in self.inner_ends or ()):
             raise InputError(f"inner_ends must be ids of the taxonomy's nodes; got {self.inner_ends}.")
 
+    @property
+    def names(self) -> list[str]:
+        return [write_paths([path]) for path in self.taxonomy or ()]
+
     def tree(self) -> Taxonomy:
         nodes = self.taxonomy or []
         return Taxonomy(nodes, {code: tuple(nodes[node]) for code, node in (self.codes or {}).items()})

@@ -19,7 +19,7 @@ from .losses import gather_rows, nt_xent, supervised_contrast
 from .modeling_text import TextModel, pad_rows
 from .path_scoring import Answer, PathDecoder, PathHead, check_decoding_options
 from .positive_samplers import TokenSelector, random_mask
-from .prototype_store import PrototypeStore
+from .prototype_store import BLANK_FLAGS, PrototypeStore
 from .vector_head import VectorHead
 
 _MAX_NAME_TOKENS = 32
@@ -27,11 +27,18 @@ _MAX_NAME_TOKENS = 32
 
 @dataclass
 class HGCLROutput(ModelOutput):
-    """`logits` is (batch, k): the log-odds that a text belongs at or under each node of the taxonomy."""
+    """A call with labels fills `loss` and `loss_terms`; any other, `ceiling` and `embeddings`.
+
+    Attributes:
+        logits: (batch, k): the log-odds that a text belongs at or under each node of the taxonomy.
+        ceiling: (batch,): the most confidence that a text may have, as far as it lies from the fitted ones.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     loss_terms: dict[str, Tensor] | None = None
+    ceiling: Tensor | None = None
+    embeddings: Tensor | None = None
 
 
 def shorten(input_ids: Tensor, attention_mask: Tensor, limit: int) -> tuple[Tensor, Tensor]:
@@ -144,7 +151,7 @@ class HGCLRForHierarchicalClassification(TextModel):
         embeddings = self.embed(*shorten(input_ids, mask, self.config.embedded_length))
         logits = self.logits(embeddings, input_ids, mask)
         if labels is None:
-            return HGCLROutput(logits=logits)
+            return HGCLROutput(logits=logits, ceiling=self.ceiling(embeddings), embeddings=embeddings)
         loss = self._bce(logits, labels.float())
         return HGCLROutput(loss=loss, logits=logits, loss_terms={"classification": loss})
 
@@ -157,13 +164,33 @@ class HGCLRForHierarchicalClassification(TextModel):
         assert self.classifier is not None
         return self.classifier(self.dropout(embeddings).to(self.classifier.weight.dtype)).float()
 
-    def decode(self, logits: Tensor, *, top_k: int = 1, min_confidence: float = 0.0) -> list[dict[str, Any]]:
-        """What `predict` gives for texts with these (batch, k) logits."""
-        answers = PathDecoder(self.config)(logits, top_k=top_k, min_confidence=min_confidence)
+    def ceiling(self, embeddings: Tensor) -> Tensor:
+        """The most confidence that each text may have."""
+        if self.fitted is None or self.config.edge is None:
+            return torch.ones_like(embeddings[:, 0], dtype=torch.float32)
+        return self.fitted.ceiling(embeddings, self.config)
+
+    def prototype_store(self) -> PrototypeStore:
+        if self.fitted is None:
+            raise InputError(
+                "This model has no prototypes to tell outliers by. Run `contrasort train` again."
+            )
+        return self.fitted
+
+    def decode(
+        self, logits: Tensor, ceiling: Tensor | None = None, *, top_k: int = 1, min_confidence: float = 0.0
+    ) -> list[dict[str, Any]]:
+        """What `predict` gives for texts with this output. Without `ceiling`, a far text may seem sure."""
+        answers = PathDecoder(self.config)(logits, ceiling, top_k=top_k, min_confidence=min_confidence)
         return [answer.as_dict() for answer in answers]
 
     def predict(
-        self, texts: Sequence[str], *, top_k: int = 1, min_confidence: float = 0.0
+        self,
+        texts: Sequence[str],
+        *,
+        top_k: int = 1,
+        min_confidence: float = 0.0,
+        flag_outliers: bool = False,
     ) -> list[dict[str, Any]]:
         """For each text its `label`, such as `A > B | C`, its `confidence`, and `alternatives`.
 
@@ -173,9 +200,11 @@ class HGCLRForHierarchicalClassification(TextModel):
             top_k: `alternatives` lists the `top_k - 1` next best paths, each a `label` and a `confidence`.
             min_confidence: An answer that is less sure backs off to the deepest ancestor that is sure
                 enough. If none is, the label is empty, as it is for a blank text.
+            flag_outliers: Add `similarity`, the cosine with the nearest prototype, and `outlier`.
         """
         check_decoding_options(top_k, min_confidence)
-        texts = self.read_items(texts)
+        texts, store = self.read_items(texts), self.prototype_store() if flag_outliers else None
+        flags = [BLANK_FLAGS if flag_outliers else {}] * len(texts)
         present = [index for index, text in enumerate(texts) if text]
         rows = self.tokenize([texts[index] for index in present], max_length=self.reach)
         answers, decoder, was_training = (
@@ -187,12 +216,17 @@ class HGCLRForHierarchicalClassification(TextModel):
         try:
             with torch.no_grad():
                 for indices, batch in self.batches(rows):
-                    found = decoder(self(**batch).logits, top_k=top_k, min_confidence=min_confidence)
-                    for index, answer in zip(indices, found, strict=True):
-                        answers[present[index]] = answer
+                    output = self(**batch)
+                    found = decoder(output.logits, output.ceiling, top_k=top_k, min_confidence=min_confidence)
+                    marks: list[dict[str, Any]] = [{}] * len(found)
+                    if store is not None:
+                        marks = store.flags(store.similarity(output.embeddings, self.config))
+                    for index, answer, own in zip(indices, found, marks, strict=True):
+                        answers[present[index]], flags[present[index]] = answer, own
         finally:
             self.train(was_training)
-        return [answer.as_dict() for answer in self.with_given_answers(texts, answers)]
+        answers = self.with_given_answers(texts, answers)
+        return [answer.as_dict() | own for answer, own in zip(answers, flags, strict=True)]
 
     def with_given_answers(self, texts: Sequence[str], answers: Sequence[Answer]) -> list[Answer]:
         """The head's `answers` for cleaned `texts`, less those that a person's answer replaces."""

@@ -143,7 +143,7 @@ class PathDecoder:
         self.config = config
         self.tree = config.tree()
         self.ends = torch.tensor(config.ends())
-        count = len(self.tree)
+        self._none, count = config.none_group, len(self.tree)
         self._parents = torch.tensor(self.tree.parents) % (count + 1)  # The root is column k.
         depths = torch.tensor([len(path) for path in self.tree.nodes])
         self._levels = [(depths == depth).nonzero()[:, 0] for depth in range(1, self.tree.depth + 1)]
@@ -180,12 +180,18 @@ class PathDecoder:
         slope, intercept = self.config.calibration
         return (slope * log_odds(torch.tensor(probability, dtype=torch.float64)) + intercept).sigmoid().item()
 
-    def __call__(self, logits: Tensor, *, top_k: int = 1, min_confidence: float = 0.0) -> list[Answer]:
+    def __call__(
+        self, logits: Tensor, ceiling: Tensor | None = None, *, top_k: int = 1, min_confidence: float = 0.0
+    ) -> list[Answer]:
+        """No confidence is above its row's `ceiling`, unless the answer is `(none)`."""
         check_decoding_options(top_k, min_confidence)
-        rows = zip(logits.detach().cpu().double().sigmoid(), *self.probabilities(logits), strict=True)
+        limits = [1.0] * len(logits) if ceiling is None else ceiling.tolist()
+        rows = zip(logits.detach().cpu().double().sigmoid(), *self.probabilities(logits), limits, strict=True)
         return [self._answer(*row, top_k, min_confidence) for row in rows]
 
-    def _answer(self, plain: Tensor, under: Tensor, ending: Tensor, top_k: int, minimum: float) -> Answer:
+    def _answer(
+        self, plain: Tensor, under: Tensor, ending: Tensor, limit: float, top_k: int, minimum: float
+    ) -> Answer:
         config = self.config
         if config.decoding == "threshold":
             nodes = (plain > config.threshold).nonzero()[:, 0].tolist()
@@ -193,6 +199,7 @@ class PathDecoder:
         else:
             nodes, probability = self._best_paths(under, ending)
         confidence = self.calibrated(probability)
+        most = 1.0 if nodes == [self._none] else limit
         others = []
         if top_k > 1:
             given = set(self._with_ancestors(nodes) if config.multi_path else nodes)
@@ -200,13 +207,16 @@ class PathDecoder:
             # Exclusive paths share what calibration has left of the probability.
             exclusive = not config.multi_path and config.decoding == "paths"
             scale = (1 - confidence) / max(1 - probability, 1e-9) if exclusive else 1.0
-            ceiling = min(confidence, 1 - confidence) if exclusive else 1.0
+            second = min(confidence, 1 - confidence) if exclusive else 1.0
             for end in [end for end in ranked[: top_k + len(given)].tolist() if end not in given][
                 : top_k - 1
             ]:
-                others.append((self.tree.nodes[end], min(ending[end].item() * scale, ceiling)))
+                others.append((self.tree.nodes[end], min(ending[end].item() * scale, second)))
+        if confidence > most:  # The other paths lose as much.
+            others = [(path, value * most / confidence) for path, value in others]
+            confidence = most
         if confidence < minimum and nodes:
-            nodes, confidence = self._back_off(nodes, under, minimum)
+            nodes, confidence = self._back_off(nodes, under, minimum, most)
         return Answer([self.tree.nodes[node] for node in nodes], confidence, others)
 
     def _best_paths(self, under: Tensor, ending: Tensor) -> tuple[list[int], float]:
@@ -214,16 +224,19 @@ class PathDecoder:
         if not self.config.multi_path:
             return [best], ending[best].item()
         likely = (ending > self.config.threshold).nonzero()[:, 0].tolist() or [best]
+        likely = [best] if best == self._none else [node for node in likely if node != self._none]
         nodes = self._deepest(likely)
         absent = (1 - ending).index_fill(0, torch.tensor(self._with_ancestors(nodes)), 1)
         some = 1 - (1 - ending).prod()  # Every text has a path, so the empty answer is ruled out.
         return nodes, min(1.0, (ending[nodes].prod() * absent.prod() / some.clamp(min=_NEARLY_ZERO)).item())
 
-    def _back_off(self, nodes: list[int], under: Tensor, minimum: float) -> tuple[list[int], float]:
+    def _back_off(
+        self, nodes: list[int], under: Tensor, minimum: float, most: float
+    ) -> tuple[list[int], float]:
         """Shorten the least sure path until what is left is sure enough. Nothing may be left."""
         confidence = 0.0
         while nodes := self._deepest(nodes):
-            confidence = self.calibrated(min(1.0, under[nodes].prod().item()))
+            confidence = min(self.calibrated(min(1.0, under[nodes].prod().item())), most)
             if confidence >= minimum:
                 break
             weakest = min(nodes, key=lambda node: under[node].item())

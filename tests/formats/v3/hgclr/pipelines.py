@@ -15,14 +15,15 @@ from .own_vectors import holds_vectors
 logger = logging.getLogger(__name__)
 
 _BATCH_SIZE = 512
-_DECODING_OPTIONS = ("top_k", "min_confidence")
+_DECODING_OPTIONS = ("top_k", "min_confidence", "flag_outliers")
 
 
 class ContrasortPipeline(Pipeline):
     """Sorts raw texts or images, with the answers of `contrasort predict`.
 
     A clustering model gives `cluster`, `cluster_name` and `confidence`. A classifier gives `label`
-    and `confidence`, and takes `min_confidence`. With `top_k`, both give `alternatives`.
+    and `confidence`, and takes `min_confidence`. With `top_k`, both give `alternatives`, and with
+    `flag_outliers`, `similarity` and `outlier`.
 
     Each stage works on a list of items, because the model pads and batches them better than a data loader.
     """

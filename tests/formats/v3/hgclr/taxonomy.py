@@ -7,6 +7,7 @@ from .errors import InputError
 Path = tuple[str, ...]
 MAX_NODES = 50_000
 PROPOSED = "(new) "  # It begins the name of a category that the model proposes for a new topic.
+NONE = "(none)"  # The answer, and the group, of a row that fits no other.
 
 
 def write_paths(paths: Iterable[Sequence[str]]) -> str:

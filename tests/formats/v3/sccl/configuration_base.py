@@ -6,6 +6,7 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from .errors import InputError
 from .formats import FORMAT_VERSION, check_format
+from .taxonomy import NONE
 
 POOLINGS = ("mean", "cls", "max", "mean_sqrt_len_tokens", "weightedmean", "lasttoken")
 STAGES = ("dense", "layer_norm", "normalize", "truncate")
@@ -35,6 +36,8 @@ class ContrasortConfig(PreTrainedConfig):
         encoder_name: The pretrained encoder that training started from, if any.
         after_pooling: The encoder's own layers on the pooled vector, in order. Each has a `kind` of
             `STAGES`, and perhaps its output's `size`. A dense one has `bias`, `activation` and `residual`.
+        edge: The cosine with the nearest prototype below which no confidence reaches 0.9, and how far below
+            that none reaches 0.5. None sets no ceiling, as in the formats before 3.
         format_version: An older format is read as the newest, and a newer one is refused.
         input_columns: The table columns used in training, which `predict` looks for.
         training_run: Facts about the run that produced the weights, for the model card.
@@ -46,6 +49,7 @@ class ContrasortConfig(PreTrainedConfig):
     encoder_config: Any = None
     encoder_name: str | None = None
     after_pooling: list[dict[str, Any]] | None = None
+    edge: list[float] | None = None
     format_version: int = FORMAT_VERSION
     input_columns: list[str] | None = None
     training_run: dict[str, Any] | None = None
@@ -65,6 +69,8 @@ class ContrasortConfig(PreTrainedConfig):
         for stage in self.after_pooling or ():
             if stage.get("kind") not in STAGES or stage.get("activation", "Identity") not in ACTIVATIONS:
                 raise InputError(f"after_pooling has an unknown layer: {stage}. Upgrade contrasort.")
+        if self.edge is not None and not (len(self.edge) == 2 and self.edge[1] > 0):
+            raise InputError(f"edge must be a cosine and a width above 0; got {self.edge}.")
 
     def require_choice(self, name: str, choices: tuple[str, ...]) -> None:
         if getattr(self, name) not in choices:
@@ -75,6 +81,17 @@ class ContrasortConfig(PreTrainedConfig):
             value = getattr(self, name)
             if not (value > 0 or (or_zero and value == 0)):
                 raise InputError(f"{name} must be {'at least' if or_zero else 'above'} 0; got {value}.")
+
+    @property
+    def names(self) -> list[str]:
+        """Of the clusters or nodes, in the order of the logits."""
+        raise NotImplementedError
+
+    @property
+    def none_group(self) -> int:
+        """The id of the group for items that fit no other, or -1."""
+        names = self.names
+        return names.index(NONE) if NONE in names else -1
 
     @property
     def pooled_size(self) -> int:

@@ -73,9 +73,11 @@ class SCCLModel(ClusteringModel, TextModel):
         if self.centroids is not None:
             self.centroids = nn.Parameter(self.centroids.detach()[sources])
 
-    def predict(self, items: Sequence[Any], *, top_k: int = 1) -> list[dict[str, Any]]:
+    def predict(
+        self, items: Sequence[Any], *, top_k: int = 1, flag_outliers: bool = False
+    ) -> list[dict[str, Any]]:
         """Each text's `cluster`, `cluster_name` and `confidence`. A blank one gets cluster -1."""
-        return super().predict(self.read_items(items), top_k=top_k)
+        return super().predict(self.read_items(items), top_k=top_k, flag_outliers=flag_outliers)
 
     def batches_of(self, items: Sequence[Any]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         filled = [index for index, text in enumerate(items) if text]
