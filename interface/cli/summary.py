@@ -148,7 +148,7 @@ def _tell_next(outcome: "Outcome") -> None:
     if asked := sum(map(bool, columns.get("ask", ()))):
         if checks := sum(map(bool, columns[CHECK])):
             print(
-                f"{checks:,} of the rows to answer are random checks. Answer each, with 'ok' if it is right."
+                f"Random checks among the rows to answer: {checks:,}. Answer each, with 'ok' if it is right."
             )
         why = f"Sort {sheet} by 'ask', fill in '{YOUR_ANSWER}' on its {asked:,} rows, and then run"
         show_next(why, ["edit", folder])
