@@ -16,10 +16,10 @@ from contrasort.configuration.methods import METHODS
 from contrasort.estimators.base import Column, index_of
 from contrasort.estimators.checking import folds_of
 from contrasort.estimators.cluster_answers import ClusterAnswers, Items, Model
-from contrasort.naming.addresses import Url
 from contrasort.naming.base import Namer
 from contrasort.naming.opening import open_namer
 from contrasort.results.checks import Checks, Guess
+from contrasort.runtime.addresses import Url
 from contrasort.steering.cluster_names import keep_descriptions, named_by
 from contrasort.steering.editing import answers_after, apply_edits
 from contrasort.steering.head_arrays import record_changes

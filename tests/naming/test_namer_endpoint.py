@@ -1,15 +1,12 @@
-import base64
 import logging
 import threading
 
 import numpy as np
 import pytest
 
-from contrasort import InputError
-from contrasort.naming import endpoint as namer_endpoint
 from contrasort.naming.base import Named
 from contrasort.naming.opening import open_namer
-from support.chat import LoopbackChat, Raw, chat  # noqa: F401
+from support.chat import Raw, chat, waits  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -21,14 +18,6 @@ def name(namer, count=1):
 
 def warnings(caplog):
     return [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    """The seconds that the namer would have slept."""
-    asked = []
-    monkeypatch.setattr(namer_endpoint, "sleep", asked.append)
-    return asked
 
 
 def test_it_says_what_it_sends_and_then_names_and_describes(chat, caplog):
@@ -51,53 +40,6 @@ def test_it_says_what_it_sends_and_then_names_and_describes(chat, caplog):
     assert not warnings(caplog)
 
 
-def test_another_host_is_announced_as_a_warning(chat, caplog, monkeypatch):
-    monkeypatch.setattr(namer_endpoint, "is_loopback", lambda host: False)
-    open_namer(chat.url)
-
-    assert warnings(caplog)[0].endswith(f"to {chat.host}, unencrypted.")
-
-
-@pytest.mark.parametrize(
-    ("given", "route"),
-    [("", "/v1"), ("/v1/", "/v1"), ("/v1beta/openai", "/v1beta/openai"), ("/a/chat/completions", "/a")],
-)
-def test_the_route_follows_the_base_url(chat, given, route):
-    name(open_namer(f"http://{chat.host}{given}"))
-
-    assert chat.requests[0][0] == f"{route}/chat/completions"
-
-
-@pytest.mark.parametrize("key", ["", "own-key"])
-def test_only_its_own_key_is_sent(chat, monkeypatch, key):
-    for variable, value in {
-        "HF_TOKEN": "hf_secret",
-        "OPENAI_API_KEY": "secret",
-        namer_endpoint.KEY: key,
-    }.items():
-        monkeypatch.setenv(variable, value)
-
-    name(open_namer(chat.url))
-
-    headers = chat.requests[0][1]
-    assert headers["Authorization"] == f"Bearer {key or 'none'}"
-    assert "secret" not in str(headers)
-
-
-def test_no_key_is_logged_by_any_library(chat, caplog, monkeypatch):
-    caplog.set_level(logging.DEBUG)
-    caplog.set_level(logging.DEBUG, "huggingface_hub")
-    monkeypatch.setenv(namer_endpoint.KEY, "secret1")
-    chat.answer = lambda prompt: Raw(401, b'{"error": "secret1 is wrong"}')
-
-    assert name(open_namer(f"http://me:secret2@{chat.host}/secret3/v1?key=secret4")) == {}
-
-    path, headers, _ = chat.requests[0]
-    assert path == "/secret3/v1/chat/completions?key=secret4"
-    assert base64.b64decode(headers["Authorization"].removeprefix("Basic ")) == b"me:secret2"
-    assert "status 401" in caplog.text and "secret" not in caplog.text
-
-
 def test_four_requests_run_at_once_and_each_reply_reaches_its_group(chat):
     together = threading.Barrier(4, timeout=20)
 
@@ -110,31 +52,17 @@ def test_four_requests_run_at_once_and_each_reply_reaches_its_group(chat):
     assert name(open_namer(chat.url), 8) == {group: Named(f"Sort {group}") for group in range(8)}
 
 
-def test_a_short_retry_after_is_honoured(chat, waits):
-    replies = iter([Raw(429, headers={"Retry-After": "2"}), Raw(503), "Apples"])
-    chat.answer = lambda prompt: next(replies)
-
-    assert name(open_namer(chat.url)) == {0: Named("Apples")}
-    assert waits == [2, 0.75]
-
-
-def test_a_model_that_refuses_a_temperature_is_asked_without(chat):
-    chat.answer = lambda prompt: Raw(400) if "temperature" in chat.requests[-1][2] else "Apples"
-
-    assert name(open_namer(chat.url)) == {0: Named("Apples")}
-
-
 @pytest.mark.parametrize(
     ("response", "requests", "reason"),
     [
-        (Raw(429, headers={"Retry-After": "1"}), 16, "rate limit"),
-        (Raw(429, headers={"Retry-After": "3600"}), 4, "rate limit"),
-        (Raw(500, b"[]"), 16, "status 500"),
+        (Raw(429, headers={"Retry-After": "1"}), 11, "rate limit"),
+        (Raw(429, headers={"Retry-After": "3600"}), 4, "quota"),
+        (Raw(500, b"[]"), 8, "status 500"),
         (Raw(401), 4, "CONTRASORT_NAMER_KEY"),
-        (Raw(404), 4, "status 404"),
+        (Raw(404), 4, "--namer-model"),
         (Raw(200, b"<html>Log in</html>"), 4, "no chat completion"),
         (Raw(200, b'{"choices": []}'), 4, "no chat completion"),
-        (Raw(200, b"{", {"Content-Length": "99"}), 4, "connection"),
+        (Raw(200, b"{", {"Content-Length": "99"}), 8, "connection"),
     ],
 )
 def test_a_failing_endpoint_is_given_up_after_one_round(chat, caplog, waits, response, requests, reason):
@@ -149,7 +77,7 @@ def test_a_failing_endpoint_is_given_up_after_one_round(chat, caplog, waits, res
 
 
 def test_a_silent_endpoint_costs_one_timeout(chat, caplog, monkeypatch):
-    monkeypatch.setenv(namer_endpoint.TIMEOUT, "0.2")
+    monkeypatch.setenv("CONTRASORT_NAMER_TIMEOUT", "0.2")
     chat.answer = lambda prompt: chat.closing.wait() and "Too late"
 
     assert name(open_namer(chat.url), 200) == {}
@@ -162,41 +90,3 @@ def test_a_refusal_costs_only_its_own_group(chat, caplog):
 
     assert list(name(open_namer(chat.url), 6)) == [0, 3, 4, 5]
     assert len(warnings(caplog)) == 1
-
-
-@pytest.mark.parametrize("url", ["ftp://me:secret@HOST/v1", "http://me:secret/v1", "http:///secret"])
-def test_a_bad_url_is_refused_unquoted(chat, url):
-    with pytest.raises(InputError, match="no valid http") as refusal:
-        open_namer(url.replace("HOST", chat.host))
-    assert "secret" not in str(refusal.value)
-
-
-@pytest.mark.parametrize(
-    ("variable", "value"), [(namer_endpoint.KEY, "a\nb"), (namer_endpoint.TIMEOUT, "soon")]
-)
-def test_a_bad_variable_is_refused(chat, monkeypatch, variable, value):
-    monkeypatch.setenv(variable, value)
-    with pytest.raises(InputError, match=variable):
-        open_namer(chat.url)
-
-
-@pytest.mark.parametrize("variable", ["HTTP_PROXY", "all_proxy"])
-def test_nothing_for_this_machine_goes_through_a_proxy_and_any_other_is_named(
-    chat, caplog, monkeypatch, variable
-):
-    with LoopbackChat() as proxy:
-        for unset in ("no_proxy", "NO_PROXY", "http_proxy", "HTTP_PROXY"):
-            monkeypatch.delenv(unset, raising=False)
-        monkeypatch.setenv(variable, f"http://me:secret@{proxy.host}")
-        assert name(open_namer(chat.url)) and not proxy.requests
-
-        monkeypatch.setattr(namer_endpoint, "is_loopback", lambda host: False)
-        assert name(open_namer(chat.url)) and len(proxy.requests) == len(chat.requests) == 1
-    assert f"through the proxy {proxy.host}." in caplog.text and "secret" not in caplog.text
-
-
-def test_a_redirect_is_not_followed(chat, caplog):
-    with LoopbackChat() as other:
-        chat.answer = lambda prompt: Raw(307, headers={"Location": f"{other.url}/chat/completions"})
-        assert name(open_namer(chat.url)) == {} and not other.requests
-    assert "it redirects" in caplog.text
