@@ -6,6 +6,13 @@ from contrasort.naming.chat import SENT, ChatNamer
 from contrasort.runtime.chat import ChatClient, Prompt
 from contrasort.runtime.responses import Reply
 
+_SCHEMA = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "description": {"type": "string"}},
+    "required": ["name", "description"],
+    "additionalProperties": False,
+}
+
 
 class EndpointNamer(ChatNamer):
     def __init__(self, url: str, model: str | None, instruction: str) -> None:
@@ -14,5 +21,5 @@ class EndpointNamer(ChatNamer):
         self._client.endpoint.announce(SENT)
 
     def _ask(self, prompts: Sequence[str]) -> list[object]:
-        outcomes = dict(self._client.ask([Prompt(prompt) for prompt in prompts]))
+        outcomes = dict(self._client.ask([Prompt(prompt, _SCHEMA) for prompt in prompts]))
         return [own.text if isinstance(own, Reply) else own for _, own in sorted(outcomes.items())]

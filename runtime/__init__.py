@@ -1,1 +1,1 @@
-"""What any command needs of its process: the terminal, other processes and memory."""
+"""What any command needs of its process: the terminal, other processes, memory and chat endpoints."""

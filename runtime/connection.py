@@ -38,7 +38,9 @@ class Connection:
         except openai.APIStatusError as error:
             response = error.response
         except (openai.APIConnectionError, OSError) as error:
-            lost = isinstance(error.__cause__, httpx2.ReadError | httpx2.RemoteProtocolError)
+            lost = isinstance(
+                error.__cause__, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError
+            )
             remedy = (
                 "check that the server's certificate is trusted, or name it in SSL_CERT_FILE"
                 if "CERTIFICATE_VERIFY_FAILED" in str(error.__cause__)

@@ -18,6 +18,8 @@ _NO_QUOTA = re.compile(r'insufficient_quota|credit balance is too low|"quotaId":
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|Request too large", re.IGNORECASE)
 _DELAY = re.compile(r'"retryDelay":\s*"(\d+\.?\d*)s|(?:retry|try again) in (\d+\.?\d*)s')
 _OPTIONS = {"temperature": "temperature", "response_format": "response_format|schema|grammar"}
+# Ollama silently cuts a prompt down to its context. The only sign is a count of just that many tokens.
+_CONTEXTS = (2048, 4096, 8192)
 LONGEST_WAIT = 150
 
 
@@ -34,12 +36,18 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Reply:
-    """Token counts are 0 if the server gives none. `cut` means that the model was stopped before its end."""
+    """Token counts are 0 if the server gives none.
+
+    Attributes:
+        cut: Whether the model was stopped before the end of its reply.
+        prompt_cut: Whether the server seems to have dropped a part of the prompt.
+    """
 
     text: str
     prompt_tokens: int = 0
     reply_tokens: int = 0
     cut: bool = False
+    prompt_cut: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,7 @@ def read_response(response: httpx2.Response, endpoint: Endpoint) -> Reply | Fail
             int(usage.get("prompt_tokens") or 0),
             int(usage.get("completion_tokens") or 0),
             choice.get("finish_reason") == "length",
+            completion.get("system_fingerprint") == "fp_ollama" and usage.get("prompt_tokens") in _CONTEXTS,
         )
     except (ValueError, LookupError, TypeError, AttributeError):
         return Failure(f"{endpoint.host} sent no chat completion; check the URL, which usually ends in /v1")

@@ -38,7 +38,7 @@ def rows_in(prompt):
 
 
 def labelling(label_of_text):
-    """An `answer` to a teacher's prompts. A label is a name, "A > B", a list of those, or None for no entry."""
+    """An `answer` for a teacher. A label is a name, "A > B", a list of those, or None for no entry."""
 
     def answer(prompt):
         labels = {number: label_of_text(text) for number, text in rows_in(prompt).items()}
