@@ -101,8 +101,9 @@ class EndpointTeacher(Teacher):
             if size > 1 and self._tried[size] > _SIZES[0] and 4 * self._answered[size] < self._tried[size]:
                 continue  # This model cannot cope with so many rows at once.
             waiting = [question for question in part.questions if question.text not in part.labels]
-            while waiting := self._try(part, waiting, size):
-                self._shorten_prompts(part.brief)
+            while too_long := self._try(part, waiting, size):
+                self._shorten_prompts(part.brief, min(count_tokens(own.prompt.text) for own in too_long))
+                waiting = [question for batch in too_long for question in batch.questions]
 
         left = [question.text for question in part.questions if question.text not in part.labels]
         failures = [part.failures[text] for text in left if text in part.failures]
@@ -122,14 +123,14 @@ class EndpointTeacher(Teacher):
         self._count({text: [] for text in left}, part.bar)
         part.labels |= {text: [] for text in left}
 
-    def _try(self, part: _Part, questions: Sequence[Question], size: int) -> list[Question]:
-        """Ask about each row once, and return those whose prompt was too long."""
-        too_long: list[Question] = []
+    def _try(self, part: _Part, questions: Sequence[Question], size: int) -> list[Batch]:
+        """Ask about each row once, and return the batches whose prompt was too long."""
+        too_long: list[Batch] = []
         fatal = None
         for batch, outcome in self._ask(list(Prompter(part.brief, self._room).batches(questions, size))):
             texts = [question.text for question in batch.questions]
             if isinstance(outcome, Failure) and outcome.cause is Cause.TOO_LONG:
-                too_long += batch.questions
+                too_long.append(batch)
                 continue
             self._tried[size] += len(texts)
             if isinstance(outcome, Failure):
@@ -161,11 +162,13 @@ class EndpointTeacher(Teacher):
                     outcome = Failure(_CONTEXT, Cause.TOO_LONG)
             yield batches[place], outcome
 
-    def _shorten_prompts(self, brief: Brief) -> None:
+    def _shorten_prompts(self, brief: Brief, too_many_tokens: int) -> None:
         showed_all = Prompter(brief, self._room).shows_all
         if self._room <= _LEAST_ROOM:
             raise self._stopped(f"even a short prompt is too long for {self._host}; {_CONTEXT}")
         self._room //= 2
+        while self._room > max(too_many_tokens, _LEAST_ROOM):
+            self._room //= 2
         if showed_all and not Prompter(brief, self._room).shows_all:
             logger.warning(
                 "Not all categories fit into a prompt at %s, so the teacher sees each row's likeliest. "

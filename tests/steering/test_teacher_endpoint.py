@@ -167,6 +167,25 @@ def test_after_an_error_nothing_is_paid_for_twice(chat, response, remedy):
     assert sorted(chat.texts) == sorted(row.text for row in rows(40)[20:])
 
 
+def test_each_reply_is_on_disk_before_the_next_request(chat, cache):
+    stored = []
+
+    def answer(prompt):
+        stored.append(sum(len(file.read_text().strip().splitlines()) for file in cache.iterdir()))
+        return truly(prompt)
+
+    chat.answer = answer
+    label(chat, rows(21))
+
+    assert stored == [0, 20]
+
+
+def test_a_model_that_writes_no_json_is_asked_for_a_bare_name(chat):
+    chat.answer = lambda prompt: "Pear." if "one of: fruit > apple, fruit > pear, (none)." in prompt else "{}"
+
+    assert label(chat, rows(2)) == [[PEAR]] * 2
+
+
 def test_a_dead_endpoint_is_one_error(waits):
     with LoopbackChat() as gone:
         teacher = EndpointTeacher(gone.url, None)
@@ -236,7 +255,7 @@ def test_prompts_shrink_to_a_small_context(chat, caplog, is_silent):
     chat.answer = lambda prompt: too_long if count_tokens(prompt) > 2048 else from_the_list(prompt)
 
     assert label(chat, [Question("kind1", categories)], brief) == [[("kind1",)]]
-    assert caplog.text.count("Not all categories fit") == 1
+    assert caplog.text.count("Not all categories fit") == 1 and len(chat.requests) == 2
 
     chat.answer = lambda prompt: error(400, "The request exceeds the available context size.")
     with pytest.raises(InputError, match="larger context"):
