@@ -30,6 +30,8 @@ class Estimate:
         copies: Those of them that repeat an answered item. Only the upper end takes them to be right.
         skipped: The checks that were passed over. The interval allows for their being all wrong or all right.
         stranded: The answered checks that do not count, as too many before them are unanswered.
+        teacher, right_beside_teacher: A teacher's accuracy on the checks that it has labelled, and how many
+            of those the model got right.
     """
 
     accuracy: float | None = None
@@ -42,6 +44,8 @@ class Estimate:
     skipped: int = 0
     stranded: int = 0
     is_held_out: bool = False
+    teacher: "Estimate | None" = None
+    right_beside_teacher: int = 0
 
     @classmethod
     def of(cls, right: ArrayLike, *, skipped: int = 0) -> Self:
@@ -75,6 +79,18 @@ class Estimate:
         return max(0, LEAST_SCORED - self.scored)
 
     def describe(self) -> str:
+        teacher = self.teacher
+        if teacher is None or self.accuracy is None:
+            return self._describe_model()
+        if teacher.accuracy is None:
+            return f"{self._describe_model()} The teacher has labelled too few of the checks to be scored."
+        return (
+            f"{self._describe_model()} Of the {teacher.scored:,} checks that the teacher labelled too, the "
+            f"model got {self.right_beside_teacher:,} right and the teacher {teacher.right:,}, which is "
+            f"{teacher.accuracy:.0%} ({teacher.low:.0%} to {teacher.high:.0%})."
+        )
+
+    def _describe_model(self) -> str:
         interval = "" if self.accuracy is None else f"(90% interval: {self.low:.0%} to {self.high:.0%})"
         if (self.is_held_out or not self.rows) and interval:
             return (

@@ -23,6 +23,7 @@ class Pool:
     Attributes:
         centre: The mean embedding.
         plain: (rows, d); the embeddings less `centre`, at unit length.
+        graph: Each row's weights on its neighbours, by meaning and by words. They sum to at most 1.
         vectors: (rows, d); half-way between `plain` and its smoothed form, at unit length.
         words: (rows, terms) TF-IDF, with no columns if there is none.
         topics: (rows, few); the strongest directions of `words`, smoothed, at unit length.
@@ -33,15 +34,14 @@ class Pool:
         self.centre = embeddings.sum(axis=0) / np.float32(size + 1)  # A single row keeps its direction.
         self.plain = unit(embeddings - self.centre)
         self.words = sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else words
-        graph = self._graph()
-        self.vectors = unit(self.plain + _smoothed(self.plain, graph, rounds=6))
-        self.topics = _smoothed(_strongest_directions(self.words), graph, rounds=2)
+        self.graph = self._graph()
+        self.vectors = unit(self.plain + _smoothed(self.plain, self.graph, rounds=6))
+        self.topics = _smoothed(_strongest_directions(self.words), self.graph, rounds=2)
 
     def __len__(self) -> int:
         return len(self.plain)
 
     def _graph(self) -> sparse.csr_matrix:
-        """Each row's weights on its neighbours, by meaning and by words. They sum to at most 1."""
         if len(self) < 2:
             return sparse.csr_matrix((len(self), len(self)), dtype=np.float32)
         count = int(np.clip(np.sqrt(len(self)) / 2, 1, _NEIGHBOURS))

@@ -54,7 +54,7 @@ def teach(
     A class without a labelled row starts from the rows that its name claims. There may be no labels at all.
 
     Args:
-        targets: (len(rows), classes), multi-hot.
+        targets: (len(rows), classes), multi-hot, or soft.
         names: (classes, d) unit embeddings. A class without a name has zeros.
         none: The class, if any, of the rows that belong to no other.
     """
@@ -75,7 +75,8 @@ def teach(
     held_out = held_out + vectors[rows] @ directions.T
     row, column = targets.nonzero()
     own = vectors[rows[row]]
-    held_out[row, column] += np.einsum("ij,ij->i", own, unit(sums[column] - own) - unit(sums[column]))
+    without = unit(sums[column] - targets[row, column, None] * own)
+    held_out[row, column] += np.einsum("ij,ij->i", own, without - unit(sums[column]))
     scale = np.float32(_fit_scale(held_out, targets))
     lesson = Lesson(scale * scores, scale * held_out, scale * directions)
     if not len(rows):

@@ -10,7 +10,7 @@ from contrasort.configuration.text_cleaning import as_typed, clean_texts
 from contrasort.results.rows import Rows
 from contrasort.results.settings import Settings
 
-YOUR_ANSWER = "your_answer"
+YOUR_ANSWER, TEACHER_ANSWER = "your_answer", "teacher_answer"
 Label = tuple[str, ...]
 """The groups that a row is in: a cluster's name, or a category's path as it is written. Sorted."""
 Renamed = Mapping[str, str | None]
@@ -24,11 +24,14 @@ class Answer:
     Attributes:
         item: The row's text, or its vector or image's place. With it the answer outlives its row.
         source: Only a person's binds. A model's, such as a cluster that a tree renames, is mere evidence.
+            So is a teacher's, whose `label` is empty if it gave no valid one.
+        checked: Whether the teacher was asked because the row is a random check.
     """
 
     label: Label
     item: Any
-    source: Literal["person", "model"] = "person"
+    source: Literal["person", "model", "teacher"] = "person"
+    checked: bool = False
 
     @property
     def binds(self) -> bool:
@@ -56,6 +59,10 @@ def written(label: Label) -> str:
     return " | ".join(label)
 
 
+def reply_column(replies: Mapping[int, Answer], size: int) -> list[str]:
+    return [written(replies[row].label) if row in replies else "" for row in range(size)]
+
+
 def stored_text(text: str) -> Any:
     content = getattr(text, "content", None)
     return (
@@ -78,7 +85,7 @@ def follow(label: Label, renamed: Renamed) -> Label:
 
 def followed(answers: Mapping[str, Answer], renamed: Renamed) -> dict[str, Answer]:
     moved = {key: replace(answer, label=follow(answer.label, renamed)) for key, answer in answers.items()}
-    return {key: answer for key, answer in moved.items() if answer.label}
+    return {key: answer for key, answer in moved.items() if answer.label or not answers[key].label}
 
 
 def chained(first: Renamed, then: Renamed) -> dict[str, str | None]:

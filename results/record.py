@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.formats import FORMAT_VERSION, check_format
-from contrasort.configuration.taxonomy import Taxonomy, read_path
+from contrasort.configuration.taxonomy import NONE, Taxonomy, read_path
 from contrasort.files.ownership import RECORD, RUN
 from contrasort.results.answers import Answer, Renamed, chained, follow, followed
 from contrasort.results.checks import Checks
@@ -72,6 +72,7 @@ class Record:
 
     Attributes:
         answers: By row id, also of rows that were deleted or were in an earlier wave.
+        replies, teacher: A teacher's labels, by row id too; and who that is, while the categories stand.
         categories: Those that exist even without an answer, each with any description.
         codes: The user's ids of categories.
         validation: The rows of `--validation`.
@@ -89,6 +90,8 @@ class Record:
     """
 
     answers: dict[str, Answer] = field(default_factory=dict)
+    replies: dict[str, Answer] = field(default_factory=dict)
+    teacher: str | None = None
     categories: dict[str, str] = field(default_factory=dict)
     codes: dict[str, str] = field(default_factory=dict)
     validation: dict[str, Answer] = field(default_factory=dict)
@@ -112,6 +115,14 @@ class Record:
         descriptions = {read_path(name): words for name, words in self.categories.items() if words}
         return Taxonomy(paths, codes, descriptions) if paths else None
 
+    def with_known_replies(self) -> Self:
+        """Without the teacher's replies that name a category which is gone."""
+        tree = self.taxonomy()
+        known = {(NONE,), *(tree.nodes if tree else ())}
+        return replace(
+            self, replies={key: own for key, own in self.replies.items() if known.issuperset(own.paths)}
+        )
+
     def with_taxonomy(self, tree: Taxonomy) -> Self:
         categories = {" > ".join(node): tree.descriptions.get(node, "") for node in tree.nodes}
         codes = {code: " > ".join(path) for code, path in tree.codes.items()}
@@ -127,6 +138,7 @@ class Record:
         return replace(
             self,
             answers=followed(self.answers, renamed),
+            replies=followed(self.replies, renamed),
             validation=followed(self.validation, renamed),
             categories={name: ", ".join(filter(None, own)) for name, own in categories.items()},
             codes={code: new for code, name in self.codes.items() if (new := renamed.get(name, name))},
@@ -148,7 +160,7 @@ class Record:
         def answers(name: str) -> dict[str, Answer]:
             return {key: Answer(**own | {"label": tuple(own["label"])}) for key, own in values[name].items()}
 
-        read: dict[str, Any] = {name: answers(name) for name in ("answers", "validation")}
+        read: dict[str, Any] = {name: answers(name) for name in ("answers", "replies", "validation")}
         read["versions"] = [Version(**own) for own in values["versions"]]
         read["checks"] = Checks.from_json(values["checks"])
         read["counts"] = values["counts"] and Counts.from_json(values["counts"])

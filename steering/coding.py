@@ -1,6 +1,6 @@
 """A sheet's labels, with who gave each and the checks: all that its accuracy and shares rest on."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from contrasort.algorithms.accuracy import LEAST_SCORED, Estimate
 from contrasort.configuration.text_cleaning import NonAnswer
-from contrasort.results.answers import Label
+from contrasort.results.answers import Answer, Label
 from contrasort.results.checks import Checks, Guess, Pending
 from contrasort.results.counts import Counts, Pair, Total
 from contrasort.steering.share_estimates import Membership
@@ -38,6 +38,7 @@ class Coding:
         non_answers: Whether the text is one, such as "NA".
         weight, weights: Any column of survey weights, and those.
         sources: For sentences or clauses, a number for each one's answer.
+        replies: A teacher's, by row.
     """
 
     members: Membership
@@ -51,6 +52,7 @@ class Coding:
     weight: str = ""
     weights: np.ndarray | None = None
     sources: np.ndarray | None = None
+    replies: Mapping[int, Answer] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -128,7 +130,21 @@ class Coding:
         starts = starts[:: 1 + len(starts) // _MOST_STARTS]
         found = [self._estimate([own for own in checks if own.scoring >= start], skipped) for start in starts]
         best = min(found, key=lambda own: 2 if own.high is None else own.high - (own.low or 0))
-        return replace(best, rows=int(self.guessed.sum()), stranded=stranded)
+        return self._with_teacher(replace(best, rows=int(self.guessed.sum()), stranded=stranded), checks)
+
+    def _with_teacher(self, estimate: Estimate, checks: list[Check]) -> Estimate:
+        """Only a reply that a row got for being a check counts: the teacher's other rows were chosen."""
+        if not self.replies:
+            return estimate
+        both = [own for own in checks if own.row in self.replies and self.replies[own.row].checked]
+        teacher = Estimate.of([self.labels[own.row] == self.replies[own.row].label for own in both])
+        beside = sum(self.labels[own.row] == own.guess.label for own in both)
+        return replace(estimate, teacher=teacher, right_beside_teacher=beside)
+
+    def disputed(self) -> list[int]:
+        """The unanswered rows on which the model and a teacher disagree, the model's least sure first."""
+        rows = [row for row, own in self.replies.items() if own.label and own.label != self.labels[row]]
+        return sorted((row for row in rows if self._waiting[row]), key=lambda row: self.confidence[row])
 
     def _estimate(self, checks: list[Check], skipped: int) -> Estimate:
         estimate = Estimate.of([self.labels[own.row] == own.guess.label for own in checks], skipped=skipped)

@@ -31,13 +31,15 @@ class Moved:
     clusters: np.ndarray
     corrected: int
     followed: int
+    binding: bool
 
     def describe(self) -> str:
         corrected, followed = (
             f"{n:,} {kind}row{'s' * (n != 1)}"
             for n, kind in ((self.corrected, ""), (self.followed, "other "))
         )
-        return f"Corrected {corrected}, and {followed} followed."
+        verb = "Corrected" if self.binding else "The teacher corrected"
+        return f"{verb} {corrected}, and {followed} followed."
 
 
 def is_at_hand(items: Clustering, cluster: int) -> bool:
@@ -90,8 +92,11 @@ def apply_moves(head: HeadArrays, items: Clustering, edits: Edits, *, seed: int)
         given_clusters(head.corrections, features),
         known.sizes @ known.means / known.sizes.sum(),
     )
-    head.corrections = with_corrections(head.corrections, features, answered, answers, centre)
-    given = given_clusters(head.corrections, features)
+    if edits.binding:
+        head.corrections = with_corrections(head.corrections, features, answered, answers, centre)
+    held = given_clusters(head.corrections, features)
+    given = held.copy()
+    given[answered] = np.where(held[answered] < 0, answers, held[answered])
 
     labels, members = items.labels, defaultdict(list)
     for row, cluster in edits.move.items():
@@ -118,14 +123,14 @@ def apply_moves(head: HeadArrays, items: Clustering, edits: Edits, *, seed: int)
         head.centres[:, : inputs.shape[1]] += change[head.owner, :-1]
         head.centres[:, -1] += change[head.owner, -1]
         scores += inputs @ change[:, :-1].T + change[:, -1]
-    after = np.where(given < 0, scores.argmax(axis=1), given)
+    after = np.where(held < 0, scores.argmax(axis=1), held)
     for cluster in edits.opened:
         own = np.union1d(np.flatnonzero(after == cluster), members[cluster])
         head.prototypes += _new_prototypes(vectors, own, cluster, known)
 
     others = (items.inputs.by_row(after, -1) != labels)[~np.isin(items.inputs.item_of_row, answered)]
     corrected = sum(cluster not in (-1, labels[row]) for row, cluster in edits.move.items())
-    return Moved(after, corrected, int(others.sum()))
+    return Moved(after, corrected, int(others.sum()), edits.binding)
 
 
 def _new_prototypes(vectors: np.ndarray, items: np.ndarray, cluster: int, known: Prototypes) -> Prototypes:

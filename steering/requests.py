@@ -22,6 +22,7 @@ class Edits:
         merge: Sorted groups of ids, no two of which overlap.
         move: The cluster of some rows, by their positions. -1 takes a row's answer back.
         opened: The names of the clusters that `move` opens, by their ids, which go on from the last.
+        binding: Whether `move` is a person's.
     """
 
     rename: dict[int, str] = field(default_factory=dict)
@@ -30,6 +31,12 @@ class Edits:
     remove: list[int] = field(default_factory=list)
     move: dict[int, int] = field(default_factory=dict)
     opened: dict[int, str] = field(default_factory=dict)
+
+    binding: bool = True
+
+    @property
+    def answers(self) -> dict[int, int]:
+        return self.move if self.binding else {}
 
     @property
     def reshapes(self) -> bool:

@@ -18,6 +18,7 @@ from benchmarks.manual import (
     quality,
     reading,
     suspects,
+    teacher,
     teaching,
 )
 from benchmarks.manual.rows import Lines, Rows, markdown
@@ -56,6 +57,9 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "taxonomy-stages": (quality.taxonomy_stages, ("taxonomies.fast",)),
     "zero-shot": (quality.zero_shot, ("taxonomies.zero_shot",)),
     "answers": (teaching.answers, ("teaching.answers",)),
+    "teacher": (teacher.replayed, ("teacher.replayed",)),
+    "teacher-simulated": (teacher.simulated, ("teacher.simulated",)),
+    "teacher-tuned": (teacher.tuned, ("teacher.tuned",)),
     "shares": (checks.shares, ("checks.shares",)),
     "accuracy": (checks.accuracy, ("checks.accuracy",)),
     "waves": (checks.waves, ("checks.waves",)),

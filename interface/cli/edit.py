@@ -7,6 +7,7 @@ from contrasort.cli.options import (
     Subparsers,
     add_model_options,
     add_namer_option,
+    add_teacher_options,
     identity_of,
     source_of,
     user_path,
@@ -55,6 +56,7 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument("--input-split", dest="split", metavar="NAME", help="the split of a Hub data set")
     parser.add_argument("--encoder", metavar="NAME", help="where a taxonomy's encoder is, if it has moved")
     add_namer_option(parser, "the halves of a split")
+    add_teacher_options(parser)
     parser.set_defaults(run=run)
 
 

@@ -169,6 +169,24 @@ def add_namer_option(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("--namer-instruction", metavar="TEXT", help="what to add to the namer's prompt")
 
 
+def add_teacher_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--teacher", metavar="URL", help="an OpenAI-compatible endpoint, whose model labels some of the rows"
+    )
+    parser.add_argument("--teacher-model", metavar="NAME", help="the model's name at that endpoint")
+    parser.add_argument(
+        "--teacher-rows",
+        type=positive_integer,
+        metavar="N",
+        help="the most rows that it labels, earlier ones included (default: a tenth, but from 300 to 1,000)",
+    )
+    parser.add_argument(
+        "--teacher-several",
+        action="store_true",
+        help="let it give a row several labels (default: only if one of your answers has)",
+    )
+
+
 def source_of(arguments: argparse.Namespace) -> Source:
     return Source(arguments.input or "", arguments.text, arguments.vectors, layout(arguments))
 
@@ -176,6 +194,7 @@ def source_of(arguments: argparse.Namespace) -> Source:
 def identity_of(arguments: argparse.Namespace, out: Path) -> str:
     """What tells this run from another, so that the same command finds its checkpoints again."""
     given = {name: value for name, value in vars(arguments).items() if name not in _INCIDENTAL}
+    given = {name: value for name, value in given.items() if value or not name.startswith("teacher")}
     defaults = {name: value for name, value in _DEFAULTS.items() if name in given and given[name] is None}
     has_links = "clusters" in given  # As format 2's checkpoints were known.
     return fingerprint(given | defaults | ({"links": bool(arguments.links)} if has_links else {}), ignore=out)

@@ -6,6 +6,7 @@ from contrasort.cli.options import (
     Subparsers,
     add_fitting_options,
     add_label_options,
+    add_teacher_options,
     destination_of,
     source_of,
 )
@@ -35,6 +36,7 @@ def add_parser(subparsers: Subparsers) -> None:
         help="every category, with or without examples (default: those in INPUT); or, with --labels cluster, "
         "a file that `tree` wrote",
     )
+    add_teacher_options(parser)
     add_fitting_options(parser)
     parser.set_defaults(run=run)
 

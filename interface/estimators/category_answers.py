@@ -32,7 +32,8 @@ from contrasort.inference.taxonomy_answers import answer_texts, batch_logits, em
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
 from contrasort.modeling.path_scoring import Answer, PathDecoder, check_decoding_options
 from contrasort.report import TaxonomyReport, write_taxonomy_report
-from contrasort.results.answers import label_of
+from contrasort.results.answers import TEACHER_ANSWER, label_of, reply_column
+from contrasort.results.answers import Answer as Reply
 from contrasort.steering.coding import Coding
 from contrasort.steering.share_estimates import Membership
 from contrasort.trainers.hgclr.evaluation import is_right
@@ -56,6 +57,7 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
     """
 
     evaluation_: TaxonomyReport | None = field(init=False)
+    replies_: dict[str, Reply] = field(init=False)
     _texts: list[str] = field(init=False)
     _given: dict[int, list[Path]] = field(init=False)
     _sorted: list[Answer] | None = field(init=False)
@@ -76,7 +78,7 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
         answers = self._fitted_answers("Counting")
         spelt = cache(lambda paths: label_of(end_points(paths)))
         labels, confidence = [spelt(tuple(own.paths)) for own in answers], [own.confidence for own in answers]
-        return Coding.of(
+        coding = Coding.of(
             self.membership(),
             self._texts,
             [text or None for text in self._texts],
@@ -84,6 +86,13 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
             confidence,
             self._given,
         )
+        return replace(coding, replies=self._row_replies())
+
+    def _row_replies(self) -> dict[int, Reply]:
+        """Of copies, a check has the reply, or else the first."""
+        rows = [*map(int, self._checks.drawn), *range(len(self._texts))] if self.replies_ else []
+        row_of_text = {self._texts[row]: row for row in reversed(rows)}
+        return {row_of_text[text]: own for text, own in self.replies_.items() if text in row_of_text}
 
     def _estimate(self, coding: Coding) -> Estimate:
         return best_estimate(self.evaluation_, coding)
@@ -91,6 +100,8 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
     def fitted_columns(self, *, top_k: int = 1, flag_outliers: bool = False) -> dict[str, list[Any]]:
         """What `predict_columns` gives for the texts last sorted, each with any answer of its own."""
         columns = self._columns(self._fitted_answers("fitted_columns", top_k), top_k)
+        if replies := self._row_replies():
+            columns[TEACHER_ANSWER] = reply_column(replies, len(self._texts))
         return columns | (self._outliers(self._texts, cache=True) if flag_outliers else {})
 
     def _fitted_answers(self, what: str, top_k: int = 1) -> list[Answer]:

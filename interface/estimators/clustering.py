@@ -150,6 +150,7 @@ class Clusterer(ClusterAnswers[Model]):
         merge: Sequence[Sequence[int]] = (),
         split: Sequence[int] = (),
         remove: Sequence[int] = (),
+        binding: bool = True,
     ) -> Self:
         """Move items, and then rename, merge, split and remove clusters. Every id is from before the call.
 
@@ -163,10 +164,12 @@ class Clusterer(ClusterAnswers[Model]):
             merge: Groups of ids. Each takes its lowest id, and the highest ids move into the gaps.
             split: Clusters to divide in two. The larger half keeps the id.
             remove: Clusters whose items go to the next best, and whose answers are dropped.
+            binding: If False, `move` is only evidence, as a teacher's is: it is learnt, but not held.
         """
         check_is_fitted(self)
         before = self.cluster_names_
         edits = read_edits(rename, merge, split, names=before, move=move, remove=remove)
+        edits = replace(edits, binding=binding)
         if edits.reshapes:
             check_reshapable(vars(self.model_.config))
         with self._seeded() as seed:
@@ -177,10 +180,10 @@ class Clusterer(ClusterAnswers[Model]):
             if items is not None:
                 items = items.keeping_features()
             if items is not None and edits.move:
-                edits = with_renames(edits, items) if edits.opened else edits
+                edits = with_renames(edits, items) if edits.opened and binding else edits
                 items = items.keeping_pool(list(items_to_move(items.inputs, edits.move)), seed)
             edited = apply_edits(self.model_, edits, items, seed=seed)
-        counts = {"corrections": len(edits.move), "merges": len(edits.merge), "splits": len(edits.split)}
+        counts = {"corrections": len(edits.answers), "merges": len(edits.merge), "splits": len(edits.split)}
         record_changes(self.model_.config, counts | {"removals": len(edits.remove)})
         renamed = {before[key]: self.cluster_names_[edited.new_ids[key]] for key in edits.rename}
         keep_descriptions(self.model_.config, renamed)
@@ -188,7 +191,7 @@ class Clusterer(ClusterAnswers[Model]):
             unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
             unnamed += edited.halves.values()
             after = items.reassigned()
-            after = replace(after, answers=answers_after({**items.answers, **edits.move}, edited, after))
+            after = replace(after, answers=answers_after({**items.answers, **edits.answers}, edited, after))
             self._adopt(named_by(namer, with_names(after, unnamed), unnamed), X)
         self.changes_ = edited.describe(edits, before, self.cluster_names_)
         names, self.emptied_ = [*self.cluster_names_, None], [before[key] for key in edited.emptied]

@@ -2,9 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.algorithms.pool import Pool
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.own_vectors import vector_size
 from contrasort.configuration.taxonomy import Path, Taxonomy, end_points
 from contrasort.configuration.text_cleaning import as_typed, is_missing
 from contrasort.estimators.base import Column, ReadsTexts, as_texts, index_of
@@ -31,13 +32,25 @@ from contrasort.modeling.answered_texts import text_digest
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer
 from contrasort.naming.base import Namer
-from contrasort.results.answers import label_of
+from contrasort.results.answers import Answer as Reply
+from contrasort.results.answers import followed, label_of
 from contrasort.results.checks import Checks, Guess, how_many
+from contrasort.runtime.addresses import Url
 from contrasort.steering import category_head
 from contrasort.steering.category_edits import by_name, check_path_head, read_category_edits
 from contrasort.steering.category_head import Sample
 from contrasort.steering.category_learning import open_categories, teach_head
 from contrasort.steering.head_arrays import record_changes
+from contrasort.steering.teacher.base import Teacher
+from contrasort.steering.teacher.function import FunctionTeacher, Labeller
+from contrasort.steering.teacher.opening import open_endpoint
+from contrasort.steering.teacher.rounds import (
+    Consultation,
+    Replies,
+    replies_to_learn,
+    reply_paths,
+    rows_to_teach,
+)
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
 
@@ -70,15 +83,28 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
     Args:
         taxonomy: Every category, with or without examples: a file, or a list of paths. By default, the
             categories in the labels. The other arguments are those of `ContrasortEstimator` and `ReadsTexts`.
+        teacher: Labels some unlabelled texts during `fit`: a function from a list of texts to a label for
+            each, or None; or the URL of an OpenAI-compatible endpoint, where `teacher_model` is the model.
+        teacher_rows: The most texts that it is shown. By default a tenth, but from 300 to 1,000.
+        teacher_several: Let an endpoint give several labels, even if none of yours has.
 
     Attributes:
         changes_, renamed_: As a clusterer's.
+        replies_: The teacher's, by text. `fit` takes them back, so that nothing is asked twice.
     """
 
     _model_type = "hgclr"
     taxonomy: str | os.PathLike[str] | Column | Taxonomy | None = None
+    _: KW_ONLY
+    teacher: Labeller | str | None = None
+    teacher_model: str | None = None
+    teacher_rows: int | None = None
+    teacher_several: bool = False
     changes_: list[str] = field(init=False)
     renamed_: dict[str, str | None] = field(init=False)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, Url(value) if name == "teacher" and type(value) is str else value)
 
     def fit(
         self,
@@ -88,6 +114,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         validation: tuple[Column, Column] | Examples | None = None,
         vectors: ArrayLike | None = None,
         checks: Column | None = None,
+        replies: Replies | None = None,
     ) -> Self:
         """Train on texts `X` and labels `y`, or on `Examples`, which also know where each row came from.
 
@@ -99,6 +126,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
                 of `X` is split off.
             vectors: One a text, to learn from in its place. The texts then serve only the report.
             checks: The `check` that `ask` gave. `estimate_` and `shares` rest on those rows' labels.
+            replies: An earlier fit's `replies_`. They are learnt too, and count towards `teacher_rows`.
         """
         from contrasort.trainers.hgclr.recipe import fit_hgclr  # Predicting need not import the Trainer.
 
@@ -106,6 +134,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
             raise InputError("HierarchicalClassifier requires y to be passed, but the target y is None.")
         y = y if y is None or hasattr(y, "__len__") else list(y)
         index = index_of(vectors if X is None else X)
+        X = list(X) if isinstance(X, Iterator) else X
         X = X if vectors is None else as_texts(X, vectors)
         tree = self._tree()
         rows, label_type = _as_examples(X, y, tree), None if y is None else _label_type(y)
@@ -118,14 +147,48 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
             given = {"taxonomy": tree.nodes, "codes": tree.codes, "descriptions": tree.descriptions}
         with self._seeded() as seed:
             settings = HGCLRSettings(config={"label_type": label_type}, **given, **self._settings(seed))
-            run = fit_hgclr(rows, validation, settings, {rows.texts[row] for row in checked})
+            replies = self._consult(X, rows, tree, settings, list(map(int, drawn.drawn)), dict(replies or {}))
+            learnt = replies_to_learn(rows, replies, seed)
+            run = fit_hgclr(rows, validation, settings, {rows.texts[row] for row in checked}, learnt)
             self.model_ = run.model
             category_head.install_prototypes(run.model, self._sample(rows.texts, seed))
         self.hold_answers(rows)
         self.assign(rows)
+        self.replies_ = replies
         self.evaluation_, self._index = report_on(run, has_own_validation=validation is not None), index
         self._adopt_guesses(drawn, self._guesses(checked, run.guesses))
         return self
+
+    def _consult(
+        self,
+        X: Any,
+        rows: Examples,
+        tree: Taxonomy | None,
+        settings: HGCLRSettings,
+        checks: list[int],
+        replies: dict[str, Reply],
+    ) -> dict[str, Reply]:
+        """`replies`, and those that any teacher adds. `X` is what the user passed for `rows`."""
+        if self.teacher is None:
+            return replies
+        if vector_size(rows.texts) or self.preset == "paper":
+            raise InputError(
+                "A teacher needs texts for an encoder, and a preset other than paper. Leave it out."
+            )
+        if tree is None and not any(rows.paths):
+            raise InputError("The teacher needs categories. Give a taxonomy, or label some texts.")
+        tree, most = tree or Taxonomy(rows.end_counts()), rows_to_teach(rows.texts, self.teacher_rows)
+        rows = replace(rows, paths=place_in_taxonomy(rows.paths, tree.nodes, rows.places, tree.codes))
+        if callable(self.teacher):
+            given = () if isinstance(X, Examples) or getattr(X, "ndim", 1) != 1 else X
+            originals = {
+                text: own for text, own in zip(rows.texts, given, strict=False) if isinstance(own, str)
+            }
+            teacher: Teacher = FunctionTeacher(self.teacher, tree, originals)
+        else:
+            teacher = open_endpoint(self.teacher, self.teacher_model)
+        Consultation(rows, tree, settings, checks, replies, self.teacher_several).ask(teacher, most)
+        return replies
 
     def _guesses(self, checks: Sequence[int], of_text: Mapping[str, Answer]) -> dict[int, Guess]:
         """The recipe's, under the ceiling that the model has been given since."""
@@ -154,6 +217,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         self.model_.require_readable(rows.texts)
         self._texts, self._given, self._sorted = rows.texts, self._placed(rows), None
         self.evaluation_, self._index, self._checks = None, index_of(X), Checks()
+        self.replies_ = {}
         return self
 
     def _placed(self, rows: Examples) -> dict[int, list[Path]]:
@@ -247,6 +311,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
             report = None if merge or remove else self.evaluation_
             self.evaluation_ = report and renamed_report(report, moves)
             self._checks = self._checks.after(self.renamed_)
+            self.replies_ = followed(self.replies_, self.renamed_)
         return self._adopt_changes(said, {"merges": len(merge), "removals": len(remove)})
 
     def update(self, X: Column | Examples, *, namer: Namer | None = None) -> Self:
@@ -299,13 +364,18 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         with self._seeded() as seed:
             return ask_with_checks(partial(self.advise, sheet), earlier, pending, counts, seed)[0]
 
-    def advise(self, sheet: Examples, count: int, checks: list[int]) -> dict[str, list[Any]]:
+    def advise(
+        self, sheet: Examples, count: int, checks: list[int], replies: Replies | None = None
+    ) -> dict[str, list[Any]]:
         """`ask` and `suggestion`, for `count` chosen rows beside these `checks`."""
         from contrasort.trainers.hgclr.asking import ask_about
 
         with self._seeded() as seed:
             settings = HGCLRSettings(**self._settings(seed))
-            return ask_about(sheet, self._tree(), settings, count=count, checks=checks).columns()
+            said = reply_paths(sheet.texts, replies or {})
+            return ask_about(
+                sheet, self._tree(), settings, count=count, checks=checks, replies=said
+            ).columns()
 
     def _settings(self, seed: int) -> dict[str, Any]:
         return super()._settings(seed) | self._reading()

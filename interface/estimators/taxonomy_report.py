@@ -198,10 +198,13 @@ def _facts(run: HGCLRRun) -> dict[str, str]:
         rows += "; once scored, the model was refitted on both"
     if "unlabelled_rows" in run.facts:
         rows = f"{len(run.train):,} labelled and {run.facts['unlabelled_rows']:,} unlabelled"
+    taught, overruled = (run.facts.get(f"teacher_{name}") for name in ("rows", "overruled"))
     facts = {
         "Encoder": config.encoder_name,
         "Preset": config.training_run["preset"],
         "Rows": rows,
+        "Teacher": taught
+        and f"{taught:,} labels learnt" + f", of which {overruled:,} overruled" * bool(overruled),
         "Trained with": "; ".join(run.losses),
         "Contrastive stage": run.facts.get("contrastive_stage"),
         "Fine-tuning": run.facts.get("fine_tuning"),

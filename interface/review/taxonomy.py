@@ -15,6 +15,7 @@ from contrasort.results.journal import Entry
 from contrasort.review import fields
 from contrasort.review.base import EDITOR, Review, State
 from contrasort.review.fields import Request
+from contrasort.steering.teacher.rounds import reply_paths
 from contrasort.verbs.category_sorter import CategorySorter
 
 if TYPE_CHECKING:
@@ -31,7 +32,9 @@ class TaxonomyReview(Review):
         """The first `check` rows are drawn at random, and then every fifth."""
         super().__init__(folder)
         self._sorter, self._texts, self._tutor = sorter, folder.rows.names, sorter.tutor()
-        self._earlier = sorter.examples().paths[len(self._texts) :]
+        examples = sorter.examples()
+        self._earlier = examples.paths[len(self._texts) :]
+        self._replies = reply_paths(examples.texts, sorter.replies())
         sorter.assign()
         self._advice: Advice | None = None
         self._row: int | None = None
@@ -48,7 +51,7 @@ class TaxonomyReview(Review):
         self._spellings = {tuple(map(label_key, node)): node for node in taxonomy.nodes}
         page = taxonomy_page(self._sorter.report(self._facets))
         descriptions = {write_paths([node]): words for node, words in taxonomy.descriptions.items()}
-        self._random_order = self._sorter.random_order()
+        self._random_order, self._disputed = self._sorter.random_order(), self._sorter.disputed()
         self._page: Page = replace(
             page,
             data={**page.data, "categories": taxonomy.nodes, "descriptions": descriptions},
@@ -137,7 +140,8 @@ class TaxonomyReview(Review):
             self._row = next(filter(self._is_open, self._random_order if is_turn else ()), None)
             self._is_check = self._row is not None
             if self._row is None:
-                self._row = next(filter(self._is_open, self._advice.chosen if self._advice else ()), None)
+                chosen = [*self._disputed, *self._advice.chosen] if self._advice else []
+                self._row = next(filter(self._is_open, chosen), None)
 
     def _behind(self) -> bool:
         idle = self._row is None and (self._unlearnt > 0 or not self._exhausted)
@@ -154,7 +158,9 @@ class TaxonomyReview(Review):
     def _learn(self) -> None:
         with self._lock:
             (labels, tree), skipped, unlearnt = self._taught(), set(self._skipped), self._unlearnt
-        advice = self._tutor.advise([*labels, *self._earlier], tree, count=QUEUED, skip=skipped)
+        advice = self._tutor.advise(
+            [*labels, *self._earlier], tree, count=QUEUED, skip=skipped, replies=self._replies
+        )
         with self._lock:
             self._advice, self._exhausted = advice, not advice.chosen
             self._unlearnt -= unlearnt
@@ -190,6 +196,7 @@ class TaxonomyReview(Review):
             "row": row,
             "check": self._is_check,
             "text": self._texts[row][: fields.TEXT_LENGTH],
+            "teacher": "" if self._is_check else write_paths(self._replies[row]),
             "likeliest": [
                 {"path": path, "chance": round(chance, 3)}
                 for path, chance in likeliest

@@ -80,7 +80,12 @@ def ask_file(
     _require_no_answer_is_lost(out, lesson, [source.path, flags.get("taxonomy")], overwrite=overwrite)
     goes_on = folder is not None and not (flags.get("taxonomy") or lesson.labels)
     with replacing_table(out) as writer:
-        if goes_on and folder and lesson.saved and (folder.settings.kind == "clusters" or settings.images):
+        if (
+            goes_on
+            and folder
+            and lesson.saved
+            and (folder.settings.kind == "clusters" or settings.images or folder.record.replies)
+        ):
             sorter = Start(lesson.saved, folder, folder.settings, folder.record, folder.rows).sorter()
             asked = sorter.ask(counts)
         else:

@@ -1,6 +1,6 @@
 """Categories of texts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,8 +20,8 @@ from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
 from contrasort.results.settings import FITTING
 from contrasort.steering.coding import Coding
+from contrasort.steering.teacher.rounds import Consultation, reply_paths
 from contrasort.trainers.hgclr.asking import open_tutor
-from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.teaching.tutor import Tutor
 from contrasort.verbs.sorter import Columns, GroupEdits, Sorter
 
@@ -43,11 +43,20 @@ class CategorySorter(Sorter):
         return Examples(list(self.rows.names), paths, list(map(self.rows.table.place, rows)))
 
     def examples(self, *, binding: bool = True) -> Examples:
-        """The rows, and then the earlier answers, unless their text has been answered again since."""
+        """The rows; earlier answers, unless their text was answered again; and earlier replies' texts."""
         sheet = self.sheet(binding=binding)
         answered = {text for text, paths in zip(sheet.texts, sheet.paths, strict=True) if paths}
         earlier = (own for own in self.earlier_answers().values() if own.binds or not binding)
-        return sheet + _examples((own for own in earlier if own.text not in answered), "an earlier sheet")
+        found = sheet + _examples((own for own in earlier if own.text not in answered), "an earlier sheet")
+        known = set(found.texts)
+        replied = (replace(own, label=()) for text, own in self.replies().items() if text not in known)
+        return found + _examples(replied, "an earlier sheet")
+
+    def lesson(self) -> tuple[Examples, Taxonomy]:
+        return self.examples(binding=False), self.categories()
+
+    def learn_replies(self, asked: Consultation, new_texts: Collection[str]) -> None:
+        self.fit()
 
     def categories(self) -> Taxonomy:
         return self.record.taxonomy() or self.estimator.model_.config.tree()
@@ -57,10 +66,13 @@ class CategorySorter(Sorter):
         return HierarchicalClassifier(tree, **self.estimator_options())
 
     def fit(self) -> None:
+        self.record = self.record.with_known_replies()
         validation = _examples(self.record.validation.values(), self.settings.validation or "") or None
         examples = self.examples(binding=False)
         checks = self.check_column(len(examples) - len(self.rows))
-        self.estimator = self._new_estimator().fit(examples, validation=validation, checks=checks)
+        self.estimator = self._new_estimator().fit(
+            examples, validation=validation, checks=checks, replies=self.replies()
+        )
         evaluation = self.estimator.evaluation_
         self.estimator.hold_answers(self.examples()).assign(self.sheet()).evaluation_ = evaluation
         self.record = replace(self.record, fitted=True)
@@ -118,15 +130,13 @@ class CategorySorter(Sorter):
 
     def tutor(self) -> Tutor:
         """For a review. Its rows are those of `examples`."""
-        options = {
-            name: getattr(self.settings, name)
-            for name in ("encoder", "seed", "quantize", "prompt", "keep_boilerplate")
-        }
-        return open_tutor(self.examples(), self.categories(), HGCLRSettings(**options))
+        examples = self.examples()
+        replies = reply_paths(examples.texts, self.replies())
+        return open_tutor(examples, self.categories(), self.tutor_settings(), replies=replies)
 
     def advise(self, count: int, checks: list[int]) -> Columns:
         """Once there is a model, its label is the suggestion."""
-        found = self._new_estimator().advise(self.examples(), count, checks)
+        found = self._new_estimator().advise(self.examples(), count, checks, self.replies())
         places, labels = (
             found["ask"][: len(self.rows)],
             self.columns()["label"] if self.estimator else found["suggestion"],

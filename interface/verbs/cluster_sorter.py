@@ -2,16 +2,18 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import PROPOSED, write_paths
+from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, write_paths
+from contrasort.configuration.taxonomy import Path as LabelPath
 from contrasort.estimators.images import ImageClusterer
 from contrasort.estimators.taxonomy_report import category_findings
 from contrasort.estimators.text import TextClusterer
+from contrasort.files.examples import Examples, numbered
 from contrasort.files.facets import Facet
 from contrasort.files.images import ImageCollection, read_images
 from contrasort.files.links import LINKS, write_links
@@ -20,7 +22,7 @@ from contrasort.files.tables.text import fold, quoted
 from contrasort.files.tables.writing import write_columns
 from contrasort.inference.image_embedding import select
 from contrasort.report import ClusterReport, write_cluster_report
-from contrasort.results.answers import Label, Renamed, follow
+from contrasort.results.answers import Label, Renamed, follow, followed
 from contrasort.results.checks import Checks, Pending
 from contrasort.results.folder import ResultsFolder, with_answers
 from contrasort.results.journal import Entry
@@ -31,6 +33,9 @@ from contrasort.steering.coding import Coding
 from contrasort.steering.findings import finding_columns
 from contrasort.trainers.clustering.names import unique_names
 from contrasort.verbs.sorter import Columns, GroupEdits, Sorter
+
+if TYPE_CHECKING:
+    from contrasort.steering.teacher.rounds import Consultation
 
 logger = logging.getLogger(__name__)
 
@@ -157,9 +162,38 @@ class ClusterSorter(Sorter):
         }
         return self._edit(move=usable) if usable else None
 
+    def lesson(self) -> tuple[Examples, Taxonomy]:
+        answers, config = self.answers(), self.estimator.model_.config
+        labels: list[list[LabelPath]] = [
+            [(name,) for name in answers.get(row, ())] for row in range(len(self.rows))
+        ]
+        described: dict[LabelPath, str] = {
+            (name,): words for name, words in (config.descriptions or {}).items() if words
+        }
+        tree = Taxonomy([(name,) for name in self.names], descriptions=described)
+        return numbered(self.rows.names, labels, "the rows"), tree
+
+    def learn_replies(self, asked: "Consultation", new_texts: Collection[str]) -> None:
+        """Those that are believed move their rows, and similar ones. A check's must stay a test."""
+        taught, checks = asked.taught(), {self.rows.names[row] for row in asked.checks}
+        learnt = set(new_texts) - checks
+        move = {
+            row: taught.ends[end][0]
+            for row, end, reply in zip(
+                taught.rows.tolist(), taught.targets.argmax(axis=1), taught.replies, strict=True
+            )
+            if reply[end] and self.rows.names[row] in learnt
+        }
+        if move:
+            self.said += self.estimator.edit(move=move, binding=False).changes_
+            self.follow(self.estimator.renamed_)
+
     def _edit(self, **edits: Any) -> None:
         move = edits.get("move", {})
         checks = self.unscored_checks(row for row in move if move[row] is not None)
+        halved = {self.names[key] for key in edits.get("split", ())}
+        if halved:  # The teacher did not choose between the halves.
+            self.record = replace(self.record, replies=followed(self.record.replies, dict.fromkeys(halved)))
         guesses = self.estimator.guess_checks(move, checks) if checks else {}
         self.said += self.estimator.edit(**edits).changes_
         self.follow(self.estimator.renamed_)
@@ -169,7 +203,7 @@ class ClusterSorter(Sorter):
         self.keep_guesses(
             {row: own._replace(label=follow(own.label, renamed)) for row, own in guesses.items()}
         )
-        if edits.get("split"):  # The model has chosen each answer's half, so those no longer test it.
+        if halved:  # The model has chosen each answer's half, so those no longer test it.
             self.said += ["The checks were of the clusters before the split, so new ones are needed."] * bool(
                 self.record.checks.scorings
             )

@@ -28,6 +28,7 @@ from contrasort.verbs.lesson import Flags
 from contrasort.verbs.opening import load_sorter, warn_of_truncation
 from contrasort.verbs.saved import Saved, peek
 from contrasort.verbs.sorter import GroupEdits, Sorter
+from contrasort.verbs.teaching import consult, read_teaching
 from contrasort.verbs.writing import Outcome, write_model, write_results
 
 if TYPE_CHECKING:
@@ -229,6 +230,8 @@ def edit(saved: Saved, source: Source, flags: Flags, out: Destination | None, id
     start = open_start(saved, source, flags)
     folder, edits, fine_tune = start.folder, read_group_edits(start, flags), flags.get("fine_tune")
     out = _destination(start, out, identity)
+    if flags.get("teacher"):
+        _require_teachable(start)
     if not len(start.rows) and (edits.split or fine_tune or not edits or out.read):
         if folder:
             folder.require_items()
@@ -249,20 +252,38 @@ def edit(saved: Saved, source: Source, flags: Flags, out: Destination | None, id
             "To fine-tune on a taxonomy's answers, run `contrasort train` on its folder with --preset full."
         )
     inputs = [start.source] if out.read else [source.path, str(saved.model)]
+    teaching = read_teaching(flags, start.settings)
     with claim_folder(out, inputs=inputs, extras=start.extras) as space:
-        sorter = start.sorter(space.checkpoints)
+        # A teacher's labels are fitted afterwards, so the waiting answers need no fine-tuning first.
+        first = replace(start, settings=replace(start.settings, preset="fast")) if teaching else start
+        sorter = start.going_on(first.learnt(space.checkpoints))
         if start.source:
             sorter.assign()
-        if edits or fine_tune:
+        if edits or fine_tune or teaching:
             sorter.parent = saved.as_parent
         if edits:
             sorter.edit(edits)
+        if teaching:
+            consult(sorter, teaching)
         if fine_tune:
             cast("ClusterSorter", sorter).fine_tune()
         if len(sorter.rows):
             return write_results(sorter, space, out)
         write_model(sorter, space.results)
         return Outcome(out.path, sorter, sorter.record, None, {}, [MODEL])
+
+
+def _require_teachable(start: Start) -> None:
+    if start.folder is None or start.source:
+        raise InputError("A teacher labels a folder's own rows. Write one with `contrasort update` first.")
+    start.folder.require_items()
+    if start.settings.kind == "clusters":
+        check_reshapable(start.saved.config)
+    elif not start.record.fitted:
+        raise InputError(
+            f"The model in {start.folder.path} was fitted on other rows. To start anew from these, with "
+            "every answer and reply so far, give the teacher to `contrasort train` on that folder."
+        )
 
 
 def _destination(start: Start, out: Destination | None, identity: str) -> Destination:

@@ -16,7 +16,7 @@ from contrasort.files.tables import Table, parse_paths
 from contrasort.files.tables.text import fold
 from contrasort.files.taxonomies import place_in_taxonomy, read_taxonomy
 from contrasort.files.trees import ClusterTree, cluster_id, read_tree
-from contrasort.results.answers import YOUR_ANSWER, Answer, label_of, stored_item, stored_text
+from contrasort.results.answers import YOUR_ANSWER, Answer, label_of, stored_item, stored_text, written
 from contrasort.results.asked_files import IMAGES_COLUMN, require_own_suggestions, with_ticks
 from contrasort.results.checks import Checks, numbered_checks
 from contrasort.results.folder import ResultsFolder
@@ -186,11 +186,10 @@ def _of_folder(
             if (label := label_of(paths.get(key, ()) if key in paths else _as_paths(own.label[0])))
         }
         settings = replace(settings, kind="categories", clusters=None, names=None, truth=None)
-        lesson = replace(
-            lesson,
-            settings=settings,
-            record=Record(answers=answers, checks=record.checks, taken=record.taken),
-        )
+        record = Record(answers=answers, checks=record.checks, taken=record.taken)
+        if not (tree or known) and (flags.get("teacher") or folder.record.replies):
+            record = _with_clusters(record, folder, saved.config)
+        lesson = replace(lesson, settings=settings, record=record)
         if spec and fold(spec) in _GUESSES:
             guesses = opened.guesses()
             labels = [
@@ -207,6 +206,21 @@ def _of_folder(
     require_apart(settings.text, columns)
     labels = read_some_paths(table, columns, settings.marks, known or record.taxonomy())
     return replace(lesson, labels=labels, settings=replace(settings, labels=columns))
+
+
+def _with_clusters(record: Record, folder: ResultsFolder, config: Mapping[str, Any]) -> Record:
+    """For a teacher, every cluster is a category, with what any namer has said of it."""
+    now, described = folder.record.versions[0].renamed, config.get("descriptions") or {}
+    categories = {
+        written(label_of(_as_paths(new)[:1])): described.get(name, "")
+        for name in folder.record.versions[0].names
+        if (new := now.get(name, name))
+    }
+    replies = {
+        key: replace(own, label=label_of(path for name in own.label for path in _as_paths(name)))
+        for key, own in folder.record.replies.items()
+    }
+    return replace(record, categories=categories, replies=replies, teacher=folder.record.teacher)
 
 
 def _as_paths(name: str) -> list[LabelPath]:
@@ -257,9 +271,10 @@ def _under(lesson: Lesson, tree: Taxonomy, name: str, *, strictly: bool) -> Less
         placed(record.answers, "an earlier sheet"),
         placed(record.validation, "the validation rows"),
     )
+    new = replace(record, answers=answers, validation=validation).with_taxonomy(tree)
     return replace(
         lesson,
-        record=replace(record, answers=answers, validation=validation).with_taxonomy(tree),
+        record=new if new.categories == record.categories else replace(new, teacher=None),
         labels=place_in_taxonomy(lesson.labels, tree.nodes, list(places.values()), tree.codes),
         settings=replace(lesson.settings, taxonomy=name),
     )

@@ -2,15 +2,16 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path, with_ancestors
+from contrasort.files.examples import Examples
 from contrasort.files.facets import Facet
 from contrasort.results.answers import Answer, Label, Renamed, chained, label_of
-from contrasort.results.checks import Guess, Pending
+from contrasort.results.checks import Guess, Pending, interleaved
 from contrasort.results.counts import Pair
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
@@ -20,6 +21,8 @@ from contrasort.verbs.analysis import weights_of
 
 if TYPE_CHECKING:
     from contrasort.steering.coding import Coding
+    from contrasort.steering.teacher.rounds import Consultation
+    from contrasort.trainers.hgclr.settings import HGCLRSettings
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +80,14 @@ class Sorter(ABC):
         """Sort the rows of `folder`, once the model has learnt all that is waiting in it."""
 
     @abstractmethod
+    def lesson(self) -> tuple[Examples, Taxonomy]:
+        """What a teacher goes on from: the rows with their answers, then any others; and the groups."""
+
+    @abstractmethod
+    def learn_replies(self, asked: "Consultation", new_texts: Collection[str]) -> None:
+        """Sort the rows, once the model has learnt a teacher's replies, which the record holds."""
+
+    @abstractmethod
     def edit(self, edits: GroupEdits) -> None: ...
 
     @abstractmethod
@@ -113,10 +124,39 @@ class Sorter(ABC):
         from contrasort.estimators.checking import ask_with_checks
 
         columns, checks = ask_with_checks(
-            self.advise, self.record.checks, self.pending(), counts, self.settings.seed
+            self._disputed_first, self.record.checks, self.pending(), counts, self.settings.seed
         )
         self.record = replace(self.record, checks=checks)
         return columns
+
+    def _disputed_first(self, count: int, checks: list[int]) -> Columns:
+        """As `advise`, beginning with the rows on which the model and the teacher disagree."""
+        first = [row for row in self.disputed() if row not in checks][:count]
+        columns = self.advise(count - len(first), [*checks, *first])
+        if first:
+            places = {row: place for row, place in enumerate(columns["ask"]) if place}
+            others = sorted(places.keys() - {*first, *checks}, key=places.__getitem__)
+            for place, row in enumerate(interleaved([*first, *others], checks), 1):
+                columns["ask"][row] = place
+        return columns
+
+    def disputed(self) -> list[int]:
+        return self.coding().disputed() if self.record.replies and self.estimator else []
+
+    def replies(self) -> dict[str, Answer]:
+        """The teacher's, by text, also of rows that were deleted or were in an earlier wave."""
+        return {own.text: own for own in self.record.replies.values()}
+
+    def row_replies(self) -> dict[int, Answer]:
+        """By position, for the rows whose text has not been edited since."""
+        found = enumerate(map(self.record.replies.get, self.rows.ids) if self.record.replies else ())
+        return {row: own for row, own in found if own and own.text == self.rows.names[row]}
+
+    def tutor_settings(self) -> "HGCLRSettings":
+        from contrasort.trainers.hgclr.settings import HGCLRSettings
+
+        names = ("encoder", "seed", "quantize", "prompt", "keep_boilerplate")
+        return HGCLRSettings(**{name: getattr(self.settings, name) for name in names})
 
     def random_order(self) -> list[int]:
         """All waiting rows, in the order in which to draw them as checks."""
@@ -155,6 +195,7 @@ class Sorter(ABC):
             self.estimator.coding(),
             ids=self.rows.ids,
             checks=self.record.checks,
+            replies=self.row_replies(),
             weight=self.settings.weight or "",
             weights=None if weights is None else np.array(weights),
             sources=numbered_sources(self.rows.sources if self.settings.per else None, len(self.rows)),

@@ -13,6 +13,7 @@ from contrasort.results.writer import Destination, claim_folder
 from contrasort.verbs.analysis import extra_outputs, named_columns, source_facts, with_analysis
 from contrasort.verbs.lesson import Flags, read_lesson
 from contrasort.verbs.opening import cut_rows, new_sorter
+from contrasort.verbs.teaching import consult, read_teaching
 from contrasort.verbs.writing import Outcome, write_results
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ def train(source: Source, flags: Flags, out: Destination) -> Outcome:
         source.vectors,
     ]
     out = lesson.folder.destination(out) if lesson.folder else out
+    teaching = read_teaching(flags, settings)
     with claim_folder(out, inputs=inputs, extras=extra_outputs(settings)) as space:
         sorter = new_sorter(
             settings, lesson.record, lesson.rows, **lesson.origin, checkpoints=space.checkpoints
@@ -73,5 +75,8 @@ def train(source: Source, flags: Flags, out: Destination) -> Outcome:
         if not lesson.folder:
             cut_rows(sorter)
         sorter.record = replace(lesson.record_for(sorter.rows), fitted=True, last_wave=None)
-        sorter.fit()
+        if teaching:
+            consult(sorter, teaching)
+        else:
+            sorter.fit()
         return write_results(sorter, space, out)

@@ -11,7 +11,7 @@ from contrasort.files.labelled import ASK_COLUMNS, CHECK
 from contrasort.files.ownership import DOUBTS, MODEL, SHEET
 from contrasort.files.tables import RowWriter, clean_text
 from contrasort.files.tables.writing import write_columns
-from contrasort.results.answers import YOUR_ANSWER, written
+from contrasort.results.answers import TEACHER_ANSWER, YOUR_ANSWER, reply_column, written
 from contrasort.results.history import CHANGEABLE
 from contrasort.results.record import Record, Version, write_run
 from contrasort.results.rows import ROW_ID, row_keys
@@ -64,6 +64,8 @@ def write_model(sorter: Sorter, folder: Path) -> None:
         "parent": sorter.parent,
         "date": str(date.today()),
     }
+    if labelled := sum(bool(own.label) for own in sorter.record.replies.values()):
+        facts["teacher_labels"] = labelled
     config.training_run = {"preset": "unknown", "seed": 0, **(config.training_run or {}), **facts}
     sorter.estimator.save_pretrained(folder / MODEL)
 
@@ -75,7 +77,8 @@ def write_results(
 
     folder, rows, answers = space.results, sorter.rows, sorter.answers()
     yours = [written(answers.get(row, ())) for row in range(len(rows))]
-    columns = sorter.columns() | {YOUR_ANSWER: yours} | (asked or {}) | {ROW_ID: rows.ids}
+    theirs = {TEACHER_ANSWER: reply_column(replies, len(rows))} if (replies := sorter.row_replies()) else {}
+    columns = sorter.columns() | theirs | {YOUR_ANSWER: yours} | (asked or {}) | {ROW_ID: rows.ids}
     with RowWriter(folder / SHEET) as writer:
         writer.write(rows.table, columns)
     report = sorter.report(facets_of(rows, sorter.settings))
@@ -127,5 +130,9 @@ def _write_run(sorter: Sorter, folder: Path, answers: int, estimate: "Estimate")
     }
     facts |= dict(zip(("accuracy", "accuracy_low", "accuracy_high"), figures, strict=True))
     facts |= {"accuracy_rows": estimate.scored, "checks_needed": estimate.needed}
+    teacher = estimate.teacher and (estimate.teacher.accuracy, estimate.teacher.low, estimate.teacher.high)
+    facts |= {"teacher": sorter.record.teacher, "teacher_rows": len(sorter.row_replies())}
+    for ending, value in zip(("", "_low", "_high"), teacher or [None] * 3, strict=True):
+        facts[f"teacher_accuracy{ending}"] = value and round(value, 4)
     origin = {"sources": list(sorter.sources), "parent": sorter.parent}
     write_run(folder, {**facts, **sorter.settings.to_json(), **origin})

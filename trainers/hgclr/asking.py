@@ -12,7 +12,7 @@ from contrasort.modeling.modeling_text import TextModel
 from contrasort.trainers.hgclr.outline import likely_typos
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.teaching.texts import TextTutor
-from contrasort.trainers.teaching.tutor import Advice, Tutor
+from contrasort.trainers.teaching.tutor import Advice, Labels, Tutor, either
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +20,11 @@ _CHECKED_TEXTS = 2000
 
 
 def open_tutor(
-    sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings, checks: Sequence[int] = ()
+    sheet: Examples,
+    tree: Taxonomy | None,
+    settings: HGCLRSettings,
+    checks: Sequence[int] = (),
+    replies: Labels = (),
 ) -> Tutor:
     model, _ = open_reader(TextModel, sheet.texts, settings, {}, task="classification", labels=sheet.paths)
     if len(texts := list(filter(None, sheet.texts))) <= _CHECKED_TEXTS:
@@ -29,7 +33,7 @@ def open_tutor(
     return TextTutor(
         model,
         sheet.texts,
-        sheet.paths,
+        either(sheet.paths, replies),
         classes=classes,
         seed=settings.seed,
         quantize=settings.quantize,
@@ -38,7 +42,13 @@ def open_tutor(
 
 
 def ask_about(
-    sheet: Examples, tree: Taxonomy | None, settings: HGCLRSettings, *, count: int, checks: Sequence[int]
+    sheet: Examples,
+    tree: Taxonomy | None,
+    settings: HGCLRSettings,
+    *,
+    count: int,
+    checks: Sequence[int],
+    replies: Labels = (),
 ) -> Advice:
     """Choose `count` unlabelled rows beside the `checks`. Without a `tree`, the labels give one."""
     labels = sheet.paths
@@ -51,7 +61,8 @@ def ask_about(
         tree = Taxonomy(sheet.end_counts())
         for note in likely_typos(sheet):
             logger.warning(note)
-    advice = open_tutor(sheet, tree, settings, checks).advise(labels, tree, count=count, checks=checks)
+    tutor = open_tutor(sheet, tree, settings, checks, replies)
+    advice = tutor.advise(labels, tree, count=count, checks=checks, replies=replies)
     if len(advice.chosen) < count:
         asked = len(advice.chosen) + len(checks)
         logger.warning("There are only %s distinct unlabelled texts to ask about.", f"{asked:,}")

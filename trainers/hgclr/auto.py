@@ -13,7 +13,8 @@ _LEAST_LABELS = 300
 def is_worth_tuning(fast: HGCLRRun, *, taught: bool, unlabelled: list[str]) -> bool:
     """Whether to fine-tune after `fast`, which leaves the `unlabelled` texts to embed again."""
     labelled = fast.train if taught else fast.train + fast.validation
-    if len(labelled) < _LEAST_LABELS:
+    replied = [text for text in dict.fromkeys(unlabelled) if text in fast.replies] if taught else []
+    if (count := len(labelled) + len(replied)) < _LEAST_LABELS:
         return False
     if taught:
         answers = answer_texts(fast.model, unlabelled, cache=True, quantize=fast.settings.quantize)
@@ -21,9 +22,10 @@ def is_worth_tuning(fast: HGCLRRun, *, taught: bool, unlabelled: list[str]) -> b
             return False
     if not taught and fast.to_beat is None:
         return False
+    tokens = labelled.tokens + (fast.model.tokenize(replied) if replied else [])
     return is_soon_done(
         fast.model,
-        length=float(np.mean([len(row) for row in labelled.tokens])),
-        steps=planned_steps(len(labelled) * (1 + taught)),
-        embedded=2 * len(labelled) + len(unlabelled),
+        length=float(np.mean([len(row) for row in tokens])),
+        steps=planned_steps(count * (1 + taught)),
+        embedded=2 * count + len(unlabelled),
     )

@@ -19,7 +19,7 @@ from contrasort.trainers.hgclr.lesson_head import LessonHead
 from contrasort.trainers.hgclr.run import HGCLRRun, ValidationScore
 from contrasort.trainers.hgclr.solved import SOLVED_LOSS, refit
 from contrasort.trainers.hgclr.solving import HeadSolver
-from contrasort.trainers.hgclr.taught import TAUGHT_LOSS, checks_among, teach_sheet, with_guesses
+from contrasort.trainers.hgclr.taught import TAUGHT_LOSS, checks_among, sheet_tutor, teach_sheet, with_guesses
 from contrasort.trainers.hgclr.tuning import Rows, planned_steps, train_phase
 from contrasort.trainers.record import trainer_settings
 from contrasort.trainers.teaching.holding_out import LEAST_HELD, NO_GAIN, Comparison, hold_out
@@ -72,20 +72,27 @@ def tune_solved(fast: HGCLRRun) -> HGCLRRun:
 
 
 def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun:
-    """Without validation rows, a third of the answers is kept from the encoder, as checks always are."""
+    """Without validation rows, a third of the answers is kept from the encoder, as checks always are.
+
+    A teacher's labels are all trained on: held out, they would reward a model for making the same errors.
+    """
     settings, is_validated = fast.settings, bool(fast.validation)
     tutor, taught = teach_sheet(replace(fast, model=_sharing_encoder(fast.model)), unlabelled, tree)
     checks = checks_among(fast, taught)
-    held = checks if is_validated else hold_out(taught.targets, settings.seed, first=checks)
-    if settings.preset == "auto" and not (fast.to_beat if is_validated else held.sum() >= LEAST_HELD):
+    has_teacher = bool(taught.by_teacher.any())
+    held = checks if is_validated or has_teacher else hold_out(taught.targets, settings.seed, first=checks)
+    must_gain = settings.preset == "auto" and not has_teacher
+    if must_gain and not (fast.to_beat if is_validated else held.sum() >= LEAST_HELD):
         return _undone(fast, "Too few answers can be held out to check fine-tuning, so it was left out.")
-    model, trainer = _train_on_lesson(fast, tutor, tutor.without(taught, held))
+    trained_on = tutor.without(taught, held)
+    model, trainer = _train_on_lesson(fast, tutor, trained_on)
 
     frozen = LessonHead.of(tutor, taught)
     frozen = frozen.blended()[0] if fast.model.config.multi_path else frozen
 
     run = replace(fast, model=_sharing_encoder(model))
-    tutor, tuned = teach_sheet(run, unlabelled, tree)
+    tutor = sheet_tutor(run, unlabelled)
+    tuned = tutor.again(taught, trained_on, tree)
     nearest = (tutor.pool.plain @ unit(_label_vectors(model)[fast.model.config.ends()]).T).argmax(axis=1)
     if np.mean(nearest == taught.lesson.logits.argmax(axis=1)) < _LEAST_AGREEMENT:
         return _undone(fast, "Fine-tuning lost what the frozen encoder had learnt, so it was undone.")
@@ -102,7 +109,7 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
             return _undone(replace(fast, scores=run.scores), NO_GAIN)
         return _kept(with_guesses(validating.calibrate(run, vectors), head), model, [trainer], TAUGHT_LOSS)
     comparison = Comparison.of(taught.right_if_held_out[held], tuned.right_if_held_out[held])
-    if held.sum() >= LEAST_HELD and not comparison.keeps(must_gain=settings.preset == "auto"):
+    if held.sum() >= LEAST_HELD and not comparison.keeps(must_gain=must_gain):
         return _undone(fast, NO_GAIN)
     _calibrate_like(fast, run.model, unlabelled, comparison.log_odds)
     return _kept(with_guesses(run, head), model, [trainer], TAUGHT_LOSS)
@@ -117,10 +124,7 @@ def _train_on_lesson(
     guessed = surest(chances, np.setdiff1d(np.arange(len(chances)), taught.items))
     lineages = multi_hot([config.tree().lineage(end) for end in config.ends()], len(config.taxonomy))
     chances[chances < 0.01 * chances.max(axis=1, keepdims=True)] = 0
-    guesses = sparse.csr_matrix(chances[guessed]) @ lineages
-    targets = sparse.vstack(
-        [finetuning.node_targets(fast.model, fast.train.take(taught.rows)), guesses], "csr"
-    )
+    targets = (sparse.csr_matrix(np.vstack([taught.targets, chances[guessed]])) @ lineages).minimum(1)
     items, known = np.concatenate([taught.items, guessed]), len(taught.items)
     token_ids = [tutor.token_ids[item] for item in items]
     frozen = embed(fast.model, token_ids, cache=True, quantize=settings.quantize)

@@ -1,9 +1,10 @@
 """The HGCLR recipe: from labelled texts to a calibrated classifier, under any preset."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from contrasort.algorithms.teaching import MOST_ANSWERS
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.own_vectors import vector_size
-from contrasort.configuration.taxonomy import Taxonomy
+from contrasort.configuration.taxonomy import Path, Taxonomy
 from contrasort.configuration.text_cleaning import NonAnswer
 from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
@@ -32,7 +33,7 @@ from contrasort.trainers.hgclr.paper import run_paper
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.hgclr.solved import run_solved
-from contrasort.trainers.hgclr.taught import run_taught
+from contrasort.trainers.hgclr.taught import TEACHERS, run_taught, with_believed_replies
 from contrasort.trainers.record import record_run
 from contrasort.trainers.settings import resolve_preset
 
@@ -45,18 +46,25 @@ _SOLVED_CONFIG = {"head": "paths", "decoding": "paths"}
 
 
 def fit_hgclr(
-    sheet: Examples, validation: Examples | None, settings: HGCLRSettings, checks: Collection[str] = ()
+    sheet: Examples,
+    validation: Examples | None,
+    settings: HGCLRSettings,
+    checks: Collection[str] = (),
+    replies: Mapping[str, Sequence[Path]] | None = None,
 ) -> HGCLRRun:
     """Train a classifier. Rows without paths are unlabelled. Without `validation`, some are split off.
 
     Args:
         checks: Labelled texts to guess, as if they had not been learnt.
+        replies: A teacher's labels of some of the texts.
     """
     is_split = validation is None
     notes: list[str] = []
     sheet = _placed(sheet, settings)
     train, unlabelled = labelled_and_not(sheet, notes)
-    taught = _is_taught(train, unlabelled, settings)
+    replies = replies or {}
+    said = [paths for paths in replies.values() if paths]
+    taught = _is_taught(train, unlabelled, settings, has_teacher=bool(said))
     preset = resolve_preset(settings.preset)
     if validation is not None:
         validation = usable(_placed(validation, settings, beside=train), "validation", notes)
@@ -68,7 +76,7 @@ def fit_hgclr(
     everything = train + validation
     # A non-answer teaches nothing, but it keeps its label.
     coded = sheet.take(row for row, text in enumerate(sheet.texts) if isinstance(text, NonAnswer))
-    paths = [*everything.end_counts(), *coded.end_counts(), *(settings.taxonomy or ())]
+    paths = [*everything.end_counts(), *coded.end_counts(), *(settings.taxonomy or ()), *chain(*said)]
     tree = Taxonomy(paths, settings.codes, settings.descriptions)
     notes += objections(tree, everything, partly=taught)
     notes += [] if settings.taxonomy else likely_typos(everything)
@@ -78,7 +86,7 @@ def fit_hgclr(
     torch.manual_seed(settings.seed)
     if vector_size(sheet.texts) and not train:
         raise InputError("Without an encoder, the categories' names say nothing. Label a few rows of each.")
-    model, read = _new_model(preset, settings, _taxonomy_values(everything, tree), sheet)
+    model, read = _new_model(preset, settings, _taxonomy_values([*everything.paths, *said], tree), sheet)
     model.require_readable(validation.texts)
     reach = (
         model.config.max_length
@@ -91,11 +99,13 @@ def fit_hgclr(
     others = unlabelled[:: 1 + len(unlabelled) // _CHECKED_TEXTS]
     tokens = train.tokens + validation.tokens + (model.tokenize(others) if others else [])
     notes += read + token_warnings(model, everything.texts + others, tokens)
-    run = HGCLRRun(model, settings, train, validation, notes, checks=checks)
+    run = HGCLRRun(model, settings, train, validation, notes, checks=checks, replies=replies)
     if taught:
         run = run_taught(run, unlabelled, tree)
     else:
+        run = with_believed_replies(run, unlabelled, tree) if said and preset != "paper" else run
         run = run_paper(run) if preset == "paper" else run_solved(run)
+        run = replace(run, suspects=[own for own in run.suspects if own.place != TEACHERS])
     is_chosen = settings.preset == "auto" and is_worth_tuning(run, taught=taught, unlabelled=unlabelled)
     if preset == "full" or is_chosen:
         stage = partial(tune_taught, run, unlabelled, tree) if taught else partial(tune_solved, run)
@@ -115,14 +125,14 @@ def fit_hgclr(
     return run
 
 
-def _is_taught(train: Examples, unlabelled: list[str], settings: HGCLRSettings) -> bool:
+def _is_taught(train: Examples, unlabelled: list[str], settings: HGCLRSettings, *, has_teacher: bool) -> bool:
     """Whether labels are so few that the unlabelled rows add to them."""
     preset = resolve_preset(settings.preset)
     if not train and not settings.taxonomy:
         raise InputError(
             "No row has both a text and a label. Label some, or give a taxonomy to sort by its names."
         )
-    if not train and preset != "fast":
+    if not train and preset != "fast" and (preset == "paper" or not has_teacher):
         raise InputError(f"The preset {settings.preset} needs labelled rows. Label some, or use fast.")
     return preset != "paper" and len(train) <= min(len(unlabelled), MOST_ANSWERS)
 
@@ -137,11 +147,11 @@ def _placed(examples: Examples, settings: HGCLRSettings, *, beside: Examples | N
     return examples
 
 
-def _taxonomy_values(examples: Examples, tree: Taxonomy) -> dict[str, Any]:
+def _taxonomy_values(labels: Sequence[Sequence[Path]], tree: Taxonomy) -> dict[str, Any]:
     return {
         "taxonomy": tree.nodes,
-        "inner_ends": sorted({tree.index[path] for path in examples.end_counts()} - set(tree.leaves)),
-        "multi_path": any(len(paths) > 1 for paths in examples.paths),
+        "inner_ends": sorted({tree.index[path] for path in chain(*labels)} - set(tree.leaves)),
+        "multi_path": any(len(paths) > 1 for paths in labels),
         "codes": {code: tree.index[path] for code, path in tree.codes.items()} or None,
     }
 

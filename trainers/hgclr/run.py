@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from contrasort.configuration.taxonomy import Path
 from contrasort.files.examples import Examples, Suspect
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer
@@ -34,6 +35,7 @@ class HGCLRRun:
         facts: The settings of the stages, and which of them validation kept.
         notes: Warnings for the user.
         checks, guesses: The texts that were drawn at random, and what a model without them says.
+        replies: A teacher's, by text. One that was not valid has no path.
     """
 
     model: Model
@@ -52,6 +54,7 @@ class HGCLRRun:
     kept_tokens: Sequence[list[tuple[str, bool]]] = ()
     checks: Collection[str] = ()
     guesses: Mapping[str, Answer] = field(default_factory=dict)
+    replies: Mapping[str, Sequence[Path]] = field(default_factory=dict)
 
     def with_scores(self, row: str, scores: Scores) -> Self:
         return replace(self, scores={**self.scores, row: scores})

@@ -1,6 +1,7 @@
 """`fast` for a sheet that is mostly unlabelled: the path head is distilled from the tutor's lesson."""
 
 import logging
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +16,11 @@ from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.solving import name_tokens
 from contrasort.trainers.teaching.holding_out import LEAST_HELD
 from contrasort.trainers.teaching.texts import TextTutor
-from contrasort.trainers.teaching.tutor import EXPECTED_CALIBRATION, Taught
+from contrasort.trainers.teaching.tutor import EXPECTED_CALIBRATION, Labels, Taught, either
 
 logger = logging.getLogger(__name__)
 
+TEACHERS = "the teacher's labels"
 TAUGHT_LOSS = "kernel ridge regression and names over the neighbour graph, distilled by ridge regression"
 
 
@@ -27,15 +29,16 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
     model, settings, train = run.model, run.settings, run.train
     logger.info("Learning %s categories from the whole sheet.", f"{len(tree):,}")
     tutor, taught = teach_sheet(run, unlabelled, tree)
-    head, rows, scores = LessonHead.of(tutor, taught), taught.rows, taught.held_out
-    if model.config.multi_path and len(rows):
-        head, fitted_on, scores = head.blended()
-        rows = rows[fitted_on]
+    head, scored, scores = LessonHead.of(tutor, taught), np.ones(len(taught.rows), bool), taught.held_out
+    if model.config.multi_path and len(taught.rows):
+        head, scored, scores = head.blended()
     head.install(model)
     run = replace(run, losses=[TAUGHT_LOSS]).with_facts(unlabelled_rows=len(unlabelled))
+    if run.replies:
+        run = with_trust(run, taught)
     model.config.calibration = list(EXPECTED_CALIBRATION)
-    if train:
-        run = _judge(run, train.take(rows), scores)
+    if (believed := taught.believed[scored]).any():
+        run = _judge(run, taught, np.flatnonzero(scored)[believed], scores[believed])
     if run.validation:
         held = embed(model, run.validation.tokens, cache=True, quantize=settings.quantize)
         if train:
@@ -46,26 +49,58 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
     return with_guesses(run, head)
 
 
-def teach_sheet(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> tuple[TextTutor, Taught]:
-    """The lesson of the training rows, over the embeddings that the model gives now."""
-    settings, train = run.settings, run.train
-    labels = [*train.paths, *[[]] * len(unlabelled)]
-    ends = [tree.nodes[end] for end in run.model.config.ends()]
-    tutor = TextTutor(
+def with_trust(run: HGCLRRun, taught: Taught) -> HGCLRRun:
+    """Say how far the teacher was believed."""
+    theirs = taught.by_teacher
+    overruled = int((taught.replies[theirs, taught.targets[theirs].argmax(axis=1)] == 0).sum())
+    run = run.with_facts(teacher_rows=int(theirs.sum()), teacher_overruled=overruled)
+    if not overruled:
+        return run
+    return run.with_warning(
+        f"The teacher contradicts the categories' names{' and your answers' * bool(run.train)} more often "
+        f"than a good one would, so {overruled:,} of its {theirs.sum():,} labels were overruled."
+    )
+
+
+def sheet_tutor(run: HGCLRRun, unlabelled: list[str]) -> TextTutor:
+    """Over the training rows and then the `unlabelled` ones, with the embeddings that the model gives now."""
+    return TextTutor(
         run.model,
-        train.texts + unlabelled,
-        labels,
-        classes=len(ends),
-        seed=settings.seed,
-        quantize=settings.quantize,
+        run.train.texts + unlabelled,
+        either(*_labels(run, unlabelled)),
+        classes=len(run.model.config.ends()),
+        seed=run.settings.seed,
+        quantize=run.settings.quantize,
         wanted=name_tokens(run.model) if run.model.config.multi_path else (),
     )
-    return tutor, tutor.teach(labels, tree, ends=ends)
+
+
+def _labels(run: HGCLRRun, unlabelled: list[str]) -> tuple[Labels, Labels]:
+    """A person's, and a teacher's."""
+    replies = [run.replies.get(text, ()) for text in run.train.texts + unlabelled]
+    return [*run.train.paths, *[[]] * len(unlabelled)], replies
+
+
+def teach_sheet(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> tuple[TextTutor, Taught]:
+    tutor, (labels, replies) = sheet_tutor(run, unlabelled), _labels(run, unlabelled)
+    ends = [tree.nodes[end] for end in run.model.config.ends()]
+    return tutor, tutor.teach(labels, tree, ends=ends, replies=replies)
 
 
 def checks_among(run: HGCLRRun, taught: Taught) -> np.ndarray:
     """Which of the lesson's answers are of a check's text."""
-    return np.array([run.train.texts[row] in run.checks for row in taught.rows], bool)
+    texts = run.train.texts
+    return np.array([row < len(texts) and texts[row] in run.checks for row in taught.rows], bool)
+
+
+def with_believed_replies(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun:
+    """For a sheet that is mostly labelled: the replies that are not overruled join the training rows."""
+    _, taught = teach_sheet(replace(run, model=deepcopy(run.model)), unlabelled, tree)
+    stands = taught.replies[np.arange(len(taught.rows)), taught.targets.argmax(axis=1)] > 0
+    texts = [unlabelled[row - len(run.train)] for row in taught.rows[taught.by_teacher & stands]]
+    tokens = run.model.tokenize(texts, max_length=run.model.reach) if texts else []
+    more = Examples(texts, [list(run.replies[text]) for text in texts], [TEACHERS] * len(texts), tokens)
+    return replace(with_trust(run, taught), train=run.train + more)
 
 
 def with_guesses(run: HGCLRRun, head: LessonHead) -> HGCLRRun:
@@ -77,13 +112,15 @@ def with_guesses(run: HGCLRRun, head: LessonHead) -> HGCLRRun:
     return replace(run, guesses=dict(zip(texts, evaluation.decoded(run.model, scores), strict=True)))
 
 
-def _judge(run: HGCLRRun, rows: Examples, scores: np.ndarray) -> HGCLRRun:
-    """Calibrate on the labelled `rows`' held-out `scores`, and find those that are probably mislabelled."""
+def _judge(run: HGCLRRun, taught: Taught, places: np.ndarray, scores: np.ndarray) -> HGCLRRun:
+    """Calibrate on some labels' held-out `scores`, and find the person's that are probably wrong."""
     config = run.model.config
     config.calibration = None
     raw = evaluation.decoded(run.model, scores)
-    confidence, right = [answer.confidence for answer in raw], evaluation.is_right(rows.paths, raw)
+    paths = [[taught.ends[end] for end in np.flatnonzero(own)] for own in taught.targets[places]]
+    confidence, right = [answer.confidence for answer in raw], evaluation.is_right(paths, raw)
     config.calibration = fit_calibration(confidence, right, expected=EXPECTED_CALIBRATION, spread=WIDE)
-    pairs = zip(raw, calibrated(confidence, config.calibration).tolist(), strict=True)
-    answers = [replace(answer, confidence=sure) for answer, sure in pairs]
+    sure, persons = calibrated(confidence, config.calibration), np.flatnonzero(~taught.by_teacher[places])
+    answers = [replace(raw[at], confidence=float(sure[at])) for at in persons]
+    rows = run.train.take(taught.rows[places[persons]])
     return replace(run, suspects=evaluation.find_suspects(rows, answers, run.train.end_counts()))

@@ -1,7 +1,8 @@
 """Learns from a partly labelled sheet in a moment, and says which rows to label next."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +13,8 @@ from contrasort.algorithms.choosing import choose_rows, doubt
 from contrasort.algorithms.geometry import multi_hot
 from contrasort.algorithms.pool import Pool
 from contrasort.algorithms.sampling import SAMPLE_ROWS
-from contrasort.algorithms.teaching import MOST_ANSWERS, Lesson, lone_rows, teach
+from contrasort.algorithms.teaching import MOST_ANSWERS, Lesson, lone_rows
+from contrasort.algorithms.weighing import teach_with_teacher
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import NONE, Path, Taxonomy, end_points, write_paths
 from contrasort.results.checks import FOLDS, interleaved
@@ -35,6 +37,9 @@ class Taught:
         ends: The lesson's classes.
         rows, items, targets: The labelled rows of the sheet, their places in the pool, and their classes.
         names: (ends, d) unit embeddings.
+        answers, replies: As `targets`: what a person said, and what a teacher did. The first binds.
+        trust: In the teacher. Below 1, its `targets` are soft, and need not be its `replies`.
+        is_weighed: Whether the `replies` have been weighed already, and are learnt as they are.
     """
 
     lesson: Lesson
@@ -43,6 +48,19 @@ class Taught:
     items: np.ndarray
     targets: np.ndarray
     names: np.ndarray
+    answers: np.ndarray
+    replies: np.ndarray
+    trust: float = 1.0
+    is_weighed: bool = False
+
+    @property
+    def by_teacher(self) -> np.ndarray:
+        return self.answers.sum(axis=1) == 0
+
+    @property
+    def believed(self) -> np.ndarray:
+        """Which labels may be taken as right: a person's, and those of a teacher who is trusted in full."""
+        return ~self.by_teacher | (self.trust == 1)
 
     @property
     def held_out(self) -> np.ndarray:
@@ -114,32 +132,68 @@ class Tutor:
     ) -> None:
         self.pool, self.item_of_row, self.seed = Pool(embeddings, words), item_of_row, seed
 
-    def teach(self, labels: Labels, tree: Taxonomy, *, ends: Sequence[Path] | None = None) -> Taught:
-        """Learn `labels`. The `ends` are by default the leaves of `tree`, and wherever a label ends."""
-        answers: dict[tuple[int, frozenset[Path]], int] = {}
+    def teach(
+        self, labels: Labels, tree: Taxonomy, *, ends: Sequence[Path] | None = None, replies: Labels = ()
+    ) -> Taught:
+        """Learn a person's `labels`, and any `replies` of a teacher, which have an entry for each row too.
+
+        The `ends` are by default the leaves of `tree`, and wherever a label ends.
+        """
+        answered: dict[tuple[int, frozenset[Path]], int] = {}
         for row, paths in enumerate(labels):
             if paths and self.item_of_row[row] >= 0:
-                answers.setdefault((self.item_of_row[row], frozenset(end_points(paths))), row)
+                answered.setdefault((self.item_of_row[row], frozenset(end_points(paths))), row)
+        replied = {self.item_of_row[row]: row for row, paths in enumerate(replies) if paths}
+        replied.pop(-1, None)
+        said = {item: replies[row] for item, row in replied.items()}
         if ends is None:
-            ends = sorted({*(tree.nodes[leaf] for leaf in tree.leaves)}.union(*(own for _, own in answers)))
-        rows = np.sort(np.random.default_rng(self.seed).permutation([*answers.values()])[:MOST_ANSWERS])
-        rows, column = rows.astype(np.int64), {path: at for at, path in enumerate(ends)}
-        targets = multi_hot([[column[path] for path in end_points(labels[row])] for row in rows], len(ends))
-        items, known, names = self.item_of_row[rows], targets.toarray(), self._names(ends, tree)
-        return self._taught(list(ends), rows, items, known, names)
+            leaves = {tree.nodes[leaf] for leaf in tree.leaves}
+            ends = sorted(leaves.union(*(own for _, own in answered), *said.values()))
+        done, shuffled = {item for item, _ in answered}, np.random.default_rng(self.seed).permutation
+        kinds = ([*answered.values()], [row for item, row in replied.items() if item not in done])
+        rows = np.sort(np.concatenate([shuffled(own) for own in kinds])[:MOST_ANSWERS]).astype(np.int64)
+        items, column = self.item_of_row[rows], {path: at for at, path in enumerate(ends)}
+        answers, given = (
+            multi_hot([[column[path] for path in end_points(paths)] for paths in own], len(ends)).toarray()
+            for own in ([labels[row] for row in rows], [said.get(item, ()) for item in items])
+        )
+        return self._taught(list(ends), rows, self._names(ends, tree), answers, given)
 
     def _taught(
-        self, ends: list[Path], rows: np.ndarray, items: np.ndarray, targets: np.ndarray, names: np.ndarray
+        self,
+        ends: list[Path],
+        rows: np.ndarray,
+        names: np.ndarray,
+        answers: np.ndarray,
+        replies: np.ndarray,
+        is_weighed: bool = False,
     ) -> Taught:
         none = ends.index((NONE,)) if (NONE,) in ends else None
-        return Taught(teach(self.pool, items, targets, names, none=none), ends, rows, items, targets, names)
+        items, by_teacher = self.item_of_row[rows], answers.sum(axis=1) == 0
+        given = np.where(by_teacher[:, None], replies, answers)
+        lesson, targets, trust = teach_with_teacher(
+            self.pool, items, given, names, by_teacher & (not is_weighed), none=none
+        )
+        return Taught(lesson, ends, rows, items, targets, names, answers, replies, trust, is_weighed)
 
     def without(self, taught: Taught, held: np.ndarray) -> Taught:
-        """What the answers teach that are not `held` out."""
+        """What is taught once some labels are `held` out. A teacher's reply stands in for a person's."""
         if not held.any():
             return taught
-        rows, items, targets = (own[~held] for own in (taught.rows, taught.items, taught.targets))
-        return self._taught(taught.ends, rows, items, targets, taught.names)
+        kept = ~held | (~taught.by_teacher & taught.replies.any(axis=1))
+        answers, replies = (taught.answers * ~held[:, None])[kept], taught.replies[kept]
+        return self._taught(taught.ends, taught.rows[kept], taught.names, answers, replies, taught.is_weighed)
+
+    def again(self, taught: Taught, weighed: Taught, tree: Taxonomy) -> Taught:
+        """Learn what another tutor of the same sheet was `taught`, with the replies as it `weighed` them.
+
+        An encoder that has been trained on the replies can no longer judge them.
+        """
+        replies, theirs = taught.replies.copy(), weighed.by_teacher
+        replies[np.isin(taught.rows, weighed.rows[theirs])] = weighed.targets[theirs]
+        names = self._names(taught.ends, tree)
+        learnt = self._taught(taught.ends, taught.rows, names, taught.answers, replies, is_weighed=True)
+        return replace(learnt, trust=weighed.trust)
 
     def folds(self, taught: Taught, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Taught]]:
         """For cross-validation: some `wanted` answers' positions, and the lesson without their items."""
@@ -160,6 +214,7 @@ class Tutor:
         count: int,
         checks: Sequence[int] = (),
         skip: Collection[int] = (),
+        replies: Labels = (),
     ) -> Advice:
         """Choose up to `count` unlabelled rows outside `skip`, no two of which have the same text.
 
@@ -176,13 +231,19 @@ class Tutor:
         ends, known = [], self.item_of_row[[row for row in checks if present[row]]]
         chances = np.zeros((len(self.pool), 0), np.float32)
         if taxonomy is not None:
-            taught = self.teach(labels, taxonomy)
-            ends, known, chances = taught.ends, np.append(taught.items, known), _chances(taught)
+            taught = self.teach(labels, taxonomy, replies=replies)
+            ends, chances = taught.ends, _chances(taught)
+            known = np.append(taught.items[~taught.by_teacher], known)
             if (~lone_rows(taught.targets)).any() and len(ends) > 1:
                 worth *= np.maximum(doubt(special.softmax(taught.lesson.logits, axis=1)), 1e-9)
         row_of_item = dict(zip(self.item_of_row[open_rows[::-1]], open_rows[::-1].tolist(), strict=True))
         chosen = choose_rows(self.pool, count, known=known, worth=worth, seed=self.seed)
         return Advice([row_of_item[item] for item in chosen], list(checks), ends, chances, self.item_of_row)
+
+
+def either(labels: Labels, replies: Labels) -> Labels:
+    """Each row's label, or else any reply: the rows that a sample should hold."""
+    return [own or other for own, other in zip_longest(labels, replies, fillvalue=())]
 
 
 def ask_among(
@@ -208,8 +269,8 @@ def ask_among(
 def _chances(taught: Taught) -> np.ndarray:
     """The pool's probabilities, scaled to a calibrated best one."""
     held_out = special.softmax(taught.held_out, axis=1) if len(taught.rows) else taught.held_out
-    right = taught.right_if_held_out
-    calibration = fit_calibration(held_out.max(axis=1), right, expected=EXPECTED_CALIBRATION, spread=WIDE)
+    confidence, right = held_out.max(axis=1)[taught.believed], taught.right_if_held_out[taught.believed]
+    calibration = fit_calibration(confidence, right, expected=EXPECTED_CALIBRATION, spread=WIDE)
     chances = special.softmax(taught.lesson.logits, axis=1)
     best = chances.max(axis=1)
     sure = calibrated(best, calibration).astype(np.float32)

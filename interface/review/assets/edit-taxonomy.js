@@ -96,7 +96,7 @@ review.onState = (now) => {
   }
   byId("question").classList.toggle("finished", !question);
   write(byId("asking"), question ? "Where does this belong?" : now.learning ? "Choosing the next rows…" : "No row is left to ask about");
-  write(byId("place"), question ? `${question.check ? "Random check · " : ""}Row ${number(question.row + 1)}` : "");
+  write(byId("place"), question ? `${question.check ? "Random check · " : ""}Row ${number(question.row + 1)}${question.teacher ? ` · The teacher says ${question.teacher}` : ""}` : "");
   write(byId("text"), question?.text ?? (now.learning || !now.unsaved ? "" : "Press Save to put your answers into the model and the sheet."));
   // While a row is on show its choices hold still, so that a key means what it meant a moment ago.
   if (question?.row === lesson.question?.row) return;
