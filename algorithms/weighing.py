@@ -3,6 +3,9 @@
 The *prior* is what the names and a person's answers teach without the teacher. A teacher who agrees with it
 about as often as it must be right is trusted in full. Otherwise each reply is weighed against it, as in Dawid
 and Skene's model, with the prior in the place of the other raters.
+
+Disagreement alone cannot tell which of the two is wrong. So less agreement is asked of a teacher who labels
+similar rows more consistently than the names do, and more of one who does so less.
 """
 
 from typing import NamedTuple
@@ -14,9 +17,11 @@ from contrasort.algorithms.pool import Pool
 from contrasort.algorithms.teaching import Lesson, teach
 
 _SHUFFLES = 3
-_SLACK = 0.05  # The agreement that sampling error may cost a good teacher.
+_SLACK = 0.07  # The agreement that sampling error may cost a good teacher.
 _UNSEEN_MISSES, _FAIRNESS = 10, 0.9  # Answers are few, and may be easier than other rows.
-_STEEPNESS = 6  # The prior's worth is a low estimate, so a small shortfall already means many errors.
+_LEEWAY = (0.75, 1.25)
+_SURELY_POOR = 0.15  # At this shortfall of trust, the corrections count in full.
+_STEEPNESS = 3  # The prior's worth is a low estimate, so a small shortfall already means many errors.
 _PRIOR_ROWS = 0.1  # How soon a class's own replies outweigh the expected confusion.
 _ROUNDS = 5
 _FARTHEST = 4.0
@@ -47,19 +52,27 @@ def teach_with_teacher(
     answers, replied, replies = targets[~by_teacher], rows[by_teacher], targets[by_teacher]
     prior = teach(pool, rows[~by_teacher], answers, names, none=none)
     hits = answers[np.arange(len(answers)), prior.held_out.argmax(axis=1)].sum()
-    worth = max(worth_of_names(pool, names), _FAIRNESS * hits / (len(answers) + _UNSEEN_MISSES))
+    shown = _FAIRNESS * hits / (len(answers) + _UNSEEN_MISSES)
+    coherence, worth = (max(own, shown) for own in coherence_of_names(pool, names))
     judged = _can_be_judged(pool.plain[replied], replies, names, none)
-    agrees = replies[np.arange(len(replies)), prior.logits[replied].argmax(axis=1)] > 0
     stood_for = np.bincount((pool.vectors @ pool.vectors[replied].T).argmax(axis=1), minlength=len(replied))
-    agreement = (agrees * stood_for)[judged].sum() / max(stood_for[judged].sum(), 1)
-    if agreement + _SLACK >= worth:
+
+    def agreement(logits: np.ndarray) -> float:
+        """With the replies. Those were chosen, so each counts for the rows that are nearest to it."""
+        agrees = replies[np.arange(len(replies)), logits.argmax(axis=1)]
+        return float((agrees * stood_for)[judged].sum() / max(stood_for[judged].sum(), 1))
+
+    needed = worth * np.clip(coherence / max(agreement(trusting.held_out[by_teacher]), 1e-9), *_LEEWAY)
+    trust = float((agreement(prior.logits[replied]) + _SLACK) / max(needed, 1e-9))
+    if trust >= 1:
         return Weighed(trusting, targets, 1.0)
 
-    trust, weighed = float((agreement + _SLACK) / worth), targets.astype(np.float32)
+    weighed = targets.astype(np.float32)
     accuracy = trust**_STEEPNESS
     # Where the prior is worth little, the replies on similar rows speak in its place.
     logits = worth * prior.logits[replied] + (1 - worth) ** 2 * trusting.held_out[by_teacher]
-    weighed[np.flatnonzero(by_teacher)[judged]] = _corrected(logits[judged], replies[judged], names, accuracy)
+    change = _corrected(logits[judged], replies[judged], names, accuracy) - replies[judged]
+    weighed[np.flatnonzero(by_teacher)[judged]] += min(1.0, (1 - trust) / _SURELY_POOR) * change
     lesson = teach(pool, rows, weighed, names, none=none)
     share = np.float32(min(1.0, 2 * trust))  # A worthless teacher leaves the prior as it is.
     blend = Lesson(
@@ -70,10 +83,10 @@ def teach_with_teacher(
     return Weighed(blend, weighed, trust)
 
 
-def worth_of_names(pool: Pool, names: np.ndarray) -> float:
-    """A low estimate of the share of rows that the names alone get right, from no label at all.
+def coherence_of_names(pool: Pool, names: np.ndarray) -> tuple[float, float]:
+    """How often neighbouring rows have the same nearest name; and that, beyond what random names achieve.
 
-    It is how often neighbouring rows have the same nearest name, beyond what meaningless names achieve.
+    The second is a low estimate of the share of rows that the names get right, from no label at all.
     """
     graph, generator = pool.graph.tocoo(), np.random.default_rng(0)
 
@@ -82,7 +95,8 @@ def worth_of_names(pool: Pool, names: np.ndarray) -> float:
         return float(graph.data[nearest[graph.row] == nearest[graph.col]].sum() / max(graph.data.sum(), 1e-9))
 
     chance = np.mean([agreement(generator.permutation(names, axis=1)) for _ in range(_SHUFFLES)])
-    return max(0.0, float((agreement(names) - chance) / max(1 - chance, 1e-9)))
+    found = agreement(names)
+    return found, max(0.0, float((found - chance) / max(1 - chance, 1e-9)))
 
 
 def _can_be_judged(

@@ -183,7 +183,8 @@ class Clusterer(ClusterAnswers[Model]):
                 edits = with_renames(edits, items) if edits.opened and binding else edits
                 items = items.keeping_pool(list(items_to_move(items.inputs, edits.move)), seed)
             edited = apply_edits(self.model_, edits, items, seed=seed)
-        counts = {"corrections": len(edits.answers), "merges": len(edits.merge), "splits": len(edits.split)}
+        moves = "corrections" if binding else "labels from a teacher"
+        counts = {moves: len(edits.move), "merges": len(edits.merge), "splits": len(edits.split)}
         record_changes(self.model_.config, counts | {"removals": len(edits.remove)})
         renamed = {before[key]: self.cluster_names_[edited.new_ids[key]] for key in edits.rename}
         keep_descriptions(self.model_.config, renamed)

@@ -11,6 +11,7 @@ from contrasort.report import ClusterReport
 from contrasort.report.clusters import fixed_data, laid_out, regrouped_page
 from contrasort.report.page import Page, counted, render
 from contrasort.report.selection import encode_thumbnail
+from contrasort.results.answers import written
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.journal import Entry
 from contrasort.review import fields
@@ -58,7 +59,7 @@ class ClusterReview(Review):
         super().__init__(folder)
         self._start, self._wanted_checks = sorter, check
         sorter.learn_sheet(folder)
-        self._random_order = sorter.random_order()
+        self._random_order, self._disputed = sorter.random_order(), sorter.disputed()
         report = sorter.report(self._facets)
         page, self._layout = laid_out(report)
         self._data = fixed_data(report, self._layout)
@@ -91,7 +92,7 @@ class ClusterReview(Review):
             if (shown.report.clusters[entry["rows"]] < 0).any():
                 raise InputError("A blank or unreadable row can be in no cluster. Leave it out.")
             if request.get("check") is True:
-                if entry["rows"] != [self._next_check()]:
+                if entry["rows"] != [self._first_unanswered(self._random_order)]:
                     raise OutOfStep("That row is no longer the one to check. Look again.")
                 entry["check"] = True
         else:
@@ -111,9 +112,19 @@ class ClusterReview(Review):
             _check(entry, list(shown.report.names), shown.report.clusters)
         return entry
 
-    def _next_check(self) -> int | None:
+    def _first_unanswered(self, rows: list[int]) -> int | None:
         moved = {row for entry in self._journal.entries for row in entry.get("rows", ())}
-        return next((row for row in self._random_order if row not in moved), None)
+        return next((row for row in rows if row not in moved), None)
+
+    def _question(self, rows: list[int]) -> State | None:
+        if (row := self._first_unanswered(rows)) is None:
+            return None
+        report = self._shown.report
+        return {
+            "row": row,
+            "text": report.items[row][: fields.TEXT_LENGTH],
+            "group": report.names[report.clusters[row]],
+        }
 
     def _describe(self, entry: Entry) -> str:
         if entry["do"] == "move":
@@ -200,21 +211,17 @@ class ClusterReview(Review):
                 sorter.random_order(),
                 max(0, self._wanted_checks - checks),
             )
-            self._start, self._steps, self._from_sheet = sorter, [], False
+            self._start, self._steps, self._from_sheet, self._disputed = sorter, [], False, sorter.disputed()
             self._shown = replace(self._shown, keys=[], version=self._shown.version + 1, moved=[], followed=0)
 
     def _progress(self) -> State:
         shown, answers = self._shown, len(self._journal.entries)
-        report, row = shown.report, self._next_check()
-        question = None
-        if row is not None:
-            question = {
-                "row": row,
-                "text": report.items[row][: fields.TEXT_LENGTH],
-                "group": report.names[report.clusters[row]],
-            }
+        if disputed := self._question(self._disputed):
+            reply = self._latest(self._steps).record.replies.get(self._start.rows.ids[disputed["row"]])
+            disputed["teacher"] = written(reply.label) if reply else ""
         return {
-            "question": question,
+            "question": self._question(self._random_order),
+            "disputed": disputed,
             "checks": self._journal.answered_checks,
             "wantedChecks": self._wanted_checks,
             "answers": answers,

@@ -65,7 +65,7 @@ class Consultation:
 
     def __post_init__(self) -> None:
         replies = reply_paths(self.sheet.texts, self.replies)
-        self.tutor: Tutor = open_tutor(self.sheet, self.tree, self.settings, self.checks, replies)
+        self.tutor: Tutor = open_tutor(self.sheet, self.tree, self.settings, self.checks, replies, quiet=True)
 
     def taught(self) -> Taught:
         return self.tutor.teach(

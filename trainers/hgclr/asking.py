@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import Taxonomy
@@ -9,6 +10,7 @@ from contrasort.files.examples import Examples
 from contrasort.files.taxonomies import place_in_taxonomy
 from contrasort.inference.reading import open_reader, token_warnings
 from contrasort.modeling.modeling_text import TextModel
+from contrasort.runtime.console import silently
 from contrasort.trainers.hgclr.outline import likely_typos
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 from contrasort.trainers.teaching.texts import TextTutor
@@ -25,10 +27,16 @@ def open_tutor(
     settings: HGCLRSettings,
     checks: Sequence[int] = (),
     replies: Labels = (),
+    *,
+    quiet: bool = False,
 ) -> Tutor:
-    model, _ = open_reader(TextModel, sheet.texts, settings, {}, task="classification", labels=sheet.paths)
-    if len(texts := list(filter(None, sheet.texts))) <= _CHECKED_TEXTS:
-        token_warnings(model, texts, model.tokenize(texts))
+    """With `quiet`, nothing is said of how the texts are read, as a fit is about to say it."""
+    with silently() if quiet else nullcontext():
+        model, _ = open_reader(
+            TextModel, sheet.texts, settings, {}, task="classification", labels=sheet.paths
+        )
+        if len(texts := list(filter(None, sheet.texts))) <= _CHECKED_TEXTS:
+            token_warnings(model, texts, model.tokenize(texts))
     classes = len(tree.leaves) if tree else 1
     return TextTutor(
         model,

@@ -40,7 +40,7 @@ def labelled_and_not(sheet: Examples, notes: list[str]) -> tuple[Examples, list[
     """The usable labelled rows, and the texts of the others."""
     labelled = sheet.take(row for row, paths in enumerate(sheet.paths) if paths)
     unlabelled = [text for text, paths in zip(sheet.texts, sheet.paths, strict=True) if text and not paths]
-    if unlabelled:
+    if unlabelled and labelled:
         rows = "1 row is" if len(labelled) == 1 else f"{len(labelled):,} rows are"
         logger.info("%s labelled, and %s unlabelled.", rows, f"{len(sheet) - len(labelled):,}")
     return usable(labelled, "training", notes) if labelled or not unlabelled else labelled, unlabelled

@@ -1,10 +1,11 @@
 """Shows the tree that the labels were understood as, and objects to one that cannot have been meant."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Path, Taxonomy, write_paths
+from contrasort.configuration.taxonomy import Path, Taxonomy, with_ancestors, write_paths
 from contrasort.files.examples import Examples
 
 _SHOWN = (8, 3, 0)  # How many siblings are shown at each level.
@@ -12,9 +13,9 @@ _MANY_ROOTS = 10
 _MANY_ANSWERS = 50
 
 
-def outline(tree: Taxonomy, examples: Examples) -> str:
+def outline(tree: Taxonomy, labels: Sequence[Sequence[Path]]) -> str:
     """The largest categories of the upper levels, each with its rows."""
-    support, children = examples.support(), defaultdict(list)
+    support, children = Counter(node for paths in labels for node in with_ancestors(paths)), defaultdict(list)
     for node in sorted(tree.nodes, key=lambda node: -support[node]):
         children[node[:-1]].append(node)
 

@@ -80,7 +80,12 @@ def fit_hgclr(
     tree = Taxonomy(paths, settings.codes, settings.descriptions)
     notes += objections(tree, everything, partly=taught)
     notes += [] if settings.taxonomy else likely_typos(everything)
-    logger.info(outline(tree, everything))
+    answered = set(everything.texts)
+    logger.info(
+        outline(
+            tree, [*everything.paths, *(paths for text, paths in replies.items() if text not in answered)]
+        )
+    )
     for note in notes:
         logger.warning(note)
     torch.manual_seed(settings.seed)

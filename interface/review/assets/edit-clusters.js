@@ -206,8 +206,26 @@ for (const [name, reply] of Object.entries(REPLIES)) {
   onKeys({ [name[0]]: () => inSight() && reply() });
 }
 
+let disputed = null; // A row on which the model and the teacher disagree. It too holds still.
+
+function showDispute(now) {
+  byId("dispute").hidden = !now.disputed;
+  if (!now.disputed || (now.disputed.row === disputed?.row && isTaken(disputed.group))) return;
+  disputed = now.disputed;
+  byId("dispute-text").textContent = disputed.text;
+  byId("dispute-model").textContent = `Model: ${disputed.group}`;
+  byId("dispute-teacher").textContent = `Teacher: ${disputed.teacher}`;
+  byId("dispute-teacher").hidden = !disputed.teacher;
+}
+
+const settle = (to) => send("answer", { do: "move", rows: [disputed.row], to, new: !isTaken(to) });
+byId("dispute-model").addEventListener("click", (event) => event.detail < 2 && settle(disputed.group));
+byId("dispute-teacher").addEventListener("click", (event) => event.detail < 2 && settle(disputed.teacher));
+byId("dispute-other").addEventListener("click", () => move([disputed.row]));
+
 review.onState = async (now) => {
   showCheck(now);
+  showDispute(now);
   showProgress(now, now.moved ? `${number(now.moved)} moved, ${number(now.followed)} followed` : "");
   if (now.version === data.version || fetching) return;
   fetching = true;
