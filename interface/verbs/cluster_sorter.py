@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, write_paths
-from contrasort.configuration.taxonomy import Path as LabelPath
+from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path, write_paths
 from contrasort.estimators.images import ImageClusterer
 from contrasort.estimators.taxonomy_report import category_findings
 from contrasort.estimators.text import TextClusterer
@@ -164,13 +163,9 @@ class ClusterSorter(Sorter):
 
     def lesson(self) -> tuple[Examples, Taxonomy]:
         answers, config = self.answers(), self.estimator.model_.config
-        labels: list[list[LabelPath]] = [
-            [(name,) for name in answers.get(row, ())] for row in range(len(self.rows))
-        ]
-        described: dict[LabelPath, str] = {
-            (name,): words for name, words in (config.descriptions or {}).items() if words
-        }
-        tree = Taxonomy([(name,) for name in self.names], descriptions=described)
+        labels = [list(map(read_path, answers.get(row, ()))) for row in range(len(self.rows))]
+        described = {read_path(name): words for name, words in (config.descriptions or {}).items() if words}
+        tree = Taxonomy(map(read_path, self.names), descriptions=described)
         return numbered(self.rows.names, labels, "the rows"), tree
 
     def learn_replies(self, asked: "Consultation", new_texts: Collection[str]) -> None:
@@ -178,7 +173,7 @@ class ClusterSorter(Sorter):
         taught, checks = asked.taught(), {self.rows.names[row] for row in asked.checks}
         learnt = set(new_texts) - checks
         move = {
-            row: taught.ends[end][0]
+            row: write_paths([taught.ends[end]])
             for row, end, reply in zip(
                 taught.rows.tolist(), taught.targets.argmax(axis=1), taught.replies, strict=True
             )

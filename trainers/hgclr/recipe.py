@@ -108,7 +108,8 @@ def fit_hgclr(
     if taught:
         run = run_taught(run, unlabelled, tree)
     else:
-        run = with_believed_replies(run, unlabelled, tree) if said and preset != "paper" else run
+        if preset != "paper" and any(map(replies.get, unlabelled)):
+            run = with_believed_replies(run, unlabelled, tree)
         run = run_paper(run) if preset == "paper" else run_solved(run)
         run = replace(run, suspects=[own for own in run.suspects if own.place != TEACHERS])
     is_chosen = settings.preset == "auto" and is_worth_tuning(run, taught=taught, unlabelled=unlabelled)

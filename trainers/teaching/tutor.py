@@ -151,7 +151,7 @@ class Tutor:
             ends = sorted(leaves.union(*(own for _, own in answered), *said.values()))
         done, shuffled = {item for item, _ in answered}, np.random.default_rng(self.seed).permutation
         kinds = ([*answered.values()], [row for item, row in replied.items() if item not in done])
-        rows = np.sort(np.concatenate([shuffled(own) for own in kinds])[:MOST_ANSWERS]).astype(np.int64)
+        rows = np.sort(np.concatenate([shuffled(own)[:MOST_ANSWERS] for own in kinds])).astype(np.int64)
         items, column = self.item_of_row[rows], {path: at for at, path in enumerate(ends)}
         answers, given = (
             multi_hot([[column[path] for path in end_points(paths)] for paths in own], len(ends)).toarray()
