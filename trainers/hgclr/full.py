@@ -8,8 +8,9 @@ from scipy import sparse, special
 
 from contrasort.algorithms.calibration import calibrated, with_mean
 from contrasort.algorithms.geometry import multi_hot, unit
+from contrasort.algorithms.spelling import spell_out
 from contrasort.algorithms.teaching import as_sure, surest
-from contrasort.configuration.taxonomy import Taxonomy
+from contrasort.configuration.taxonomy import NONE, Taxonomy
 from contrasort.inference.engine import inference
 from contrasort.inference.taxonomy_answers import answer_texts, cut, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
@@ -34,6 +35,8 @@ _VALIDATION_REPEATS = 3
 # Guessed labels must be learnt from other words than those that gave the guess.
 _GUESSED_TOKEN_DROPOUT = 0.25
 _LEAST_AGREEMENT = 0.5
+_COSINE_SCALE = 24.0
+_NAME_EVERY = 8  # Rows, under a teacher.
 _CALIBRATED_ROWS = 3000
 
 
@@ -93,13 +96,15 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
     run = replace(fast, model=_sharing_encoder(model))
     tutor = sheet_tutor(run, unlabelled)
     tuned = tutor.again(taught, trained_on, tree)
-    nearest = (tutor.pool.plain @ unit(_label_vectors(model)[fast.model.config.ends()]).T).argmax(axis=1)
-    if np.mean(nearest == taught.lesson.logits.argmax(axis=1)) < _LEAST_AGREEMENT:
+    cosines = tutor.pool.plain @ unit(_label_vectors(model)[fast.model.config.ends()]).T
+    if np.mean(cosines.argmax(axis=1) == taught.lesson.logits.argmax(axis=1)) < _LEAST_AGREEMENT:
         return _undone(fast, "Fine-tuning lost what the frozen encoder had learnt, so it was undone.")
+    # The encoder has learnt some of a teacher's errors, so the frozen lesson and the label vectors vote too.
+    beside = trained_on.lesson.logits + _COSINE_SCALE * cosines if has_teacher else 0.0
     # The answers that it was trained on no longer tell how sure to be.
-    scale = as_sure(tuned.lesson.logits, taught.lesson.logits)
+    scale = as_sure(tuned.lesson.logits + beside, taught.lesson.logits)
     head = LessonHead.of(tutor, tuned)
-    head = replace(head, blend=frozen.blend, further=frozen.further, scale=scale)
+    head = replace(head, blend=frozen.blend, further=frozen.further, scale=scale, beside=beside)
     head.install(run.model)
     run.model.config.calibration = fast.model.config.calibration
     if is_validated:
@@ -118,7 +123,10 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
 def _train_on_lesson(
     fast: HGCLRRun, tutor: TextTutor, taught: Taught
 ) -> tuple[Model, ContrastiveTrainer | None]:
-    """Half of each batch is labelled rows, and half unlabelled ones with the lesson's probabilities."""
+    """Half of each batch is labelled rows, and half unlabelled ones with the lesson's probabilities.
+
+    A teacher's rows are less sure, so they come no more often than others, and the names are examples too.
+    """
     settings, config = fast.settings, fast.model.config
     chances = special.softmax(taught.lesson.logits, axis=1)
     guessed = surest(chances, np.setdiff1d(np.arange(len(chances)), taught.items))
@@ -131,6 +139,12 @@ def _train_on_lesson(
     model = with_label_vectors(fast.model, token_ids, frozen, targets, settings)
     model.config.token_dropout = settings.config.get("token_dropout", _GUESSED_TOKEN_DROPOUT)
     order = np.concatenate([np.arange(max(known, len(guessed))) % known, np.arange(known, len(items))])
+    if taught.by_teacher.any():
+        named = [at for at, end in enumerate(taught.ends) if end != (NONE,)]
+        token_ids += model.tokenize([", ".join(map(spell_out, reversed(taught.ends[at]))) for at in named])
+        targets = sparse.vstack([targets, lineages[named]], "csr")
+        names = len(items) + np.arange(len(items) // _NAME_EVERY) % len(named)
+        order = np.concatenate([np.arange(len(items)), np.flatnonzero(~taught.by_teacher), names])
     return model, train_phase(
         model, Rows(token_ids, targets, order), settings, steps=planned_steps(2 * known)
     )

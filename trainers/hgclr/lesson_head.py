@@ -15,7 +15,7 @@ from contrasort.algorithms.several_labels import (
     log_odds,
     matching_threshold,
 )
-from contrasort.algorithms.teaching import distil
+from contrasort.algorithms.teaching import Lesson, distil
 from contrasort.inference.words import saved_part, word_matrix
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import WHOLE_NAME
@@ -37,7 +37,7 @@ class LessonHead:
     Attributes:
         words, names: The pool's word features as the model has them, and each term's share of each name.
         blend, further: For several labels a row: how the signals count, and the labels a row beyond one.
-        scale: A factor on the lesson's logits.
+        scale, beside: A factor on the lesson's logits; and other models' logits, which are added first.
     """
 
     tutor: TextTutor
@@ -47,6 +47,7 @@ class LessonHead:
     blend: Blend | None = None
     further: float = 0.0
     scale: float = 1.0
+    beside: np.ndarray | float = 0.0
 
     @classmethod
     def of(cls, tutor: TextTutor, taught: Taught) -> Self:
@@ -83,8 +84,11 @@ class LessonHead:
             items[:: 1 + len(items) * len(self.taught.ends) // MIX_CELLS] if len(items) else self.taught.items
         )
 
+    def _lesson(self, taught: Taught) -> Lesson:
+        return replace(taught.lesson, logits=taught.lesson.logits + self.beside).times(self.scale)
+
     def _rules(self, taught: Taught) -> list[LinearRule]:
-        answers = (taught.items, taught.targets, taught.names, self.scale * taught.lesson.logits)
+        answers = (taught.items, taught.targets, taught.names, self._lesson(taught).logits)
         return linear_signals(self.tutor.pool.plain, self.words, *answers)
 
     def _signals(self, taught: Taught, items: np.ndarray) -> np.ndarray:
@@ -92,7 +96,7 @@ class LessonHead:
         features, words = self.tutor.pool.plain[items], self.words[items]
         linear = (rule.scores(features, words) for rule in self._rules(taught))
         return np.stack(
-            [self.scale * _centred(taught.lesson.logits[items], 1), self._named(items), *linear],
+            [_centred(self._lesson(taught).logits[items], 1), self._named(items), *linear],
             -1,
             dtype=np.float32,
         )
@@ -118,7 +122,7 @@ class LessonHead:
             own = (
                 self._signals(without, items) @ self.blend.weights
                 if self.blend
-                else self.scale * without.lesson.logits[items]
+                else self._lesson(without).logits[items]
             )
             scores[held] = np.where(listed | without.targets.any(axis=0), own, RULED_OUT)
         return scores[wanted]
@@ -148,7 +152,7 @@ class LessonHead:
             config.threshold = matching_threshold(log_odds(scores, blend.competition), self.further)
 
     def _rule(self) -> LinearRule:
-        lesson = distil(self.taught.lesson.times(self.scale), self.tutor.pool.plain, self.words)
+        lesson = distil(self._lesson(self.taught), self.tutor.pool.plain, self.words)
         assert lesson.word_weight is not None
         rule = LinearRule(_centred(lesson.weight), _centred(lesson.bias), _centred(lesson.word_weight))
         if self.blend is None:
