@@ -7,7 +7,8 @@ from contextlib import contextmanager
 _LONGEST_QUOTE = 300  # Some go on to list every model type that transformers knows.
 _FLAG = re.compile(
     r"(?<![\w'\"-])--(?:(preset|encoder) (fast|full|paper|[\w-]+/[\w.-]*\w)|(by|clusters|date-format|encoder|"
-    r"keep-boilerplate|known|min-confidence|namer(?:-model|-instruction)?|names|prompt|public|top-k|vectors))(?![\w-])"
+    r"keep-boilerplate|known|min-confidence|namer(?:-model|-instruction)?|names|prompt|public|"
+    r"teacher(?:-model|-rows)?|top-k|vectors))(?![\w-])"
 )
 _ARGUMENTS = {
     "clusters": "n_clusters=",
