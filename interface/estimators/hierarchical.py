@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Container, Iterator, Mapping, Sequence, Sized
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
@@ -261,11 +261,11 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
             sample = self._sample(texts, seed, [texts[row] for row in self._given | new])
             pool, self.guesses_ = Pool(sample.embeddings, word_matrix(self.model_, sample.token_ids)), {}
 
-            def teach(model: Model, some: Mapping[int, Sequence[Path]]) -> None:
-                given = {**self._given, **some}
+            def teach(model: Model, hidden: Container[int] = ()) -> None:
+                given = {row: paths for row, paths in (self._given | new).items() if row not in hidden}
                 answered, held = (
                     [texts[row] for row in given],
-                    {text_digest(texts[row]): list[Path]() for row in some},
+                    {text_digest(texts[row]): list[Path]() for row in new if row not in hidden},
                 )
                 held |= category_head.by_digest(answered, list(given.values()))
                 teach_head(model, sample, pool, held, seed=seed)
@@ -275,11 +275,11 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
                 model = deepcopy(
                     self.model_, {id(part): part for part in (self.model_.encoder, self.model_.preprocessor)}
                 )
-                teach(model, {row: paths for row, paths in new.items() if row not in hidden})
+                teach(model, hidden)
                 found = answer_texts(model, [texts[row] for row in fold], quantize=self.quantize)
                 for row, own in zip(fold, found, strict=True):
                     self.guesses_[row] = Guess(label_of(end_points(own.paths)), own.confidence)
-            teach(self.model_, new)
+            teach(self.model_)
         self._given, self.evaluation_ = (
             {row: paths for row, paths in (self._given | new).items() if paths},
             None,

@@ -1,6 +1,7 @@
 """Checks, shares, "none of these" and the next wave, through the commands."""
 
 import random
+from itertools import cycle
 
 import pytest
 
@@ -58,18 +59,23 @@ def test_checks_give_the_accuracy_and_the_shares_their_intervals(folder, capsys)
 
 
 @pytest.mark.parametrize("is_next_wave", [False, True])
-def test_a_check_is_scored_by_a_model_that_has_not_learnt_it_and_is_then_learnt(folder, is_next_wave):
+@pytest.mark.parametrize("is_new_group", [False, True])
+def test_a_check_is_scored_by_a_model_that_has_not_learnt_it_and_is_then_learnt(
+    folder, is_next_wave, is_new_group
+):
+    """Its answer is one that no other row foretells: a group of its own, or any of the four by turns."""
     if is_next_wave:
         source = write(folder.parent / "new.csv", coded_rows(seed=3, start=100, labelled=0))
         last, folder = folder, folder.parent / "next"
         assert run("update", last, source, "--out", folder) == 0
     assert run("ask", folder, "--rows", 12, "--check", 12) == 0
-    answer_asked(folder, lambda at, row: f"own {at}")
+    codes = cycle(CODES.values())
+    answer_asked(folder, lambda at, row: f"own {at}" if is_new_group else next(codes))
 
     assert run("edit", folder) == 0
 
-    assert (facts(folder)["accuracy"], facts(folder)["accuracy_rows"]) == (0, 12)
-    own = [row for row in sheet(folder) if row["your_answer"].startswith("own")]
+    assert facts(folder)["accuracy"] <= (0 if is_new_group else 0.6) and facts(folder)["accuracy_rows"] == 12
+    own = [row for row in sheet(folder) if row["your_answer"]]
     assert predicted(folder, [row["text"] for row in own]) == [row["your_answer"] for row in own]
 
 
