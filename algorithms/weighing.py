@@ -19,9 +19,10 @@ from contrasort.algorithms.teaching import Lesson, teach
 _SHUFFLES = 3
 _SLACK = 0.07  # The agreement that sampling error may cost a good teacher.
 _UNSEEN_MISSES, _FAIRNESS = 10, 0.9  # Answers are few, and may be easier than other rows.
+_TELLING_WORTH = 0.4  # Below this, the names' worth may overstate how many rows they get right.
 _LEEWAY = (0.75, 1.25)
 _SURELY_POOR = 0.15  # At this shortfall of trust, the corrections count in full.
-_STEEPNESS = 3  # The prior's worth is a low estimate, so a small shortfall already means many errors.
+_STEEPNESS = 3  # The prior's accuracy is a low estimate, so a small shortfall already means many errors.
 _PRIOR_ROWS = 0.1  # How soon a class's own replies outweigh the expected confusion.
 _ROUNDS = 5
 _FARTHEST = 4.0
@@ -53,7 +54,9 @@ def teach_with_teacher(
     prior = teach(pool, rows[~by_teacher], answers, names, none=none)
     hits = answers[np.arange(len(answers)), prior.held_out.argmax(axis=1)].sum()
     shown = _FAIRNESS * hits / (len(answers) + _UNSEEN_MISSES)
-    coherence, worth = (max(own, shown) for own in coherence_of_names(pool, names))
+    coherence, worth = coherence_of_names(pool, names)
+    expected = worth * min(1.0, worth / _TELLING_WORTH)
+    coherence, worth, expected = (max(own, shown) for own in (coherence, worth, expected))
     judged = _can_be_judged(pool.plain[replied], replies, names, none)
     stood_for = np.bincount((pool.vectors @ pool.vectors[replied].T).argmax(axis=1), minlength=len(replied))
 
@@ -62,7 +65,7 @@ def teach_with_teacher(
         agrees = replies[np.arange(len(replies)), logits.argmax(axis=1)]
         return float((agrees * stood_for)[judged].sum() / max(stood_for[judged].sum(), 1))
 
-    needed = worth * np.clip(coherence / max(agreement(trusting.held_out[by_teacher]), 1e-9), *_LEEWAY)
+    needed = expected * np.clip(coherence / max(agreement(trusting.held_out[by_teacher]), 1e-9), *_LEEWAY)
     trust = float((agreement(prior.logits[replied]) + _SLACK) / max(needed, 1e-9))
     if trust >= 1:
         return Weighed(trusting, targets, 1.0)
@@ -86,7 +89,7 @@ def teach_with_teacher(
 def coherence_of_names(pool: Pool, names: np.ndarray) -> tuple[float, float]:
     """How often neighbouring rows have the same nearest name; and that, beyond what random names achieve.
 
-    The second is a low estimate of the share of rows that the names get right, from no label at all.
+    The second is their *worth*. It is a low estimate of their accuracy, from no label at all.
     """
     graph, generator = pool.graph.tocoo(), np.random.default_rng(0)
 

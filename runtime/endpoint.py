@@ -41,7 +41,7 @@ class Endpoint:
         # Python shows only warnings by default, and texts must not leave the machine unannounced.
         logger.log(
             logging.WARNING if leaves else logging.INFO,
-            "The %s will send %s to %s%s%s.",
+            "For the %s, contrasort will send %s to %s%s%s.",
             *(self.role, what, self.host, ", unencrypted" if leaves and parts.scheme == "http" else ""),
             f", through the proxy {proxy.rpartition('@')[2].rpartition('//')[2].strip('/')}" if proxy else "",
         )

@@ -38,8 +38,9 @@ class Moved:
             f"{n:,} {kind}row{'s' * (n != 1)}"
             for n, kind in ((self.corrected, ""), (self.followed, "other "))
         )
-        verb = "Corrected" if self.binding else "The teacher corrected"
-        return f"{verb} {corrected}, and {followed} followed."
+        if self.binding:
+            return f"Corrected {corrected}, and {followed} followed."
+        return f"The teacher's labels led {corrected} to another cluster."
 
 
 def is_at_hand(items: Clustering, cluster: int) -> bool:
@@ -130,6 +131,8 @@ def apply_moves(head: HeadArrays, items: Clustering, edits: Edits, *, seed: int)
 
     others = (items.inputs.by_row(after, -1) != labels)[~np.isin(items.inputs.item_of_row, answered)]
     corrected = sum(cluster not in (-1, labels[row]) for row, cluster in edits.move.items())
+    if not edits.binding:
+        corrected = int((items.inputs.by_row(after, -1) != labels).sum())
     return Moved(after, corrected, int(others.sum()), edits.binding)
 
 

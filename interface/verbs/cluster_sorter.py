@@ -169,19 +169,15 @@ class ClusterSorter(Sorter):
         return numbered(self.rows.names, labels, "the rows"), tree
 
     def learn_replies(self, asked: "Consultation", new_texts: Collection[str]) -> None:
-        """Those that are believed move their rows, and similar ones. A check's must stay a test."""
-        taught, checks = asked.taught(), {self.rows.names[row] for row in asked.checks}
-        learnt = set(new_texts) - checks
-        move = {
-            row: write_paths([taught.ends[end]])
-            for row, end, reply in zip(
-                taught.rows.tolist(), taught.targets.argmax(axis=1), taught.replies, strict=True
-            )
-            if reply[end] and self.rows.names[row] in learnt
-        }
-        if move:
-            self.said += self.estimator.edit(move=move, binding=False).changes_
-            self.follow(self.estimator.renamed_)
+        """Every row goes where the replies' lesson puts it, unless its own cluster is about as likely."""
+        if not new_texts:
+            return self.assign()
+        paths = [read_path(name) for name in self.names]
+        now = {row: paths[own] for row, own in enumerate(self.estimator.labels_.tolist()) if own >= 0}
+        wanted = asked.regrouped(now, self.estimator.confidence_)
+        move = {row: write_paths([path]) for row, path in wanted.items()}
+        self.said += self.estimator.edit(move=move, binding=False).changes_
+        return self.follow(self.estimator.renamed_)
 
     def _edit(self, **edits: Any) -> None:
         move = edits.get("move", {})

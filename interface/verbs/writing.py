@@ -64,8 +64,6 @@ def write_model(sorter: Sorter, folder: Path) -> None:
         "parent": sorter.parent,
         "date": str(date.today()),
     }
-    if labelled := sum(bool(own.label) for own in sorter.record.replies.values()):
-        facts["teacher_labels"] = labelled
     config.training_run = {"preset": "unknown", "seed": 0, **(config.training_run or {}), **facts}
     sorter.estimator.save_pretrained(folder / MODEL)
 

@@ -12,7 +12,7 @@ from scipy import special
 from contrasort.algorithms.choosing import choose_rows, doubt
 from contrasort.algorithms.teaching import MOST_ANSWERS
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import NONE, Taxonomy, end_points
+from contrasort.configuration.taxonomy import NONE, Path, Taxonomy, end_points
 from contrasort.files.examples import Examples
 from contrasort.results.answers import Answer, label_of, stored_text
 from contrasort.steering.teacher.base import LIKELIEST, Brief, Question, Teacher
@@ -28,6 +28,7 @@ _ONE_IN, _USUAL_ROWS = 10, (300, 1000)
 _FIRST_ROUND, _GROWTH = 150, 1.5
 _LEAST_CHANGE = 0.01  # Of the rows' labels, in a round that was worth its cost.
 _CHECKS_ONE_IN = 3
+_OWN_GROUP = 3.0  # What a row's own group counts for, in logits, if the row is sure of it.
 _EXAMPLES, _SAMPLED = 20, 100
 
 
@@ -40,7 +41,7 @@ def rows_to_teach(texts: Sequence[str], most: int | None) -> int:
     return min(int(most), MOST_ANSWERS)
 
 
-def reply_paths(texts: Sequence[str], replies: Replies) -> list[list[tuple[str, ...]]]:
+def reply_paths(texts: Sequence[str], replies: Replies) -> list[list[Path]]:
     """For each text, the teacher's label, if it has one."""
     return [replies[text].paths if text in replies else [] for text in texts]
 
@@ -106,6 +107,20 @@ class Consultation:
         finally:
             teacher.finish()
 
+    def regrouped(self, groups: Mapping[int, Path], confidence: np.ndarray) -> dict[int, Path]:
+        """Where some unanswered rows belong, by the lesson and by the `groups` that they are in.
+
+        The checks' replies are left out, so that those stay a test.
+        """
+        texts, item_of_row = self.sheet.texts, self.tutor.item_of_row
+        replies = {text: own for text, own in self.replies.items() if not own.checked}
+        taught = self.tutor.teach(self.sheet.paths, self.tree, replies=reply_paths(texts, replies))
+        column = {path: at for at, path in enumerate(taught.ends)}
+        rows = [row for row in self._open_rows() if groups.get(row) in column]
+        logits = taught.lesson.logits[item_of_row[rows]]
+        logits[np.arange(len(rows)), [column[groups[row]] for row in rows]] += _OWN_GROUP * confidence[rows]
+        return {row: taught.ends[end] for row, end in zip(rows, logits.argmax(axis=1), strict=True)}
+
     def _open_rows(self) -> list[int]:
         """Those of the tutor's sample whose text has no answer."""
         texts, labels = self.sheet.texts, self.sheet.paths
@@ -166,7 +181,7 @@ def _changed(before: Taught, after: Taught) -> float:
     return float((earlier != after.lesson.logits.argmax(axis=1)).mean())
 
 
-def replies_to_learn(sheet: Examples, replies: Replies, seed: int) -> dict[str, list[tuple[str, ...]]]:
+def replies_to_learn(sheet: Examples, replies: Replies, seed: int) -> dict[str, list[Path]]:
     """The paths of each reply, by text.
 
     A check is scored without the person's answer, but with any reply. So that it stays like the other rows,
