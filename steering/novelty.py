@@ -22,6 +22,7 @@ _CHANCE, _FEW_ROWS = 1.9, 200
 # Rewordings of one known text are very alike, so a group's tightness counts only to this many reaches above
 # that of its nearest prototypes. One that is looser than a typical one by the second is scattered oddities.
 _TIGHTER, _LOOSER = 0.25, 0.75
+_LOOSER_IF_FAR = 0.25  # A group that is far from everything may be looser, by this share of its distance.
 # The reach is at least this share of a typical item's distance, as the lowest of a few items may be typical.
 _LEAST_REACH = 0.2
 # Two new topics are one if their rows are this alike, from 0 for rows of neighbouring clusters to 1 for
@@ -53,7 +54,8 @@ def find_new_topics(
         old, usual = (np.bincount(cut, cosines) / groups.sizes for cosines in (similarity, fitted[nearest]))
         gain = (np.minimum(own, usual + _TIGHTER * reach) - old) / reach
         margin = gain - np.maximum(_LEAST_GAIN, chance / groups.sizes)
-        new = (margin > 0) & (groups.sizes >= SMALLEST_TOPIC) & (own > typical - _LOOSER * reach)
+        looser = np.maximum(_LOOSER * reach, _LOOSER_IF_FAR * (typical - old))
+        new = (margin > 0) & (groups.sizes >= SMALLEST_TOPIC) & (own > typical - looser)
         found += [(margin[group], np.flatnonzero(cut == group)) for group in np.flatnonzero(new)]
     if not found:
         return topics

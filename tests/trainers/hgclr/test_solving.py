@@ -49,7 +49,7 @@ def test_the_contrastive_stage_learns_what_a_linear_head_cannot():
         (points[:, 0] * points[:, 1] > 0) * 1,
     )
     config, targets = HGCLRConfig(taxonomy=[["a", "x"], ["a", "y"]]), np.eye(2, dtype=np.float32)[label]
-    start = Solved(PRIOR_MIX, np.arange(2500), np.zeros((2500, 2), np.float32))
+    start = Solved(PRIOR_MIX, np.arange(2500), np.zeros((2500, 2), np.float32), np.zeros(2))
 
     branch, history = train_branch(config, unit[:3], unit, sparse.csr_matrix(targets), start, seed=0)
 
