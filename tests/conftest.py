@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -13,8 +14,17 @@ pytest_plugins = ["support.fitted", "support.hub", "support.manual", "support.tr
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ[variable] = "1"
 
+gc.set_threshold(100_000)  # Each full collection walks all of torch and transformers.
+
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    """Files with real models are slow. They go first, so that no worker is left with one at the end."""
+    slow = {item.path for item in items if item.get_closest_marker("download")}
+    items.sort(key=lambda item: item.path not in slow)
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
