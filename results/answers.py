@@ -1,4 +1,4 @@
-"""A row's label from outside the model, and what becomes of it when groups are renamed."""
+"""Answers: labels from a person or a teacher, and how they follow renamed groups."""
 
 import base64
 from collections.abc import Iterable, Mapping
@@ -12,9 +12,9 @@ from contrasort.results.settings import Settings
 
 YOUR_ANSWER, TEACHER_ANSWER = "your_answer", "teacher_answer"
 Label = tuple[str, ...]
-"""The groups that a row is in: a cluster's name, or a category's path as it is written. Sorted."""
+"""A row's groups, sorted: a cluster's name, or category paths written as text."""
 Renamed = Mapping[str, str | None]
-"""Groups whose names have ended, each with its name now, or None if it was removed."""
+"""Maps each old group name to its new name, or to None if the group was removed."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Answer:
     """One row's label.
 
     Attributes:
-        item: The row's text, or its vector or image's place. With it the answer outlives its row.
-        source: Only a person's binds. A model's, such as a cluster that a tree renames, is mere evidence.
-            So is a teacher's, whose `label` is empty if it gave no valid one.
+        item: The row's text, vector or image location, kept so that the answer outlives a deleted row.
+        source: Only a person's answer overrides the model. Labels from a model (such as a renamed cluster)
+            or a teacher are only training data. A teacher's `label` is empty if its reply was invalid.
         checked: Whether the teacher was asked because the row is a random check.
     """
 
@@ -79,7 +79,7 @@ def stored_item(rows: Rows, row: int, settings: Settings) -> Any:
 
 
 def follow(label: Label, renamed: Renamed) -> Label:
-    """`label` under its groups' names now. It is empty if they were all removed."""
+    """Apply the renames to `label`. The result is empty if all its groups were removed."""
     return tuple(sorted(set(filter(None, (renamed.get(name, name) for name in label))), key=read_path))
 
 
@@ -89,5 +89,5 @@ def followed(answers: Mapping[str, Answer], renamed: Renamed) -> dict[str, Answe
 
 
 def chained(first: Renamed, then: Renamed) -> dict[str, str | None]:
-    """One renaming that does both."""
+    """Compose two renamings: `first`, followed by `then`."""
     return {**then, **{old: new and then.get(new, new) for old, new in first.items()}}

@@ -1,4 +1,4 @@
-"""The single sheets that `ask --out` writes, which have no folder to remember them."""
+"""Standalone sheets from `ask --out`. They have no results folder, so the cache records what was written."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ IMAGES_COLUMN = "images_in"  # In a sheet about images: where they are.
 
 
 def _suggested(item: str, suggestion: str) -> str:
-    """In a form that a spreadsheet's numbers and encodings leave alone."""
+    """A cache key for a suggestion, unaffected by a spreadsheet's number formats and encodings."""
     number = as_number(suggestion)
     plain = "".join(own for own in label_key(suggestion) if own.isascii() and own.isalnum())
     return f"suggested {plain if number is None else number.normalize()} for {item}"
@@ -32,7 +32,7 @@ def remember_suggestions(
 def require_own_suggestions(
     table: Table, items: Sequence[str], labels: Sequence[Sequence[object]], columns: Sequence[str]
 ) -> None:
-    """Refuse an answer that was typed over a suggestion, where it would be passed over."""
+    """Refuse an answer typed into the `suggestion` column, where it would be silently ignored."""
     cells, marks, keys = table.cells("suggestion"), table.cells("ask"), row_keys(items)
     for row in (row for row, cell in enumerate(cells) if cell and not (labels and labels[row])):
         is_known = is_remembered(f"asked about {keys[row]}")
@@ -44,7 +44,7 @@ def require_own_suggestions(
 
 
 def with_ticks(table: Table, column: str, guesses: str) -> Table:
-    """With each `ok` in `column` replaced by the guess that it confirms, unless that is a label's name."""
+    """Replace each `ok` in `column` with the guess that it confirms, unless a label is called `ok`."""
     cells, shown = table.cells(column), table.cells(guesses)
     ticked = {row for row, cell in enumerate(cells) if label_key(cell) in TICKS}
     if any(label_key(guess) in TICKS for guess in shown) or not all(shown[row] for row in ticked):

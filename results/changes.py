@@ -24,8 +24,8 @@ class Changes:
     """What a sheet's changed cells ask for.
 
     Attributes:
-        answers: By row id. An empty label takes the answer back.
-        rename: The clusters whose rows all got one new name. Several may get the same.
+        answers: By row id. An empty label withdraws the answer.
+        rename: Old name to new, for clusters that were renamed in the sheet. Several may get the same name.
     """
 
     answers: dict[str, Label] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Changes:
 
 
 def find_changes(sheet: Sheet, record: Record, settings: Settings, groups: Iterable[str]) -> Changes:
-    """Compare each cell that may take an answer with what was written. `groups` are the model's now."""
+    """Diff the editable cells against what was written. `groups` are the model's current groups."""
     reader = _Reader(sheet, record, settings, list(groups))
     rename, answers = reader.renames(), {}
     for row in reader.changed_rows():
@@ -62,7 +62,7 @@ class _Reader:
         if not self.of_clusters:
             known += label_of(with_ancestors(map(read_path, known)))
         self.groups = Groups(known, was - shown, None if self.of_clusters else record.codes)
-        # Confidences that nobody edits differ too, so another run wrote the sheet.
+        # If confidences differ even in unedited rows, another run wrote this sheet.
         edited = set().union(*self.changed.values())
         self.is_foreign = any(
             sheet.has_other_confidence(row) for row in range(len(sheet.ids)) if row not in edited
@@ -87,7 +87,7 @@ class _Reader:
         cells = {
             row: (self.sheet.was(name, row), cell) for row, cell in enumerate(self.sheet.cells.get(name, ()))
         }
-        # One name may be what saving makes of another. If some cell still spells that out, none was altered.
+        # Saving can turn one name into another ("01" into "1"), but not if some cell still has the old form.
         intact = {old for old, new in cells.values() if old == new}
         names = {old for old, _ in cells.values()}
         return {
@@ -97,7 +97,7 @@ class _Reader:
         }
 
     def _require_columns(self, record: Record) -> None:
-        """A column of ours that has got another header must not pass for one of the user's."""
+        """Refuse what looks like a renamed answer column, which would be mistaken for user data."""
         missing = [name for name in (YOUR_ANSWER, self.guess) if name not in self.sheet.cells]
         table = self.sheet.table
         for name in (
@@ -112,7 +112,7 @@ class _Reader:
                 )
 
     def _own_labels(self, record: Record) -> dict[int, Label]:
-        """What was typed into the user's own columns of labels."""
+        """Answers typed into the user's label columns (`--labels` or `--known`), by row."""
         names = [name for name in self.settings.labels if label_column(name) in self.changed]
         rows = set().union(*(self.changed[label_column(name)] for name in names))
         if not rows or self.of_clusters:
@@ -184,7 +184,7 @@ class _Reader:
         )
 
     def renames(self) -> dict[str, str]:
-        """A cluster is renamed if no row keeps its name, and most of its several rows have one new name."""
+        """A cluster is renamed if no row keeps its name, and most (at least two) share a new one."""
         votes: dict[str, Counter[str]] = defaultdict(Counter)
         changed = self.changed.get("cluster_name") if self.of_clusters and not self.is_foreign else None
         for row, cell in enumerate(self.sheet.cells["cluster_name"] if changed else ()):
@@ -200,7 +200,7 @@ class _Reader:
         return rename
 
     def answer(self, row: int, rename: dict[str, str]) -> Label | None:
-        """The row's new answer in today's names, which is empty if it was taken back; or None."""
+        """The row's new answer, under current group names. Empty if withdrawn; None if unchanged."""
         cells, said = self.sheet.cells, {}
         for name in (YOUR_ANSWER, *GUESSES, "suggestion"):
             if row in self.changed.get(name, ()) and cells[name][row] and self._is_typed(name, row):
@@ -244,7 +244,7 @@ class _Reader:
         return place is not None and (keys is None or keys[row] == self.version.keys[place])
 
     def _is_typed(self, name: str, row: int) -> bool:
-        """Whether a changed cell is a person's, and not the guess of a run that the folder does not know."""
+        """Whether a person typed a changed cell, rather than a run that this folder has no record of."""
         if name == YOUR_ANSWER:
             return True
         is_unknown = self.sheet.places[row] is None and any(

@@ -1,4 +1,4 @@
-"""Checks: rows that are drawn at random to be answered, so that their answers can score the model."""
+"""Checks: randomly drawn rows for a person to label, which give an unbiased estimate of accuracy."""
 
 import random
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
@@ -11,15 +11,15 @@ from contrasort.files.labelled import as_id
 from contrasort.files.tables.text import clean_text, fold
 from contrasort.results.answers import Label, Renamed, follow
 
-ONE_IN = 5  # Of the rows that are asked about.
+ONE_IN = 5  # By default, one in this many of the rows asked about is a check.
 FOLDS = 5  # Checks are scored by cross-validation.
 _MOST_SKIPPED = 0.1
-_SLIGHT = 0.002  # Models that differ on no more of the rows count as one.
+_SLIGHT = 0.002  # Two models that disagree on at most this share of rows count as the same.
 _UNMARKED = ("", "0", "0.0", "false", "na", "nan")
 
 
 class Guess(NamedTuple):
-    """What a model that had not learnt a check said of it."""
+    """The prediction for a check by a model that was not trained on it."""
 
     label: Label
     confidence: float
@@ -27,7 +27,7 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True)
 class Scoring:
-    """Some checks' guesses, and what the model said of every row then. It may have learnt more since.
+    """Held-out predictions for some checks, with a snapshot of that model's label for every row.
 
     Attributes:
         guesses: By row id.
@@ -52,8 +52,8 @@ class Checks:
     """The random sample of one sheet.
 
     Attributes:
-        ids: The rows that it is drawn from. There are none until something is asked.
-        drawn: In order, answered or not. Any start of this list is a random sample too.
+        ids: The population: all row ids. Empty until something is asked.
+        drawn: Row ids in draw order, answered or not. Any prefix is a random sample too.
     """
 
     ids: list[str] = field(default_factory=list)
@@ -76,11 +76,11 @@ class Checks:
         return replace(self, scorings=[own.after(renamed) for own in self.scorings])
 
     def with_drawn(self, ids: Sequence[str], drawn: Iterable[str]) -> Self:
-        """With more checks, of a sheet that has these `ids`."""
+        """Append the newly `drawn` checks. `ids` are all the sheet's rows."""
         return replace(self, ids=self.ids or list(ids), drawn=list(dict.fromkeys([*self.drawn, *drawn])))
 
     def with_rows(self, ids: Sequence[str]) -> Self:
-        """Give any rows that were added to the sheet the chance of being drawn that the others had."""
+        """Add new rows to the population, drawing each at the same rate as the earlier rows."""
         known = set(self.ids)
         if not known or not (added := [key for key in ids if key not in known]):
             return self
@@ -91,13 +91,13 @@ class Checks:
         return replace(self, ids=[*self.ids, *added], drawn=drawn)
 
     def with_guesses(self, guesses: Mapping[str, Guess], labels: Mapping[str, Label]) -> Self:
-        """With the `guesses` of some checks, from the model that gives the rows these `labels`."""
+        """Record `guesses` for some checks, with the `labels` that the same model gives all rows."""
         if not guesses:
             return self
         distinct: dict[Label, int] = {}
         places = [distinct.setdefault(labels.get(key, ()), len(distinct)) for key in self.ids]
         new, earlier = Scoring(dict(guesses), list(distinct), places), self.scorings
-        if earlier and new.is_like(earlier[-1]):  # As after most single answers.
+        if earlier and new.is_like(earlier[-1]):  # The model barely changed, as after most single answers.
             new, earlier = replace(earlier[-1], guesses=earlier[-1].guesses | new.guesses), earlier[:-1]
         return replace(self, scorings=[*earlier, new])
 
@@ -110,12 +110,12 @@ class Checks:
         return {key for own in self.scorings for key in own.guesses}
 
     def sample(self, answered: Container[str], waiting: Container[str]) -> list[str]:
-        """The longest start of the draw that ends in an answer, and of which nine in ten are answered.
+        """The longest prefix of the draw that ends in an answer and is at least 90% answered.
 
-        Someone who answers only the wrong rows, or only the easy ones, leaves no random sample.
+        Skipping more would bias the sample, as when someone answers only the wrong or the easy rows.
 
         Args:
-            waiting: The rows that could be answered, and are not. Others, as deleted ones, are passed over.
+            waiting: Rows that could still be answered. Others, such as deleted ones, are ignored.
         """
         drawn, skipped, end = [key for key in self.drawn if key in answered or key in waiting], 0, 0
         for count, key in enumerate(drawn, 1):
@@ -127,7 +127,7 @@ class Checks:
     def next(self, rows: "Pending", count: int, seed: int) -> list[int]:
         """Up to `count` rows to check: first those already drawn that the sample still lacks.
 
-        Every waiting row is as likely as any other to give its item. Of copies, the first stands for all.
+        Rows are drawn uniformly, so items are weighted by their copies. The first copy stands for all.
         """
         known, passed = set(self.drawn), set(self.sample(rows.answered, rows.waiting))
         order = [key for key in rows.waiting if key not in known]
@@ -140,14 +140,14 @@ class Checks:
 
 
 class Pending:
-    """Which rows of a sheet are answered, and which wait. The copies of an answered item do neither.
+    """Splits a sheet's rows into answered and waiting. Copies of an answered item are in neither.
 
     Args:
         items: For each row, a value that only its copies share; None if it is blank.
-        answered: Positions.
+        answered: The positions of the answered rows.
 
     Attributes:
-        answered, waiting: Ids; the latter each with its position.
+        answered, waiting: Row ids. `waiting` maps each id to its position.
     """
 
     def __init__(self, ids: Sequence[str], items: Sequence[Hashable], answered: Iterable[int]) -> None:
@@ -158,13 +158,13 @@ class Pending:
 
 
 def numbered_checks(cells: Iterable[object]) -> list[int]:
-    """The rows whose `check` is filled, in the order of drawing. Marks other than numbers keep theirs."""
+    """Rows whose `check` is filled, in draw order. Non-numeric marks come last, in sheet order."""
     marks = {row: text for row, cell in enumerate(cells) if fold(text := clean_text(cell)) not in _UNMARKED}
     return sorted(marks, key=lambda row: as_id(marks[row]) or float("inf"))
 
 
 def how_many(rows: int, check: int | None) -> tuple[int, int]:
-    """The rows to ask about, and the checks among them: by default a fifth. More checks add rows."""
+    """How many rows to ask about, and how many of them are checks (by default a fifth)."""
     for name, value in (("rows", rows), ("check", 0 if check is None else check)):
         if not (isinstance(value, Integral) and int(value) >= 0):
             raise InputError(f"{name} must be a whole number, 0 or more; got {value!r}.")
@@ -175,6 +175,6 @@ def how_many(rows: int, check: int | None) -> tuple[int, int]:
 
 
 def interleaved(chosen: Sequence[int], checks: Sequence[int]) -> list[int]:
-    """Both, evenly mixed, so that someone who stops early has answered their share of each."""
+    """Interleave both lists evenly, so that someone who stops early has answered the same share of each."""
     places = {row: at / len(own) for own in (chosen, checks) for at, row in enumerate(own, 1)}
     return sorted(places, key=places.__getitem__)

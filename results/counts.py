@@ -1,4 +1,4 @@
-"""What it takes to work out a sheet's shares, or to compare the next wave with it, without its rows."""
+"""Per-label totals: enough to estimate shares, or to compare two waves of data, without the rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,13 +8,13 @@ from contrasort.results.answers import Label, Renamed, follow
 
 
 class Total(NamedTuple):
-    """The rows that have one label.
+    """Totals over the rows that share a label.
 
     Attributes:
-        answered, guessed: The weight of those that have it from a person, and from the model.
-        copied: The part of `answered` that has it from a copy of its text.
-        squares: The sum of all their squared weights.
-        drift: How much more weight the model gave it when the checks were scored.
+        answered, guessed: The total weight of rows labelled by a person, and by the model.
+        copied: The part of `answered` whose label comes from an answered copy of the same text.
+        squares: The sum of the rows' squared weights.
+        drift: The label's predicted weight when the checks were scored, minus its predicted weight now.
     """
 
     label: Label
@@ -27,7 +27,7 @@ class Total(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """A person's answer, and the guess of a model that had not learnt it."""
+    """A person's answer, and the prediction of a model that was not trained on it."""
 
     truth: Label
     guess: Label
@@ -47,10 +47,10 @@ class Counts:
     """Some rows of a sheet, summed by label.
 
     Attributes:
-        checks: Those among them. There are none if the sheet has too few.
-        blank, non_answers: The rows without a label. They are in no total.
-        pieces: How many rows there are for each answer, where those were cut into sentences or clauses.
-        weight: Any column of survey weights.
+        checks: The checks among these rows. Empty if the whole sheet has too few.
+        blank, non_answers: Counts of unlabelled rows, which `totals` leaves out.
+        pieces: The mean number of rows per response, if responses were split into sentences or clauses.
+        weight: The name of the survey weight column, if any.
     """
 
     totals: list[Total]
@@ -80,14 +80,14 @@ class Counts:
 
 @dataclass(frozen=True)
 class LastWave:
-    """The rows that a folder was updated from.
+    """A summary of the previous wave: the rows of the folder that `update` started from.
 
     Attributes:
-        name: That of their folder.
-        groups: Those that they could be in.
-        scored: Their checks or held-out rows, which show how the model's counts differ from a person's.
-        first: This wave's counts before it had any answers of its own, and so by the same model.
-        repeated: Their ids, if this wave's sheet holds them again. It is then compared without them.
+        name: That folder's name.
+        groups: The groups that existed then.
+        scored: Its checks or held-out rows, which measure the bias in the model's counts.
+        first: The current wave's counts before it had any answers, so from the previous wave's model.
+        repeated: Ids of its rows that a cumulative sheet contains again. The comparison leaves them out.
     """
 
     name: str

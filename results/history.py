@@ -1,4 +1,4 @@
-"""Keeps, in `history/`, whatever a write replaces that a person may have changed."""
+"""Backs up files that a person may have edited to `history/`, before a write replaces them."""
 
 import csv
 import hashlib
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 CHANGEABLE = (SHEET, *TABLES, RUN, REPORT_FILE, f"{MODEL}/{CARD_FILE}")
 MOST_ENTRIES = 10
-_KEPT = "-kept"  # The ending of an entry that holds something which is nowhere else, and so never expires.
+_KEPT = "-kept"  # Suffix of entries that hold the only copy of some changes, and so never expire.
 _EXPIRING = re.compile(r"\d{4}-\d\d-\d\d-\d{6}-\d+")
 
 
@@ -44,7 +44,7 @@ def stage_history(
     """Copy into `staged` what replacing the `outputs` of `folder` would lose. Returns the new entries' paths.
 
     Args:
-        read: The files whose every answer the new results have taken in.
+        read: Files whose answers are all included in the new results.
     """
     digests, before = _written(folder)
     now = {name: digest(folder / name) for name in CHANGEABLE if name.partition("/")[0] in outputs}
@@ -73,10 +73,10 @@ def stage_history(
 
 
 def _written(folder: Path) -> tuple[Mapping[str, str | None], dict[str, Answer]]:
-    """The digests of a folder's files as they were written, and the person's answers, as far as it knows."""
+    """The recorded file digests and person's answers of a folder; empty if its record is unreadable."""
     with suppress(InputError, KeyError, TypeError):
         values = read_json(folder / RECORD) or {}
-        if "versions" not in values:  # Format 2 knew only its sheet.
+        if "versions" not in values:  # Format 2 recorded only the sheet's digest.
             return {SHEET: values["sheet"]}, {}
         record = Record.from_json(values | {"versions": []})
         return record.digests, {key: answer for key, answer in record.answers.items() if answer.binds}
@@ -84,7 +84,7 @@ def _written(folder: Path) -> tuple[Mapping[str, str | None], dict[str, Answer]]
 
 
 def _log(folder: Path, staged: Path, ended: Mapping[str, Answer]) -> bool:
-    """Add the answers that were changed or dropped to the list of those, unless it has them all."""
+    """Append changed or dropped answers to the history's list. Returns whether any was new to it."""
     old, new = (place / HISTORY / EARLIER_ANSWERS for place in (folder, staged))
     content = old.read_bytes() if old.exists() else b""
     known = set(content.decode(errors="replace").splitlines())
@@ -108,7 +108,7 @@ def _new_entry(folder: Path, *, kept: bool) -> str:
 
 
 def expire(folder: Path) -> None:
-    """Delete all but the latest entries whose answers are in the results, or in the list of earlier ones."""
+    """Delete all but the latest `MOST_ENTRIES` entries. Those that end in `-kept` always stay."""
     own = {Path(name).name for name in CHANGEABLE}
     entries = sorted(path for path in (folder / HISTORY).glob("*") if _EXPIRING.fullmatch(path.name))
     for entry in entries[:-MOST_ENTRIES]:
@@ -117,7 +117,7 @@ def expire(folder: Path) -> None:
 
 
 def keep_file(path: Path, folder: Path) -> Path:
-    """Copy a file into `folder`'s history for good."""
+    """Copy a file into `folder`'s history, as an entry that never expires."""
     with atomic_file(copy := folder / _new_entry(folder, kept=True) / path.name) as temporary:
         shutil.copy2(path, temporary)
     return copy
@@ -139,7 +139,7 @@ def is_locked(path: Path) -> InputError:
 
 
 def require_apart_from_results(path: Path) -> None:
-    """Refuse to write a single file over one of a results folder's."""
+    """Refuse an `--out` file that would overwrite part of a results folder."""
     if path.name in CHANGEABLE and path.with_name(RECORD).is_file():
         raise InputError(
             f"--out {path} is part of a results folder, and holds its answers or goes with them. Name "
@@ -150,7 +150,7 @@ def require_apart_from_results(path: Path) -> None:
 
 @contextmanager
 def replacing_table(path: Path) -> Iterator[RowWriter]:
-    """Write a single table. An earlier one is kept, unless it is known to be just as it was written."""
+    """Write a standalone table. An existing file is backed up, unless it is known to be unedited."""
     try:
         with RowWriter(path) as writer:
             yield writer
@@ -167,7 +167,7 @@ def _marker(fact: str) -> Path:
 
 
 def remember(fact: str) -> None:
-    """Note in the cache, as a hash, something that was written outside a results folder."""
+    """Record a hash of `fact` in the cache, for output that has no results folder to record it."""
     with suppress(OSError):
         _marker(fact).touch()
 

@@ -19,17 +19,17 @@ _MOST_VERSIONS, _LEAST_VERSIONS, _VERSION_ROWS = 20, 3, 400_000
 
 @dataclass(frozen=True)
 class Version:
-    """The sheet as it was once written. Only a cell that differs from it can be an answer.
+    """A snapshot of the sheet as written. Only a cell that differs from it can be a new answer.
 
     Earlier versions are kept, as a spreadsheet may save a sheet that it opened several commands ago.
 
     Attributes:
         ids, keys: Each row's id, and the hash of its item.
         cells: For each column that may take an answer, each row's cell as an index into `values`.
-        confidence: Each row's, in thousandths. Nobody edits it, so it tells the versions apart.
+        confidence: In thousandths, by row. Nobody edits it, so it tells the versions apart.
         names: The clusters' names, by id.
-        renamed: What has become of the groups since.
-        taken: The changes to this version that are answers already, by row. They do not count twice.
+        renamed: Groups that were renamed or removed since this version.
+        taken: Edits of this version that were already read as answers, by row id, so that none counts twice.
     """
 
     ids: list[str]
@@ -68,25 +68,25 @@ class Version:
 
 @dataclass(frozen=True)
 class Record:
-    """A folder's answers, and all that it takes to find more in its sheet.
+    """A folder's answers, and the state needed to detect new answers in its sheet.
 
     Attributes:
-        answers: By row id, also of rows that were deleted or were in an earlier wave.
-        replies, teacher: A teacher's labels, by row id too; and who that is, while the categories stand.
-        categories: Those that exist even without an answer, each with any description.
+        answers: By row id, including deleted rows and those of earlier waves.
+        replies, teacher: A teacher's labels by row id, and its name, which a changed taxonomy clears.
+        categories: Declared categories, which need no answer to exist, with their descriptions.
         codes: The user's ids of categories.
         validation: The rows of `--validation`.
         fitted: Whether the model was fitted on this folder's rows, so that fitting again loses nothing.
         evaluation: What the report shows of held-out rows.
         checks: The random sample of these rows.
-        counts: Their sums, as they were written, for the next wave.
-        last_wave: What `update` compares them with.
-        versions: The newest first.
+        counts: Per-label totals of these rows, for comparison with the next wave.
+        last_wave: The previous wave, if `update` made this folder.
+        versions: Snapshots of the sheet, newest first.
         added: The columns that contrasort has added to the sheet, in any version.
         own_columns: The user's columns in the sheet, each with its name in the input.
-        name_column: The one that holds the images' names.
-        digests: Of each file as it was written.
-        taken: The digests of the sheet's copies that have been read.
+        name_column: The column of image names.
+        digests: Each file's hash when it was written.
+        taken: Hashes of the copies of the sheet that were already read.
     """
 
     answers: dict[str, Answer] = field(default_factory=dict)
@@ -108,7 +108,7 @@ class Record:
     taken: list[str] = field(default_factory=list)
 
     def taxonomy(self) -> Taxonomy | None:
-        """The categories, with those of the answers."""
+        """The taxonomy of the declared categories and of all that answers name."""
         given = [*self.answers.values(), *self.validation.values()]
         paths = {*map(read_path, self.categories), *(path for answer in given for path in answer.paths)}
         codes = {code: read_path(name) for code, name in self.codes.items() if name in self.categories}
@@ -116,7 +116,7 @@ class Record:
         return Taxonomy(paths, codes, descriptions) if paths else None
 
     def with_known_replies(self) -> Self:
-        """Without the teacher's replies that name a category which is gone."""
+        """Drop the teacher's replies that name a category which no longer exists."""
         tree = self.taxonomy()
         known = {(NONE,), *(tree.nodes if tree else ())}
         return replace(
@@ -129,7 +129,7 @@ class Record:
         return replace(self, categories=categories, codes=codes)
 
     def after(self, renamed: Renamed) -> Self:
-        """With everything under the groups' new names. A category's earlier names describe it from now on."""
+        """Apply the renames everywhere. A renamed category without a description gets its old name as one."""
         categories: dict[str, list[str]] = {}
         for name, words in self.categories.items():
             if (new := renamed.get(name, name)) is not None:
@@ -169,7 +169,7 @@ class Record:
 
 
 def read_json(path: Path) -> dict[str, Any] | None:
-    """One of a folder's two records, of any format; None if it has none."""
+    """Read `run.json` or `.record.json`, of any supported format. None if the file is missing."""
     try:
         values = dict(json.loads(path.read_bytes()))
         version = values["contrasort"]

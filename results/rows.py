@@ -24,7 +24,7 @@ ID_PATTERN = re.compile("r[a-z2-7]{10}")
 
 
 def new_ids(table: Table) -> list[str]:
-    """A hash of each row's cells, and of how many equal rows precede it. So a row is known in any file."""
+    """Ids that are stable across files: a hash of a row's cells and of how many equal rows precede it."""
     seen: Counter[bytes] = Counter()
     ids = []
     for cells in table.rows:
@@ -39,7 +39,7 @@ def row_id(content: bytes) -> str:
 
 
 def row_keys(names: Sequence[str]) -> list[str]:
-    """A short hash of each text, vector or image's name. A spreadsheet may add or drop an apostrophe."""
+    """A short hash of each text, vector or image name, ignoring a spreadsheet's leading apostrophes."""
     plain = (
         getattr(name, "content", None) or clean_text(as_typed(name)).lstrip("'").encode(errors="replace")
         for name in names
@@ -63,7 +63,7 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The user's own columns, and what the model reads of each row."""
+    """The user's columns, with each row's model input (a text or an image) and id."""
 
     table: Table
     items: list[str] | ImageCollection
@@ -95,7 +95,7 @@ class Rows:
         return self.items.truth(name, option=option)
 
     def cut(self, settings: Settings, boilerplate: Sequence[str] | None) -> Self:
-        """With a row for each sentence or clause, if the settings ask for that."""
+        """Split into one row per sentence or clause, if `settings.per` is set."""
         if not settings.per:
             return self
         if is_cut(self.table):
@@ -113,7 +113,7 @@ def read_rows(
     trained_on: Sequence[str] | None = None,
     added: Sequence[str] = (),
 ) -> tuple[Rows, Settings]:
-    """An input's rows, and `settings` with where their items are. The options are those of `iter_texts`."""
+    """Read an input, and record in `settings` where its items are. Options are as for `iter_texts`."""
     if images:
         asked = {"prompt": settings.prompt, "per": settings.per, "vectors": source.vectors}
         if flag := next(filter(asked.get, asked), None):
@@ -138,7 +138,7 @@ def read_rows(
 
 
 def texts_of(table: Table, settings: Settings) -> list[str]:
-    """What the model reads of each row of a sheet that contrasort wrote."""
+    """The model's input for each row of a sheet that contrasort wrote."""
     texts = table.texts([TEXT_COLUMN] if settings.per else settings.text)
     return Vectors(*settings.vectors).attach(table, texts) if settings.vectors else texts
 
@@ -146,7 +146,7 @@ def texts_of(table: Table, settings: Settings) -> list[str]:
 def images_of(
     table: Table, ids: Sequence[str], settings: Settings, name_column: str | None
 ) -> ImageCollection:
-    """The image of each row of a sheet, by its id or else its name. One that is gone is None."""
+    """Each sheet row's image, found by row id or else by name. A missing image is None."""
     found = read_images(settings.images or "", split=settings.split)
     counts = Counter(found.names)
     by_id = {key: place for place, key in enumerate(new_ids(found.table))}

@@ -1,4 +1,4 @@
-"""Every setting of a results folder. Each carries on to the next command, unless a flag changes it."""
+"""A results folder's settings. Later commands inherit each, unless a flag overrides it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
@@ -11,14 +11,14 @@ FITTING = ("encoder", "prompt", "keep_boilerplate")  # These cannot change witho
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Most are the flags of the same names. Columns are called as they were in the input.
+    """Most fields mirror the flag of the same name. Columns keep their names from the input.
 
     Attributes:
-        kind: Whether the groups were found, or are the user's.
+        kind: Whether the groups were discovered by clustering, or defined by the user.
         images, split: Where the images are. None for texts.
         labels: The columns of `--labels` or `--known`.
-        vectors: The column of the rows' own vectors, and any file that it counts the rows of.
-        taxonomy, validation: What those files were called. Their contents are in the folder's record.
+        vectors: The column of user-supplied vectors, and the file that it indexes into, if any.
+        taxonomy, validation: The files' names. Their contents are in the folder's record.
     """
 
     kind: Literal["clusters", "categories"]
@@ -58,19 +58,19 @@ class Settings:
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> Self:
-        """An endpoint does not carry on: a folder from someone else must not choose where rows are sent."""
+        """Drop a saved namer endpoint: a folder from someone else must not choose where rows are sent."""
         found = cls(**{own.name: values[own.name] for own in fields(cls) if own.name in values})
         if "://" in (found.namer or ""):
             return replace(found, namer=None, namer_model=None, namer_instruction=None)
         return found
 
     def to_json(self) -> dict[str, Any]:
-        """Of an endpoint only the host is kept, as the rest of its address may hold a key."""
+        """Save only an endpoint's scheme and host, as the rest of its URL may contain an API key."""
         address = urlsplit(self.namer) if self.namer and "://" in self.namer else None
         return asdict(self) | ({"namer": f"{address.scheme}://{address.hostname}"} if address else {})
 
     def with_flags(self, flags: Mapping[str, Any]) -> Self:
-        """With those of `flags` that were given, and that need no table to be understood."""
+        """Apply the flags that were given, except those that must be resolved against a table."""
         given = {name: flags[name] for name in _PLAIN if flags.get(name) is not None}
         given.update({name: located(given[name]) for name in _MODELS if name in given})
         return replace(self, **given)
@@ -95,6 +95,6 @@ _PLAIN += ("duplicates", "levels", "top_k", "flag_outliers", "links", "indicator
 
 
 def located(source: str) -> str:
-    """A local file or folder by its whole path, so that it is found from any working folder."""
+    """Make a local path absolute, so that it works from any working directory."""
     path = Path(source).expanduser()
     return str(path.resolve()) if "://" not in source and path.exists() else source

@@ -1,4 +1,4 @@
-"""Reads a results sheet back, and finds which version of it a spreadsheet began with."""
+"""Reads a results sheet back, and finds which written version it was edited from."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -19,22 +19,22 @@ from contrasort.results.settings import Settings
 from contrasort.results.spelling import as_number, may_have_become
 
 GUESSES = ("cluster", "cluster_name", "label", "label_id")
-# A person may undo an answer in all the cells of a row, but does not put its earlier confidence back.
+# Confidence identifies a version best: a person may revert a row's labels, but not its confidence.
 _CONFIDENCE_WEIGHT = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A results sheet, or a copy of one, whatever its cells now say.
+    """A possibly edited results sheet, or a copy of one, matched to the version that it came from.
 
     Attributes:
         table: The user's own columns, under their names in the input.
-        cells: contrasort's columns that it still has, and the user's columns of labels.
+        cells: The columns that contrasort added, where still present, and the user's label columns.
         keys: The hash of each row's item, if the sheet shows those.
-        version, places: What it was written as, and each row's position there.
+        version, places: The matching snapshot, and each row's position in it.
         ids: Each row's id. A row that was added, or copied within the sheet, has a new one.
-        distance: How much of it differs from `version`.
-        is_asked_file, checks: See the function; and such a file's checks, in the order of drawing.
+        distance: A weighted count of its differences from `version`.
+        is_asked_file, checks: Whether `ask --out` wrote it; if so, the rows of its checks, in draw order.
     """
 
     table: Table
@@ -48,13 +48,13 @@ class Sheet:
     checks: Sequence[int] = ()
 
     def was(self, column: str, row: int) -> str:
-        """A cell as it was written. To a row that was copied within the sheet, its answer is new."""
+        """A cell as it was written. A duplicated row's `your_answer` reads as blank, so it counts as new."""
         place = self.places[row]
         is_copy = place is not None and self.version.ids[place] != self.ids[row]
         return "" if is_copy and column == YOUR_ANSWER else self.version.cell(column, place)
 
     def has_other_confidence(self, row: int) -> bool:
-        """Whether the row's confidence is not the written one, however a spreadsheet has rounded it."""
+        """Whether the row's confidence differs from the written value by more than rounding."""
         cell = self.cells["confidence"][row] if "confidence" in self.cells else ""
         place, number = self.places[row], as_number(cell)
         if place is None or number is None or (written := self.version.confidence[place]) is None:
@@ -63,14 +63,14 @@ class Sheet:
 
 
 def column_called(table: Table, name: str, *, other_than: Sequence[str] = ()) -> str | None:
-    """One of contrasort's columns, also if its header was retyped as `Your answer`."""
+    """Find one of contrasort's columns, even if its header was retyped, as in `Your answer`."""
     columns = [column for column in table.columns if column not in other_than]
     alike = (column for column in columns if _plain(column) == name)
     return name if name in columns else next(alike, None)
 
 
 def with_headers(table: Table, record: Record | None) -> Table:
-    """With the headers as they were written, if only their case or spacing was retyped."""
+    """Restore headers whose case or spacing was changed."""
     written = [*record.own_columns, *record.added] if record else []
     gone = {_plain(name): name for name in written if name not in table.columns}
     others = (name for name in table.columns if name not in written and _plain(name) in gone)
@@ -88,13 +88,13 @@ def ids_in(table: Table) -> set[str]:
 
 
 def read_cells(path: Path | str, **layout: Any) -> Table:
-    """A sheet, with its cells as they were before they were guarded against formulas."""
+    """Read a sheet, and undo the escaping that guards its cells against formula injection."""
     table = read_table(path, expect=(ROW_ID, YOUR_ANSWER, "confidence"), **layout)
     return table.part(table.columns, cell=unguarded)
 
 
 def match_sheet(whole: Table, record: Record, settings: Settings) -> Sheet:
-    """Take `whole` apart, and match its rows with a version's."""
+    """Separate the user's columns from contrasort's, and match the rows to the closest version."""
     own = list(record.own_columns)
     ours = {name: found for name in record.added if (found := column_called(whole, name, other_than=own))}
     if is_asked_file(whole):
@@ -105,7 +105,7 @@ def match_sheet(whole: Table, record: Record, settings: Settings) -> Sheet:
     for name in set(settings.labels) & set(table.columns):
         cells[label_column(name)] = list(map(clean_text, table.column(name)))
     checks = []
-    if is_asked_file(whole):  # Its suggestions are in no version.
+    if is_asked_file(whole):  # No version recorded its suggestions, so they cannot be compared.
         checks = numbered_checks(cells.get(CHECK, ()))
         cells = {name: column for name, column in cells.items() if name not in (*ASK_COLUMNS, CHECK)}
     keys = sheet_keys(table, record, settings)
@@ -119,7 +119,7 @@ def match_sheet(whole: Table, record: Record, settings: Settings) -> Sheet:
 
 
 def label_column(name: str) -> str:
-    """What a version calls a user's column of labels, which may have the name of one of ours."""
+    """A version's key for a user's label column, prefixed so that it cannot clash with contrasort's."""
     return f"labels: {name}"
 
 
@@ -158,7 +158,7 @@ def _matched(table: Table, cells: dict[str, list[str]], keys: list[str] | None, 
 def match_keys(
     keys: list[str], written: list[str], places: list[int | None], *, by_position: bool
 ) -> list[int | None]:
-    """Find the rows that have no id by their items; or, if nothing was sorted, by their positions."""
+    """Match rows without an id by item hash; or by position, if most hashes are known and none moved."""
     known = set(written)
     is_alike = len(keys) == len(written) and 2 * sum(key in known for key in keys) > len(keys)
     in_order = all(key == old or key not in known for key, old in zip(keys, written, strict=False))
@@ -172,7 +172,7 @@ def match_keys(
 
 
 def _with_ids(sheet: Sheet) -> Sheet:
-    """A row that has kept its item keeps its id before any copy of it."""
+    """Assign row ids. Among rows that share an id, the first with an unedited item keeps it."""
     version, keys, rows = sheet.version, sheet.keys, range(len(sheet.table))
     found = {row: place for row, place in enumerate(sheet.places) if place is not None}
     edited = {row for row, place in found.items() if keys and keys[row] != version.keys[place]}

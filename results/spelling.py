@@ -1,4 +1,4 @@
-"""Which group a cell means, after whatever a spreadsheet has done to it."""
+"""Resolves a cell to a group, allowing for a spreadsheet's changes to numbers, dates and encodings."""
 
 import calendar
 import re
@@ -64,7 +64,7 @@ class Groups:
 
     Args:
         names: Clusters' names, or categories' paths.
-        altered: Those that the sheet was written with, and that no cell of it still spells in that way.
+        altered: Names that were written to the sheet but are no longer in it, perhaps reformatted.
         codes: Ids that stand for categories. None for clusters, whose names are not paths.
     """
 
@@ -102,7 +102,7 @@ class Groups:
         return self._by_key.get(label_key(name)) or self._new.setdefault(label_key(name), name)
 
     def _path(self, cell: str, place: str) -> str:
-        """A path may be an id, or leave out its ancestors."""
+        """Resolve a category given as a full path, an id, or a name without its ancestors."""
         nodes = list(map(read_path, self.names))
         codes = {code: read_path(name) for code, name in (self._codes or {}).items()}
         paths = parse_paths([cell], place=lambda _: place)
@@ -111,6 +111,6 @@ class Groups:
         try:
             return write_paths(place_in_taxonomy(paths, nodes, [place], codes)[0])
         except InputError:
-            if is_known:  # Under several parents.
+            if is_known:  # Ambiguous: the name exists under several parents.
                 raise
         return write_paths(place_in_taxonomy(paths, nodes, None, codes)[0])

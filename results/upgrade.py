@@ -1,4 +1,4 @@
-"""Gives a record to a folder of format 1 or 2, or to one that has lost its own."""
+"""Rebuilds `.record.json` for a folder of format 1 or 2, or for one whose record is lost."""
 
 import html
 import re
@@ -23,7 +23,7 @@ from contrasort.results.sheet import column_called, has_items, label_column, mat
 from contrasort.results.spelling import Groups, as_number, may_have_become
 
 ReadModel = Callable[[list[str] | ImageCollection], tuple[list[str], Mapping[int, str]]]
-"""From items to the group that the folder's model gives each; and to the answers that it holds, by row."""
+"""Maps items to the saved model's predicted groups, and to the answers that it stores, by row."""
 
 _TITLE = re.compile("<title>(?:Clusters|Categories) in (.+?) · contrasort</title>")
 _ADDED = re.compile(
@@ -39,7 +39,7 @@ def group_names(config: Mapping[str, Any]) -> list[str]:
 
 
 def settings_of_model(config: Mapping[str, Any]) -> Settings:
-    """As much as a saved model tells."""
+    """The settings that can be recovered from a saved model's config."""
     run, method = config.get("training_run") or {}, METHODS[config["model_type"]]
     return Settings(
         kind="clusters" if method.clusters and not config.get("is_classifier") else "categories",
@@ -62,7 +62,7 @@ def record_of_model(config: Mapping[str, Any]) -> Record:
 
 
 def old_settings(config: Mapping[str, Any], old: Mapping[str, Any]) -> Settings:
-    """Format 2's record had some of the settings of clusters, and under `sorted` those of categories."""
+    """Settings from a format 2 record: at its top level for clusters, under `sorted` for categories."""
     facts = old.get("sorted", old)
     given = {**facts.get("analysis", {}), **facts.get("marks", {}), **facts.get("settings", {})}
     given |= {"seed": given.pop("random_state")} if "random_state" in given else {}
@@ -76,7 +76,7 @@ def old_settings(config: Mapping[str, Any], old: Mapping[str, Any]) -> Settings:
 
 
 def source_name(folder: Path) -> str:
-    """What the rows came from, which only the report's title says."""
+    """The input's name, which old folders kept only in the report's title."""
     with suppress(OSError), (folder / REPORT_FILE).open(encoding="utf-8", errors="replace") as report:
         if match := _TITLE.search(report.read(4096)):
             return html.unescape(match[1])
@@ -105,7 +105,7 @@ def _added_columns(whole: Table, settings: Settings, facts: Mapping[str, Any]) -
 def rebuild_record(
     whole: Table, config: Mapping[str, Any], old: Mapping[str, Any], settings: Settings, read_model: ReadModel
 ) -> tuple[Record, Settings]:
-    """The record that the sheet `whole` would have, so that its waiting corrections are found as usual."""
+    """Reconstruct the record for the sheet `whole`, so that its pending corrections are found as usual."""
     facts, names = old.get("sorted", old), group_names(config)
     added = _added_columns(whole, settings, facts)
     ours = {name: found for name in added if (found := column_called(whole, name))}
@@ -135,7 +135,7 @@ def rebuild_record(
     known: Sequence[str | None] = guesses
     if facts:
         known, lost = _written_guesses(facts, keys, cells, confidence, names, whole.name)
-    elif not settings.images:  # Earlier releases sorted non-answers, and those guesses are no corrections.
+    elif not settings.images:  # Older releases labelled non-answers; those labels are not corrections.
         given = cells.get("cluster_name") or cells.get("label") or [""] * len(table)
         known = [own if text else cell for own, text, cell in zip(known, rows().names, given, strict=True)]
     labels: dict[int, tuple[str, ...]] = {row: (name,) for row, name in held.items()}
@@ -187,7 +187,7 @@ def _written_guesses(
     names: list[str],
     sheet: str,
 ) -> tuple[list[str | None], list[str]]:
-    """By format 2's record: the group that each row was written with, or None; and those of deleted rows."""
+    """From a format 2 record: each row's written group (None if unknown), and the groups of deleted rows."""
     if "answer_of" in facts:
         written_keys = keys if set(keys) == set(facts["answer_of"]) else list(facts["answer_of"])
         groups = [facts["answers"][facts["answer_of"][key]] for key in written_keys]
@@ -197,7 +197,7 @@ def _written_guesses(
                 f"The model beside {sheet} has changed since that was written. Put the earlier one back."
             )
         written_keys, groups = facts["keys"], [names[own] if own >= 0 else "" for own in facts["clusters"]]
-    # Images without names of their own were told apart only by their order, which their confidence shows.
+    # Unnamed images were identified only by row order, so use the confidences to detect reordering.
     pairs = zip(confidence, facts.get("confidence", ()), strict=False)
     if "confidence" in facts and (
         keys != written_keys or any(abs((new or old) - old) > 0.006 for new, old in pairs)

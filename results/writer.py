@@ -1,4 +1,4 @@
-"""The one writer of results folders. A write is all or nothing, and a killed run can go on."""
+"""The only writer of results folders. Writes are atomic, and a killed run can resume."""
 
 import json
 import logging
@@ -49,9 +49,9 @@ class Destination:
 
     Attributes:
         identity: The run's fingerprint, by which the same command finds its checkpoints.
-        read: If the folder is the one that was opened, the digests that its files had then.
-        taken_in: Those of its files whose every answer the new results hold.
-        under_review: The review that holds the folder is the one that writes.
+        read: For an in-place write, the files' digests when they were read, to detect concurrent edits.
+        taken_in: The folder's files whose answers are all included in the new results.
+        under_review: Whether the writer is the review that holds the folder's lock.
     """
 
     path: Path
@@ -68,7 +68,7 @@ class Workspace:
 
     Attributes:
         results: What is written here moves into the folder when the command succeeds.
-        checkpoints: Outlives a failed run, so that the same command can go on from it.
+        checkpoints: Survives a failed run, so that the same command can resume.
     """
 
     results: Path
@@ -79,7 +79,7 @@ class Workspace:
 def claim_folder(
     out: Destination, *, inputs: Sequence[str | None], extras: Sequence[str]
 ) -> Iterator[Workspace]:
-    """Reserve a folder, for the files that every one has and these `extras`. Earlier results all go."""
+    """Lock a folder to write the standard files and `extras`. On success they replace all earlier results."""
     folder, work = out.path, out.path / UNFINISHED
     earlier = [name for name in TABLES if is_own(folder / name)]
     earlier += [LINKS] * (folder / LINKS / SKIP_MARKER).is_file()
@@ -163,7 +163,7 @@ def _flush(folder: Path) -> None:
 
 
 def _moves(folder: Path, new: Sequence[str], stale: Sequence[str]) -> Iterator[tuple[Path, Path]]:
-    """The renames still to do: each old output goes aside, and then its successor takes its place."""
+    """The remaining renames: move each old output aside, then move its replacement in."""
     work = folder / UNFINISHED
     for name in (*(name for name in new if (work / RESULTS / name).exists()), *stale):
         if os.path.lexists(folder / name):
@@ -173,7 +173,7 @@ def _moves(folder: Path, new: Sequence[str], stale: Sequence[str]) -> Iterator[t
 
 
 def _move_in(folder: Path, outputs: Sequence[str]) -> None:
-    """If a rename fails, as for a sheet that is open in Excel, those before it are undone."""
+    """Move the staged outputs in. If a rename fails (a sheet open in Excel), undo the earlier ones."""
     work, done = folder / UNFINISHED, []
     new = [name for name in outputs if (work / RESULTS / name).exists()]
     plan = {"new": new, "stale": [name for name in outputs if name not in new]}
