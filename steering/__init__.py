@@ -1,1 +1,1 @@
-"""Work on a finished clustering: edits, updates, a tree, and names from a language model."""
+"""Work on a fitted model and its results: edits, new topics, trees, shares, findings and teachers."""

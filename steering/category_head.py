@@ -1,4 +1,4 @@
-"""Changes a fitted classifier in place: its categories, the answers that it holds, and its prototypes."""
+"""Edits a fitted classifier in place: its categories, stored answers and prototypes."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,7 @@ _BY_SCORE = ("linear.weight", "linear.bias", "branch.2.weight", "branch.2.bias",
 
 @dataclass(frozen=True)
 class Sample:
-    """The distinct texts of a sheet, or a sample of them, as a model reads them."""
+    """A sheet's distinct texts, or a sample of them, tokenised and embedded."""
 
     texts: list[str]
     token_ids: TokenIds
@@ -45,7 +45,7 @@ class Sample:
         return cls(chosen, token_ids, embed(model, token_ids, cache=True, quantize=quantize))
 
     def scores(self, model: Model) -> np.ndarray:
-        """(texts, scores) from the path head."""
+        """The path head's raw scores, shaped (texts, scored paths)."""
         head = path_head(model)
         scores = np.empty((len(self.texts), len(head.lineages)), np.float32)
         with inference(model):
@@ -61,7 +61,7 @@ def path_head(model: Model) -> PathHead:
 
 
 def head_inputs(model: Model, embeddings: np.ndarray) -> np.ndarray:
-    """What the path head's linear layer reads."""
+    """Centre and normalise embeddings, as the path head does before its linear layer."""
     return unit(embeddings - path_head(model).centre.float().cpu().numpy())
 
 
@@ -70,7 +70,7 @@ def scored_paths(model: Model) -> list[Path]:
 
 
 def _best_ends(model: Model, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    """Each text's likeliest end point, and the head's calibrated chance of it."""
+    """Each text's most likely end node, and its calibrated probability."""
     ends, nodes = np.array(model.config.ends()), np.zeros(len(sample.texts), np.int64)
     odds = np.zeros(len(nodes))
     for indices, logits in batch_logits(model, sample.token_ids, sample.embeddings):
@@ -81,7 +81,7 @@ def _best_ends(model: Model, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
 
 
 def install_prototypes(model: Model, sample: Sample, *, edge: bool = True) -> None:
-    """Record where the texts lie. With an `edge`, a text beyond it cannot be sure."""
+    """Fit prototypes to the texts. With `edge`, also fit the limit beyond which confidence is lowered."""
     config, (nodes, confidence) = model.config, _best_ends(model, sample)
     model.fitted = PrototypeStore(config.embedding_size, 0).to(model.device)
     config.num_prototypes, config.edge = fit_prototypes(
@@ -90,7 +90,7 @@ def install_prototypes(model: Model, sample: Sample, *, edge: bool = True) -> No
 
 
 def place_answered(model: Model, sample: Sample) -> None:
-    """Give prototypes to the answered categories that have none, whose texts would all seem far off."""
+    """Add prototypes for answered categories that have none, or their texts would all look like outliers."""
     if model.fitted is None or model.answered is None or len(sample.texts) < FEWEST_AVERAGED:
         return
     known, vectors = read_prototypes(model.fitted), unit(sample.embeddings)
@@ -118,19 +118,19 @@ def _votes(texts: Sequence[str], labels: Sequence[Sequence[Path]]) -> dict[int, 
 
 
 def by_digest(texts: Sequence[str], labels: Sequence[Sequence[Path]]) -> dict[int, list[Path]]:
-    """Copies of a text take their commonest answer, or the last of those."""
+    """Labels by text digest. Copies of a text take their commonest label; the last wins a tie."""
     return {key: list(mode(reversed(own))) for key, own in _votes(texts, labels).items()}
 
 
 def record_agreement(model: Model, texts: Sequence[str], labels: Sequence[Sequence[Path]]) -> None:
-    """A held answer is only as sure as the copies of its text agree."""
+    """Set each stored answer's confidence to the share of the text's copies that agree with it."""
     if model.answered is not None:
         votes = _votes(texts, labels)
         model.answered.set_agreement({key: own.count(mode(own)) / len(own) for key, own in votes.items()})
 
 
 def hold_answers(model: Model, answers: Mapping[int, Sequence[Path]]) -> None:
-    """Replace the answers that `model` holds."""
+    """Replace the answers stored in `model`."""
     index = model.config.tree().index
     nodes = {key: sorted(index[path] for path in end_points(own)) for key, own in answers.items() if own}
     earlier, model.answered = model.answered, AnsweredTexts.of(nodes).to(model.device) if nodes else None
@@ -140,7 +140,7 @@ def hold_answers(model: Model, answers: Mapping[int, Sequence[Path]]) -> None:
 
 
 def move_categories(model: Model, moves: Moves) -> None:
-    """Rename, merge and remove nodes. No other score changes, so no row moves among the other categories."""
+    """Rename, merge and remove nodes. No score changes, so no row moves between the other categories."""
     paths = [moves[path] for path in scored_paths(model)]
     kept = [score for score, path in enumerate(paths) if path]
     _rebuild(model, list(filter(None, paths)), kept, moves)
@@ -155,7 +155,7 @@ def add_categories(model: Model, paths: Sequence[Path], weight: np.ndarray, bias
 
 
 def _rebuild(model: Model, paths: list[Path], kept: Sequence[int], moves: Moves) -> None:
-    """Give the head a score for each of `paths`: first the `kept` ones of its own, then zeros."""
+    """Rebuild the head for `paths`: the `kept` scores come first, and the rest start at zero."""
     config, old, answers, tree = model.config, model.config.tree(), held_answers(model), Taxonomy(paths)
     new_nodes = np.array([tree.index.get(moves[node] or (), -1) for node in old.nodes])
     state = {name: tensor.cpu() for name, tensor in path_head(model).state_dict().items()}

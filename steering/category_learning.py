@@ -1,4 +1,4 @@
-"""Teaches a fitted classifier answers and new topics, without the rows that it was trained on."""
+"""Updates a fitted classifier with answers and new topics, without its original training rows."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -37,7 +37,7 @@ from contrasort.trainers.prototypes import read_prototypes
 def teach_head(
     model: Model, sample: Sample, pool: Pool, answers: Mapping[int, Sequence[Path]], *, seed: int
 ) -> None:
-    """Hold `answers`, by digest, and let similar texts follow. One without paths is taken back."""
+    """Store `answers` (by digest), and update the head so that similar texts follow. Empty ones withdraw."""
     earlier, keys, known = held_answers(model), list(map(text_digest, sample.texts)), set(scored_paths(model))
     held, (weight, bias) = {**earlier, **answers}, _linear(model)
     if new := sorted({path for own in answers.values() for path in own} - known):
@@ -70,7 +70,7 @@ def teach_head(
 
 
 def _absent(model: Model, embeddings: np.ndarray, scores: np.ndarray) -> Absent | None:
-    """The prototypes of the categories that none of these rows is in. Nothing else would keep those apart."""
+    """Prototypes that stand in for categories absent from these rows, so that the update keeps them."""
     if model.fitted is None:
         return None
     known = read_prototypes(model.fitted)
@@ -92,7 +92,7 @@ def open_categories(model: Model, sample: Sample, namer: Namer | None, *, seed: 
         with inference(model):
             vectors = torch.from_numpy(embeddings).float().to(model.device)
             scores = sample.scores(model)[free] if real else head.dense_scores(vectors).cpu().numpy()
-        # One of several labels need not beat the others, but only pass the threshold.
+        # With several labels, a new score need only pass the threshold, not beat the other scores.
         best = float(head.rivalry) * logsumexp(scores, axis=1) if head.multi_path else scores.max(axis=1)
         return best - inputs_of(embeddings) @ start[:-1] - start[-1]
 
@@ -100,7 +100,7 @@ def open_categories(model: Model, sample: Sample, namer: Namer | None, *, seed: 
     topics = learn_new_topics(embeddings, model.fitted, inputs_of, rival, weight - start[:-1], seed=seed)
     if topics is None:
         return []
-    groups = np.full(len(free), len(topics.bias))  # The other texts are one more group, to tell them from.
+    groups = np.full(len(free), len(topics.bias))  # All other texts form a background group for keywords.
     groups[free] = np.where(topics.members < 0, len(topics.bias), topics.members)
     paths: list[Path] = [(name,) for name in _names(model, sample, groups, len(topics.bias), namer)]
     add_categories(model, paths, topics.weight + start[:-1], topics.bias + start[-1])

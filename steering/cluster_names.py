@@ -10,7 +10,7 @@ from contrasort.trainers.clustering.result import Clustering
 
 
 def named_by(namer: Namer | None, result: Clustering, wanted: Sequence[int]) -> Clustering:
-    """Name the model's `wanted` clusters. Those that `namer` has no answer for stay as they are."""
+    """Name the model's `wanted` clusters. A cluster for which `namer` returns nothing keeps its name."""
     if namer is None or not wanted:
         return result
     result, config, inputs = with_keywords(result), result.model.config, result.inputs
@@ -27,7 +27,7 @@ def named_by(namer: Namer | None, result: Clustering, wanted: Sequence[int]) -> 
 
 
 def keep_descriptions(config: ClusteringConfig, renamed: Mapping[str, str]) -> None:
-    """Move descriptions and keywords to their clusters' new names, and drop those of no cluster."""
+    """Move descriptions and keywords to their clusters' new names, and drop those of removed clusters."""
     for kind in ("descriptions", "keywords"):
         moved = {renamed.get(name, name): said for name, said in (getattr(config, kind) or {}).items()}
         setattr(config, kind, {name: moved[name] for name in config.names if moved.get(name)} or None)

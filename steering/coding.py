@@ -1,4 +1,4 @@
-"""A sheet's labels, with who gave each and the checks: all that its accuracy and shares rest on."""
+"""A sheet's labels, their sources and its random checks: the input to accuracy and share estimates."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ _MOST_STARTS = 6
 
 
 class Check(NamedTuple):
-    """One that counts: its row, its guess, and which of the scorings that is from."""
+    """A usable check: its row, its held-out prediction, and the index of the scoring that made it."""
 
     row: int
     guess: Guess
@@ -29,16 +29,16 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """Each sequence has an entry for each row.
+    """A sheet's labels ("coding", in survey terms). Each sequence has one entry per row.
 
     Attributes:
         items: A value that only a row's copies share.
-        labels: As in the sheet. A blank row or a non-answer has an empty one, unless a person gave it one.
+        labels: As in the sheet. Empty for a blank row or a non-answer, unless a person labelled it.
         answered: Whether the label is a person's.
-        non_answers: Whether the text is one, such as "NA".
-        weight, weights: Any column of survey weights, and those.
-        sources: For sentences or clauses, a number for each one's answer.
-        replies: A teacher's, by row.
+        non_answers: Whether the text is a non-answer, such as "NA".
+        weight, weights: The name and values of the survey weight column, if any.
+        sources: For sentences or clauses, the index of the response that each was split from.
+        replies: A teacher's labels, by row.
     """
 
     members: Membership
@@ -64,7 +64,7 @@ class Coding:
         confidence: ArrayLike,
         answered: Iterable[int],
     ) -> Self:
-        """Without checks or weights, and with the rows' positions for their ids."""
+        """Build a coding with no checks or weights, using row positions as ids."""
         non_answers = np.array([isinstance(text, NonAnswer) for text in texts], bool)
         is_answered, ids = np.isin(np.arange(len(texts)), list(answered)), list(map(str, range(len(texts))))
         return cls(members, items, labels, np.asarray(confidence, float), is_answered, non_answers, ids)
@@ -75,13 +75,13 @@ class Coding:
 
     @cached_property
     def _waiting(self) -> np.ndarray:
-        """The guessed rows that checks stand for. The others are copies of answered ones."""
+        """A mask of the rows that checks represent: model-labelled, and not copies of answered rows."""
         rows = Pending(self.ids, self.items, np.flatnonzero(self.answered).tolist()).waiting.values()
         return self.guessed & np.isin(np.arange(len(self.ids)), list(rows))
 
     @cached_property
     def _sample(self) -> tuple[list[Check], int, int]:
-        """The checks that count, and how many were skipped or are stranded behind unanswered ones."""
+        """The usable checks, the number skipped, and the number answered beyond the usable prefix."""
         drawn = set(self.checks.drawn)
         rows = {key: row for row, key in enumerate(self.ids) if key in drawn}
         scored = {
@@ -96,7 +96,7 @@ class Coding:
 
     @property
     def counted(self) -> list[Check]:
-        """The checks that figures may rest on: none, while they are too few."""
+        """The checks that estimates may use. Empty while there are too few."""
         return self._sample[0] if len(self._sample[0]) >= LEAST_SCORED else []
 
     @cached_property
@@ -119,12 +119,12 @@ class Coding:
 
     @cached_property
     def _moved(self) -> list[float]:
-        """For each scoring, the share of the guesses that have changed since."""
+        """For each scoring, the share of the model's labels that have changed since."""
         _, now, earlier = self._coded
         return [float((then != now)[self._waiting].mean()) for then in earlier]
 
     def estimate(self) -> Estimate:
-        """Checks that an earlier model guessed are used only as far as they narrow the interval."""
+        """Estimate accuracy. Checks scored by earlier models count only if they narrow the interval."""
         checks, skipped, stranded = self._sample
         starts = sorted({own.scoring for own in checks}) or [0]
         starts = starts[:: 1 + len(starts) // _MOST_STARTS]
@@ -133,7 +133,7 @@ class Coding:
         return self._with_teacher(replace(best, rows=int(self.guessed.sum()), stranded=stranded), checks)
 
     def _with_teacher(self, estimate: Estimate, checks: list[Check]) -> Estimate:
-        """Only a reply that a row got for being a check counts: the teacher's other rows were chosen."""
+        """Add the teacher's accuracy, from rows sent to it as checks. Its other rows are not random."""
         if not self.replies:
             return estimate
         both = [own for own in checks if own.row in self.replies and self.replies[own.row].checked]
@@ -142,7 +142,7 @@ class Coding:
         return replace(estimate, teacher=teacher, right_beside_teacher=beside)
 
     def disputed(self) -> list[int]:
-        """The unanswered rows on which the model and a teacher disagree, the model's least sure first."""
+        """Unanswered rows on which the model and a teacher disagree, least confident first."""
         rows = [row for row, own in self.replies.items() if own.label and own.label != self.labels[row]]
         return sorted((row for row in rows if self._waiting[row]), key=lambda row: self.confidence[row])
 
@@ -162,7 +162,7 @@ class Coding:
         return replace(estimate, high=float(high), copies=copies)
 
     def counts(self, among: np.ndarray | None = None) -> Counts:
-        """Of all rows, or of those that a mask takes."""
+        """Per-label totals of all rows, or of those in the mask `among`."""
         among = np.ones(len(self.labels), bool) if among is None else among
         (labels, now, earlier), weights = self._coded, self.row_weights
         guessed, answered = among & self._waiting, among & (self.answered | self.guessed) & ~self._waiting
@@ -200,6 +200,6 @@ class Coding:
         return np.ones(len(self.labels)) if self.weights is None else self.weights
 
     def indicators(self) -> sparse.csr_matrix:
-        """(rows, groups), of 0 and 1."""
+        """The 0/1 membership matrix, shaped (rows, groups)."""
         labels, now, _ = self._coded
         return self.members(labels)[now]

@@ -14,7 +14,7 @@ def find_duplicates(result: Clustering) -> np.ndarray:
     """For each row, the index of the first row that it copies, or -1. That row is never a copy itself."""
     inputs = result.inputs
     if inputs.images is None and not result.model.config.takes_vectors:
-        # Not by item: texts that an encoder cuts short, or whose script it lacks, may be one item yet differ.
+        # Compare the texts, not items: truncation or unknown tokens can make different texts one item.
         return text_originals(inputs.main_texts(result.model))
     usable = np.flatnonzero(inputs.item_of_row >= 0)
     _, starts, item = np.unique(inputs.item_of_row[usable], return_index=True, return_inverse=True)

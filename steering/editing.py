@@ -24,12 +24,12 @@ from contrasort.trainers.prototypes import prototypes_of
 
 @dataclass(frozen=True)
 class Edited:
-    """Where the clusters went.
+    """How an edit changed the cluster ids.
 
     Attributes:
-        new_ids: Each earlier cluster's id now, or -1; then that of each cluster that a move opened.
+        new_ids: The new id of each old cluster (-1 if removed), then of each cluster that a move opened.
         halves: For each split cluster, by its earlier id, the id of its smaller half.
-        emptied: The earlier clusters that lost all their rows, and joined the one that took most.
+        emptied: Old clusters that lost all their rows, each merged into the cluster that took most of them.
     """
 
     new_ids: list[int]
@@ -123,7 +123,7 @@ def _absorb_emptied(
 
 
 def answers_after(answers: Mapping[int, int], edited: Edited, items: Clustering) -> dict[int, int]:
-    """Some rows' `answers` from before an edit, in the new ids. One in a split cluster goes with its half."""
+    """Map `answers` to the ids after an edit. A row in a split cluster gets the id of its half."""
     found = {}
     for row, cluster in answers.items():
         now = int(items.clusters[items.inputs.item_of_row[row]])
@@ -143,11 +143,11 @@ def _close_gaps(targets: np.ndarray) -> np.ndarray:
 def _fit_gate(
     model: ClusteringModel, features: np.ndarray, words: sparse.csr_matrix | None, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A linear score that is positive on the larger of two parts, and which rows are in that part."""
+    """Split the rows in two. Returns a linear gate, positive on the larger part, and that part's mask."""
     partition = find_partition(features, None, 2, seed=seed)
     if model.head.normalize:
         vectors, rule = unit(features), self_train(features, words, partition)
-    else:  # The paper's head sees embeddings as they are, and takes the nearest centroid.
+    else:  # The paper's head takes the nearest centroid of unnormalised embeddings.
         means = np.stack([features[partition.clusters == part].mean(axis=0) for part in (0, 1)])
         vectors, rule = features, LinearRule.nearest_centroid(means)
     scores = np.column_stack(
@@ -155,7 +155,7 @@ def _fit_gate(
     )
     gate, size = scores[0] - scores[1], vectors.shape[1]
     margins = vectors @ gate[:size] + gate[-1] + (0 if words is None else words @ gate[size:-1])
-    if margins.min() >= 0 or margins.max() <= 0:  # Two parts were asked for, however alike they are.
+    if margins.min() >= 0 or margins.max() <= 0:  # All rows fell on one side: force a split at the midpoint.
         middle = (margins.min() + margins.max()) / 2
         gate[-1], margins = gate[-1] - middle, margins - middle
     if (margins > 0).mean() < 0.5:
@@ -167,7 +167,7 @@ def _fit_gate(
 def _divide_corrections(
     head: HeadArrays, features: np.ndarray, upper: np.ndarray, cluster: int, half: int
 ) -> None:
-    """A corrected item of a split cluster goes with its half. One that is not at hand keeps the id."""
+    """Move stored corrections to their half of a split cluster. Items absent from `features` keep the id."""
     if head.corrections is not None:
         items, owner = corrected_items(head.corrections, features), head.corrections.owner
         owner[(owner == cluster) & torch.from_numpy((items >= 0) & ~upper[items])] = half
@@ -182,7 +182,7 @@ def _split(
     *,
     among: np.ndarray,
 ) -> int:
-    """Give what lies below `gate` in `cluster` to a new cluster, and return its id."""
+    """Move the part of `cluster` on the negative side of `gate` to a new cluster, and return its id."""
     if upper.all():
         raise InputError(f"The model cannot tell the items of cluster {cluster} apart. Leave it whole.")
     own = head.owner == cluster
@@ -196,7 +196,7 @@ def _split(
     if len(vectors) >= head.prototypes.sizes[old].sum():
         head.prototypes = head.prototypes.take(~old) + fresh
         return half
-    # The old prototypes know of more items than are here, so they stay, each in the nearer part.
+    # The old prototypes summarise more items than are here, so keep them, each in the nearer half.
     owners = fresh.owner[fresh.nearest(unit(head.prototypes.means[old]))[0]]
     head.prototypes.owner[old] = owners
     head.prototypes += fresh.take(~np.isin(fresh.owner, owners))

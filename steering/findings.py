@@ -1,4 +1,4 @@
-"""What is rising, and where: the differences among groups that are more than chance."""
+"""Findings: significant trends, peaks and segment differences in the groups' shares."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from contrasort.files.periods import stretch, stretch_of_days
 from contrasort.steering.observations import Observations
 from contrasort.steering.sentences import Count, Wording
 
-_FEWEST_ROWS = 5  # A smaller group could hardly pass, and would use up the others' chances.
+_FEWEST_ROWS = 5  # A smaller group is rarely significant, and testing it costs the others power.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class Finding:
         value: One of the column's `Facet.values`: for a peak, its highest period; for a trend, "".
         rows, total: The group's rows and all rows with that value, in the peak, or in a trend's last stretch.
         baseline_rows, baseline_total: The same for all other rows, or for a trend's first stretch.
-        share, baseline: Those two, as fractions.
+        share, baseline: `rows / total` and `baseline_rows / baseline_total`.
         ratio, low, high: `share` over `baseline`, and its 95% interval. Over a baseline of 0, `ratio` and
             `high` are infinite.
         q_value: The least false discovery rate at which it would be reported.
@@ -62,7 +62,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Groups:
-    """Their names; each one's parent, or -1; and how many of them, from the last, are of the broad level."""
+    """Group names, each group's parent index (or -1), and how many groups at the end are broad ones."""
 
     names: Sequence[str]
     parents: Sequence[int] = ()
@@ -73,9 +73,9 @@ def find(seen: Observations, groups: Groups, facets: Sequence[Facet], *, noun: s
     """The findings that survive false-discovery control at 5% over all `facets`, the strongest first.
 
     Args:
-        noun: What is counted, in sentences.
+        noun: The word for a row in the findings' sentences.
     """
-    # Columns are weighted, not tests, or sixty regions would drown the trends, which matter most.
+    # Split the error budget by column, not by test, or sixty regions would drown the trends over time.
     columns = [facet.column for facet in facets]
     weights = [(2 if facet.kind == "time" else 1) / columns.count(facet.column) for facet in facets]
     found = [
@@ -136,7 +136,7 @@ def _claims(tally: Tally, facet: Facet) -> Iterator[Claim]:
 def _in_column(
     seen: Observations, groups: Groups, facet: Facet, facets: Sequence[Facet], noun: str
 ) -> Iterator[tuple[Claim, Finding]]:
-    """What survives within one column, with its q-value there."""
+    """The findings that pass false-discovery control within one column, with their q-values there."""
     codes = facet.codes[seen.rows]
     once = seen.without_copies(codes)
     members = seen.members[once]
@@ -145,12 +145,12 @@ def _in_column(
         return
     tally = Tally(members[:, tested], codes[once], len(facet.values))
     hits, totals = seen.counts(codes, len(facet.values))
-    # Two columns of dates tell the same story, and each is left to tell it.
+    # Other columns are possible confounders, but two date columns would only explain each other away.
     rivals = [own for own in facets if own is not facet and not own.kind == facet.kind == "time"]
     others, by_group = [own.codes[seen.rows[once]] for own in rivals], seen.members.tocsc()
 
     def doubt(claim: Claim) -> float:
-        """It must hold for the rows as they are too, and within the values of the other columns."""
+        """The larger p-value of two retests: with duplicates included, and stratified by other columns."""
         group = tested[claim.group]
         member = by_group[:, [group]].toarray()[once, 0]
         return max(claim.retest(hits[group], totals), beyond_the_mix(claim, member, codes[once], others))
@@ -182,7 +182,7 @@ def _stretch(facet: Facet, codes: np.ndarray, days: np.ndarray) -> str:
 
 
 def _described(claim: Claim, said: Wording, facet: Facet, top: int, last: str, first: str) -> dict[str, Any]:
-    """The fields of a finding that say what was counted. `last` and `first` are its stretches of time."""
+    """A finding's counts and wording. `last` and `first` describe the periods that are compared."""
     count, baseline = said.count, said.baseline
     is_more = count.share > baseline.share
     fields = {"value": facet.values[top], "direction": "more" if is_more else "fewer"}

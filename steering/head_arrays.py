@@ -31,7 +31,7 @@ class HeadArrays:
         centres, gates: One linear score a row: its weights, then its word weights, then its bias.
         names: One a cluster; "" until it is named.
         sources: For each cluster, the model's cluster that it came from.
-        corrections: A copy of the head's, on the CPU.
+        corrections: A CPU copy of the head's stored corrections.
     """
 
     centres: np.ndarray
@@ -50,7 +50,7 @@ class HeadArrays:
         scores = np.hstack([_array(part) for part in parts if part is not None])
         centres, gates = np.split(scores, [len(head.owner)])
         sides = np.zeros((len(centres), 0)) if head.gate_sides is None else _array(head.gate_sides)
-        # A name that only repeats the id must follow the id.
+        # Blank the default names ("cluster 3"), so that they are regenerated after renumbering.
         names = ["" if name == f"cluster {key}" else name for key, name in enumerate(model.config.names)]
         sources = list(range(len(names)))
         corrections = None if head.corrections is None else copy.deepcopy(head.corrections).cpu()
@@ -90,7 +90,7 @@ class HeadArrays:
     def scores(
         self, model: ClusteringModel, features: np.ndarray, words: sparse.csr_matrix | None
     ) -> np.ndarray:
-        """The logits of adapted embeddings, without the corrections, if this were written to `model`."""
+        """The logits that `model` would give adapted embeddings with this head, ignoring corrections."""
         head, terms = self._built(copy.copy(model.config)), None
         if words is not None:
             cells = words.tocoo()
@@ -106,7 +106,7 @@ class HeadArrays:
         model.inherit_clusters(torch.tensor(self.sources, device=model.device))
 
     def _built(self, config: ClusteringConfig) -> ClusterHead:
-        """Give `config` this shape, and return a head of these scores and corrections."""
+        """Update the sizes in `config`, and build a `ClusterHead` from these arrays."""
         config.num_clusters, config.num_centres = len(self.names), len(self.centres)
         config.num_gates = len(self.gates)
         config.cluster_names = [name or f"cluster {key}" for key, name in enumerate(self.names)]
@@ -125,12 +125,12 @@ class HeadArrays:
 
 
 def training_run(config: ContrasortConfig) -> dict[str, Any]:
-    """A model that no recipe trained has none."""
+    """The config's training record, with defaults for a model that no recipe trained."""
     return {"preset": "unknown", "seed": 0, "losses": [], **(config.training_run or {})}
 
 
 def record_changes(config: ContrasortConfig, counts: Mapping[str, int]) -> None:
-    """Note for the card how many changes of each kind were made. The old scores and levels no longer hold."""
+    """Count the changes by kind for the model card, and drop the scores and levels that they invalidate."""
     run = config.training_run = training_run(config)
     for kind, count in counts.items():
         if count:

@@ -44,13 +44,13 @@ class Moved:
 
 
 def is_at_hand(items: Clustering, cluster: int) -> bool:
-    """Whether most of the items that a cluster was made of are among `items`."""
+    """Whether `items` has more than half as many members of `cluster` as the model was fitted on."""
     known = read_prototypes(items.model.head)
     return bool(2 * (items.clusters == cluster).sum() > known.sizes[known.owner == cluster].sum())
 
 
 def with_renames(edits: Edits, items: Clustering) -> Edits:
-    """Take a new name on every item of a cluster as its name, unless most of the cluster is not at hand."""
+    """Treat moving a whole cluster to a new name as a rename, if most of the cluster is in `items`."""
     move, count = items_to_move(items.inputs, edits.move), items.model.config.num_clusters
     wanted, rename = items.clusters.copy(), dict(edits.rename)
     ids: dict[int, int] = {}
@@ -73,7 +73,7 @@ def with_renames(edits: Edits, items: Clustering) -> Edits:
 
 
 def items_to_move(inputs: Inputs, move: Mapping[int, int]) -> dict[int, int]:
-    """`move`, which is by row, by distinct item. Copies take their commonest answer, or the last of those."""
+    """Rekey `move` from rows to distinct items. Copies take their commonest answer; the last wins a tie."""
     votes: dict[int, list[int]] = defaultdict(list)
     for row, cluster in move.items():
         if row >= len(inputs.names):

@@ -17,8 +17,8 @@ from contrasort.trainers.prototypes import OUTLIER_SHARE, read_prototypes, write
 _NEGATIVES = 4000
 _ITERATIONS = 60
 _ROUNDING = 1e-5
-# A new centre's weights may vary this many times as much as the old centres' do. It needs far more,
-# as it must beat each of them on its own rows without the help of words.
+# The prior's standard deviation for new weights, as a multiple of the old weights'. It is wide because a new
+# centre must outscore the old ones on its rows without word features.
 _PRIOR_SCALE = 20.0
 
 
@@ -44,9 +44,9 @@ def learn_new_topics(
     """The topics among `features` that are unlike the prototypes in `store`, if there are any.
 
     Args:
-        inputs_of: From features to what the head's linear scores read.
-        rival_of: The score that a new one must beat: on `features` themselves, or else on made-up ones.
-        old_weights: Those of the old scores, less their mean.
+        inputs_of: Maps features to the inputs of the head's linear layer.
+        rival_of: The old score to beat. Its flag is True for `features`, False for synthetic rows.
+        old_weights: The old scores' weights, centred.
     """
     known = read_prototypes(store)
     topics = find_new_topics(unit(features), known, float(store.outlier_similarity), seed=seed)
@@ -71,7 +71,7 @@ def learn_new_topics(
 def add_prototypes(
     store: PrototypeStore, vectors: np.ndarray, topics: np.ndarray, owners: Sequence[int]
 ) -> int:
-    """Add those of the new `topics`, lower the outlier threshold if it flags many of them, and count all."""
+    """Add the topics' prototypes; return the total. Lower the outlier threshold if it flags many rows."""
     vectors, groups = vectors[topics >= 0], np.array(owners)[topics[topics >= 0]]
     prototypes = read_prototypes(store) + Prototypes.of(vectors, groups, small_groups(vectors, groups))
     allowed = min(int(OUTLIER_SHARE * prototypes.sizes.sum()), len(vectors) // 2)

@@ -1,7 +1,7 @@
 """Finds the topics in new rows that a model has no cluster for. Rows are unit vectors.
 
-Cosines differ by encoder, so each is measured against the fitted items' own. The constants were chosen on
-the sets of the `topics` benchmark, with other splits.
+Cosine scales differ by encoder, so thresholds are relative to the training items' cosines, in units of
+"reach" (see `find_new_topics`). The constants were tuned on other splits of the `topics` benchmark's sets.
 """
 
 from collections.abc import Iterator
@@ -17,16 +17,16 @@ SMALLEST_TOPIC = 5
 _NEIGHBOURS = 10
 _CUTS = 25
 _LEAST_GAIN = 0.35
-# The gain that chance gives a group of one row. It grows with the rows searched, once they are more than few.
+# The gain expected by chance for a one-row group. It grows with the rows searched, beyond `_FEW_ROWS`.
 _CHANCE, _FEW_ROWS = 1.9, 200
-# Rewordings of one known text are very alike, so a group's tightness counts only to this many reaches above
-# that of its nearest prototypes. One that is looser than a typical one by the second is scattered oddities.
+# In reaches. Paraphrases of a known text are very tight, so cap a group's tightness at `_TIGHTER` above its
+# nearest prototypes'. Reject a group more than `_LOOSER` below typical tightness as scattered outliers.
 _TIGHTER, _LOOSER = 0.25, 0.75
 _LOOSER_IF_FAR = 0.25  # A group that is far from everything may be looser, by this share of its distance.
-# The reach is at least this share of a typical item's distance, as the lowest of a few items may be typical.
+# A floor on the reach, as a share of the typical distance: with few items the outlier threshold is too close.
 _LEAST_REACH = 0.2
-# Two new topics are one if their rows are this alike, from 0 for rows of neighbouring clusters to 1 for
-# rows of the same. So new clusters are about as broad as the old.
+# Merge new topics above this similarity, on a scale from 0 (rows of neighbouring clusters) to 1 (rows of the
+# same cluster). This makes new clusters about as broad as the old.
 _ALIKE = 0.3
 
 
@@ -45,7 +45,7 @@ def find_new_topics(
     fitted = _own_cosine(known.means, np.maximum(known.sizes, FEWEST_AVERAGED))
     typical = float(np.average(fitted, weights=known.sizes))
     reach = max(typical - outlier_similarity, _LEAST_REACH * (1 - typical), 1e-6)
-    # A group may be chance if it has few rows, or if at its share the fitted items would have held few of it.
+    # Demand more gain in larger inputs: they hold more chance groups, and rare topics that training missed.
     chance = _CHANCE * np.sqrt(np.log(max(len(vectors), _FEW_ROWS))) * (1 + len(vectors) / known.sizes.sum())
     found = []
     for cut in _cuts(vectors, seed):
@@ -66,7 +66,7 @@ def find_new_topics(
 
 
 def _own_cosine(means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """About the mean cosine of each group's rows with the mean of its other rows."""
+    """Approximate leave-one-out cosine between each group's rows and its mean."""
     with_sum = sizes * np.square(means, dtype=np.float64).sum(axis=1)
     return (with_sum - 1) / np.sqrt(np.maximum((sizes - 2) * with_sum + 1, 1e-12))
 
@@ -81,7 +81,7 @@ def _cuts(vectors: np.ndarray, seed: int) -> Iterator[np.ndarray]:
 
 
 def _by_size(topics: np.ndarray) -> np.ndarray:
-    """Renumber the topics, the largest first. The rows of one that is too small get -1."""
+    """Renumber the topics, largest first. Rows of topics below `SMALLEST_TOPIC` get -1."""
     sizes, kept = np.bincount(topics[topics >= 0]), np.full(len(topics), -1)
     for rank, topic in enumerate(np.argsort(-sizes, kind="stable")[: (sizes >= SMALLEST_TOPIC).sum()]):
         kept[topics == topic] = rank
@@ -117,7 +117,7 @@ def _join_alike(vectors: np.ndarray, topics: np.ndarray, threshold: float) -> np
 
 
 def _reassign(vectors: np.ndarray, topics: np.ndarray, known_similarity: np.ndarray) -> np.ndarray:
-    """Let every row choose between the old prototypes and those of the new topics."""
+    """Assign each row to its nearest prototype: a new topic's, or -1 for an old one."""
     inside = topics >= 0
     groups = small_groups(vectors[inside], topics[inside])
     new = Prototypes.of(vectors[inside], topics[inside], groups)

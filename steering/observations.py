@@ -18,9 +18,9 @@ class Observations:
     """The rows that are in some group.
 
     Attributes:
-        members: (observations, groups), of 0 and 1. Groups may overlap.
-        rows: Each one's row in the sheet; of an answer that was cut into pieces, its first.
-        messages: A number that only copies share.
+        members: The 0/1 membership matrix, (observations, groups). Groups may overlap.
+        rows: Each observation's sheet row; for a response split into pieces, the first piece's.
+        messages: An id shared by copies of the same message.
     """
 
     members: sparse.csr_matrix
@@ -31,11 +31,11 @@ class Observations:
     def of(
         cls, members: sparse.csr_matrix, *, items: Sequence[Hashable] = (), units: np.ndarray | None = None
     ) -> Self:
-        """From a sheet's (rows, groups).
+        """Build from a sheet's (rows, groups) membership matrix.
 
         Args:
             items: Each row's text, or anything else that is equal for copies.
-            units: Each row's source row. These are then counted, once in each group that they mention.
+            units: Each row's source response. If given, a response counts once per group that it mentions.
         """
         rows = np.arange(members.shape[0])
         _, firsts, sources = np.unique(
@@ -55,13 +55,13 @@ class Observations:
         return cls(members[kept], firsts[kept], messages[kept])
 
     def without_copies(self, codes: np.ndarray) -> np.ndarray:
-        """The observations that have a bin, given each one's `codes`. Of the copies in a bin, only one."""
+        """Indices of the observations that have a bin in `codes`, keeping one copy of a message per bin."""
         known = np.flatnonzero(codes >= 0)
         keys = self.messages[known] * (codes.max(initial=0) + 1) + codes[known]
         return known[np.sort(np.unique(keys, return_index=True)[1])]
 
     def counts(self, codes: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
-        """(groups, bins) and (bins,): the observations of each bin, in each group and in all."""
+        """Observations per group and bin, shaped (groups, bins), and the total per bin."""
         known = np.flatnonzero(codes >= 0)
         table = sparse.csr_matrix((np.ones(len(known)), (codes[known], known)), (bins, len(codes)))
         return (table @ self.members).T.toarray(), table.getnnz(axis=1).astype(float)

@@ -1,4 +1,4 @@
-"""The edits that a user asks for, and their checks. Light to import."""
+"""The cluster edits that a user asks for, and their validation. Light to import."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,13 +16,13 @@ NO_CORRECTIONS = "No row has been corrected, so there is nothing to fine-tune on
 
 @dataclass(frozen=True)
 class Edits:
-    """Changes to a model's clusters. Every id is one from before any of them.
+    """Changes to a model's clusters. All ids refer to the clusters before any change.
 
     Attributes:
         merge: Sorted groups of ids, no two of which overlap.
-        move: The cluster of some rows, by their positions. -1 takes a row's answer back.
-        opened: The names of the clusters that `move` opens, by their ids, which go on from the last.
-        binding: Whether `move` is a person's.
+        move: Row position to target cluster. -1 withdraws the row's answer.
+        opened: The names of the new clusters that `move` creates, by id. Their ids follow the existing ones.
+        binding: Whether `move` comes from a person, and so overrides the model, rather than from a teacher.
     """
 
     rename: dict[int, str] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Edits:
 def read_edits(
     rename: Any, merge: Any, split: Any, *, names: Sequence[str], move: Any = None, remove: Any = ()
 ) -> Edits:
-    """Check edits against the clusters called `names`. One id or group may stand for a list of one."""
+    """Validate edits against the clusters in `names`. A single id or merge group needs no enclosing list."""
 
     def some(values: Any, what: str) -> list[int]:
         return sorted(set(map(cluster, [values] if isinstance(values, Integral) else listed(values, what))))
@@ -119,12 +119,12 @@ def _check_together(edits: Edits, names: Sequence[str]) -> None:
 
 
 def name_bearer(group: Sequence[int], edits: Edits) -> int:
-    """The member of a merged group whose name the whole takes: the renamed one, or else the first."""
+    """The cluster whose name a merged group takes: the renamed one, or else the first."""
     return next((member for member in group if member in edits.rename), group[0])
 
 
 def check_reshapable(config: Mapping[str, Any]) -> None:
-    """Refuse to change the clusters of a model whose answers do not come from centres."""
+    """Refuse to reshape a model that predicts with the paper's cluster head instead of centres."""
     if config.get("assignment") == "cluster_head":
         raise InputError(
             "This model answers with the paper's cluster head, so its clusters can only be renamed. "

@@ -1,4 +1,4 @@
-"""Findings in words. Every figure is a count that a reader can check, or its per cent."""
+"""Findings as sentences. Every figure is a count that a reader can check, or its percentage."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ class Count:
         return self.rows / self.total
 
     def words(self, other: "Count", noun: str = "") -> str:
-        """Whole per cents would hide the gap between two shares that are close."""
+        """Format as "3 of 10 rows (30%)", with a decimal if the share is close to `other`'s."""
         digits = int(abs(self.share - other.share) < 0.05)
         counted = f" {noun}{'s' * (self.total != 1)}" * bool(noun)
         return f"{self.rows:,} of {self.total:,}{counted} ({_percent(self.share, digits)})"

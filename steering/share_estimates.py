@@ -16,8 +16,8 @@ from contrasort.configuration.taxonomy import read_path, with_ancestors
 from contrasort.results.answers import Label, label_of
 from contrasort.results.counts import Counts, Pair
 
-_WORTH_OF_COUNT = 100  # In checks: so many move a share half-way from the model's count.
-_PSEUDO_ERRORS = 0.5  # Of each kind. Without them, a group that no check contradicts would seem exact.
+_WORTH_OF_COUNT = 100  # The raw count's weight, in checks: this many apply half of the correction.
+_PSEUDO_ERRORS = 0.5  # Added false positives and negatives, so that a group without errors has variance.
 
 
 class Membership:
@@ -39,20 +39,20 @@ class Membership:
         self._groups = groups
 
     def __call__(self, labels: Iterable[Label]) -> sparse.csr_matrix:
-        """(labels, groups), of 0 and 1."""
+        """The 0/1 membership matrix, shaped (labels, groups)."""
         return multi_hot(list(map(self._groups, labels)), len(self.names)).astype(float)
 
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    """Each array has an entry for each group.
+    """Estimated shares. Each array has one entry per group.
 
     Attributes:
-        rows, count: Its rows in the sheet, and their weighted share.
+        rows, count: The group's number of rows in the sheet, and their uncorrected weighted share.
         share: Corrected for the errors that the checks show.
         low, high: The 95% interval for sampling and coding error. NaN unless it `is_supported`.
         size: The effective sample size.
-        coding_variance: That of the correction.
+        coding_variance: The variance of the correction.
         answered: The weighted share of the rows that have a person's answer.
         is_supported: Whether there are checks, or every row has an answer.
     """
@@ -69,9 +69,9 @@ class Shares:
 
 
 def mean_error(pairs: Sequence[Pair], members: Membership) -> tuple[np.ndarray, np.ndarray]:
-    """By how much each group's true share passes the model's, and the variance of that.
+    """Each group's true share minus its predicted share, and the variance of that difference.
 
-    These are Agresti and Min's figures for paired proportions, at Kish's effective number of pairs.
+    Uses Agresti and Min's adjustment for paired proportions, with Kish's effective number of pairs.
     """
     truths, guesses, given = zip(*pairs, strict=True)
     errors, weights = members(truths) - members(guesses), np.array(given)
@@ -83,7 +83,7 @@ def mean_error(pairs: Sequence[Pair], members: Membership) -> tuple[np.ndarray, 
 
 
 def estimate_shares(counts: Counts, members: Membership) -> Shares:
-    """For `counts` that have some weight."""
+    """Corrected shares with 95% intervals. `counts` must have a positive total weight."""
     labels, *columns = zip(*counts.totals, strict=True)
     rows, answered, guessed, copied, squares, drift = map(np.array, columns)
     inside, whole = members(labels), answered.sum() + guessed.sum()
@@ -93,7 +93,7 @@ def estimate_shares(counts: Counts, members: Membership) -> Shares:
     if checks:
         error, variance = mean_error(checks, members)
         correction = (guessed.sum() * error + drift @ inside) / whole
-        # A copy's answer needs no correcting, but its row might have been given another.
+        # Copies of answered rows get no correction, but add variance: a person might label them otherwise.
         centre, coding_variance = (
             (count + correction).clip(0, 1),
             variance * ((guessed + copied).sum() / whole) ** 2,
@@ -106,7 +106,7 @@ def estimate_shares(counts: Counts, members: Membership) -> Shares:
     variance = (within * (1 - count) ** 2 + (squares.sum() - within) * count**2) / whole**2
     size = np.divide(count * (1 - count), variance, out=np.full(len(count), kish), where=variance > 1e-15)
     size = np.minimum(size, kish) / counts.pieces
-    # The two errors are independent, so their squares add.
+    # Sampling and coding errors are independent, so they add in quadrature.
     below, above = (
         np.hypot(own - centre, Z * np.sqrt(coding_variance)) for own in wilson(centre * size, size)
     )
@@ -122,9 +122,9 @@ def estimate_shares(counts: Counts, members: Membership) -> Shares:
 
 
 def _trust(checks: Sequence[Pair], correction: np.ndarray, variance: np.ndarray) -> float:
-    """How much of the correction to make. A few checks are noisier than the count is wrong.
+    """A shrinkage factor for the correction, which with few checks adds more noise than it removes bias.
 
-    It grows with the checks and, as in James and Stein's estimator, with how far it stands out from noise.
+    It grows with the number of checks and, as in James-Stein, with the correction's signal-to-noise ratio.
     """
     noise = variance[correction != 0].sum() / max(correction @ correction, 1e-30)
     return max(len(checks) / (len(checks) + _WORTH_OF_COUNT), 1 - float(noise) if correction.any() else 0.0)
@@ -133,7 +133,7 @@ def _trust(checks: Sequence[Pair], correction: np.ndarray, variance: np.ndarray)
 def _corrected(
     labels: Sequence[Label], guessed: np.ndarray, drift: np.ndarray, checks: Sequence[Pair], trust: float
 ) -> np.ndarray:
-    """The guessed weight of each label, moved as the checks show. None is negative, and the sum stays."""
+    """Each label's predicted weight after the correction, clipped at 0 and rescaled to the same total."""
     place, moves = {label: at for at, label in enumerate(labels)}, drift.copy()
     step = guessed.sum() / sum(own.weight for own in checks)
     for truth, guess, weight in checks:

@@ -1,4 +1,4 @@
-"""The tables that an analyst hands in: shares, means by group, and a 0/1 column for each group."""
+"""The analysis tables: shares, means by group, and a 0/1 indicator column for each group."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -21,9 +21,9 @@ class Share(NamedTuple):
 
     Attributes:
         column, value: The segment, or blank for all rows.
-        rows, base: The segment's rows in this group, and in any, as the sheet has them.
+        rows, base: The segment's uncorrected row counts: in this group, and in any group.
         low, high: None where `basis` is the model's own count.
-        blank, non_answers, checks: How many the segment has.
+        blank, non_answers, checks: Their counts in the segment.
         level: The group's depth. Only the shares of one level add up.
         weight: The column of survey weights, if any.
     """
@@ -58,7 +58,7 @@ class Share(NamedTuple):
 
 
 class Mean(NamedTuple):
-    """A line of `means.csv`. `pull` is the overall mean, less what that would be without the group's rows."""
+    """A line of `means.csv`. `pull` is the overall mean minus the mean without the group's rows."""
 
     group: str
     column: str
@@ -70,7 +70,7 @@ class Mean(NamedTuple):
 
 
 def as_columns(lines: Sequence[tuple[Any, ...]], kind: Any) -> dict[str, list[Any]]:
-    """Lines of a `kind` of named tuple."""
+    """Transpose named tuples of type `kind` into columns."""
     return {name: [line[at] for line in lines] for at, name in enumerate(kind._fields)}
 
 
@@ -98,13 +98,13 @@ def _segments(facets: Sequence[Facet]) -> Iterator[tuple[str, str, np.ndarray]]:
     for facet in facets:
         for code, value in enumerate(facet.values[:1] if facet.is_option else facet.values):
             yield facet.column, value, facet.codes == code
-        if facet.column not in without_value:  # A multi-select column has a facet an option.
+        if facet.column not in without_value:  # A multi-select column has one facet per option.
             without_value.add(facet.column)
             yield facet.column, _NO_VALUE, facet.codes < 0
 
 
 def share_table(coding: Coding, facets: Sequence[Facet] = ()) -> list[Share]:
-    """Every group among all rows; then, in each segment, the groups that have any rows at all."""
+    """The shares of every group overall, then of the non-empty groups in each segment."""
     members, lines, order = coding.members, [], None
     for column, value, among in [("", "", None), *_segments(facets)]:
         counts = coding.counts(among)
@@ -133,7 +133,7 @@ def mean_table(coding: Coding, facets: Sequence[Facet]) -> list[Mean]:
             continue
         rows = np.flatnonzero((coding.guessed | coding.answered) & ~np.isnan(facet.positions))
         inside = coding.indicators()[rows]
-        if coding.sources is not None:  # An answer counts once in a group, however often it mentions that.
+        if coding.sources is not None:  # A response counts once per group, however many mentions it has.
             seen = Observations.of(inside, units=coding.sources[rows])
             inside, rows = seen.members, rows[seen.rows]
         weights, values = coding.row_weights[rows], facet.positions[rows]

@@ -13,7 +13,7 @@ from contrasort.files.tables.paths import LOOKALIKES
 from contrasort.naming.base import Namer
 from contrasort.trainers.clustering.names import unique_names
 
-# More groups than this are too many to survey, and get a level above them.
+# A level with more groups than this is hard to scan, and gets another level above it.
 _MOST_AT_THE_TOP = 20
 
 
@@ -22,7 +22,7 @@ def group_clusters(sums: np.ndarray, *, groups: int | None = None) -> list[np.nd
 
     Args:
         sums: (clusters, d); the sum or mean of each cluster's items.
-        groups: How many groups the one level has. None finds the levels and their sizes.
+        groups: Build a single level with this many groups. None chooses the levels and their sizes.
     """
     if groups is not None and not 1 <= groups < len(sums):
         raise InputError(f"{len(sums)} clusters can form 1 to {len(sums) - 1} groups; got {groups}.")

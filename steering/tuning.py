@@ -22,7 +22,7 @@ from contrasort.trainers.clustering.state import FitState
 
 
 def tune_on_corrections(items: Clustering, train: Train, *, seed: int) -> Clustering:
-    """The same items under a fine-tuned copy of their model; or under it, if the check prefers that."""
+    """Recluster `items` with a fine-tuned copy of their model, unless `keep_better` prefers the original."""
     features, config = items.features(), items.model.config
     _require_whole(items, features)
     given = given_clusters(items.model.head.corrections, features)
@@ -61,7 +61,7 @@ def tune_on_corrections(items: Clustering, train: Train, *, seed: int) -> Cluste
 
 
 def _require_whole(items: Clustering, features: np.ndarray) -> None:
-    """What a head knows of absent items is tied to the old encoder, and would be lost."""
+    """Require every corrected item and cluster to be present: fine-tuning would lose those that are not."""
     corrections, names = items.model.head.corrections, items.model.config.names
     if corrections is None:
         raise InputError(NO_CORRECTIONS)

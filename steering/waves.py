@@ -1,4 +1,4 @@
-"""Compares a wave's shares with the last wave's, and tells which changes are more than chance."""
+"""Compares a wave's shares with the previous wave's, and tests which changes are significant."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,10 +15,10 @@ from contrasort.steering.shares import rounded
 
 ROSE, FELL, NEW = "rose", "fell", "new group"
 CORRECTED, COUNTED = "checked shares", "counts"
-# Without scored rows, the model's count of a group is taken to be off by about this part of it.
+# The assumed relative error of the model's count of a group, when there are no scored rows to measure it.
 _UNKNOWN_ERROR = 0.5
 _LEAST_ROWS = 10  # A smaller group can hardly show a change, and testing it would cost the others power.
-_CUMULATIVE = 0.9  # A sheet that holds this much of the last one is that one, grown.
+_CUMULATIVE = 0.9  # A sheet that repeats this share of the previous sheet's rows is cumulative.
 
 
 class Change(NamedTuple):
@@ -47,7 +47,7 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """The `changes` since the folder called `last`, those that are more than chance first."""
+    """The `changes` since the folder called `last`, significant ones first."""
 
     last: str
     changes: list[Change]
@@ -65,7 +65,7 @@ class Comparison:
 def _z_scores(
     before: np.ndarray, after: np.ndarray, last: Shares, now: Shares, extra: np.ndarray
 ) -> np.ndarray:
-    """Of two proportions, with the pooled variance and some `extra`, corrected for continuity."""
+    """Two-proportion z-scores, with pooled plus `extra` variance and a continuity correction."""
     pooled = (before * last.size + after * now.size) / (last.size + now.size)
     spacing, change = 1 / last.size + 1 / now.size, after - before
     error = np.sqrt(np.maximum(pooled * (1 - pooled) * spacing + extra, 1e-30))
@@ -78,7 +78,7 @@ def _weaker(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _by_counts(wave: LastWave, last: Shares, now: Shares, members: Membership) -> np.ndarray:
-    """One model's errors cancel between the waves, except where a person answered more of one wave."""
+    """Z-scores from raw counts. Model errors cancel, unless a person answered more of one wave."""
     if wave.scored:
         error, variance = mean_error(wave.scored, members)
     else:
@@ -96,7 +96,7 @@ def _new_rows(coding: Coding, repeated: Iterable[str]) -> Counts:
 def last_wave(
     name: str, counts: Counts, ids: Sequence[str], groups: list[str], held_out: list[Pair], now: Coding
 ) -> LastWave | None:
-    """What a folder keeps of the last wave, once that one's model has sorted this one, if any row is new."""
+    """Summarise the previous wave, after its model has labelled this one. None if no row is new."""
     again = set(ids) & set(now.ids)
     repeated = sorted(again) if len(again) >= _CUMULATIVE * len(ids) else []
     first = _new_rows(now, repeated)
@@ -106,7 +106,7 @@ def last_wave(
 
 
 def compare_waves(wave: LastWave, coding: Coding) -> Comparison | None:
-    """With the checked shares where both waves have them, and otherwise with the sheets' counts."""
+    """Compare corrected shares if both waves support them, and raw counts otherwise."""
     counts, members = _new_rows(coding, wave.repeated), coding.members
     if not counts.has_weight:
         return None
@@ -114,7 +114,7 @@ def compare_waves(wave: LastWave, coding: Coding) -> Comparison | None:
     if is_corrected := last.is_supported and now.is_supported:
         before, after = last.share, now.share
         scores = _z_scores(before, after, last, now, last.coding_variance + now.coding_variance)
-    else:  # What the model has learnt since is no change in the rows, so it must also show without that.
+    else:  # Retraining can shift counts too, so a change must also show under the previous wave's model.
         before, after = last.count, now.count
         scores = _weaker(*(_by_counts(wave, last, own, members) for own in (first, now)))
     known = set(members([tuple(wave.groups)]).indices.tolist())
