@@ -1,4 +1,4 @@
-"""What is worked out beside the groups, and where the rows came from. Light to import."""
+"""Settings and inputs for analyses (`--by`, `--weight`), and the rows' provenance. Light to import."""
 
 import hashlib
 import logging
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def with_analysis(rows: Rows, settings: Settings, flags: Mapping[str, Any]) -> Settings:
-    """`settings` with any `--by` and `--weight`. What these rows cannot give is refused."""
+    """Apply `--by` and `--weight` to `settings`, and refuse analyses that these rows cannot support."""
     if settings.links and not getattr(rows.items, "folder", None):
         if flags.get("links"):
             raise InputError("--links needs a folder of images to link to. Leave it out for this input.")
@@ -62,7 +62,7 @@ def named_columns(flags: Mapping[str, Any]) -> dict[str, str | None]:
 
 
 def facets_of(rows: Rows, settings: Settings) -> list[Facet]:
-    """The columns `by`, less any that these rows cannot be compared by, as when they are of one day."""
+    """Facets for the `--by` columns, skipping unusable ones, such as dates that are all the same day."""
     facets = []
     for name in settings.by:
         try:
@@ -73,7 +73,7 @@ def facets_of(rows: Rows, settings: Settings) -> list[Facet]:
 
 
 def _read(rows: Rows, columns: Sequence[str], settings: Settings) -> list[Facet]:
-    """The pieces of one answer count once in choosing the bins."""
+    """Read columns as facets. A response that was split into pieces counts once in choosing the bins."""
     sources: Sequence[object] = rows.sources or range(len(rows))
     firsts = list({source: row for row, source in enumerate(sources)}.values())
     place = {sources[row]: at for at, row in enumerate(firsts)}
@@ -91,14 +91,14 @@ def _read(rows: Rows, columns: Sequence[str], settings: Settings) -> list[Facet]
 
 
 def extra_outputs(settings: Settings, *, is_wave: bool = False) -> list[str]:
-    """The names that a folder with these settings may have, beyond those of every folder."""
+    """The optional output files that these settings may produce."""
     has_summary = settings.kind == "clusters" or bool(settings.images)
     tables = [SUMMARY] * has_summary + [FINDINGS, MEANS] * bool(settings.by) + [CHANGES] * is_wave
     return tables + [INDICATORS] * settings.indicators + [LINKS] * settings.links
 
 
 def source_facts(source: str, rows: Rows) -> dict[str, Any]:
-    """What a card says of an input. A folder or a Hub data set is known by the hash of its rows."""
+    """An input's provenance, for the model card. A folder or Hub data set is hashed by its row ids."""
     path = Path(source).expanduser()
     return {
         "name": path.resolve().name if path.exists() else source,

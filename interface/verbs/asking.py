@@ -1,4 +1,4 @@
-"""Marks the rows that are most worth an answer: in a folder's own sheet, or in a file of their own."""
+"""The `ask` verb: marks the rows most worth labelling, in a folder's sheet or in a standalone file."""
 
 import logging
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class AskedFile:
-    """A sheet to fill in. `folder` is where its rows and settings came from, if that goes on unchanged."""
+    """A standalone sheet to fill in. `folder` is the results folder that can take its answers, if any."""
 
     path: Path
     asked: int
@@ -64,7 +64,7 @@ def _ask(sorter: Sorter, counts: tuple[int, int]) -> Columns | None:
 
 
 def _only_asked(columns: Columns) -> Columns:
-    """Without the numbers of earlier checks, for a sheet whose folder knows those."""
+    """Blank the `check` numbers of rows not asked about this round; the folder's record has them."""
     return columns | {
         CHECK: [place and own for place, own in zip(columns["ask"], columns[CHECK], strict=True)]
     }
@@ -73,7 +73,7 @@ def _only_asked(columns: Columns) -> Columns:
 def ask_file(
     source: Source, flags: Flags, counts: tuple[int, int], out: Path, *, overwrite: bool
 ) -> AskedFile:
-    """Write every row again, with its answer so far. Nothing else is changed."""
+    """Write all rows to `out`, with their answers so far and the new questions. Nothing else changes."""
     lesson = read_lesson(source, flags, asking=True)
     folder, settings = lesson.folder, lesson.settings
     require_apart_from_results(out)
@@ -113,7 +113,7 @@ def _ask_images(sorter: Sorter, counts: tuple[int, int]) -> Columns:
 
 
 def _sheet(sorter: Sorter, *, is_linked: bool) -> tuple[Table, Columns, list[str]]:
-    """The rows' own cells, what is added to them before the marks, and the columns that take the answers."""
+    """The user's table, the columns to add before `ask`'s own, and the names of the answer columns."""
     table, settings, answers = sorter.rows.table, sorter.settings, sorter.answers()
     added: Columns = (
         {IMAGES_COLUMN: [settings.images] * len(table)} if settings.images and not is_linked else {}
@@ -128,7 +128,7 @@ def _sheet(sorter: Sorter, *, is_linked: bool) -> tuple[Table, Columns, list[str
 def _require_no_answer_is_lost(
     out: Path, lesson: Lesson, inputs: list[str | None], *, overwrite: bool
 ) -> None:
-    """Only an earlier sheet is replaced, and not one with answers that the input lacks."""
+    """Refuse to overwrite `out`, unless it is an earlier `ask` sheet whose answers are all in the input."""
     if not out.is_file() or not out.stat().st_size:
         return
     for path in (Path(source).expanduser() for source in filter(None, inputs)):
@@ -159,7 +159,7 @@ def _require_no_answer_is_lost(
 
 
 def _filled(table: Table, lesson: Lesson, columns: list[str]) -> set[tuple[str, str]]:
-    """The texts that have a label in `columns`, each with that."""
+    """The (text, label) pairs of the rows that have a label in `columns`."""
     table = table.part(table.columns, cell=unguarded)
     texts, labels = (
         [name for name in own if name in table.columns] for own in (lesson.settings.text or ["path"], columns)

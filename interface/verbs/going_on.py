@@ -1,4 +1,4 @@
-"""The verbs that keep a model's groups: `edit` and `update`."""
+"""The verbs that continue from a saved model and keep its groups: `edit` and `update`."""
 
 import logging
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ _NO_ROWS = Rows(Table([], []), [], [])
 
 @dataclass(frozen=True)
 class Start:
-    """A saved model with any folder, and the rows that the results will have, if there are any."""
+    """A verb's starting point: a saved model, its results folder if any, and the rows to write, if any."""
 
     saved: Saved
     folder: ResultsFolder | None
@@ -57,18 +57,18 @@ class Start:
         )
 
     def sorter(self, checkpoints: Path | None = None) -> Sorter:
-        """With all that is waiting in the folder learnt. New rows are not yet sorted."""
+        """A sorter that has learnt the folder's pending answers. New rows are not yet sorted."""
         return self.going_on(self.learnt(checkpoints))
 
     def learnt(self, checkpoints: Path | None) -> Sorter:
-        """The same, still with the folder's own rows."""
+        """Load the model and learn the pending answers, on the folder's own rows."""
         folder = self.folder
-        own = folder and replace(self.settings, **{name: getattr(folder.settings, name) for name in _OWN})
+        own = folder and replace(self.settings, **{name: getattr(folder.settings, name) for name in _OF_ROWS})
         rows = folder.rows if folder else self.rows
         sorter = load_sorter(
             self.saved, folder, own or self.settings, self.record, rows, checkpoints=checkpoints
         )
-        if folder and not (self.source or _has_waiting(folder)):  # It is still the same model.
+        if folder and not (self.source or _has_waiting(folder)):  # Same model, so same parent.
             sorter.parent = folder.run.get("parent")
         if folder and (_has_waiting(folder) or not (self.source or folder.missing)):
             sorter.learn(folder)
@@ -91,7 +91,7 @@ class Start:
         return sorter
 
 
-_OWN = ("images", "split", "text", "vectors", "weight")  # These describe a folder's rows, and not new ones.
+_OF_ROWS = ("images", "split", "text", "vectors", "weight")  # Specific to a folder's own rows.
 
 
 def _has_waiting(folder: ResultsFolder) -> bool:
@@ -99,7 +99,7 @@ def _has_waiting(folder: ResultsFolder) -> bool:
 
 
 def require_same_reading(folder: ResultsFolder | None, flags: Flags) -> None:
-    """Only a model that is fitted again can read its rows in another way."""
+    """Refuse flags that change how rows are encoded, unless the model will be refitted."""
     if (
         folder
         and folder.settings.kind == "categories"
@@ -116,7 +116,7 @@ def require_same_reading(folder: ResultsFolder | None, flags: Flags) -> None:
 
 
 def open_start(saved: Saved, source: Source, flags: Flags, *, new_rows: bool = False) -> Start:
-    """Any `source` is a copy of the folder's sheet, its images where they are now, or other rows."""
+    """Open a saved model. `source`, if given, is a copy of its sheet, its moved images, or new rows."""
     copy = source.path if saved.folder and source.path and _is_copy(source, saved) else None
     other = bool(source.path) and not copy
     folder = None
@@ -126,7 +126,7 @@ def open_start(saved: Saved, source: Source, flags: Flags, *, new_rows: bool = F
             folder = saved.open(
                 Source("") if other else source, copy=copy, images=source.path if moved else None
             )
-            if moved and folder.missing:  # They are other images.
+            if moved and folder.missing:  # Not the same images in a new place, but different ones.
                 folder = saved.open()
         except UnknownImages as error:
             logger.warning("Any corrections in the sheet are left out. %s", error)
@@ -140,7 +140,7 @@ def open_start(saved: Saved, source: Source, flags: Flags, *, new_rows: bool = F
         given, settings = saved.read_rows(source, settings, named=named_columns(flags))
         other = new_rows or not saved.method.takes_images or set(given.ids) != set(rows.ids)
         rows = given if other else rows
-    if saved.method.takes_images and not settings.images:  # A bare model: it has images, but none here.
+    if saved.method.takes_images and not settings.images:  # A model without a folder has no images.
         settings = replace(settings, images="nowhere")
     settings = with_analysis(rows, settings, flags) if len(rows) else settings
     return Start(saved, folder, settings, record, rows, source.path if other else None)
@@ -153,7 +153,7 @@ def _is_copy(source: Source, saved: Saved) -> bool:
         return False
     if (own := peek(Source(str((saved.folder or Path()) / SHEET)))) is None or ids_in(table) & ids_in(own):
         return bool(ids_in(table) or column_called(table, YOUR_ANSWER))
-    # A copy may have lost its ids, or be of an earlier format. A row's longest cell stands for its text.
+    # A copy may have no ids (lost, or an older format), so compare rows by their longest cell.
     given, known = ([max(cells, key=len) for cells in part.rows] for part in (table, own))
     is_alike = len(given) <= len(known) and 2 * sum(map(set(known).__contains__, given)) > len(given)
     has_guesses = column_called(table, "confidence") and len(given) == len(known)
@@ -161,7 +161,7 @@ def _is_copy(source: Source, saved: Saved) -> bool:
 
 
 def read_group_edits(start: Start, flags: Flags) -> GroupEdits:
-    """The flags' groups by their names. A mistake is refused before the model is loaded."""
+    """Resolve the groups in the edit flags to names, and validate the edits before loading the model."""
     config, names = start.saved.config, group_names(start.saved.config)
     renames: Sequence[tuple[str, str]] = flags.get("rename") or ()
     of_clusters = start.settings.kind == "clusters"
@@ -187,7 +187,7 @@ def read_group_edits(start: Start, flags: Flags) -> GroupEdits:
         )
 
     def listed(given: str) -> list[str]:
-        """The longest runs of pieces that are names, since a name may hold commas."""
+        """Split a comma-separated list of groups, longest match first, since a name may contain commas."""
         pieces = given.split(",")
         for count in range(len(pieces), 1, -1):
             if fold(",".join(pieces[:count])) in {
@@ -254,7 +254,7 @@ def edit(saved: Saved, source: Source, flags: Flags, out: Destination | None, id
     inputs = [start.source] if out.read else [source.path, str(saved.model)]
     teaching = read_teaching(flags, start.settings)
     with claim_folder(out, inputs=inputs, extras=start.extras) as space:
-        # A teacher's labels are fitted afterwards, so the waiting answers need no fine-tuning first.
+        # The model is fitted again on the teacher's labels, so skip fine-tuning on the pending answers.
         first = replace(start, settings=replace(start.settings, preset="fast")) if teaching else start
         sorter = start.going_on(first.learnt(space.checkpoints))
         if start.source:

@@ -36,11 +36,11 @@ _GUESSES = ("cluster", "cluster_name")
 
 @dataclass(frozen=True)
 class Lesson:
-    """Rows, their answers and their categories.
+    """Training data: rows, their answers and their categories.
 
     Attributes:
-        origin: The sorter's fields that say where those came from.
-        labels: Each row's paths in the input, which are not yet in the record: the rows may still be cut.
+        origin: Provenance, as fields for the sorter.
+        labels: Each row's label paths from the input. Not yet in the record, as the rows may still be split.
     """
 
     rows: Rows
@@ -54,12 +54,12 @@ class Lesson:
     inputs: Sequence[str | None] = field(default=())
 
     def record_for(self, rows: Rows) -> Record:
-        """The record with the labels on `rows`, its own or their pieces. A person's answer stays."""
+        """Add the labels to the record, for `rows`: the lesson's or their pieces. A person's answers stay."""
         own = range(len(rows)) if len(rows) == len(self.rows) else [int(n) - 1 for n in rows.sources or ()]
         answers = dict(self.record.answers)
         for row, (key, place) in enumerate(zip(rows.ids, own, strict=True) if self.labels else ()):
             if not rows.names[row] and self.rows.names[place]:
-                continue  # A row's label is not that of its "No comment.", nor of every other such piece.
+                continue  # A non-answer piece, such as "No comment.", does not inherit its row's label.
             if self.labels[place] and not (key in answers and answers[key].binds):
                 label, item = label_of(end_points(self.labels[place])), stored_item(rows, row, self.settings)
                 answers[key] = Answer(label, item, "person" if self.labels_bind else "model")
@@ -77,7 +77,7 @@ def read_lesson(source: Source, flags: Flags, *, asking: bool = False) -> Lesson
     else:
         lesson = _of_input(source, flags, tree, taxonomy, asking)
     if taxonomy:
-        lesson = _under(lesson, taxonomy, Path(flags["taxonomy"]).name, strictly=tree is None)
+        lesson = _with_taxonomy(lesson, taxonomy, Path(flags["taxonomy"]).name, strictly=tree is None)
     elif lesson.labels and (known := lesson.record.taxonomy()):
         lesson = replace(lesson, labels=place_in_taxonomy(lesson.labels, known.nodes, None, known.codes))
     return _with_validation(lesson, source, flags, tree) if flags.get("validation") else lesson
@@ -111,7 +111,7 @@ def _of_input(
         )
     by_folder = settings.images and (spec or "folder").lower() == "folder" and "folder" not in table.columns
     filed = sum("/" in name for name in rows.names) if by_folder and not was_asked(table) else 0
-    # To someone who asks about images that are all in subfolders, those are no labels.
+    # Subfolders are labels, except for `ask` when every image is in one: none would be left to ask about.
     if by_folder and (spec or 0 < filed <= len(rows) - asking):
         logger.info("Each image's label is its subfolder.")
         folders = rows.column("folder", "--labels")
@@ -134,7 +134,7 @@ def _of_input(
 
 
 def _asked_images(source: Source, settings: Settings) -> tuple[Rows, Settings] | None:
-    """A sheet that `ask` wrote about images says where they are."""
+    """The rows of an `ask` sheet about images, which records their location. None for other inputs."""
     if (table := peek(source, IMAGES_COLUMN)) is None or ROW_ID not in table.columns:
         return None
     images = next(filter(None, table.column(IMAGES_COLUMN)), "")
@@ -144,7 +144,7 @@ def _asked_images(source: Source, settings: Settings) -> tuple[Rows, Settings] |
 
 
 def _answer_column(table: Table, settings: Settings) -> list[str]:
-    """Where the answers are in a sheet that `ask` wrote, also once a model's `label` was added to it."""
+    """The answer column of an `ask` sheet: `label`, or `input_label` once predictions were added."""
     if was_asked(table):
         name = "input_" * ("confidence" in table.columns[table.columns.index("suggestion") :]) + LABEL
         if not (
@@ -209,7 +209,7 @@ def _of_folder(
 
 
 def _with_clusters(record: Record, folder: ResultsFolder, config: Mapping[str, Any]) -> Record:
-    """For a teacher, every cluster is a category, with what any namer has said of it."""
+    """Turn every cluster into a category for a teacher, with any description from a namer."""
     now, described = folder.record.versions[0].renamed, config.get("descriptions") or {}
     categories = {
         written(label_of(_as_paths(new)[:1])): described.get(name, "")
@@ -244,7 +244,7 @@ def clusters_of(folder: ResultsFolder) -> list[int]:
 
 
 def _tree_paths(folder: ResultsFolder, tree: ClusterTree) -> dict[str, list[LabelPath]]:
-    """The paths of each row whose cluster the tree may know."""
+    """Map row ids to their clusters' paths in `tree`, leaving out rows with no cluster or a new one."""
     if folder.settings.vectors:
         raise InputError("A tree of clusters is learnt from texts. Leave out --vectors, or the tree.")
     clusters = clusters_of(folder)
@@ -254,8 +254,8 @@ def _tree_paths(folder: ResultsFolder, tree: ClusterTree) -> dict[str, list[Labe
     }
 
 
-def _under(lesson: Lesson, tree: Taxonomy, name: str, *, strictly: bool) -> Lesson:
-    """With `tree` for its categories, and every label spelt as there. One outside it is an error."""
+def _with_taxonomy(lesson: Lesson, tree: Taxonomy, name: str, *, strictly: bool) -> Lesson:
+    """Use `tree` as the taxonomy, and respell every label to match. A label outside it is an error."""
     table, record = lesson.rows.table, lesson.record
     places = dict(zip(lesson.rows.ids, map(table.place, range(len(table))), strict=True))
 

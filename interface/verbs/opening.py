@@ -1,4 +1,4 @@
-"""Makes a sorter of the right kind. The heavy libraries are imported only then."""
+"""Creates the right kind of sorter. Heavy libraries are not imported until then."""
 
 import logging
 from typing import Any
@@ -15,11 +15,11 @@ logger = logging.getLogger(__name__)
 
 
 def new_sorter(settings: Settings, record: Record, rows: Rows, **fields: Any) -> Sorter:
-    """One without a model yet. Its rows are cut into sentences or clauses, if the settings ask for that."""
+    """Create a sorter for the kind of groups and items in `settings`. `fields` go to its constructor."""
     if not (settings.images or settings.vectors or fields.get("estimator")):
         from contrasort.algorithms.languages import identifier
 
-        identifier()  # It loads while the libraries do.
+        identifier()  # Start loading the language identifier during the heavy imports.
     with heavy_imports():
         from contrasort.verbs.category_sorter import CategorySorter
         from contrasort.verbs.cluster_sorter import ClusterSorter
@@ -29,7 +29,7 @@ def new_sorter(settings: Settings, record: Record, rows: Rows, **fields: Any) ->
 
 
 def cut_rows(sorter: Sorter) -> None:
-    """Give a new sorter a row for each sentence or clause, if its settings ask for that."""
+    """Split a new sorter's rows into sentences or clauses, if `settings.per` is set."""
     if sorter.settings.per:
         from contrasort.estimators.text import TextClusterer
 
@@ -40,7 +40,7 @@ def cut_rows(sorter: Sorter) -> None:
 
 
 def origin_of(saved: Saved, folder: ResultsFolder | None) -> dict[str, Any]:
-    """The fields of a sorter that goes on from a saved model."""
+    """The fields that a sorter inherits from a saved model: its sources, parent and boilerplate."""
     run = folder.run if folder else saved.config.get("training_run") or {}
     boilerplate = saved.config.get("answer_boilerplate")
     return {"sources": run.get("sources") or (), "parent": saved.as_parent, "boilerplate": boilerplate}
@@ -49,7 +49,7 @@ def origin_of(saved: Saved, folder: ResultsFolder | None) -> dict[str, Any]:
 def load_sorter(
     saved: Saved, folder: ResultsFolder | None, settings: Settings, record: Record, rows: Rows, **fields: Any
 ) -> Sorter:
-    """One with the saved model, which has not yet sorted the rows."""
+    """Create a sorter around the saved model. The rows are not yet sorted."""
     with heavy_imports():
         import contrasort.estimators.base  # noqa: F401
 

@@ -1,4 +1,4 @@
-"""Finds the model, and any results folder around it, that a command goes on from. Light to import."""
+"""Finds the saved model that a command starts from, and its results folder if any. Light to import."""
 
 import logging
 from collections.abc import Mapping
@@ -56,7 +56,7 @@ class Saved:
 
     @property
     def as_parent(self) -> dict[str, Any]:
-        """What the card of a later model says of this one."""
+        """This model's name and hash, for the card of a model derived from it."""
         is_local = Path(self.source).expanduser().is_dir()
         name = (self.folder or self.model).resolve().name if is_local else self.source
         return {"name": name, "sha256": digest(self.model / "model.safetensors")}
@@ -117,7 +117,7 @@ class Saved:
 
 
 def peek(source: Source, column: str | None = None) -> Table | None:
-    """The input, if it is a file that reads as a table and has any such `column`. Nothing is said of it."""
+    """Silently read the input as a table. None if it is not a table file, or lacks `column`."""
     if not Path(source.path).expanduser().is_file() or is_array_file(source.path):
         return None
     with silently(), suppress(InputError):
@@ -128,16 +128,16 @@ def peek(source: Source, column: str | None = None) -> Table | None:
 
 
 def folder_of(source: Source) -> tuple[Saved, str | None] | None:
-    """The results folder that `source` is, or is the sheet of; and `source`, if it is a copy of that sheet.
+    """Find the results folder that `source` belongs to. Also returns `source`'s path if it is a sheet's copy.
 
-    A copy's folder is looked for around it and in the working folder, two levels down.
+    For a copy, search its own directory and the working directory, two levels deep.
     """
     path = Path(source.path).expanduser()
     if (own := _saved_at(path.parent if path.name == SHEET else path)) is not None:
         return own, None
     roots = dict.fromkeys(root.resolve() for root in (path.parent, Path.cwd()))
     near = [file.parent for root in roots for depth in range(3) for file in root.glob("*/" * depth + RECORD)]
-    old = None if (path.parent / RUN).exists() else _saved_at(path.parent)  # Its rows have no ids yet.
+    old = None if (path.parent / RUN).exists() else _saved_at(path.parent)  # Old formats have no row ids.
     if old and peek(source, "confidence") is not None:
         return old, source.path
     if not near or (table := peek(source, ROW_ID)) is None or not ids_in(table):
@@ -169,7 +169,7 @@ def _saved_at(folder: Path) -> Saved | None:
 
 
 def _rank(table: Table, folder: Path, file: Path) -> tuple[int, bool, float] | None:
-    """The folder that wrote a sheet comes first: the nearest in its cells, then in place, then the latest."""
+    """Sort key for which folder wrote a sheet: fewest differences, then same directory, then newest."""
     with silently(), suppress(InputError, KeyError, TypeError):
         record = Record.from_json(read_json(folder / RECORD) or {})
         settings = Settings.from_json(read_json(folder / RUN) or {})

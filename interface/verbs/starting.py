@@ -1,4 +1,4 @@
-"""The two ways to start a results folder: finding groups, and learning the user's."""
+"""The verbs that start a results folder: `cluster` finds groups, and `train` learns the user's."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast

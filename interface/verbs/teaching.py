@@ -12,17 +12,17 @@ from contrasort.steering.teacher.base import Teacher
 from contrasort.steering.teacher.opening import open_endpoint
 from contrasort.verbs.sorter import Sorter
 
-# The teacher also labels the rows that `ask` will give as checks, so that those tell its accuracy too.
+# The teacher also labels the future random checks, so that a person's answers measure its accuracy too.
 _CHECKS_ONE_IN, _MOST_CHECKS = 6, 100
 
 
 @dataclass(frozen=True)
 class Teaching:
-    """A teacher who has answered a probe.
+    """A teacher whose endpoint has answered a test request, and its options.
 
     Attributes:
-        name: Its model and host. The rest of an address may hold a key.
-        rows, several: The flags.
+        name: Its model and host only, as the rest of a URL may contain an API key.
+        rows, several: `--teacher-rows` and `--teacher-several`.
     """
 
     teacher: Teacher
@@ -32,7 +32,7 @@ class Teaching:
 
 
 def read_teaching(flags: Mapping[str, Any], settings: Settings) -> Teaching | None:
-    """A teacher never carries on from a folder, which must not choose where rows are sent."""
+    """Open the teacher from flags only: a saved folder must not choose where rows are sent."""
     url, model = flags.get("teacher"), flags.get("teacher_model")
     if url is None:
         for name in filter(flags.get, ("teacher_model", "teacher_rows", "teacher_several")):
@@ -51,7 +51,7 @@ def read_teaching(flags: Mapping[str, Any], settings: Settings) -> Teaching | No
 
 
 def consult(sorter: Sorter, teaching: Teaching) -> None:
-    """Have the teacher label some of the sorter's rows, and learn those. Another teacher's replies go."""
+    """Have the teacher label some rows, and learn them. Replies from a different teacher are dropped."""
     from contrasort.steering.teacher.rounds import Consultation, rows_to_teach
 
     rows, record, seed = sorter.rows, sorter.record, sorter.settings.seed
@@ -68,7 +68,7 @@ def consult(sorter: Sorter, teaching: Teaching) -> None:
     before = sorter.replies()
     asked = Consultation(sheet, tree, sorter.tutor_settings(), drawn, dict(before), teaching.several)
     asked.ask(teaching.teacher, most)
-    # Of copies, a check has the reply, or else the first.
+    # Among copies of a text, store the reply on a check if there is one, or else on the first row.
     row_of_text = {rows.names[row]: row for row in reversed([*drawn, *range(len(rows))])}
     new = {rows.ids[row_of_text[text]]: own for text, own in asked.replies.items() if text not in before}
     sorter.record = replace(sorter.record, replies=sorter.record.replies | new, checks=checks)
