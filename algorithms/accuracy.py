@@ -1,4 +1,4 @@
-"""How many of a model's labels are right, from rows that were drawn at random."""
+"""Estimates a model's accuracy from randomly drawn rows."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,7 +12,7 @@ from contrasort.algorithms.calibration import calibrated, with_mean
 LEAST_SCORED = 10
 _FEW_COPIES = 0.05
 _TAIL = 0.05
-_SUREST = 0.98  # Beyond this, a confidence says nothing more about who is right.
+_SUREST = 0.98  # Confidences are clipped here: higher ones are no more often right.
 
 
 def _counted(count: int, noun: str) -> str:
@@ -21,14 +21,14 @@ def _counted(count: int, noun: str) -> str:
 
 @dataclass(frozen=True)
 class Estimate:
-    """The share of the model's labels that are right, with a 90% interval. None, if too few rows tell.
+    """The accuracy of the model's labels, with a 90% interval. These are None if too few rows are scored.
 
     Attributes:
         scored, right: The checks or held-out rows that it rests on, and how many the model got right.
-        rows: The rows without an answer, which it is about.
+        rows: The number of unanswered rows, which the estimate describes.
         is_held_out: Whether it rests on held-out labels, and not on checks.
-        copies: Those of them that repeat an answered item. Only the upper end takes them to be right.
-        skipped: The checks that were passed over. The interval allows for their being all wrong or all right.
+        copies: Unanswered rows that repeat an answered item. Only the upper bound assumes they are right.
+        skipped: Checks left unanswered. The interval allows for their being all wrong or all right.
         stranded: The answered checks that do not count, as too many before them are unanswered.
         teacher, right_beside_teacher: A teacher's accuracy on the checks that it has labelled, and how many
             of those the model got right.
@@ -59,10 +59,10 @@ class Estimate:
         return cls(hits / scored, float(low), float(high), scored, hits, skipped=skipped)
 
     def carried_over(self, scored: ArrayLike, others: ArrayLike) -> Self:
-        """For rows of the `others` confidences, where the scored rows had theirs.
+        """Transfer the estimate from rows with the confidences `scored` to rows with `others`.
 
-        Doubtful rows are answered first, so those that are left are easier than the checks were. Each figure
-        becomes the shift in log-odds that gives the checks' confidence that mean, and is read off the others.
+        Uncertain rows are answered first, so the rest are easier than the checks were. For each figure, find
+        the log-odds shift that gives `scored` that mean, then apply it to `others` and average.
         """
         scored, others = (np.clip(own, 1 - _SUREST, _SUREST) for own in (scored, others))
 
@@ -75,7 +75,7 @@ class Estimate:
 
     @property
     def needed(self) -> int:
-        """How many more rows it takes to give a figure."""
+        """How many more scored rows are needed for an estimate."""
         return max(0, LEAST_SCORED - self.scored)
 
     def describe(self) -> str:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special
 
-# How far, before any data, Platt's slope and intercept may be from those expected.
+# Prior standard deviations of Platt's slope and intercept.
 NARROW, WIDE = (0.3, 0.3), (0.25, 0.7)
-DOUBTING_CONFIDENCE = 0.85  # A model that is this sure of another label doubts a person's answer.
+DOUBTING_CONFIDENCE = 0.85  # A person's answer is flagged if the model is this sure of another label.
 
 
 def _inputs(confidence: ArrayLike) -> np.ndarray:
@@ -23,7 +23,7 @@ def fit_calibration(
     expected: Sequence[float] | None = None,
     spread: Sequence[float] = NARROW,
 ) -> list[float]:
-    """Platt's slope and intercept on the log-odds. Few rows move them little from those `expected`."""
+    """Fit Platt's slope and intercept on the log-odds, with a normal prior centred on `expected`."""
     start, inputs = np.array(expected or (1.0, 0.0)), _inputs(confidence)
 
     def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
@@ -39,7 +39,7 @@ def calibrated(confidence: ArrayLike, calibration: Sequence[float]) -> np.ndarra
 
 
 def with_mean(confidence: ArrayLike, slope: float, mean: float) -> list[float]:
-    """The calibration of that `slope` under which `confidence` has this `mean`."""
+    """Platt parameters with this `slope`, and the intercept that makes the mean confidence `mean`."""
     mean = float(np.clip(mean, 1e-4, 1 - 1e-4))
     return [
         slope,

@@ -1,4 +1,4 @@
-"""Which differences to test among a column's values, so that one fact is one test."""
+"""Builds hypotheses ("claims") about a group's share across a column's values, one test per effect."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,8 +9,8 @@ import numpy as np
 from contrasort.algorithms.differences import LEVEL, fisher, log_odds_ratio, signed_deviance, trend
 from contrasort.algorithms.wobble import Wobble
 
-LEAST_CHANGE = float(np.log(1.25))  # In log-odds. With enough rows, every difference is more than chance.
-# No exact test passes where the G test is this far from passing, and exact tests are slow.
+LEAST_CHANGE = float(np.log(1.25))  # The smallest log-odds effect reported, however significant.
+# Skip the slow exact test below this G statistic, where it cannot be significant.
 _LEAST_DEVIANCE = 2.0
 
 
@@ -19,12 +19,12 @@ class Claim:
     """A difference that might be reported. Its arrays have an entry for each of a column's bins.
 
     Attributes:
-        weight: Its part of the column's tests, whose weights sum to 1.
+        weight: Its weight in weighted Benjamini-Hochberg. A column's weights sum to 1.
         contrast: What is tested: a mask of some bins against the rest, or their positions.
         used: The bins that the test covers.
-        inside, outside: The bins whose counts a sentence sets against each other.
+        inside, outside: The two sets of bins whose counts the finding's sentence compares.
         deviance: The strength of the evidence; negative if the share falls as `contrast` rises.
-        dispersion: How many times the binomial variance the difference has.
+        dispersion: The variance of the difference, as a multiple of the binomial variance.
         lean: The sign of a trend along a scale of numbers, if there is one.
     """
 
@@ -48,7 +48,7 @@ class Claim:
 
 
 def examine(claim: Claim, hits: np.ndarray, totals: np.ndarray) -> Claim:
-    """`claim` with the evidence of one group's counts. Its p-value is 1 if the difference is slight."""
+    """Test `claim` on one group's counts. The p-value is 1 if the effect is below `LEAST_CHANGE`."""
     hits, totals, contrast = hits * claim.used, totals * claim.used, claim.contrast
     if contrast.dtype == bool:
         counts = [own[side].sum(keepdims=True) for side in (contrast, ~contrast) for own in (hits, totals)]
@@ -85,7 +85,7 @@ def _of_value(group: int, value: int, weight: float, totals: np.ndarray) -> Clai
 
 
 def in_categories(hits: np.ndarray, totals: np.ndarray, *, has_rest: bool = False) -> Iterator[Claim]:
-    """Each value against the others. Of two values, only the one where a group is commoner.
+    """Test each value against the rest. With two values, report only where a group is commoner.
 
     Args:
         hits: (groups, values).
@@ -103,7 +103,7 @@ def in_categories(hits: np.ndarray, totals: np.ndarray, *, has_rest: bool = Fals
 
 
 def along_numbers(hits: np.ndarray, totals: np.ndarray) -> Iterator[Claim]:
-    """One claim a group, said of its most telling value. The evidence is that value's, or a trend in rank."""
+    """One claim per group, about its most distinctive value: tested on that value or as a trend in rank."""
     values = np.count_nonzero(totals)
     if values == 2:
         yield from in_categories(hits, totals)
@@ -111,14 +111,14 @@ def along_numbers(hits: np.ndarray, totals: np.ndarray) -> Iterator[Claim]:
     deviance, p_values = _each_against_rest(hits, totals)
     ranks, weight = np.arange(len(totals), dtype=float), 1 / (2 * len(hits))
     for group in np.flatnonzero(p_values.min(axis=1) <= LEVEL).tolist():
-        # Where a group gathers is plainer than where it is scarce, unless the latter is far more marked.
+        # Prefer the value where a group is common to one where it is rare, unless that is far stronger.
         marked = np.where(deviance[group] > 0, 2, -1) * deviance[group]
         value = int((marked * (p_values[group] <= LEVEL)).argmax())
         claim = examine(_of_value(group, value, weight / values, totals), hits[group], totals)
         along = examine(replace(claim, contrast=ranks, weight=weight), hits[group], totals)
         if along.p_value / along.weight < claim.p_value / claim.weight:
             yield replace(along, lean=int(np.sign(along.deviance)))
-        else:  # A lean is then worth saying only if the other values show it too.
+        else:  # Mention a trend only if the other values show it too.
             others = replace(along, used=claim.outside).retest(hits[group], totals)
             leans = max(along.p_value, others) <= LEVEL * weight and value in (0, ranks[-1])
             yield replace(claim, lean=int(np.sign(along.deviance)) * leans)

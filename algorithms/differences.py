@@ -9,7 +9,7 @@ from scipy import optimize, special, stats
 
 LEVEL = 0.05
 Z = float(special.ndtri(1 - LEVEL / 2))
-_STEEPEST = 30.0  # In log-odds over the whole scale. A group that lies at one end has no best slope.
+_STEEPEST = 30.0  # Bounds the log-odds slope, which diverges for a group found only at one end.
 
 
 def q_values(scaled: ArrayLike) -> np.ndarray:
@@ -63,13 +63,13 @@ def _least_ratio(hits: float, total: float, others: float, rest: float) -> float
 
 
 def ratio_interval(hits: float, total: float, others: float, rest: float) -> tuple[float, float]:
-    """For `hits / total` over `others / rest`: Donner and Zou's MOVER on Wilson's limits, which allows 0."""
+    """Interval for the ratio of two shares: Donner and Zou's MOVER on Wilson limits, valid for 0 counts."""
     inverse = _least_ratio(others, rest, hits, total)
     return _least_ratio(hits, total, others, rest), 1 / inverse if inverse else np.inf
 
 
 def log_odds_ratio(hits: np.ndarray, totals: np.ndarray, others: np.ndarray, rest: np.ndarray) -> np.ndarray:
-    """With half a row added to each count, as Haldane does, so that it is finite."""
+    """The log odds ratio, with Haldane's correction of 0.5 per count to keep it finite."""
     return np.log((hits + 0.5) * (rest - others + 0.5) / ((others + 0.5) * (totals - hits + 0.5)))
 
 
@@ -93,8 +93,8 @@ def trend_scores(hits: np.ndarray, totals: np.ndarray, positions: np.ndarray) ->
 def trend(hits: np.ndarray, totals: np.ndarray, positions: np.ndarray) -> tuple[float, float, float]:
     """The signed deviance, p-value and slope of a logistic curve through one group's counts.
 
-    The score test errs when a few rows lie far out, and the likelihood-ratio test when a group lies at one
-    end, so the larger p-value counts. Where the first finds nothing, no curve is fitted.
+    Takes the larger p-value of the score test, which is unreliable with a few extreme rows, and the
+    likelihood-ratio test, unreliable for a group at one end. No curve is fitted if the score test fails.
     """
     score = float(trend_scores(hits[None], totals[None], positions)[0])
     if abs(score) < Z:

@@ -1,4 +1,4 @@
-"""Keeps the claims that are more than chance, and more than the echo of a stronger one.
+"""Keeps the claims that are significant, and not just a side effect ("echo") of a stronger claim.
 
 Shares sum to one, so when one group rises all others fall, and a group that gathers in one region is
 scarce in the rest. A claim is therefore tested again without the rows of the stronger claims that could
@@ -16,7 +16,7 @@ from contrasort.algorithms.differences import LEVEL, q_values
 
 
 class Tally:
-    """The rows at each point of a column, by the set of groups that they are in.
+    """Row counts for each bin ("point") of a column, by the combination of groups that a row is in.
 
     Attributes:
         hits: (groups, points).
@@ -24,7 +24,7 @@ class Tally:
     """
 
     def __init__(self, members: sparse.csr_matrix, points: np.ndarray, count: int) -> None:
-        """`members` is (rows, groups), and `points` gives each row one of `count`."""
+        """`members` is (rows, groups), and `points` gives each row's bin, below `count`."""
         hashes = members @ np.random.default_rng(0).integers(2**62, size=members.shape[1])
         _, firsts, sets = np.unique(hashes, return_index=True, return_inverse=True)
         self._sets = members[firsts].tocsc()
@@ -40,24 +40,24 @@ class Tally:
         return found
 
     def count(self, sets: np.ndarray) -> np.ndarray:
-        """The rows of some sets at each point."""
+        """Row counts per bin, for the group combinations in the mask `sets`."""
         return self._table @ sets
 
 
 def _pull(claim: Claim, tally: Tally) -> np.ndarray:
-    """(points,); positive where `claim` says that its group is commoner, and 0 on average."""
+    """The centred contrast per bin, positive where `claim` says that its group is commoner."""
     return np.sign(claim.deviance) * (claim.contrast - claim.contrast @ tally.totals / tally.totals.sum())
 
 
 def _rivals(claim: Claim, groups: list[int], tally: Tally) -> list[int]:
-    """Those of `groups` that move against `claim`: the first, and more up to half of the other rows."""
+    """The `groups` that move against `claim`: at least the first, and up to half of the other rows."""
     hits = tally.hits[groups]
     opposed = np.flatnonzero(hits @ _pull(claim, tally) < 0)
     fits = hits[opposed].sum(axis=1).cumsum() <= (tally.totals - tally.hits[claim.group]).sum() / 2
     return [groups[index] for index in opposed[: max(fits.sum(), 1)]]
 
 
-def _beyond(
+def _p_value_beyond(
     claim: Claim, stronger: dict[int, list[Claim]], tally: Tally, ancestors: Sequence[set[int]]
 ) -> float:
     """The p-value of `claim` on the rows that the `stronger` claims, listed by group, do not explain."""
@@ -93,18 +93,18 @@ def _survivors(claims: Sequence[Claim]) -> list[tuple[Claim, float]]:
 def discoveries(
     claims: Iterable[Claim], tally: Tally, ancestors: Sequence[set[int]], doubt: Callable[[Claim], float]
 ) -> list[tuple[Claim, float]]:
-    """One column's claims that are no echoes and survive within the column, with their q-values there.
+    """One column's claims that are not echoes and pass false-discovery control, with their q-values.
 
     Args:
-        doubt: A claim's p-value under further tests. One that fails those can still explain its echoes.
+        doubt: Gives a claim's p-value under further tests. A claim that fails them can still explain others.
     """
     passed = [claim for claim, _ in _survivors(list(claims))]
-    # Of two groups, one's rise is exactly the other's fall. The rise is said.
+    # With two groups, one's rise is exactly the other's fall. Report the rise.
     passed.sort(key=lambda claim: (-round(abs(claim.deviance), 3), claim.deviance < 0))
     stronger: dict[int, list[Claim]] = {}
     kept: list[Claim] = []
     for claim in passed:
-        p_value = max(claim.p_value, _beyond(claim, stronger, tally, ancestors))
+        p_value = max(claim.p_value, _p_value_beyond(claim, stronger, tally, ancestors))
         kept.append(replace(claim, p_value=max(p_value, doubt(claim)) if p_value <= LEVEL else p_value))
         if p_value <= LEVEL * min(claim.weight * (len(stronger) + 1), 1):
             stronger.setdefault(claim.group, []).append(claim)

@@ -1,4 +1,4 @@
-"""What a few corrected rows mean for the others: which follow them, and the linear change that does so."""
+"""Propagates a few corrections to similar rows, and distils the result into a linear head's update."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from contrasort.algorithms.pool import Pool
 from contrasort.algorithms.teaching import MOST_ANSWERS, kernel_ridge
 
 _PENALTY = 0.25
-# A row follows if the answers' pull, times this gain, passes its own cluster's lead by the margin.
+# A row moves if the propagated correction ("pull") times the gain beats its cluster's lead by the margin.
 _GAIN, _MARGIN = 60.0, 0.3
 _CENTRE_WEIGHT = 5.0
 # A large cluster resists more: the pull is divided by the root of its size, kept within these bounds.
@@ -19,14 +19,14 @@ _SIZES = (25, 500)
 _NEAREST = 3
 _KEEPERS = 3000
 _CORRECTED_WEIGHT = 3.0
-# How much a cluster's scores may change, as a multiple of the usual lead of an item's best score.
+# The prior deviation of a cluster's score change, as a multiple of the mean lead of a row's best score.
 _SPREAD = 0.5
 _NEW_SPREAD = 2.0
 _ITERATIONS = 60
 
 
 class Absent(NamedTuple):
-    """Stand-ins for rows that are not at hand, and must stay: the head's inputs and scores, and counts."""
+    """Stand-ins for absent training rows, whose predictions must not change: inputs, scores and counts."""
 
     inputs: np.ndarray
     scores: np.ndarray
@@ -47,7 +47,7 @@ def learn_answers(
     """The (groups, d + 1) change to a linear head's weights and biases that teaches it some answers.
 
     Args:
-        inputs, scores: What the head reads and gives for the pool. The last `new` scores are of new groups.
+        inputs, scores: The head's inputs and outputs for the pool. The last `new` scores are of new groups.
         given, fresh: Each row's answer or -1, and whether that is yet to be learnt.
     """
     chances = np.pad(special.softmax(scores[:, : scores.shape[1] - new], axis=1), ((0, 0), (0, new)))
@@ -64,7 +64,7 @@ def followers(
     """Each row's cluster, once the answered `rows` have theirs and similar rows have followed.
 
     As in `teach`, kernel ridge regression spreads the answers over the pool, and cosines with the class means
-    weigh in. Here it fits what the clusters got wrong, so a row that is far from every answer stays.
+    weigh in. Here it fits the residuals of `chances`, so a row that is far from every answer stays.
 
     Args:
         chances: (rows of the pool, clusters): the probabilities so far, which are 0 for a new cluster.
@@ -90,7 +90,7 @@ def followers(
 def _thoroughness(likeness: np.ndarray, rows: np.ndarray, corrected: np.ndarray) -> float:
     """The share of the corrected rows' nearest neighbours that have an answer too.
 
-    Where it is high, the person has gone through the similar rows, and those that are left were right.
+    If it is high, the person has already reviewed the similar rows, so the unanswered ones are likely right.
     """
     if not len(corrected) or len(likeness) <= _NEAREST:
         return 0.0
@@ -119,7 +119,7 @@ def _distil_moves(
     spread[before[moving]] = spread[wanted[moving]] = _SPREAD * lead
     spread[count:] = _NEW_SPREAD * lead
 
-    # Of very many items, those of the clusters that change are the likelier to be drawn.
+    # When subsampling, favour the items of clusters that change.
     chance = np.where(spread[before] > 0, 4.0, 1.0)
     chance = np.minimum(1, chance * _KEEPERS / chance.sum())
     chance[moving] = min(1, _KEEPERS / moving.sum())
@@ -150,8 +150,8 @@ def fit_change(
     Args:
         targets: (rows, classes) probabilities.
         weights: How much each row counts.
-        spread: For each class, how much its change should vary over the rows: the deviation of a normal
-            prior. A class with 0 stays as it is.
+        spread: For each class, the standard deviation of a normal prior on its change in score. A class
+            with 0 stays as it is.
     Returns:
         (classes, d + 1): each class's weights, then its bias.
     """
@@ -174,7 +174,7 @@ def fit_change(
         return float((weights * losses).sum(dtype=np.float64) + flat @ flat / 2), slope.ravel().astype(float)
 
     zero, options = np.zeros(inputs.shape[1] * len(free)), {"maxiter": _ITERATIONS, "maxcor": 5}
-    with threadpool_limits(1, "blas"):  # NumPy and SciPy each have a pool, and would take turns at spinning.
+    with threadpool_limits(1, "blas"):  # NumPy's and SciPy's thread pools would compete by spinning.
         found = optimize.minimize(cost, zero, jac=True, method="L-BFGS-B", options=options).x
     change = np.zeros((len(spread), inputs.shape[1]), np.float32)
     change[free] = (found.reshape(-1, len(free)) * prior).T

@@ -28,7 +28,7 @@ def take(vectors: np.ndarray, sample: np.ndarray) -> np.ndarray:
 
 
 def project(vectors: np.ndarray, size: int = DIMENSIONS) -> np.ndarray:
-    """Keep the `size` strongest directions. Later steps get cheaper, and lose little but noise."""
+    """Project onto the top `size` singular directions. Later steps get cheaper, and lose little but noise."""
     if min(vectors.shape) <= size:
         return unit(vectors)
     return unit(vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -size:])
@@ -61,7 +61,7 @@ def nearest_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
             similarity.diagonal(start).fill_(-torch.inf)
             found[start : start + len(block)] = similarity.topk(count).indices.numpy()
 
-    # A block a thread: taking turns on one, the two libraries' idle threads would spin in each other's way.
+    # One block per thread: sharing a block, NumPy's and torch's idle threads would spin against each other.
     try:
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
             list(pool.map(search, range(workers)))

@@ -1,4 +1,4 @@
-"""Whether a difference is only a change in the mix of another column, as when a region joins late."""
+"""Tests whether another column confounds a difference, as when a new region changes the mix of rows."""
 
 from collections.abc import Sequence
 
@@ -11,9 +11,9 @@ from contrasort.algorithms.claims import LEAST_CHANGE, Claim
 def beyond_the_mix(
     claim: Claim, member: np.ndarray, codes: np.ndarray, others: Sequence[np.ndarray]
 ) -> float:
-    """The p-value of `claim` within the values of each other column that says more of its group.
+    """The largest p-value of `claim`, stratified by each column that predicts its group more strongly.
 
-    A column that says less cannot be the whole explanation, and may well be the effect.
+    A weaker column cannot be the whole explanation, and may well be an effect instead of a cause.
 
     Args:
         member, codes: (rows,): whether each is in the group, and its bin in the claim's column, or -1.
@@ -29,7 +29,7 @@ def beyond_the_mix(
 
 
 def _evidence(member: np.ndarray, strata: np.ndarray) -> float:
-    """The G statistic of the group against a column, less what chance adds beyond that of one test."""
+    """The G statistic of the group against a column, minus its degrees of freedom beyond the first."""
     hits, totals = np.bincount(strata, member), np.bincount(strata)
     expected = totals * member.mean()
     gain = special.rel_entr(hits, expected) + special.rel_entr(totals - hits, totals - expected)

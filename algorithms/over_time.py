@@ -1,4 +1,4 @@
-"""What may be said of a group over time: that it peaked, that it stepped up or down, or that it drifted."""
+"""Tests a group's share over time for peaks, a step up or down, or a steady trend."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ from contrasort.algorithms.claims import Claim, examine
 from contrasort.algorithms.differences import LEVEL, fisher, signed_deviance
 from contrasort.algorithms.wobble import FEWEST_PERIODS, Wobble, estimate_wobble
 
-# Each shape's part of a group's tests. Within a shape, every place has the same part.
+# Each shape's share of a group's test weight, split evenly over its possible positions.
 _TREND, _STEPS, _PEAKS = 0.7, 0.15, 0.15
 _PEAK_RATIO = 2
 _SIDE_LEVEL = 0.01
@@ -33,7 +33,7 @@ def over_time(hits: np.ndarray, totals: np.ndarray) -> Iterator[Claim]:
                 break  # It is only the shoulder of a greater peak.
             peaks.append(peak)
             used = used & ~widened(peak.contrast)
-        # A drift adds up many periods' shocks, and their size is known less well than their number suggests.
+        # Cap the degrees of freedom: a trend sums many periods' shocks, whose variance is poorly known.
         drift = _drift(
             group, hits[group], totals, used, replace(wobble, freedom=min(wobble.freedom, _FREEDOM))
         )
@@ -77,7 +77,7 @@ def _drift(
         examine(Claim(group, "trend", weight, contrast, used, inside, outside, wobble), hits, totals)
         for weight, contrast, inside, outside in shapes
     ]
-    # The counts that a sentence gives must show the change themselves.
+    # The two periods that the finding's sentence quotes must differ significantly on their own.
     shown = [
         claim
         for claim in claims
@@ -92,7 +92,7 @@ def _drift(
 def _peak(group: int, hits: np.ndarray, totals: np.ndarray, used: np.ndarray, wobble: Wobble) -> Claim | None:
     """The run of periods that stands out most, if its share is twice that on each side.
 
-    At either end, only a single period is a peak, and only if no step tells more. A longer run is a step.
+    At either end of the series, a peak must be one period and beat every step. A longer run is a step.
     """
     places = np.flatnonzero(used)
     if (count := len(places)) < 4:
@@ -124,11 +124,11 @@ def _peak(group: int, hits: np.ndarray, totals: np.ndarray, used: np.ndarray, wo
 def peak_days(
     days: np.ndarray, member: np.ndarray, inside: np.ndarray, near: np.ndarray
 ) -> tuple[int, int] | None:
-    """The first and last day of a peak, if some days tell clearly more than its whole periods do.
+    """Narrow a peak to its first and last day, if that fits clearly better than whole periods do.
 
     Args:
         days, member: (rows,): each one's day, and whether it is in the group.
-        inside, near: (rows,): whether it is in those periods; and in those or the next.
+        inside, near: (rows,): whether a row is in the peak's periods; and in those or the adjacent ones.
     """
 
     def deviance(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -139,7 +139,7 @@ def peak_days(
     found, rows = (np.bincount(places, own, len(edges) + 1).cumsum() for own in (member[near], None))
     start, end = np.triu_indices(len(edges) + 1, 1)
     best = int((evidence := deviance(found[end] - found[start], rows[end] - rows[start])).argmax())
-    # Schwarz's criterion, for choosing among so many stretches.
+    # A BIC penalty for choosing among this many date ranges.
     if evidence[best] < deviance(member[inside].sum(), inside.sum()) + 2 * np.log(len(start)):
         return None
     kept = days[near][(places > start[best]) & (places <= end[best])]

@@ -1,4 +1,4 @@
-"""What unlabelled rows have to teach: which of them belong together."""
+"""The neighbour graph and smoothed features of unlabelled rows, for semi-supervised learning."""
 
 from functools import cached_property
 
@@ -26,7 +26,7 @@ class Pool:
         graph: Each row's weights on its neighbours, by meaning and by words. They sum to at most 1.
         vectors: (rows, d); half-way between `plain` and its smoothed form, at unit length.
         words: (rows, terms) TF-IDF, with no columns if there is none.
-        topics: (rows, few); the strongest directions of `words`, smoothed, at unit length.
+        topics: (rows, up to 256); the truncated SVD of `words`, smoothed, at unit length.
     """
 
     def __init__(self, embeddings: np.ndarray, words: sparse.csr_matrix | None) -> None:
@@ -59,14 +59,14 @@ class Pool:
         return ((1 + _SHRINKAGE) * np.linalg.inv(covariance + _SHRINKAGE * np.eye(width))).astype(np.float32)
 
     def kernel(self, rows: np.ndarray) -> np.ndarray:
-        """(all rows, len(rows)): how far a label on each of `rows` bears on every row."""
+        """(all rows, len(rows)): an RBF kernel on `vectors`, plus linear kernels on `topics` and `words`."""
         kernel = np.exp(2 * (self.vectors @ self.vectors[rows].T - 1))
         kernel += 0.5 * (self.topics @ self.topics[rows].T)
         kernel += 0.5 * (self.words @ self.words[rows].T).toarray()
         return kernel
 
     def likeness(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """(len(rows), len(others)), up to 1: how well one row stands for another."""
+        """(len(rows), len(others)): a similarity of at most 1, from `vectors` and `topics`."""
         likeness = self.vectors[rows] @ self.vectors[others].T
         likeness += self.topics[rows] @ self.topics[others].T if self.topics.size else likeness
         return np.exp(likeness - 2, out=likeness)

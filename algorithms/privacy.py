@@ -3,13 +3,13 @@
 import re
 import unicodedata
 
-# A word or a pair of words in fewer distinct rows than this may point to one person.
+# A word or bigram in fewer distinct rows than this may identify a person.
 LEAST_ROWS = 8
-# Only common endings count without a path, so that "Node.js" and "file.txt" pass. ASP.NET is no site either.
+# Without a path, only common top-level domains count, so that "Node.js", "file.txt" and "ASP.NET" pass.
 _ENDINGS = "com|org|edu|gov|info|biz|io|co|eu|us|uk|de|fr|es|it|nl|jp|cn|ru|br|au|ca|ch"
 _NET = "(?<!asp.)(?<!ado.)(?<!vb.)net"
 _STREETS = "street|st|road|rd|avenue|ave|lane|boulevard|blvd|square"
-# Five digits, however grouped, since a year has four; and a house with its street, as English writes them.
+# Five or more digits, however grouped (a year has four); or an English-style street address.
 NUMBERS = rf"\d(?:[ ().,/\u2010-\u2015-]{{0,2}}\d){{4,}}|\b\d+[a-z]? (?:\w+ ){{1,2}}(?:{_STREETS})\b"
 _PRIVATE = re.compile(
     "|".join(

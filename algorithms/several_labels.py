@@ -1,7 +1,7 @@
-"""Scores for rows that may have several labels, and the threshold that gives as many as people do.
+"""Multi-label scores, and a threshold that predicts as many labels per row as people give.
 
-A lesson is smoothed over neighbours, which suits a row with one topic, and blurs a row with two. So it is
-blended with signals that read each row alone, by a logistic regression on held-out answers.
+A `Lesson`'s logits are smoothed over neighbours, which blurs a row with two topics. So they are stacked
+with signals that read each row alone, by a logistic regression on held-out answers.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from contrasort.algorithms.geometry import unit
 from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.ridge import Design, Ridge
 
-# For each signal: the weight expected before any data, its standard deviation, and its least value.
+# For each signal's weight: its prior mean, prior standard deviation and lower bound.
 _PRIOR = {
     "lesson": (0.6, 1.0, 0.0),  # Its logits, less their mean.
     "whole_name": (1.0, 2.0, 0.0),  # Whether the text holds all of the name's terms.
@@ -66,7 +66,7 @@ def linear_signals(
 
 
 def log_odds(scores: np.ndarray, competition: float) -> np.ndarray:
-    """Each label's, from (rows, labels) `scores`."""
+    """Each label's log-odds, from (rows, labels) `scores`."""
     return scores - competition * special.logsumexp(scores, axis=1, keepdims=True)
 
 
@@ -79,7 +79,7 @@ class Blend:
 
     @classmethod
     def fit(cls, signals: np.ndarray, targets: np.ndarray) -> Self:
-        """The most probable, given (rows, labels, signals) that were held out."""
+        """The maximum a posteriori fit to held-out signals, shaped (rows, labels, signals)."""
 
         def cost(standard: np.ndarray) -> tuple[float, np.ndarray]:
             *weights, competition = _MEAN + _SPREAD * standard
@@ -105,9 +105,9 @@ def further_labels(odds: np.ndarray) -> float:
 
 
 def matching_threshold(odds: np.ndarray, further: float) -> float:
-    """The probability above which rows get so many `further` labels each, on average, beyond their best.
+    """The probability threshold that gives rows `further` labels beyond their best, on average.
 
-    At one half, a second label that is rare and hard to tell would almost never be given.
+    A threshold of 0.5 would almost never give a rare or ambiguous second label.
     """
     others, count = np.sort(odds, axis=1)[:, :-1].ravel(), round(further * len(odds))
     if not 0 < count < len(others):

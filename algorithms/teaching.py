@@ -1,4 +1,4 @@
-"""Scores every row of a pool from a few labels and the classes' names, and distils that into weights."""
+"""Semi-supervised classification from a few labels and the class names, distilled into a linear head."""
 
 from dataclasses import dataclass
 
@@ -10,12 +10,12 @@ from contrasort.algorithms.linear_rule import LinearRule
 from contrasort.algorithms.pool import Pool
 from contrasort.algorithms.ridge import Design, Ridge
 
-MOST_ANSWERS = 3000  # Kernel ridge regression inverts a matrix of this side.
+MOST_ANSWERS = 3000  # Kernel ridge regression inverts a square matrix of this size.
 _PENALTY = 0.5
 _INTERCEPT = 0.1
 _NAME_WEIGHT = 0.6
 _NAME_SHARPNESS = 1.6  # In standard deviations of the cosines with the names.
-_NAME_WORTH = 5.0  # In rows that were claimed by name alone.
+_NAME_WORTH = 5.0  # A name's weight in its class mean, in zero-shot rows.
 _USUAL_SCALE = 7.0
 _WON_WEIGHT = 1.5
 _COUNT_WEIGHT = 0.15
@@ -30,11 +30,11 @@ _NONE_PRIOR = np.array(
 
 @dataclass(frozen=True)
 class Lesson:
-    """What a pool's labels and names say.
+    """Class scores for a pool's rows, learnt from its labels and the class names.
 
     Attributes:
         logits: (rows of the pool, classes).
-        held_out: (labelled rows, classes): each one's logits without its own label.
+        held_out: (labelled rows, classes): leave-one-out logits.
         directions: (classes, d): the part of `logits` that is linear in the embedding.
     """
 
@@ -51,7 +51,7 @@ def teach(
 ) -> Lesson:
     """Kernel ridge regression on the labelled `rows`, plus cosines with class means and with names.
 
-    A class without a labelled row starts from the rows that its name claims. There may be no labels at all.
+    Classes without labels start zero-shot, from the rows most similar to their names. `rows` may be empty.
 
     Args:
         targets: (len(rows), classes), multi-hot, or soft.
@@ -92,10 +92,10 @@ def teach(
 def _with_none(
     lesson: Lesson, none: int, targets: np.ndarray, fitted: np.ndarray, errors: np.ndarray
 ) -> Lesson:
-    """Rescore "none of these", whose rows have no common mean: a level that the best class must pass.
+    """Rescore "none of these", whose rows have no common mean, as a threshold that the best class must pass.
 
-    The level rises near rows that were so answered, by the `fitted` kernel ridge regression. It is chosen on
-    the held-out rows at which it decides between right and wrong.
+    The threshold rises near rows with that answer, by the `fitted` kernel ridge regression. It is fitted on
+    the held-out rows where it matters: those labelled "none", or whose best other class is right.
     """
     others = np.arange(targets.shape[1]) != none
     logits, held_out = (
@@ -132,9 +132,9 @@ def kernel_ridge(
 
 
 def _self_trained(lesson: Lesson, pool: Pool, rows: np.ndarray, targets: np.ndarray, scale: float) -> Lesson:
-    """Add whitened cosines with the means of all the rows that each class has won, and the log of its labels.
+    """One self-training round: add whitened cosines with the pseudo-labelled class means, and a log prior.
 
-    That is no new evidence, so the lesson stays as sure, on average, as `held_out` gives reason to be.
+    This adds no evidence, so the logits are rescaled to keep their calibrated mean confidence.
     """
     shares = special.softmax(lesson.logits, axis=1)
     shares[rows] = targets
@@ -160,7 +160,7 @@ def as_sure(logits: np.ndarray, like: np.ndarray) -> float:
 
 
 def _claimed_by_name(vectors: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each name's share of each row, and the mean of its rows. One round: more drift from the names."""
+    """Zero-shot soft assignments to names, and the class means. More rounds would drift from the names."""
     cosines = vectors @ names.T
     sharpness = _NAME_SHARPNESS / max(float(cosines.std()), 1e-6)
     means = unit(special.softmax(sharpness * cosines, axis=1).T @ vectors + _NAME_WORTH * names)
@@ -168,7 +168,7 @@ def _claimed_by_name(vectors: np.ndarray, names: np.ndarray) -> tuple[np.ndarray
 
 
 def surest(chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The surest of the `rows` that each class wins. One threshold for all would starve the hard classes."""
+    """The most confident `rows` of each predicted class. A global threshold would starve hard classes."""
     rows = rows[np.argsort(-chances[rows].max(axis=1), kind="stable")]
     classes = chances[rows].argmax(axis=1)
     won = [rows[classes == label] for label in np.unique(classes)]
@@ -176,7 +176,7 @@ def surest(chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def lone_rows(targets: np.ndarray) -> np.ndarray:
-    """Whether each labelled row is the only one of some class."""
+    """Whether each labelled row is the only example of some class."""
     return targets[:, targets.sum(axis=0) == 1].sum(axis=1) > 0
 
 
@@ -196,7 +196,7 @@ def _fit_scale(held_out: np.ndarray, targets: np.ndarray) -> float:
 def distil(lesson: Lesson, features: np.ndarray, words: sparse.csr_matrix | None) -> LinearRule:
     """The rule, linear in the pool's unit `features` and `words`, whose scores are nearest the lesson's.
 
-    It needs no neighbours, so it serves new rows too. It is as sure as the lesson, which ridge would blunt.
+    It needs no neighbours, so it serves new rows too. Rescaling restores the confidence that ridge shrinks.
     """
     size, width = features.shape
     rest = lesson.logits - features @ lesson.directions.T

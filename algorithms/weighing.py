@@ -1,11 +1,11 @@
-"""Learns from a teacher who may be wrong, by one recipe for good teachers and poor ones.
+"""Learns from a teacher's noisy labels, with one recipe for good teachers and poor ones.
 
-The *prior* is what the names and a person's answers teach without the teacher. A teacher who agrees with it
-about as often as it must be right is trusted in full. Otherwise each reply is weighed against it, as in Dawid
-and Skene's model, with the prior in the place of the other raters.
+The *prior* is the model learnt from class names and a person's answers alone. A teacher that agrees with it
+about as often as the prior should be right is trusted fully. Otherwise each reply is weighed against the
+prior, as in the Dawid-Skene model, with the prior in place of the other raters.
 
-Disagreement alone cannot tell which of the two is wrong. So less agreement is asked of a teacher who labels
-similar rows more consistently than the names do, and more of one who does so less.
+Disagreement alone cannot tell which of the two is wrong. So the required agreement is lower for a teacher
+that labels similar rows more consistently than the names do, and higher for a less consistent one.
 """
 
 from typing import NamedTuple
@@ -18,12 +18,12 @@ from contrasort.algorithms.teaching import Lesson, teach
 
 _SHUFFLES = 3
 _SLACK = 0.07  # The agreement that sampling error may cost a good teacher.
-_UNSEEN_MISSES, _FAIRNESS = 10, 0.9  # Answers are few, and may be easier than other rows.
-_TELLING_WORTH = 0.4  # Below this, the names' worth may overstate how many rows they get right.
+_UNSEEN_MISSES, _FAIRNESS = 10, 0.9  # Discount accuracy on answers: they are few, and may be easy.
+_TELLING_WORTH = 0.4  # Below this, `coherence_of_names` may overstate the names' accuracy.
 _LEEWAY = (0.75, 1.25)
-_SURELY_POOR = 0.15  # At this shortfall of trust, the corrections count in full.
+_SURELY_POOR = 0.15  # Corrections apply in full once trust is this far below 1.
 _STEEPNESS = 3  # The prior's accuracy is a low estimate, so a small shortfall already means many errors.
-_PRIOR_ROWS = 0.1  # How soon a class's own replies outweigh the expected confusion.
+_PRIOR_ROWS = 0.1  # The weight of the expected confusion, against a class's observed replies.
 _ROUNDS = 5
 _FARTHEST = 4.0
 _LEAST_SHARE = 0.1
@@ -61,7 +61,7 @@ def teach_with_teacher(
     stood_for = np.bincount((pool.vectors @ pool.vectors[replied].T).argmax(axis=1), minlength=len(replied))
 
     def agreement(logits: np.ndarray) -> float:
-        """With the replies. Those were chosen, so each counts for the rows that are nearest to it."""
+        """Agreement with the replies. They are not random, so each is weighted by the rows nearest to it."""
         agrees = replies[np.arange(len(replies)), logits.argmax(axis=1)]
         return float((agrees * stood_for)[judged].sum() / max(stood_for[judged].sum(), 1))
 
@@ -72,7 +72,7 @@ def teach_with_teacher(
 
     weighed = targets.astype(np.float32)
     accuracy = trust**_STEEPNESS
-    # Where the prior is worth little, the replies on similar rows speak in its place.
+    # Where the prior is weak, the replies on similar rows stand in for it.
     logits = worth * prior.logits[replied] + (1 - worth) ** 2 * trusting.held_out[by_teacher]
     change = _corrected(logits[judged], replies[judged], names, accuracy) - replies[judged]
     weighed[np.flatnonzero(by_teacher)[judged]] += min(1.0, (1 - trust) / _SURELY_POOR) * change
@@ -87,9 +87,9 @@ def teach_with_teacher(
 
 
 def coherence_of_names(pool: Pool, names: np.ndarray) -> tuple[float, float]:
-    """How often neighbouring rows have the same nearest name; and that, beyond what random names achieve.
+    """How often neighbouring rows share their nearest name: raw, and corrected for chance.
 
-    The second is their *worth*. It is a low estimate of their accuracy, from no label at all.
+    The second, the names' *worth*, is a low estimate of zero-shot accuracy that needs no labels.
     """
     graph, generator = pool.graph.tocoo(), np.random.default_rng(0)
 
@@ -105,7 +105,7 @@ def coherence_of_names(pool: Pool, names: np.ndarray) -> tuple[float, float]:
 def _can_be_judged(
     vectors: np.ndarray, replies: np.ndarray, names: np.ndarray, none: int | None
 ) -> np.ndarray:
-    """No name stands for "none of these", so the prior can object to it only on a row that is near one."""
+    """Replies that the prior can judge. "None of these" has no name, so only on rows close to some name."""
     is_none = np.zeros(len(replies), bool) if none is None else replies[:, none] > 0
     if is_none.all():
         return is_none
@@ -114,7 +114,7 @@ def _can_be_judged(
 
 
 def _corrected(logits: np.ndarray, replies: np.ndarray, names: np.ndarray, accuracy: float) -> np.ndarray:
-    """Soft targets for the replied rows. A reply with several labels stands or falls with its likeliest."""
+    """Soft targets for the replied rows. A multi-label reply is judged by its most likely label."""
     every, said = np.arange(len(replies)), np.where(replies > 0, logits, -np.inf).argmax(axis=1)
     chances = posterior(
         special.softmax(logits.astype(float), axis=1),
@@ -128,7 +128,7 @@ def _corrected(logits: np.ndarray, replies: np.ndarray, names: np.ndarray, accur
 
 
 def _expected_confusion(said: np.ndarray, names: np.ndarray, accuracy: float) -> np.ndarray:
-    """(rows, classes): each row's chance of its reply, were it of that class.
+    """(rows, classes): the likelihood of each row's reply, given each true class.
 
     A wrong reply tends to be one that the teacher often gives, and whose name is like the right one.
     """

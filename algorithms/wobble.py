@@ -16,7 +16,7 @@ from contrasort.algorithms.differences import LEVEL
 FEWEST_PERIODS = 6
 _EDGES = 2  # The largest differences may be a peak's two sides.
 _WAVES, _FEWEST_GROUPS = 6, 6
-_POOLED_LEVEL = 0.25  # Missing a small wobble costs more than allowing for one that is not there.
+_POOLED_LEVEL = 0.25  # A lenient level: missing overdispersion costs more than assuming it wrongly.
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,21 @@ class Wobble:
         return self.variance > 0
 
     def dispersion(self, deviance: float, change: float, contrast: np.ndarray, totals: np.ndarray) -> float:
-        """How many times the binomial variance a `change` in log-odds per unit of `contrast` really has."""
+        """The variance inflation factor for a `change` in log-odds per unit of `contrast`."""
         if not (self.variance and change):
             return 1.0
         centred = contrast - contrast @ totals / totals.sum()
-        shares = totals * centred / (totals @ centred**2)  # Of each period, in the estimate of the change.
+        shares = totals * centred / (totals @ centred**2)  # Each period's weight in the estimated change.
         return float(1 + self.variance * (shares @ shares) * abs(deviance) / change**2)
 
     def p_value(self, deviance: float, dispersion: float) -> float:
-        """Student's t, with Satterthwaite's freedom: the binomial part of the variance is known."""
+        """Student's t-test with Satterthwaite's degrees of freedom, as the binomial variance is known."""
         freedom = self.freedom * (dispersion / max(dispersion - 1, 1e-3)) ** 2
         return float(2 * stats.t.sf(np.sqrt(abs(deviance) / dispersion), min(freedom, 1e9)))
 
 
 def estimate_wobble(hits: np.ndarray, totals: np.ndarray) -> list[Wobble]:
-    """For each group, that of all groups together, unless its own is clearly larger.
+    """Each group's overdispersion: the pooled estimate, unless the group's own is clearly larger.
 
     Args:
         hits: (groups, periods), in order of time.
@@ -63,7 +63,7 @@ def estimate_wobble(hits: np.ndarray, totals: np.ndarray) -> list[Wobble]:
 
 
 def _between_neighbours(odds: np.ndarray, noise: np.ndarray, beyond: Wobble, level: float) -> Wobble:
-    """From the differences of log-odds, less the largest. `noise` is their binomial variance."""
+    """Estimate from trimmed successive differences of log-odds. `noise` is their binomial variance."""
     steps, noise = np.diff(odds), noise[:, 1:] + noise[:, :-1]
     squares, count = (steps - np.median(steps, axis=1, keepdims=True)) ** 2, steps.shape[1]
 
@@ -75,9 +75,9 @@ def _between_neighbours(odds: np.ndarray, noise: np.ndarray, beyond: Wobble, lev
 
 
 def _in_slow_waves(odds: np.ndarray, noise: np.ndarray, beyond: Wobble) -> Wobble:
-    """Shocks that last for several periods show only here: in the slowest cosines after the trend's.
+    """Estimate shocks that last several periods, from the lowest DCT frequencies above the trend's.
 
-    Medians leave out the few groups that have a story, and what all the others lose to those.
+    Medians ignore the few groups with a real trend or peak, and the share that the others lose to them.
     """
     waves = fft.dct(np.eye(odds.shape[1]), norm="ortho", axis=0)[2 : 2 + _WAVES]
     if len(odds) < _FEWEST_GROUPS or odds.shape[1] < 4 * _WAVES:
@@ -88,11 +88,11 @@ def _in_slow_waves(odds: np.ndarray, noise: np.ndarray, beyond: Wobble) -> Wobbl
     def ratio(variance: float) -> float:
         return float(np.median(squares / (noise + variance)) / stats.chi2.median(1))
 
-    return _solved(ratio, 0.37 * squares.size, beyond, LEVEL)  # A median has that efficiency.
+    return _solved(ratio, 0.37 * squares.size, beyond, LEVEL)  # The median's relative efficiency.
 
 
 def _solved(ratio: Callable[[float], float], freedom: float, beyond: Wobble, level: float) -> Wobble:
-    """Where the `ratio` of seen to expected spread is 1; or none, unless that is clearly `beyond` another."""
+    """Solve for the variance at which `ratio` is 1. Zero unless it is significantly above `beyond`."""
     if ratio(beyond.variance) <= stats.chi2.isf(level, freedom) / freedom:
         return Wobble()
     return Wobble(float(optimize.brentq(lambda variance: ratio(variance) - 1, 0, 1e4, xtol=1e-6)), freedom)
@@ -100,6 +100,6 @@ def _solved(ratio: Callable[[float], float], freedom: float, beyond: Wobble, lev
 
 @cache
 def _expected_sum(count: int) -> float:
-    """The sum of the kept squares of `count` standard differences, simulated, as they are correlated."""
+    """The expected trimmed sum of squares of `count` successive differences. Simulated, as they correlate."""
     steps = np.diff(np.random.default_rng(0).normal(size=(2000, count + 1))) / np.sqrt(2)
     return float(np.sort((steps - np.median(steps, axis=1, keepdims=True)) ** 2)[:, :-_EDGES].sum(1).mean())
