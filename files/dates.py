@@ -12,7 +12,7 @@ from contrasort.configuration.errors import InputError
 
 EPOCH = date(1970, 1, 1)
 _CLOCK = re.compile(
-    # After a year, all from the time on: its zone may be any words.
+    # After a year, match everything from the time on, since a zone may be any words.
     r"(?<=\d{4})(?: [^\W\d_]\.)?,? (?:[^\W\d_]{1,3} (?:las? )?)?\d\d?[:.h]\d\d(?![/-]?\d{3}).*"
     r"|(?:T|,? (?:at |- )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp]\.?[Mm]\.?)?"
     r"(?: ?[A-Z]{1,5}\b)?(?: ?[+-]\d\d?(?::?\d\d)?)?(?: ?[\[(].*)?"
@@ -21,7 +21,7 @@ _CLOCK = re.compile(
 )
 _MARKS = re.compile(r"[-/.,'’ 年月日년월일]+")
 _SHORT = re.compile(r"\d\d? \d\d? (\d\d|\d{4})")
-# A word and a year. Of two digits, that is only taken from forms which "18 bis 24" is not.
+# A month's name and a year. Two-digit years need a stricter form, so that "18 bis 24" is no date.
 _WORD, _ENGLISH = r"[^\W\d_]{3,}\.?", r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WORDED = re.compile(
     rf"(?=.*{_WORD})(\D|\d\d?(?!\d))*(19|20)\d\d(\D|\d\d?(?!\d))*|(\d\d?[-./])?{_WORD} ?[-./'’]\d\d"
@@ -91,7 +91,7 @@ def _worded(text: str) -> int | None:
 
 
 def _with_words(texts: Sequence[str]) -> dict[str, int | None]:
-    """Each text that fails is tried in every language, which is slow, so a few decide whether to go on."""
+    """Parse dates with month names. Failures try every language, which is slow, so a few are probed first."""
     tried = {text: _worded(text) for text in texts[:_TRIED]}
     rest = texts[_TRIED:] if any(day is not None for day in tried.values()) else ()
     return tried | {text: _worded(text) for text in rest}
@@ -112,7 +112,7 @@ def _settled(text: str) -> int | None:
 
 
 def _in_one_order(column: str, counts: Mapping[str, int]) -> dict[str, int | None]:
-    """Dates such as 03/04/2024, in the order of day, month and year that the other orders cannot match."""
+    """Parse dates such as 03/04/2024 in the one field order that fits. Raises if that is ambiguous."""
     fields = {text: own for text in counts if _SHORT.fullmatch(own := _MARKS.sub(" ", text).strip())}
     orders = ["%d %m %Y", "%m %d %Y"]
     # Nearly any 15/03/24 could start with its year. That is plausible only if the last field varies more.
@@ -134,7 +134,7 @@ def _in_one_order(column: str, counts: Mapping[str, int]) -> dict[str, int | Non
     for rival in rivals:
         days, others = readings[best], readings[rival]
         torn = [text for text in fields if others[text] not in (None, days[text])]
-        if torn and rows_only(best, rival) <= 10 * rows_only(rival, best):  # A typo does not unsettle it.
+        if torn and rows_only(best, rival) <= 10 * rows_only(rival, best):  # Tolerate a few typos.
             long, mark = fields[torn[0]][-3] != " ", _MARKS.findall(torn[0])[0]
             one, other = (own.replace(" ", mark).replace("Y", "Y" if long else "y") for own in (best, rival))
             if rows_only(rival, best):
@@ -167,7 +167,7 @@ def read_dates(column: str, counts: Mapping[str, int]) -> dict[str, int]:
 
 
 def read_formatted(cells: Iterable[str], pattern: str) -> dict[str, int]:
-    """The day of each cell that `pattern` reads, with or without a time. If any, ISO dates count too."""
+    """The day of each cell that `pattern` fits, with or without a time. If any fits, ISO dates do too."""
     texts = {cell: _CLOCK.sub("", cell) for cell in cells}
     undated = re.sub(r"(T|,? )%[HI]:%M(:%S)?(\.%f)?( ?%[pzZ])*", "", pattern)
     days = {text: _strptime(text, undated) for text in set(texts.values())}
@@ -180,7 +180,7 @@ def read_formatted(cells: Iterable[str], pattern: str) -> dict[str, int]:
 
 
 def read_by_name(words: set[str], cells: Iterable[str]) -> dict[str, int]:
-    """Cells that would pass for numbers or months, but for these `words` of their column's name."""
+    """Read cells such as `03.2024` or `2024-12` as months or weeks, if the column name's `words` say so."""
     return {
         cell: day
         for names, shape, pattern in _BY_NAME
@@ -194,9 +194,9 @@ def read_numbered(words: set[str], numbers: Mapping[str, float]) -> dict[str, in
     """Numbers as days, if nearly all lie in the range of one way to write dates that the name allows.
 
     Args:
-        words: Those of the column's name.
+        words: The words of the column's name.
     """
-    # Each is a range, and a strptime pattern or the units in a day and the day of zero.
+    # Each encoding: its range, then a strptime pattern or (units per day, the day that 0 stands for).
     ways: list[tuple[float, float, str | tuple[float, int]]] = [(19000101, 21001231, "%Y%m%d")]
     if words & (_YEAR_WORDS | _DAY_WORDS):
         ways += [(1500, 2100, "%Y"), (190001, 210012, "%Y%m")]
@@ -219,5 +219,5 @@ def read_numbered(words: set[str], numbers: Mapping[str, float]) -> dict[str, in
 
 
 def _nearly_all(some: int, distinct: int) -> bool:
-    """One of a few values may be a placeholder, such as the year 0."""
+    """Whether about 90% fit. One more may be a placeholder, such as the year 0."""
     return some >= max(0.9 * distinct - 1, 0.6 * distinct)

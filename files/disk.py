@@ -73,7 +73,7 @@ def cache_folder(name: str) -> Path:
     """
     base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "contrasort"
     folder = Path(os.environ.get("CONTRASORT_CACHE") or base) / name
-    with suppress(OSError):  # Whoever needs the folder says that it cannot be used.
+    with suppress(OSError):  # The caller reports an unusable folder.
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
     return folder

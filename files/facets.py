@@ -30,7 +30,7 @@ _MOST_CATEGORIES = 60
 _MOST_UNREADABLE = 0.1
 _YEAR = re.compile(r"\b(19|20)\d\d\b")
 _DIGIT = re.compile(r"\d")
-# The last word of a column's name whose numbers only tell things apart.
+# If a column's name ends in one of these, its numbers are identifiers and have no order.
 _CODE_WORDS = frozenset(
     {"id", "key", "code", "no", "nr", "number", "ref", "sku", "phone"}
     | {"zip", "zipcode", "postcode", "postal", "plz", "pincode"}
@@ -43,14 +43,14 @@ _WHOLE_DATE = re.compile(r"\d\d?(\.\d\d?\.| ?[^\W\d]+ ?)(19|20)\d\d\b")
 
 @dataclass(frozen=True, eq=False)
 class Facet:
-    """One such column.
+    """A column to compare groups by, with each row's bin.
 
     Attributes:
         values: What the bins are called, in order: every period from first to last, ranges, or categories.
         codes: (rows,); each row's index in `values`, or -1 where its cell is blank.
         positions: (rows,); for dates, days since 1970, and for numbers, themselves. NaN where blank.
         has_rest: Whether the last of `values` holds the rarer categories together.
-        is_option: Whether it stands for one of the options that the column's cells list, and the rest.
+        is_option: Whether this is one option of a multi-select column, against all other answers.
     """
 
     column: str
@@ -114,7 +114,7 @@ class _Column:
         self.words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
     def facets(self, formatted: Mapping[str, int]) -> list[Facet]:
-        """One; or, for a multi-select question, one an option."""
+        """One facet; or one per option, for a multi-select question."""
         if ordered := self._ordered(formatted):
             return [ordered]
         ticked = ticked_options(self.counts, _MOST_CATEGORIES)
@@ -132,7 +132,7 @@ class _Column:
         return facets
 
     def _ordered(self, formatted: Mapping[str, int]) -> Facet | None:
-        """Dates or numbers, if the column holds those."""
+        """A facet of dates or numbers, or None if the column holds neither."""
         if not self.counts.keys() - SHEET_ERRORS:
             raise self._useless("is blank")
         if self._fits(formatted):
@@ -159,7 +159,7 @@ class _Column:
         return None
 
     def _holds_versions(self) -> bool:
-        """As under `app_version`. Under `release` there may be dates, and under `build_time` numbers."""
+        """Whether these are versions, as in `app_version`, and not `release` dates or a `build_time`."""
         last = [word for word in self.words if word not in ("name", "string")][-1:]
         versions = {cell: 0 for cell in self.counts if _VERSION.match(cell) and not _WHOLE_DATE.match(cell)}
         is_named = _VERSION_WORDS.intersection(last) and not DATE_WORDS.intersection(self.words)
@@ -169,7 +169,7 @@ class _Column:
         return sum(map(self.counts.__getitem__, read))
 
     def _misfits(self, read: Mapping[str, float]) -> list[str]:
-        """The unread cells that hold a digit. Others, such as "unknown", say nothing against a reading."""
+        """Unparsed cells that contain a digit. Others, such as "unknown", do not count against a format."""
         return [cell for cell in self.counts if cell not in read and _DIGIT.search(cell)]
 
     def _fits(self, read: Mapping[str, float]) -> bool:

@@ -16,7 +16,7 @@ from contrasort.files.tables.text import label_key, no_labels, quoted, unguarded
 logger = logging.getLogger(__name__)
 
 ASK_COLUMNS = ("ask", "suggestion")
-CHECK = "check"  # It follows those, and numbers the rows that were drawn at random.
+CHECK = "check"  # The column after `ASK_COLUMNS`, which numbers the randomly drawn rows.
 LABEL = "label"  # The column that `ask --out` adds for the answers.
 _ID = re.compile(r"(-?\d{1,9})([.,]0*)?")
 
@@ -38,7 +38,7 @@ def was_asked(table: Table) -> bool:
 
 
 def ask_columns(table: Table) -> list[str]:
-    """Those that `ask` added to a table that `was_asked`. Earlier releases added no `check`."""
+    """The columns that `ask` added to a table that `was_asked`. Earlier releases added no `check`."""
     return [*ASK_COLUMNS, *[CHECK] * (("suggestion", CHECK) in pairwise(table.columns))]
 
 
@@ -48,7 +48,7 @@ def read_some_paths(
     """As `read_paths`, but a row may have no label, and then has no path.
 
     Args:
-        known: Categories that are labels, however they are spelt.
+        known: Categories that count as labels even if they look like a missing value, such as `NA`.
     """
     listed, cells = _names(known), [list(map(unguarded, table.column(name))) for name in columns]
     absent = _unlabelled([*chain(*cells)], listed, lambda at: table.place(at % len(table)))

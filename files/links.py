@@ -29,8 +29,8 @@ def write_links(target: Path, paths: Sequence[Path], clusters: Sequence[int], na
     """Create `target`, with a folder for each cluster and in it a link to each of its images.
 
     Args:
-        paths, clusters: One each an image. Those in cluster -1 go to the folder `unreadable`.
-        names: One a cluster.
+        paths, clusters: One per image. Images in cluster -1 go to the folder `unreadable`.
+        names: One per cluster.
     """
     target.mkdir(parents=True)
     (target / SKIP_MARKER).touch()

@@ -19,7 +19,7 @@ _BULLET = re.compile(r"^(?:[-*–]|\d{1,2}[.)]) ")
 # ICU takes a full stop before a small letter for an abbreviation's, but many people type no capitals.
 _UNCAPITALISED = re.compile(r"(?<=[a-z]{4}\.) (?=[a-z])")
 _TITLE = re.compile(r"(?:^| )(?:Mrs?|Ms|Dr|Prof|St|Sra?|[A-Z]|\w\.\w)\.$")
-# Each with the least number of words on both sides: "red, green and blue shirts" is one clause.
+# Each pattern has a minimum of words on both sides, so "red, green and blue shirts" is one clause.
 _CLAUSE_BREAKS = (
     (re.compile(r"; |；| [-–—] "), 1),
     (re.compile(r",? (?:but|however|although|whereas),? ", re.IGNORECASE), 2),
@@ -58,7 +58,7 @@ def split_text(text: str, per: str, boilerplate: Container[str] = ()) -> list[st
 
 
 def _without(spans: list[Span], pieces: list[str], whole: str) -> Iterator[str]:
-    """The `pieces` less these `spans` of the `whole` text, of which one may cover several pieces."""
+    """Remove `spans`, which index the `whole` text and may cross pieces, from the `pieces`."""
     start = 0
     for piece in pieces:
         if (found := whole.find(piece, start)) >= 0:
@@ -85,7 +85,7 @@ def is_cut(table: Table) -> bool:
 def by_mention(
     table: Table, columns: Sequence[str], per: str, boilerplate: Container[str] = (), *, start: int = 0
 ) -> Table:
-    """`table` with a row for each piece of each row's text, which follows that row's number and cells.
+    """Expand `table` to a row per piece of text: the source row's cells, its number, then the piece.
 
     Args:
         start: How many rows of the source come before `table`.

@@ -9,9 +9,9 @@ _LIST = re.compile(r"\[(.*)\]")
 
 
 def ticked_options(cells: Collection[str], most: int) -> dict[str, list[str]]:
-    """Each distinct cell's options, if a mark joins them into more combinations than there are options.
+    """Each distinct cell's options, if splitting on a separator gives fewer options than combinations.
 
-    Names that merely hold a mark, such as `Leeds, UK`, have as many parts as there are cells.
+    Names that merely contain a separator, such as `Leeds, UK`, give at least as many parts as cells.
     """
     cells = [cell for cell in cells if cell not in SHEET_ERRORS]
     for mark in ";|,":

@@ -28,7 +28,7 @@ SHEET, RUN, MODEL, REPORT_FILE, HISTORY = "assignments.csv", "run.json", "model"
 SUMMARY, FINDINGS, DOUBTS, EARLIER_ANSWERS = "clusters.csv", "findings.csv", "doubts.csv", "answers.csv"
 SHARES, MEANS, CHANGES, INDICATORS = "shares.csv", "means.csv", "changes.csv", "indicators.csv"
 TABLES = (SUMMARY, FINDINGS, DOUBTS, SHARES, MEANS, CHANGES, INDICATORS)  # Beside the sheet.
-INDICATOR = "is: "  # It begins the name of a group's 0/1 column.
+INDICATOR = "is: "  # The prefix of a group's 0/1 column.
 STATE_FILE = "training_state.safetensors"
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 REPORT = re.compile("<title>.* · contrasort</title>".encode(), re.DOTALL)
@@ -79,7 +79,7 @@ def require_replaceable(path: Path, signature: re.Pattern[bytes]) -> None:
 
 
 def _holds_answers(rows: list[list[str]]) -> bool:
-    """Whether a table has confidences as a model gives them, since people call their columns so too."""
+    """Whether a table's confidences look model-written, since users' columns may have the same names."""
     header, *body = [row for row in rows if any(row)] or [[]]
     for at, pair in enumerate(pairwise(header), 1):
         if pair not in (("cluster_name", "confidence"), ("label", "confidence")):
@@ -96,7 +96,7 @@ def _holds_answers(rows: list[list[str]]) -> bool:
 
 
 def _start(path: Path, is_table: bool) -> bytes:
-    """The start of a file or, of a table, its columns' names."""
+    """A table's column names, or the first bytes of any other file."""
     if is_table:
         return ",".join(next(iter(_first_rows(path, 1)), [])).encode(errors="replace")
     try:
@@ -161,7 +161,7 @@ def _first_foreign(result: Path) -> Path | None:
 
 
 def own_checkpoints(folder: Path) -> list[Path]:
-    """The checkpoints in `folder`, oldest first. Another program's, which might be replaced, are refused."""
+    """The checkpoints in `folder`, oldest first. Raises for another program's, which could be overwritten."""
     found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
     for path in found:
         if not ((path / STATE_FILE).is_file() or saved_files.saved_config(path)):

@@ -16,9 +16,9 @@ _FIRST_REAL, _LAST_REAL = (date(1900, 1, 2) - EPOCH).days, (date(2099, 1, 1) - E
 
 
 def strays(days: np.ndarray) -> np.ndarray:
-    """Which of `days` are cut off from the bulk by a gap longer than the bulk itself, and than a month.
+    """A mask of outlying dates: those beyond a gap longer than both the bulk's span and a month.
 
-    The bulk is the middle 95% of the rows, apart from what databases write for no date, which may be many.
+    The bulk is the middle 95% of rows, ignoring placeholder dates such as 1970-01-01, which may be many.
     """
     real = days[(days >= _FIRST_REAL) & (days < _LAST_REAL) & (days != 0)]
     low, high = np.quantile(real if 4 * len(real) > len(days) else days, [0.025, 0.975], method="nearest")
@@ -51,7 +51,7 @@ def _span(first: str, last: str) -> str:
 def periods(days: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The name of every period from the first to the last, and the period of each of `days`.
 
-    They are the shortest that are few enough to draw, and full enough for their shares to be steady.
+    Uses the shortest unit that gives few enough periods to plot, with enough rows each for stable shares.
     """
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) + 12 * 1970
     # Each is its least length in days, each row's period, and a period's name. Weeks start on Monday.

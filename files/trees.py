@@ -81,7 +81,7 @@ class ClusterTree:
         return [self.paths_of_cluster.get(cluster, []) for cluster in clusters]
 
     def _sign_of_change(self, texts: Sequence[str], clusters: Sequence[int]) -> str | None:
-        """A few rows may have been moved by hand, and some of the tree's rows deleted."""
+        """Evidence that the clusters changed after `tree`, if any. Tolerates a few moved or deleted rows."""
         homes = defaultdict(set)
         for text, cluster in zip(texts, clusters, strict=True):
             homes[text[:_EXAMPLE_LENGTH].strip()].add(cluster)

@@ -26,7 +26,7 @@ def is_array_file(name: object) -> bool:
 
 @dataclass(frozen=True)
 class Vectors:
-    """The `column` that holds the vectors; or, with a `file`, each row's number in that, from 1."""
+    """The `column` that holds the vectors; or, with a `file`, each row's 1-based index into that file."""
 
     column: str
     file: str | None = None
@@ -104,6 +104,6 @@ def read_array(source: str) -> Any:
 
 
 def bare_table(source: str) -> Table:
-    """The table of a file of vectors that comes without one."""
+    """A table of row numbers, for a file of vectors given without a table."""
     rows = [[str(row + 1)] for row in range(len(read_array(source)))]
     return Table([ROW_COLUMN], rows, name=Path(source).name)

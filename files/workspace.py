@@ -43,7 +43,7 @@ def input_paths(settings: Mapping[str, Any]) -> dict[str, Path]:
 def fingerprint(settings: Mapping[str, Any], *, ignore: Path) -> str:
     """Identify a run by its settings, and by the place, size and date of any input that they name.
 
-    Two hashes come back, and either identifies it. The second is format 1's, of the paths as they were typed.
+    Returns two hashes, and either identifies the run. The second is format 1's, with the paths as typed.
 
     Args:
         ignore: The output folder, which may lie inside a folder of inputs.
@@ -156,7 +156,7 @@ def claim_training_folder(
         (folder / IDENTITY).write_text(identity)
 
     def settle() -> None:
-        """An earlier run's checkpoints come back, unless a later one has finished or has made its own."""
+        """Restore the earlier run's set-aside checkpoints, unless a later run finished or made its own."""
         if aside.is_dir() and not _checkpoints(folder):
             (folder / IDENTITY).unlink(missing_ok=True)
             _move_run(aside, folder)

@@ -11,7 +11,7 @@ from contrasort.files.tables import Table
 
 @dataclass(frozen=True, eq=False)
 class ImageCollection:
-    """One row an image.
+    """A set of images, one per row.
 
     Attributes:
         images: Paths, or encoded bytes that are read when indexed. None stands for an empty cell.

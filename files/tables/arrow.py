@@ -68,7 +68,7 @@ def parquet_batches(file: IO[bytes], name: str, rows: int) -> Iterator[tuple[lis
 
 
 def _rows_within(metadata: Any, limit: int, name: str) -> int:
-    """How many rows surely unpack to less than `limit`. Every row may repeat its column's longest value."""
+    """A batch size that stays under `limit` bytes, even if every row repeats its column's longest value."""
     groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
     chunks = [[group.column(at) for at in range(group.num_columns)] for group in groups]
     if sum(own.total_uncompressed_size + own.num_values for group in chunks for own in group) > limit:

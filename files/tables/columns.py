@@ -46,7 +46,7 @@ def evident_text_column(columns: Mapping[str, Sequence[str]]) -> str | None:
     if called_text:
         return called_text[0] if len(called_text) == 1 else None
     words = {name: _mean_words(cells) for name, cells in columns.items() if not _holds_ids(name, cells)}
-    # A closed question repeats a few sentences, so any open one comes before it.
+    # Prefer free text to a multiple-choice column, which repeats a few sentences.
     answers = {name: list(filter(str.strip, columns[name])) for name in words}
     closed = {name for name, own in answers.items() if len(set(own)) <= min(12, len(own) / 5)}
     if any(_mean_words(own) >= 3 for name, own in answers.items() if name not in closed):
@@ -75,6 +75,6 @@ def _wordiest(words: Mapping[str, float]) -> str | None:
 
 
 def _mean_words(cells: Sequence[str]) -> float:
-    """Words a row. Lists count for nothing, and so do the `>` paths of a taxonomy."""
+    """Mean words per row. Lists, objects and `>` paths count as none."""
     prose = [cell for cell in cells if not cell.startswith(('["', "[[", '{"')) and " > " not in cell]
     return sum(map(count_words, prose)) / max(1, len(cells))

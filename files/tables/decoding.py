@@ -29,7 +29,7 @@ def encoding_of(start: bytes, name: str, *, has_flags: bool = True) -> str:
 def decoded(
     file: IO[bytes], name: str, encoding: str | None, *, has_flags: bool = True
 ) -> Iterator[io.TextIOWrapper]:
-    """`file` as text, in `encoding` or else the one that its start shows. Any but UTF-8 is named."""
+    """Open `file` as text, in `encoding` or a detected one. Warns if it detects anything but UTF-8."""
     if encoding is None:
         encoding = encoding_of(file.read(START_BYTES), name, has_flags=has_flags)
         if not encoding.lower().startswith("utf-8"):

@@ -1,4 +1,4 @@
-"""A folder of text files, as a row a file."""
+"""Reads a folder of text files, one row per file."""
 
 import logging
 import re
@@ -18,7 +18,7 @@ _SUFFIX = re.compile(r"(\.(txt|text|md|markdown|rst|eml|\d+))?", re.IGNORECASE)
 
 
 def is_text_file(path: Path) -> bool:
-    """A saved model's card and vocabulary are none of the user's texts."""
+    """Whether `path` is a user's text file. A saved model's card and vocabulary are not."""
     in_model = any((folder / "modeling_base.py").exists() for folder in path.parents[:2])
     return bool(_SUFFIX.fullmatch(path.suffix)) and path.is_file() and not in_model
 
@@ -43,7 +43,7 @@ def read_text_files(folder: Path, *, encoding: str | None) -> Grid:
 
 
 def _encodings(folder: Path, names: Sequence[str]) -> dict[str, str]:
-    """Each file's encoding. Those in a code page are judged together, as a short one says little."""
+    """Each file's encoding. Non-Unicode files are detected together, as a short one is ambiguous."""
     found, sample = {}, b""
     for name in names:
         with open_bytes(folder / name) as file:

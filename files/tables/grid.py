@@ -78,7 +78,7 @@ def build_grid(grid: Grid, rows: Iterator[Row], hints: Hints) -> Grid:
 
 
 def _before_footer(grid: Grid, sample: list[Row], rest: Iterator[Row]) -> Iterator[Row]:
-    """A footer is a few last rows from a gap or a total. Half are unlike the table; only notes are long."""
+    """Yield all rows but a footer: a few short rows or notes from a gap or total, half unlike the table."""
     tail = list(islice(rows := chain(sample, rest), 12))
     for row in rows:
         tail.append(row)

@@ -14,12 +14,15 @@ _TITLE = re.compile(r"\w:\s|\d+[-/.]\d+[-/.]\d+|\t\t")  # In cells joined by tab
 
 
 def _form(cell: str) -> str:
-    """`T-12` and `T-7` have one form. A year has its own, as it often names a column."""
+    """A cell with its numbers masked: `T-12` matches `T-7`. Years differ, as they often name columns."""
     return re.sub(r"[-+]?\d[\d.,]*", "9", re.sub(r"^(19|20)\d\d$", "year 9", cell.strip()))
 
 
 def likeness(row: list[str], body: list[Row]) -> int:
-    """Columns of numbers, dates or ids decide. Others vote: 1 for a sentence, 0 for a known kind of label."""
+    """How much `row` resembles the `body` below it, from `SURELY_NAMES` to `DATA`.
+
+    Columns of numbers, dates or ids decide. Others vote: 1 for a sentence, 0 for a known label, else -1.
+    """
     typed, votes, prose = {}, [], False
     for at, cell in enumerate(row[:50]):
         if cell.strip() and (below := [r[at] for _, r in body if at < len(r) and r[at].strip() and r != row]):
@@ -38,14 +41,14 @@ def likeness(row: list[str], body: list[Row]) -> int:
 
 
 def _names_every_column(row: list[str], above: list[str], body: list[Row]) -> bool:
-    """The last column may have its name in the row `above`, from a merged cell."""
+    """Whether `row` names every column. The last name may be in the row `above`, from a merged cell."""
     width = max((extent(cells) for _, cells in body), default=0)
     is_whole = filled(row) == extent(row) >= width - (extent(above) == width > 3)
     return is_whole and filled(row) > 1 and max(map(count_words, row)) < 4
 
 
 def continues_header(names: list[str], row: list[str], body: list[Row]) -> bool:
-    """Whether `row` holds a survey's options, under its questions. It lacks the id that all rows have."""
+    """Whether `row` is a survey's second header, of options. Unlike data rows, it has no id."""
     if "Open-Ended Response" in row:  # SurveyMonkey's, where no option is named.
         return True
     columns = zip(*(cells for _, cells in body if extent(cells)), strict=False)

@@ -44,9 +44,9 @@ def from_indicators(columns: Mapping[Any, Iterable[object]], place: Callable[[in
 
 
 def _refuse_strays(columns: Mapping[str, list[str]], others: set[str], place: Callable[[int], str]) -> None:
-    """Refuse columns of flags with a few `others` among them. With many, they are levels."""
+    """Refuse yes/no columns with a few stray values (`others`). With many, they are taxonomy levels."""
     filled = [[cell in others for cell in column if cell] for column in columns.values()]
-    # Numbered levels start with 0 and 1 too, so another number must be rarer to be a slip.
+    # Numbered levels also contain 0 and 1, so other numbers must be rarer to count as typos.
     share = 0.01 if all(label_key(cell).isdecimal() for cell in others) else 0.2
     count, total = sum(map(sum, filled)), sum(map(len, filled))
     if count <= share * total and all(2 * sum(column) <= len(column) for column in filled):
@@ -117,7 +117,7 @@ def _chosen(value: Any) -> Iterator[Any]:
 
 
 def evident_separator(cells: Iterable[str], listed: Iterable[str] = ()) -> str | None:
-    """A mark that mostly joins labels which also stand alone, and that is in no `listed` name."""
+    """Detect a label separator: a mark whose parts mostly also occur alone, and is in no `listed` name."""
     labels, names = {cell.strip() for cell in cells}, "".join(listed)
     if any("|" in label or label.startswith(("[", "{")) for label in labels):
         return None
@@ -131,7 +131,7 @@ def evident_separator(cells: Iterable[str], listed: Iterable[str] = ()) -> str |
 
 
 def warn_of_other_separators(paths: Iterable[Sequence[str]], *, labels: bool, levels: bool) -> None:
-    """Point out a mark that seems to separate `labels` or `levels`. Names hold marks too, so it stays."""
+    """Warn of a mark that seems to separate `labels` or `levels`. It may be part of a name, so it stays."""
     written = {" > ".join(path) for path in paths}
     for mark in _BETWEEN_LABELS if labels else ():
         marked = [label for label in sorted(written) if mark in label and not is_no_label(label)]

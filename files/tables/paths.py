@@ -49,7 +49,7 @@ def read_paths(
     column or a list of names, `>` and `|` are part of the name and get lookalikes.
 
     Args:
-        label_separator, level_separator: What stands for `|`, and for `>`, in a column of paths.
+        label_separator, level_separator: Separators to use instead of `|` and `>` in a column of paths.
     """
     cells = {name: table.column(name) for name in ([columns] if isinstance(columns, str) else columns)}
     if len(cells) > 1:
@@ -142,7 +142,7 @@ def _parse(
 
 
 def label_list(value: Any, place: str) -> Any:
-    """The list that a cell spells out, or that its objects hold. Any other `value` stays."""
+    """Parse a cell that holds a list, or a labelling tool's objects. Other values are unchanged."""
     value = _as_list(value.strip()) if isinstance(value, str) else value
     is_object = isinstance(value, Mapping) or (
         isinstance(value, list) and any(isinstance(item, Mapping) for item in value)

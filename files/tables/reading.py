@@ -67,8 +67,8 @@ def iter_tables(
         split: The split of a Hub data set, or the key of a list in a JSON document.
         expect: Column specs that the user gave. They help to find the header, separator and sheet.
         header: The line or row of the header, from 1, or 0 for none. By default the table's shape tells.
-        encoding: That of a text file. By default its start tells.
-        has_flags: Whether the user can set those for this source.
+        encoding: A text file's encoding. By default it is detected.
+        has_flags: Whether the user can set these options for this source, so that messages may suggest them.
     """
     if chunk_rows < 1:
         raise ValueError(f"chunk_rows must be at least 1, got {chunk_rows}.")
@@ -106,7 +106,7 @@ def _names(expect: Sequence[str]) -> frozenset[str]:
 
 
 def read_whole_text(path: Path) -> tuple[str, str | None]:
-    """The text and encoding of a file that no flag applies to. Other formats than text have neither."""
+    """The text and detected encoding of a file, or ("", None) for a binary format."""
     with open_bytes(path) as file:
         if file.read(8).startswith((*_WORKBOOKS, _PARQUET, *_OTHER_FORMATS)):
             return "", None
@@ -118,7 +118,7 @@ def read_whole_text(path: Path) -> tuple[str, str | None]:
 def _read_file(
     path: Path, grid: Grid, hints: Hints, sheet: str | None, split: str | None, encoding: str | None
 ) -> Grid:
-    """Go by content, because exports often carry the wrong suffix."""
+    """Choose the reader by content, because exports often carry the wrong suffix."""
     name = path.name
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     with open_bytes(path) as file:

@@ -86,7 +86,7 @@ def _records(document: Any, name: str, split: str | None) -> list[Any]:
     if not _holds(parts, dict):
         return [document]
     keys = dict.fromkeys(chain(*parts))
-    # Rows are known by their numbers, or else there are more of them than of columns.
+    # The axis with numeric keys holds the rows; failing that, the longer axis does.
     if (all(map(str.isdecimal, keys)), len(keys)) > (all(map(str.isdecimal, document)), len(parts)):
         return [{column: cells.get(key) for column, cells in document.items()} for key in keys]
     return [{"key": key, **record} for key, record in document.items()]

@@ -37,7 +37,7 @@ def filled(cells: list[str]) -> int:
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user said of a table.
+    """The user's hints for finding a table's header.
 
     Attributes:
         named: The column names that they gave, folded.
@@ -58,7 +58,7 @@ class Grid:
     Attributes:
         heading: Where the header came from, in words.
         notes: For each special treatment, the first row that got it and how many did.
-        limit: On the characters of all cells together.
+        limit: The most characters allowed in all cells together.
         has_flags: Whether flags such as `--header` apply to this source, so that messages may advise them.
     """
 

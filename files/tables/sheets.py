@@ -100,7 +100,7 @@ def _xlsx_sheets(file: IO[bytes], name: str, limit: int) -> list[Sheet]:
 
 
 def _xls_sheets(file: IO[bytes]) -> list[Sheet]:
-    """Through xlrd, which gives number formats, and for which a far cell costs only its row."""
+    """Read xls with xlrd, which gives number formats and allocates only the row of a stray distant cell."""
     import xlrd
 
     file.seek(0)
@@ -151,7 +151,7 @@ def _ods_sheets(file: IO[bytes], merged: dict[str, list[Merge]]) -> list[Sheet]:
 
 
 def _ods_merges(file: IO[bytes], name: str, limit: int) -> dict[str, list[Merge]]:
-    """Each sheet's merged cells. An ods can repeat a cell a billion times in a line, so this counts them."""
+    """Each sheet's merged cells. Also checks the size, as an ods can repeat a cell a billion times."""
     found: dict[str, list[Merge]] = {}
     merges: list[Merge] = []
     row = column = height = width = cells = characters = in_row = 0

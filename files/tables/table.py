@@ -22,7 +22,7 @@ class Table:
         name: What messages call the source.
         path: The file that was read, if any.
         account: How many rows the whole source had, where its header was, and what was left out.
-        whole_length: That number of rows.
+        whole_length: The number of rows in the whole source.
     """
 
     def __init__(
@@ -53,7 +53,7 @@ class Table:
     def like(
         self, header: Sequence[str], rows: Sequence[Sequence[str]], places: Sequence[int] | None = None
     ) -> "Table":
-        """Other cells from the same source. `places` has the row here that each of `rows` comes from."""
+        """A new table with this one's source details. `places` maps each of `rows` to its row here."""
         numbers = self._numbers if places is None else [self._numbers[row] for row in places]
         table = Table(header, rows, name=self.name, unit=self._unit, numbers=numbers, path=self.path)
         table.account, table.whole_length = self.account, self.whole_length
@@ -156,7 +156,7 @@ class Table:
         return matches[0] if len(matches) == 1 else None
 
     def _split(self, spec: str, option: str) -> list[str]:
-        """Take the longest run of pieces that is a real name, since a name may hold commas."""
+        """Split a comma-separated list of columns, longest match first, since a name may contain commas."""
         pieces = spec.split(",")
         names = []
         while pieces:

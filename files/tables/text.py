@@ -29,7 +29,7 @@ def fold(name: str) -> str:
 
 
 def label_key(name: str) -> str:
-    """`fold`, under which `1.0` is also `1`: a blank cell makes pandas write a whole column so."""
+    """As `fold`, and `1.0` equals `1`: pandas writes integers as floats if their column has a blank."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", fold(name))
 
 
@@ -39,7 +39,7 @@ def is_no_label(cell: str) -> bool:
 
 
 def no_labels(cells: Iterable[str], listed: Iterable[str] = ()) -> set[str]:
-    """Those of a column's `cells` that mean no label. A `listed` category stays, and so does a scale's -1."""
+    """The `cells` that mean "no label", except `listed` categories and the -1 of a rating scale."""
     keys, kept = {cell: label_key(cell) for cell in set(cells)}, set(map(label_key, listed))
     others = {key for key in keys.values() if key not in _NO_LABELS}
     if all(map(_WHOLE.fullmatch, others)) and ("-2" in others or ("1" in others and others <= {"0", "1"})):

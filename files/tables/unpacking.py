@@ -12,7 +12,7 @@ from typing import IO
 
 from contrasort.configuration.errors import InputError
 
-# Texts pack about 3 times, logs and sheets up to about 40. The methods' own limit is about 1,000.
+# Texts compress about 3 times, logs and sheets up to about 40. Deflate's maximum is about 1,000.
 MAX_RATIO = 100
 ALWAYS_ALLOWED = 64 << 20
 _BLOCK = 1 << 20

@@ -15,7 +15,7 @@ from contrasort.files.tables.outputs import Cell, opener_for
 from contrasort.files.tables.table import Table
 from contrasort.files.tables.text import clean_text, is_missing
 
-# In an earlier sheet these go with its `cluster`, and must not pass for the new one's.
+# Columns that belong to an input's old `cluster`. They are renamed with it, so as not to pass for new ones.
 _FOLLOWERS = re.compile(r"(cluster|cluster_name|confidence)_\d+|(broad|fine)_name")
 
 

@@ -1,4 +1,4 @@
-"""What calamine does not tell of an xlsx: its size before it is loaded, zeros, errors and bare formulas."""
+"""Reads what calamine omits from an xlsx: size before loading, number formats, errors and bare formulas."""
 
 import re
 import zipfile
@@ -14,12 +14,12 @@ Place = tuple[int, int]  # A row from 1, and a column from 0.
 
 @dataclass
 class Survey:
-    """One sheet.
+    """A scan of one sheet's XML.
 
     Attributes:
-        filled, characters: Its cells that hold anything, and the length of their texts.
-        formats: Of the numbers whose format is one of those asked for.
-        texts: Of the cells that hold an error, or a formula without a result.
+        filled, characters: The number of non-empty cells, and the total length of their shared strings.
+        formats: The number format of each cell whose format matches the requested pattern.
+        texts: The text of each cell that holds an error, or a formula without a result.
     """
 
     height: int = 0
@@ -31,7 +31,7 @@ class Survey:
 
 
 class Xlsx:
-    """Elements are known by their local names, which Strict Open XML shares with the usual kind."""
+    """An xlsx archive. Elements are matched by local name, so that Strict Open XML works too."""
 
     def __init__(self, file: IO[bytes], formats: re.Pattern[str]) -> None:
         self._archive = zipfile.ZipFile(file)

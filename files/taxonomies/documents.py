@@ -42,7 +42,7 @@ def _is_nested(value: Any) -> bool:
 
 
 def _name_key(item: dict[str, Any], *, listed: bool = False) -> str | None:
-    """The key of an object's own name, if it is one category and no mapping with a category "Name"."""
+    """The key of an object's name, if it is a single category and not a mapping with a "Name" category."""
     keys = {role(key): key for key, value in item.items() if not _is_nested(value)}
     has_children = any(_CHILDREN.fullmatch(role(key)) for key in item)
     known = [name for name in keys if _is_column(name) or name in names.DESCRIPTIONS]

@@ -21,7 +21,7 @@ def with_ancestors_filled(table: Table, levels: Sequence[str]) -> Table:
 
 
 def without_figures(table: Table, columns: dict[str, str]) -> dict[str, str]:
-    """`columns`, by role, less those of counts, shares or serial numbers, if the rest tell the rows apart."""
+    """Drop columns of counts, shares or serial numbers, if the rest still tell the rows apart."""
     rest = {
         name: column
         for name, column in columns.items()
@@ -33,7 +33,7 @@ def without_figures(table: Table, columns: dict[str, str]) -> dict[str, str]:
 def level_columns(table: Table, columns: Sequence[str]) -> list[str]:
     """Those of `columns` that nest, from the left. An owner or a remark beside each category does not.
 
-    A column lies below others if it tells apart rows that they leave together, or is named as a sub-level.
+    A column is a deeper level if it splits rows that the earlier ones group, or is named as a sub-level.
     """
     columns = sorted(columns, key=lambda name: role(name).count("sub") * bool(SUBLEVEL.fullmatch(role(name))))
     filled = with_ancestors_filled(table, columns)

@@ -14,7 +14,7 @@ DESCRIPTIONS = ("description", "definition", "desc", "meaning", "notes", "note")
 _HEADINGS = ("category", "subcategory", "label", "path", "id")
 DESCRIPTION = re.compile(rf"(\w+[ _-])?({'|'.join(DESCRIPTIONS)})s?")
 SUBLEVEL = re.compile(r"(?!subject)(sub|child).*")
-# What a codebook says about its categories, and never sorts them by.
+# A codebook's metadata columns, which are never levels.
 OTHER = re.compile(
     r"(.*[ _])?(id|owner|status|priority|colou?r|examples?|quotes?|keywords?|criteria|alias)|"
     r"description|notes?|comments?|count|size|seq.*|level|depth|when (not )?to use"

@@ -19,7 +19,7 @@ def place_in_taxonomy(
     """Each row's paths as `taxonomy` spells them. Any taxonomy allows `(none)`.
 
     Args:
-        places: Where each row is. If given, a label may leave out its ancestors where that is not
+        places: Row locations for messages. If given, a label may leave out its ancestors where that is not
             ambiguous, and one outside the taxonomy is an error. If None, new labels pass.
         codes: Ids that a label may be, or begin with.
     """

@@ -31,7 +31,7 @@ from contrasort.files.taxonomies.nesting import ROOT, as_outline, from_edges, fr
 
 logger = logging.getLogger(__name__)
 
-# As in `115 - Household > Kettles`, or with an address for an id.
+# An id and a path, as in `115 - Household > Kettles`. The id may be a URL.
 CODED = re.compile(rf"({CODE}|\w+://\S+?)(?: [-–:]|:|\))? +(.+)")
 _NO_PARENT = ("", "0", "-1", "null", "none", ROOT)
 _TABLE_SUFFIXES = (".csv", ".jsonl", ".json")
@@ -128,7 +128,7 @@ def _read_table(table: Table, separator: str | None) -> Taxonomy:
     levels.sort(key=lambda column: int(re.sub(r"\D", "", role(column))))
     of_paths = [c for c in others.values() if any((separator or ">") in cell for cell in table.column(c))]
     if codes and not levels and not of_paths and (above := parents_by_prefix(codes)):
-        # With a column a level, each row repeats the first name of its parent's row.
+        # Codes define the nesting, unless there is one column per level: then first names repeat.
         names = table.cells(title)
         if len(plain) < 2 or (all(names) and 2 * len(set(names)) > len(names)):
             return _from_codes(codes, above, names, table.name, notes)
@@ -150,7 +150,7 @@ def _read_table(table: Table, separator: str | None) -> Taxonomy:
 
 
 def _id_column(table: Table, *, besides: Sequence[str]) -> str | None:
-    """A column that differs in every row, and is called an id or a code, or comes first and looks so."""
+    """The id column: unique in every row, and either named as an id or code, or first and id-like."""
     named = [column for column in table.columns if ID.fullmatch(role(column)) and column not in besides]
     only_described = all(DESCRIPTION.fullmatch(role(column)) for column in table.columns[1:])
     has_titles = any(role(column) in ("name", "label", "title") for column in table.columns)
