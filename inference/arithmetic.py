@@ -1,4 +1,4 @@
-"""Chooses how a CPU multiplies, and makes a copy of an encoder that does so through oneDNN."""
+"""Chooses the CPU precision (float32, bfloat16 or int8), and builds a oneDNN copy of an encoder for it."""
 
 import copy
 import logging
@@ -18,11 +18,11 @@ logger = logging.getLogger(__name__)
 
 Arithmetic = Literal["float32", "bfloat16", "int8"]
 
-# Items times weights. For less work, copying the encoder and checking near ties cost more than they save.
+# Items times weights. Below this, copying the encoder and rechecking near ties cost more than bfloat16 saves.
 LEAST_WORK = 3e9
 # An input may be this many times the largest of the first batch before it is clipped.
 _HEADROOM = 1.1
-# oneDNN's last step: a name, its numbers and its variant.
+# oneDNN post-ops: (name, scalars, algorithm).
 _GELU: tuple[str, list[float], str] = ("gelu", [], "none")
 _PLAIN: tuple[str, list[float], str] = ("none", [], "")
 # By a module's class: its linear layer, and the activation that only ever follows that.
@@ -48,7 +48,7 @@ def _has_avx512(extension: str) -> bool:
 
 
 def has_bfloat16() -> bool:
-    """Whether the CPU has instructions for it. Emulated, it is far slower than float32."""
+    """Whether the CPU has native bfloat16. Emulated, it is far slower than float32."""
     return _has_avx512("bf16")
 
 
@@ -61,7 +61,7 @@ def is_possible(arithmetic: Arithmetic, device: torch.device) -> bool:
 
 @cache
 def _kernel_works(arithmetic: Arithmetic) -> bool:
-    """oneDNN's operators are private to torch, so any release may change them. A small layer tries them."""
+    """Test the kernel on a small layer: torch's oneDNN operators are private, and may change."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         layer, inputs = nn.Linear(64, 32, device="cpu"), torch.linspace(-1, 1, 256, device="cpu").view(4, 64)
         try:
@@ -76,7 +76,7 @@ def _kernel_works(arithmetic: Arithmetic) -> bool:
 
 
 def choose_arithmetic(model: ContrasortModel, items: int, *, quantize: bool) -> Arithmetic:
-    """The fastest way to embed so many items. Only int8 must be asked for."""
+    """The fastest precision for embedding this many items. int8 is used only with `quantize`."""
     layers = (layer for layer in model.encoder.modules() if isinstance(layer, nn.Linear | nn.Conv2d))
     work = items * sum(layer.weight.numel() for layer in layers)
     if not work or model.dtype != torch.float32:
@@ -104,7 +104,7 @@ class FloatLinear(nn.Module):
 
 
 class Int8Linear(nn.Module):
-    """The same in int8, with outputs in `dtype`. It calibrates on its first batch, which is not rounded.
+    """`FloatLinear` in int8, with outputs in `dtype`. Its first batch runs in float32, to calibrate.
 
     Outlier input channels are scaled down, and their weights up, as in SmoothQuant (Xiao et al., 2023).
     """
@@ -120,7 +120,7 @@ class Int8Linear(nn.Module):
             self._calibrate(inputs.float())
             outputs = F.linear(inputs.float(), self.weight, self.bias)
             return F.gelu(outputs) if self._activation is _GELU else outputs
-        # Casting cuts off the fraction, so half a step is added. From floats, only int16 is cast quickly.
+        # Casting truncates, so the offset adds half a step. Go through int16, the only fast cast from floats.
         spare = None if inputs.dtype == torch.float32 else inputs.float()
         scaled = torch.addcmul(self._offset, inputs if spare is None else spare, self._gain, out=spare)
         steps = scaled.clamp_(0, 255).short().byte()
@@ -158,7 +158,7 @@ def rounds_activations(arithmetic: Arithmetic) -> bool:
 
 
 def accelerated(encoder: Any, arithmetic: Arithmetic) -> Any:
-    """A copy for use without gradients, that shares the tensors. In int8, its first batch must run alone."""
+    """A faster inference-only copy that shares the weights. In int8, its first batch must run alone."""
     first = next(encoder.parameters(), None)
     if first is None or (first.device.type, first.dtype) != ("cpu", torch.float32):
         return encoder

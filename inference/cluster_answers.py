@@ -16,7 +16,7 @@ _BLOCK = 1024
 
 @torch.inference_mode()
 def adapted(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
-    """The encoder's `embeddings` as the head sees them. If that is as they are, they are not copied."""
+    """Apply the model's adapter to `embeddings`. Without one, they are returned uncopied."""
     first = torch.from_numpy(embeddings[:1]).to(model.device)
     if (seen := model.adapt(first)) is first:
         return embeddings
@@ -30,7 +30,7 @@ def adapted(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
 def _scores(
     model: ClusteringModel, embeddings: np.ndarray, words: sparse.csr_matrix | None
 ) -> Iterator[tuple[slice, torch.Tensor, torch.Tensor]]:
-    """Blocks of logits before the ceiling, and that."""
+    """Yield each block's slice, uncapped logits and confidence ceilings."""
     for start in range(0, len(embeddings), _BLOCK):
         block = slice(start, start + _BLOCK)
         features = None if words is None else torch.from_numpy(words[block].toarray()).to(model.device)
@@ -64,7 +64,7 @@ def settled_answers(
     words: sparse.csr_matrix | None,
     exact: Callable[[np.ndarray], np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`head_answers` for rounded `embeddings`, as if they were those that `exact` gives for some indices."""
+    """`head_answers` for bfloat16 `embeddings`. `exact` embeds near ties again in float32, by index."""
     clusters, confidence, slack = (np.empty(len(embeddings), kind) for kind in (np.int64, float, float))
     for block, logits, ceiling in _scores(model, embeddings, words):
         answers = model.describe(under_ceiling(logits, ceiling))
@@ -75,7 +75,7 @@ def settled_answers(
         slack[block][_may_be_corrected(model, embeddings[block])] = -1
 
     def error(items: np.ndarray, vectors: np.ndarray) -> float:
-        """In the lead of the best cluster over the second, or in the ceiling."""
+        """The largest rounding error in the margin between the top two clusters, or in the ceiling."""
         terms = None if words is None else words[items]
         (rounded, rounded_ceiling), (true, true_ceiling) = (
             map(torch.cat, zip(*(parts for _, *parts in _scores(model, own, terms)), strict=True))
@@ -91,7 +91,7 @@ def settled_answers(
 
 
 def _may_be_corrected(model: ClusteringModel, embeddings: np.ndarray) -> np.ndarray:
-    """Which items lie so near the edge of a correction's hash that rounding may decide."""
+    """Which items are so near a correction's SimHash radius that rounding could decide the match."""
     if (corrections := model.head.corrections) is None:
         return np.zeros(len(embeddings), np.bool_)
     hashes = corrections.hash(model.adapt(torch.from_numpy(embeddings).to(model.device)))

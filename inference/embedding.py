@@ -38,8 +38,8 @@ def embed_distinct(
         batches: Gives model inputs for the listed items, each batch with its places in that list. An item
             that it leaves out gets zeros.
         sample: Gives one batch of some of the listed items, from which int8 takes its scales.
-        cache: None for no disk cache, which pays only for an encoder that will be met again. Otherwise,
-            any settings of the preprocessor that change an embedding.
+        cache: Preprocessor settings that change an embedding, as part of the cache key. None disables the
+            disk cache, which helps only if the same encoder is used again.
     """
     store = None
     if cache is not None:

@@ -118,7 +118,7 @@ def _trace(graph: _Graph) -> Any:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter remarks on its own internals. The parity check is what tells whether it worked."""
+    """Silence the exporter's notes on its internals. The parity check tells whether it worked."""
     earlier = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

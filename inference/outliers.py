@@ -23,7 +23,7 @@ def outlier_columns(
 
     Args:
         item_of_row: Which of the encoder's `embeddings` each row has, or -1 if it is blank.
-        exact: If those are rounded, it embeds the items with some indices in float32.
+        exact: For bfloat16 `embeddings`, a function that embeds items again in float32, by index.
     """
     store: PrototypeStore = model.prototype_store()
     adapt = getattr(model, "adapt", lambda block: block)

@@ -1,4 +1,4 @@
-"""Fits the reading to a user's texts: which encoder, what is left out, and what they should know of that."""
+"""Chooses the encoder and text cleaning for a user's texts, and reports those choices."""
 
 import logging
 from collections.abc import Hashable, Mapping, Sequence
@@ -56,7 +56,7 @@ def open_reader(
 
     Args:
         task: The name of the prompt to take from an encoder that has no default one.
-        labels: Those of each text, if any are known.
+        labels: Each text's labels, if any are known.
     """
     is_paper, given = settings.preset == "paper", list(dict.fromkeys(filter(None, texts)))
     cleans = not (is_paper or settings.keep_boilerplate)

@@ -68,7 +68,7 @@ def _download_config(repo_id: str, revision: str | None) -> Path:
 
 
 def _download_weights(repo_id: str, revision: str | None) -> None:
-    """Transformers would take a lost connection for missing weights."""
+    """Download the weights first, as transformers would report a lost connection as missing weights."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 

@@ -27,7 +27,7 @@ _POOLING_FLAGS = {
     "weightedmean_tokens": "weightedmean",
     "lasttoken": "lasttoken",
 }
-# Its earlier releases named the file of settings after the architecture, and the options otherwise.
+# Earlier releases named the settings file after the architecture, and used `_args` for `_kwargs`.
 _CONFIG_NAMES = ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
 _OPTIONS = [f"{part}_kwargs" for part in ("processing", "processor", "model", "config")]
 _OPTIONS += [f"{part}_args" for part in ("tokenizer", "model", "config")]
@@ -38,13 +38,13 @@ _READABLE_FILES = ("*.json", "*.safetensors", "*.txt", "*.model")
 
 @dataclass
 class SentenceModel:
-    """The defaults are those of a plain transformers encoder.
+    """A sentence-transformers model's settings. The defaults are those of a plain transformers encoder.
 
     Attributes:
         source: The Hub id or folder of its first module.
-        values: Those of a `TextConfig`.
-        weights: Of the `after_pooling` in them.
-        length: The most tokens that its authors read. None leaves that to its tokenizer.
+        values: Values for a `TextConfig`.
+        weights: The weights of the `after_pooling` layers.
+        length: Its `max_seq_length`. None leaves the limit to its tokenizer.
         prompts: By name. The default one has the name "".
     """
 
@@ -208,7 +208,7 @@ def load_static(source: str) -> tuple[PreTrainedModel, Any]:
     encoder.embed_tokens.weight = torch.nn.Parameter(table.contiguous())
     backend = Tokenizer.from_file(cached_file(source, "tokenizer.json"))
     length = (backend.truncation or {}).get("max_length")
-    backend.post_processor = None  # They are read without special tokens.
+    backend.post_processor = None  # Static embeddings use no special tokens.
     backend.no_padding()
     unknown = getattr(backend.model, "unk_token", None)
     options = {"model_max_length": length, "unk_token": unknown, "pad_token": backend.id_to_token(0)}

@@ -1,4 +1,4 @@
-"""Makes answers from bfloat16 embeddings the saved model's, by embedding near ties again in float32."""
+"""Makes bfloat16 predictions match the saved model's, by embedding near ties again in float32."""
 
 import logging
 from collections.abc import Callable
@@ -25,12 +25,12 @@ def settle(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The items whose answers rounding might have changed, and their float32 embeddings.
 
-    The error is measured, first on the closest ties and then on each item that it puts in doubt.
+    The rounding error is measured on the closest ties, then on every item within twice the largest error.
 
     Args:
-        slack: How far each item's scores may move without changing its answer. Below 0, it is always taken.
+        slack: How far each item's scores may move without changing its answer. Below 0 forces a recheck.
         exact: Embeds the items with these indices in float32.
-        error: How far the scores of these items move at most, given those embeddings.
+        error: The largest change in these items' scores, given their float32 embeddings.
     """
     order, found, tolerance = np.argsort(slack, kind="stable"), [embeddings[:0]], 0.0
     done, doubted = 0, min(_PROBED + int((slack < 0).sum()), len(order))

@@ -61,7 +61,7 @@ def answer_tokens(
 
 
 def _settled_answers(model: Model, token_ids: TokenIds, embeddings: np.ndarray) -> list[Answer]:
-    """`answer_tokens` for rounded `embeddings`, as if they were exact."""
+    """`answer_tokens` for bfloat16 `embeddings`, with near ties embedded again in float32."""
     config, decoder = model.config, PathDecoder(model.config)
     slope = max(1.0, abs((config.calibration or [1.0])[0]))
     threshold = log_odds(torch.tensor(config.threshold, dtype=torch.float64))

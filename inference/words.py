@@ -43,7 +43,7 @@ def fit_words(
     `counts_unknown`, other tokens count in the features' length as the rarest term does.
 
     Returns:
-        The rows' features with the rarer terms too, down to two rows. They may guide a fit, but are not kept.
+        The rows' features, including terms in as few as two rows. Those rare terms are not saved.
     """
     if model.config.takes_vectors:
         return None
@@ -94,5 +94,5 @@ def _weighted(
 
 
 def saved_part(words: sparse.csr_matrix | None, model: Any) -> sparse.csr_matrix | None:
-    """The model's own features, from those that `fit_words` gave. Its terms are the first of those."""
+    """Cut the features from `fit_words` down to the model's saved terms, which are the first columns."""
     return None if words is None or model.words is None else normalize(words[:, : model.config.num_terms])
