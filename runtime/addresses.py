@@ -1,4 +1,4 @@
-"""An endpoint's URL, any part of which but the host may be a key. Light to import."""
+"""Endpoint URLs, in which any part but the host may be an API key. Light to import."""
 
 import ipaddress
 import re
@@ -18,7 +18,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Url(str):
-    """It works as given, but its `repr` and its pickle hold nothing that could be a key."""
+    """A URL string whose `repr` and pickle hide anything that could be an API key."""
 
     def _shown(self) -> str:
         parts = _PARTS.match(self)

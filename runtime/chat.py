@@ -15,7 +15,7 @@ from contrasort.runtime.responses import LONGEST_WAIT, Cause, Failure, Reply
 logger = logging.getLogger(__name__)
 
 _AT_ONCE = 4
-# Pauses double from a second, so six of them outlast a quota a minute.
+# Backoff doubles from one second, so six pauses outlast a per-minute rate limit.
 _MOST_PAUSES = {Cause.BUSY: 6, Cause.BROKEN: 3}
 _LONG_PAUSE = 5
 _PROBE_SECONDS = 10
@@ -45,7 +45,7 @@ class _Request:
 
 
 class ChatClient:
-    """It learns which options the server refuses, and sends fewer requests at once if the server is busy."""
+    """A client that learns which options the server refuses, and lowers its concurrency when it is busy."""
 
     def __init__(self, url: str, model: str | None, *, role: str) -> None:
         self.endpoint, self.model = Endpoint(url, role), model
@@ -54,20 +54,20 @@ class ChatClient:
         self._has_replied = False
 
     def probe(self) -> Failure | None:
-        """Why no prompt can succeed, if that shows without sending one."""
+        """Check for a bad key or an unreachable server, without sending a prompt."""
         from contrasort.runtime.connection import connect
 
         with connect(self.endpoint) as connection:
             failure = _failure_of(connection.list_models(), self.endpoint.seconds)
-            # A key that can chat may be refused the list. A chat without messages is free, and settles it.
+            # A valid key may lack permission to list models. A chat without messages is free, and tests it.
             if failure and failure.cause is Cause.KEY:
                 failure = _failure_of(connection.complete(self.model, []), self.endpoint.seconds)
         return failure if failure and failure.cause in (Cause.KEY, Cause.UNREACHABLE) else None
 
     def ask(self, prompts: Sequence[Prompt]) -> Iterator[tuple[int, Reply | Failure]]:
-        """Each prompt's place and outcome, as they arrive.
+        """Yield each prompt's index and outcome, as they arrive.
 
-        After a failure that is not one prompt's own, requests under way finish, and the rest share it unsent.
+        If the endpoint fails for good, running requests finish, and the rest get that failure unsent.
         """
         from contrasort.runtime.connection import connect
 
@@ -108,7 +108,7 @@ class ChatClient:
     def _arrivals(
         self, running: dict[Future[Reply | Failure], _Request]
     ) -> list[tuple[_Request, Reply | Failure]]:
-        """Wait for any response. The clock starts anew each time, so a place in a queue costs no time."""
+        """Wait for any response. Each resets the timeout, so time in the server's queue does not count."""
         # A server may also share its time among the requests, and finish them all together.
         seconds = self.endpoint.seconds * (len(running) if self._has_replied else 1)
         done = wait(running, min(seconds, threading.TIMEOUT_MAX), FIRST_COMPLETED).done
@@ -129,7 +129,7 @@ class ChatClient:
         return not self._most_pauses(failure), failure.wait
 
     def _pause(self, failure: Failure, pauses: list[float]) -> bool:
-        """Wait before the next try, and note it in `pauses`; or give False, if that is of no use."""
+        """Back off before a retry, and record it in `pauses`. Returns False to give up instead."""
         seconds = max(failure.wait, 2 ** len(pauses))
         if len(pauses) >= self._most_pauses(failure) or sum(pauses) + seconds > LONGEST_WAIT:
             return False

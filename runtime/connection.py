@@ -17,7 +17,7 @@ _CONNECTING_SECONDS = 10
 
 
 class Connection:
-    """Requests run in another thread's event loop, so cancelling one hangs up, and the server can stop."""
+    """Runs requests in a background event loop, so that cancelling one disconnects and frees the server."""
 
     def __init__(self, endpoint: Endpoint, client: openai.AsyncOpenAI, portal: BlockingPortal) -> None:
         self._endpoint, self._client, self._portal = endpoint, client, portal

@@ -27,7 +27,7 @@ def is_first_process() -> bool:
 
 
 def _in_notebook() -> bool:
-    """Whether a kernel runs this code. Any program may merely import one."""
+    """Whether a notebook kernel is running this code. Importing IPython alone does not show that."""
     return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
@@ -52,7 +52,7 @@ class _Handler(logging.Handler):
 def _quieten_libraries() -> None:
     """Keep other libraries' notices off the screen, and their bars out of log files.
 
-    They read the variables when imported. Those that a script has imported already are told directly.
+    Libraries read the environment variables on import, so any already imported are configured directly.
     """
     verbosity = os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
@@ -67,7 +67,7 @@ def _quieten_libraries() -> None:
 
 @contextmanager
 def heavy_imports() -> Iterator[None]:
-    """Import torch and transformers in this block. Their objects are then never searched for cycles."""
+    """Import torch and transformers in this block, which pauses garbage collection and freezes them."""
     if "transformers" in sys.modules or not gc.isenabled():
         yield
         return
@@ -117,7 +117,7 @@ def run_command(command: Callable[[], None]) -> int:
 
 
 def _keep_loopback_direct() -> None:
-    """HTTP libraries would send requests for a Hub on this machine through a proxy too."""
+    """Add loopback hosts to `no_proxy`, or requests to a local Hub would go through the proxy."""
     if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
         hosts = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",")
         if "*" not in hosts:

@@ -24,7 +24,7 @@ _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 
 
 class Endpoint:
-    """Messages name only the host, since the rest of a URL may hold a key.
+    """A chat endpoint. Messages name only its host, since the rest of a URL may contain an API key.
 
     Args:
         role: "namer" or "teacher", which is also the name of the flag that gave the URL.

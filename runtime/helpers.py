@@ -1,6 +1,6 @@
 """A command under `accelerate launch`: the first process runs it, and the others work on its requests.
 
-They form no global process group, so all but the requests runs exactly as in a single process.
+There is no global process group, so everything but those requests runs as in a single process.
 """
 
 import os
@@ -13,7 +13,7 @@ from typing import Any
 from contrasort.configuration.errors import InputError, first_line
 from contrasort.runtime.console import is_first_process
 
-# A helper waits while the first process clusters or fine-tunes. If that one dies, the connection tells.
+# A helper waits while the first process clusters or fine-tunes. If that dies, the connection closes.
 PATIENCE = timedelta(days=7)
 _JOINING = timedelta(minutes=30)
 # accelerate and transformers would take these to mean that every process trains.
@@ -65,7 +65,7 @@ def run_launched(command: Callable[[], None]) -> None:
     if int(os.environ.get("WORLD_SIZE", "1")) < 2:
         return command()
     if is_first_process() and os.environ.get("OMP_NUM_THREADS") == "1":
-        # The launcher's default. Fitting would be slower than in a single process, and be rounded otherwise.
+        # Undo the launcher's default, or fitting would be slower and round differently than in one process.
         del os.environ["OMP_NUM_THREADS"]
     with _joined() as (group, rank, size):
         if rank:
@@ -103,7 +103,7 @@ def _joined() -> Iterator[tuple[Any, int, int]]:
 
 def _help(first: Link) -> None:
     state: dict[str, Any] = {}
-    with suppress(RuntimeError):  # The first process has gone, and says why itself.
+    with suppress(RuntimeError):  # The first process has exited, and reports its own error.
         while (request := first.receive()) is not None:
             outcome: list[Any] = [None, None]
             try:

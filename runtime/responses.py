@@ -36,7 +36,7 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Reply:
-    """Token counts are 0 if the server gives none.
+    """A model's reply. Token counts are 0 if the server gives none.
 
     Attributes:
         cut: Whether the model was stopped before the end of its reply.
@@ -56,7 +56,7 @@ class Failure:
 
     Attributes:
         wait: The seconds that the server asks for.
-        options: Those of the request that the server's error mentions.
+        options: The request options that the server's error mentions.
     """
 
     reason: str
