@@ -135,14 +135,14 @@ def _tell_answers(outcome: "Outcome") -> None:
     if answers or more:
         rows = "1 row has" if answers == 1 else f"{answers:,} rows have"
         print(f"{rows} your answer" + f", and so do {more:,} earlier ones" * bool(more) + ".")
+    if outcome.doubts:
+        print(
+            f"The model doubts {outcome.doubts:,} of those, and changed none: see {outcome.folder / DOUBTS}."
+        )
     if replies := outcome.sorter.row_replies():
         print(
             f"{sum(bool(own.label) for own in replies.values()):,} rows have the teacher's label. The model "
             f"disagrees on {len(outcome.sorter.disputed()):,} unanswered ones, which are asked about first."
-        )
-    if outcome.doubts:
-        print(
-            f"The model doubts {outcome.doubts:,} of those, and changed none: see {outcome.folder / DOUBTS}."
         )
     print(outcome.report.figures.estimate.describe())
 

@@ -183,9 +183,14 @@ class Clusterer(ClusterAnswers[Model]):
                 edits = with_renames(edits, items) if edits.opened and binding else edits
                 items = items.keeping_pool(list(items_to_move(items.inputs, edits.move)), seed)
             edited = apply_edits(self.model_, edits, items, seed=seed)
-        moves = "corrections" if binding else "labels from a teacher"
-        counts = {moves: len(edits.move), "merges": len(edits.merge), "splits": len(edits.split)}
-        record_changes(self.model_.config, counts | {"removals": len(edits.remove)})
+        # A teacher's `move` covers the rows that were inferred from its labels too, so they are not counted.
+        moves = (
+            {"corrections": len(edits.move)}
+            if binding
+            else {"regroupings by a teacher": min(len(edits.move), 1)}
+        )
+        counts = {"merges": len(edits.merge), "splits": len(edits.split), "removals": len(edits.remove)}
+        record_changes(self.model_.config, moves | counts)
         renamed = {before[key]: self.cluster_names_[edited.new_ids[key]] for key in edits.rename}
         keep_descriptions(self.model_.config, renamed)
         if items is not None:

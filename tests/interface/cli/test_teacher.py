@@ -84,6 +84,19 @@ def test_a_persons_answer_binds_and_is_an_example_unless_it_is_a_check(folder):
     assert sum(group == code_of(row["text"]) for group, row in zip(groups(folder), rows, strict=True)) >= 38
 
 
+def test_the_count_of_doubts_follows_the_answers_that_it_is_of(tmp_path, text_encoder, capsys):
+    rows = [{"text": row["text"], "given": topic_of(row["text"])} for row in coded_rows(30)]
+    rows[0]["given"] = next(topic for topic in TOPICS if topic != rows[0]["given"])
+    for row in rows[100:]:
+        row["given"] = ""
+    words = ["train", write(tmp_path / "rows.csv", rows), "--labels", "given", "--preset", "fast"]
+    with teacher_server(topic_of) as server:
+        assert run(*words, "--encoder", text_encoder, "--teacher", server.url, "--out", tmp_path / "out") == 0
+    said = capsys.readouterr().out
+    assert "100 rows have your answer.\nThe model doubts 1 of those" in said
+    assert "20 rows have the teacher's label" in said
+
+
 def test_the_rows_on_which_the_two_disagree_are_asked_first_and_replies_follow_a_rename(folder):
     wrong = [row["text"] for row in sheet(folder) if not row["your_answer"] and code_of(row["text"]) == "01"]
     with teacher_server(lambda text: "02" if text in wrong else "sky") as server:
@@ -127,7 +140,11 @@ def test_two_commands_lead_from_nothing_to_a_named_classifier(tmp_path, text_enc
     texts = [row["text"] for row in coded_rows(5, seed=9)]
     wanted = ["(none)" if topic_of(text) == "sky" else topic_of(text).title() for text in texts]
     assert predicted(folder, texts) == wanted and facts(folder)["answers"] == 0
-    assert "Answers from a person | 0" in (folder / "model" / "README.md").read_text(encoding="utf-8")
+    card = (folder / "model" / "README.md").read_text(encoding="utf-8")
+    assert (
+        "Answers from a person | 0" in card and "regroupings by a teacher after fitting | 1 |" in card.lower()
+    )
+    assert "labels from a teacher" not in card.lower()
 
     assert run("train", folder, "--out", tmp_path / "taxonomy") == 0
     assert predicted(tmp_path / "taxonomy", texts) == wanted
