@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from contrasort.cli.options import (
@@ -17,6 +18,7 @@ from contrasort.cli.options import (
 )
 from contrasort.cli.summary import free_name, show_next
 from contrasort.configuration.errors import InputError
+from contrasort.files.disk import digest
 from contrasort.files.images import read_images
 from contrasort.files.layout_flags import layout
 from contrasort.files.mentions import TEXT_COLUMN, by_mention, is_cut
@@ -24,7 +26,7 @@ from contrasort.files.ownership import PREDICTIONS, require_replaceable
 from contrasort.files.tables import Table
 from contrasort.files.tables.outputs import opener_for
 from contrasort.files.texts import iter_texts
-from contrasort.results.history import replacing_table, require_apart_from_results
+from contrasort.results.history import is_remembered, remember, replacing_table, require_apart_from_results
 from contrasort.runtime.console import heavy_imports
 from contrasort.verbs.saved import Saved
 
@@ -102,6 +104,7 @@ def run(arguments: argparse.Namespace) -> None:
                 blank += items.count("")
             if len(table) >= _BLOCK_ROWS:
                 logger.info("%s rows done.", f"{rows:,}")
+    remember(_written_here(arguments.out))
     if blank:
         logger.warning("%s rows have no text, or only a non-answer such as NA. They are kept.", f"{blank:,}")
     if truncated:
@@ -141,6 +144,11 @@ def _options(arguments: argparse.Namespace, saved: Saved) -> dict[str, Any]:
     return given
 
 
+def _written_here(path: Path) -> str:
+    """What the cache records of a file that this command wrote. Any change to the file changes it."""
+    return f"predictions {digest(path)}"
+
+
 def _check_output(arguments: argparse.Namespace) -> None:
     target, source = arguments.out.resolve(), user_path(arguments.input)
     if target.is_dir():
@@ -151,7 +159,9 @@ def _check_output(arguments: argparse.Namespace) -> None:
         raise InputError(f"--out {arguments.out} would replace an input. Name another file.")
     opener_for(arguments.out)
     require_apart_from_results(arguments.out)
-    require_replaceable(arguments.out, PREDICTIONS)
+    # If every confidence is 1, the content alone could be a person's labels.
+    if not (target.is_file() and is_remembered(_written_here(target))):
+        require_replaceable(arguments.out, PREDICTIONS)
     existing = next(folder for folder in target.parents if folder.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {existing}. Choose another place for --out.")

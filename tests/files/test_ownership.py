@@ -11,7 +11,7 @@ import pytest
 from contrasort.cli import main
 from contrasort.configuration.errors import InputError
 from contrasort.files.ownership import PREDICTIONS, require_replaceable
-from contrasort.files.tables import RowWriter, Table
+from contrasort.files.tables import RowWriter, Table, read_table
 from contrasort.files.workspace import fingerprint
 from contrasort.inference.saving import load_model
 from contrasort.results.writer import Destination, claim_folder
@@ -22,6 +22,7 @@ from support.sheets import snapshot
 from support.tables import save
 from support.tiny import topic_texts
 from support.tiny_images import save_image_encoder, save_image_folder
+from support.tiny_taxonomy import labelled_texts
 
 RELEASED = Path(__file__).parents[1] / "formats" / "v1"
 
@@ -177,6 +178,20 @@ def test_predict_replaces_only_predictions(trained, tmp_path, capsys, kind):
     assert "did not write" in capsys.readouterr().err and snapshot(tmp_path) == before
     for method in ("sccl", "hgclr", "sccl"):
         assert main(["predict", str(trained[method].out), *command[2:], str(tmp_path / f"p.{kind}")]) == 0
+
+
+def test_predict_replaces_its_own_output_even_if_every_confidence_is_1(trained, tmp_path, capsys):
+    """A person's sheet could look the same, so the file is recognised by its hash."""
+    source = save(tmp_path / "answered.csv", [["text"], *([text] for text in labelled_texts(20)[0][:3])])
+    out = tmp_path / "p.csv"
+    command = ["predict", str(trained["hgclr"].out), str(source), "--out", str(out)]
+
+    assert main(command) == 0
+    assert [float(cell) for cell in read_table(out).column("confidence")] == [1, 1, 1]
+    assert main(command) == 0
+
+    out.write_bytes(out.read_bytes() + b"my own row,mine,1.0\r\n")
+    assert main(command) == 2 and "did not write" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("kind", ["csv", "tsv", "xlsx", "jsonl", "json", "parquet"])
