@@ -11,6 +11,7 @@ import numpy as np
 from contrasort.algorithms.privacy import is_publishable
 from contrasort.configuration.text_cleaning import clean_text
 from contrasort.naming.base import Named, Outcome
+from contrasort.naming.reasoning import after_reasoning, without_fences
 
 NO_TEXT = "the rows have no text"
 _SEARCHED_ROWS = 2000
@@ -21,8 +22,6 @@ _LONGEST_QUOTE = 40
 _LONGEST_REPLY = 100_000  # With its reasoning.
 _LONGEST_ANSWER = 2000
 
-_END_OF_REASONING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-_FENCE = re.compile(r"^```\w*$|```", re.MULTILINE)
 _LABEL = re.compile(r"^[#*_ ]*(?:name|topic|title|label|description)[*_ ]*:", re.IGNORECASE)
 _MARKUP = re.compile(
     r"^[=+@|[-]|<[/!?a-z]|\]\(|[{}]|\\[a-z]|&#?\w+;|[\u202a-\u202e\u2066-\u2069]", re.IGNORECASE
@@ -60,7 +59,7 @@ def read_reply(reply: object, examples: Sequence[str] = ()) -> Outcome:
     if not isinstance(reply, str | None):
         return f"the reply is a {type(reply).__name__}, not a string"
     reply = reply or ""
-    answer = _FENCE.sub("", _END_OF_REASONING.split(reply[:_LONGEST_REPLY])[-1]).strip()
+    answer = without_fences(after_reasoning(reply[:_LONGEST_REPLY])).strip()
     if len(reply) > _LONGEST_REPLY or len(answer) > _LONGEST_ANSWER:
         return "the reply is too long"
     if not answer:

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from contrasort.configuration.taxonomy import NONE, Path, end_points, write_paths
+from contrasort.naming.reasoning import after_reasoning, without_fences
 from contrasort.steering.teacher.base import Brief
 
 _LONGEST_ANSWER = 50_000
-_END_OF_REASONING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _REASONING = re.compile(r"<think(?:ing)?>.*", re.IGNORECASE | re.DOTALL)
-_FENCE = re.compile(r"^\s*```\w*\s*$|```", re.MULTILINE)
 _OPENING = re.compile(r'\{\s*"')
 _ID = re.compile(r"(?:id|row)?[ _#:]*(\d{1,6})", re.IGNORECASE)
 # The whole entries of an object that is cut off or malformed.
@@ -46,7 +45,7 @@ class ReplyReader:
         Args:
             cut: Whether the reply stops short, so that its last line may hold half a name.
         """
-        answer = _FENCE.sub("", _REASONING.sub("", _END_OF_REASONING.split(reply)[-1])[:_LONGEST_ANSWER])
+        answer = without_fences(_REASONING.sub("", after_reasoning(reply))[:_LONGEST_ANSWER])
         lines = answer.rpartition("\n")[0] if cut or len(reply) > _LONGEST_ANSWER else answer
         alone = _decoded(lines) if count == 1 and not _OPENING.search(answer) else None
         entries = (

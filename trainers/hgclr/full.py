@@ -1,6 +1,5 @@
 """`full`: fine-tunes a copy of `fast`'s model, and fits its head again as `fast` did."""
 
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -8,19 +7,25 @@ from scipy import sparse, special
 
 from contrasort.algorithms.calibration import calibrated, with_mean
 from contrasort.algorithms.geometry import multi_hot, unit
-from contrasort.algorithms.spelling import spell_out
 from contrasort.algorithms.teaching import as_sure, surest
 from contrasort.configuration.taxonomy import NONE, Taxonomy
 from contrasort.inference.engine import inference
 from contrasort.inference.taxonomy_answers import answer_texts, cut, embed
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.trainers.hgclr import finetuning, validating
-from contrasort.trainers.hgclr.label_vectors import with_label_vectors
+from contrasort.trainers.hgclr.label_vectors import tokenize_paths, with_label_vectors
 from contrasort.trainers.hgclr.lesson_head import LessonHead
 from contrasort.trainers.hgclr.run import HGCLRRun, ValidationScore
 from contrasort.trainers.hgclr.solved import SOLVED_LOSS, refit
 from contrasort.trainers.hgclr.solving import HeadSolver
-from contrasort.trainers.hgclr.taught import TAUGHT_LOSS, checks_among, sheet_tutor, teach_sheet, with_guesses
+from contrasort.trainers.hgclr.taught import (
+    TAUGHT_LOSS,
+    checks_among,
+    sharing_encoder,
+    sheet_tutor,
+    teach_sheet,
+    with_guesses,
+)
 from contrasort.trainers.hgclr.tuning import Rows, planned_steps, train_phase
 from contrasort.trainers.record import trainer_settings
 from contrasort.trainers.teaching.holding_out import LEAST_HELD, NO_GAIN, Comparison, hold_out
@@ -57,7 +62,7 @@ def tune_solved(fast: HGCLRRun) -> HGCLRRun:
     )
 
     # The encoder has overfitted the training rows, so the mix is fitted on the validation rows.
-    run = replace(fast, model=_sharing_encoder(model))
+    run = replace(fast, model=sharing_encoder(model))
     train, held = np.split(embed(model, everything.tokens, quantize=settings.quantize), [size])
     solver = HeadSolver(run.model, train.mean(0), seed=settings.seed, quantize=settings.quantize)
     mix = solver.solve(run.train, train, holdout=(run.validation, held)).mix
@@ -80,7 +85,7 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
     A teacher's labels are all trained on: held out, they would reward a model for making the same errors.
     """
     settings, is_validated = fast.settings, bool(fast.validation)
-    tutor, taught = teach_sheet(replace(fast, model=_sharing_encoder(fast.model)), unlabelled, tree)
+    tutor, taught = teach_sheet(replace(fast, model=sharing_encoder(fast.model)), unlabelled, tree)
     checks = checks_among(fast, taught)
     has_teacher = bool(taught.by_teacher.any())
     held = checks if is_validated or has_teacher else hold_out(taught.targets, settings.seed, first=checks)
@@ -93,7 +98,7 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
     frozen = LessonHead.of(tutor, taught)
     frozen = frozen.blended()[0] if fast.model.config.multi_path else frozen
 
-    run = replace(fast, model=_sharing_encoder(model))
+    run = replace(fast, model=sharing_encoder(model))
     tutor = sheet_tutor(run, unlabelled)
     tuned = tutor.again(taught, trained_on, tree)
     cosines = tutor.pool.plain @ unit(_label_vectors(model)[fast.model.config.ends()]).T
@@ -141,7 +146,7 @@ def _train_on_lesson(
     order = np.concatenate([np.arange(max(known, len(guessed))) % known, np.arange(known, len(items))])
     if taught.by_teacher.any():
         named = [at for at, end in enumerate(taught.ends) if end != (NONE,)]
-        token_ids += model.tokenize([", ".join(map(spell_out, reversed(taught.ends[at]))) for at in named])
+        token_ids += tokenize_paths(model, [taught.ends[at] for at in named])
         targets = sparse.vstack([targets, lineages[named]], "csr")
         names = len(items) + np.arange(len(items) // _NAME_EVERY) % len(named)
         order = np.concatenate([np.arange(len(items)), np.flatnonzero(~taught.by_teacher), names])
@@ -171,14 +176,6 @@ def _is_better(fast: HGCLRRun, score: ValidationScore) -> bool:
     if fast.settings.preset == "auto":
         return Comparison.of(fast.to_beat.right, score.right).keeps(must_gain=True)
     return validating.improves("Fine-tuning", fast.to_beat, score, or_f1=True)
-
-
-def _sharing_encoder(model: Model) -> Model:
-    """A model with the same encoder, and a config of its own, to take a path head."""
-    shared = {id(part): part for part in (model.encoder, model.preprocessor)}
-    other = copy.deepcopy(model, shared)
-    other.config.head = "paths"
-    return other
 
 
 def _label_vectors(model: Model) -> np.ndarray:

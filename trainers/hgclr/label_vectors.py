@@ -35,6 +35,11 @@ _SELECTOR_SPREAD = 2.0  # Of a token's scores over the labels. The Gumbel noise 
 _SIMULATED_ROWS = 64
 
 
+def tokenize_paths(model: Model, paths: Sequence[Sequence[str]]) -> list[list[int]]:
+    """Each path as a phrase, leaf first: `Billing > LateFee` is "Late Fee, Billing"."""
+    return model.tokenize([", ".join(map(spell_out, reversed(path))) for path in paths])
+
+
 def with_label_vectors(
     fitted: Model,
     token_ids: TokenIds,
@@ -57,7 +62,7 @@ def with_label_vectors(
     model.eval()
     head, centre = model.vector_head, embeddings.mean(axis=0)
     assert head is not None
-    name_ids = model.tokenize([", ".join(map(spell_out, reversed(path))) for path in config.taxonomy])
+    name_ids = tokenize_paths(model, config.taxonomy)
     names = unit(embed_tokens(model, name_ids) - centre) * (head.names is not None)
     scale = math.sqrt(config.embedding_size)  # Gives entries of about 1, as a layer norm does.
     vectors = scale * unit(targets.T @ unit(embeddings - centre) + names)

@@ -10,6 +10,7 @@ from contrasort.algorithms.calibration import WIDE, calibrated, fit_calibration
 from contrasort.configuration.taxonomy import Taxonomy
 from contrasort.files.examples import Examples
 from contrasort.inference.taxonomy_answers import embed
+from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.trainers.hgclr import evaluation, validating
 from contrasort.trainers.hgclr.lesson_head import LessonHead
 from contrasort.trainers.hgclr.run import HGCLRRun
@@ -51,8 +52,7 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
 
 def with_trust(run: HGCLRRun, taught: Taught) -> HGCLRRun:
     """Say how far the teacher was believed."""
-    theirs = taught.by_teacher
-    overruled = int((taught.replies[theirs, taught.targets[theirs].argmax(axis=1)] == 0).sum())
+    theirs, overruled = taught.by_teacher, int(taught.overruled.sum())
     run = run.with_facts(teacher_rows=int(theirs.sum()), teacher_overruled=overruled)
     if not overruled:
         return run
@@ -60,6 +60,13 @@ def with_trust(run: HGCLRRun, taught: Taught) -> HGCLRRun:
         f"The teacher contradicts the categories' names{' and your answers' * bool(run.train)} more often "
         f"than a good one would, so {overruled:,} of its {theirs.sum():,} labels were overruled."
     )
+
+
+def sharing_encoder(model: Model) -> Model:
+    """A copy that shares the encoder, but has its own config and word features, and takes a path head."""
+    other = deepcopy(model, {id(part): part for part in (model.encoder, model.preprocessor)})
+    other.config.head = "paths"
+    return other
 
 
 def sheet_tutor(run: HGCLRRun, unlabelled: list[str]) -> TextTutor:
@@ -95,9 +102,8 @@ def checks_among(run: HGCLRRun, taught: Taught) -> np.ndarray:
 
 def with_believed_replies(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun:
     """For a sheet that is mostly labelled: the replies that are not overruled join the training rows."""
-    _, taught = teach_sheet(replace(run, model=deepcopy(run.model)), unlabelled, tree)
-    stands = taught.replies[np.arange(len(taught.rows)), taught.targets.argmax(axis=1)] > 0
-    texts = [unlabelled[row - len(run.train)] for row in taught.rows[taught.by_teacher & stands]]
+    _, taught = teach_sheet(replace(run, model=sharing_encoder(run.model)), unlabelled, tree)
+    texts = [unlabelled[row - len(run.train)] for row in taught.rows[taught.by_teacher & ~taught.overruled]]
     tokens = run.model.tokenize(texts, max_length=run.model.reach) if texts else []
     more = Examples(texts, [list(run.replies[text]) for text in texts], [TEACHERS] * len(texts), tokens)
     return replace(with_trust(run, taught), train=run.train + more)

@@ -58,6 +58,11 @@ class Taught:
         return self.answers.sum(axis=1) == 0
 
     @property
+    def overruled(self) -> np.ndarray:
+        """Which rows have a teacher's reply that is not the likeliest class of their soft target."""
+        return self.by_teacher & (self.replies[np.arange(len(self.rows)), self.targets.argmax(axis=1)] == 0)
+
+    @property
     def believed(self) -> np.ndarray:
         """Which labels may be taken as right: a person's, and those of a teacher who is trusted in full."""
         return ~self.by_teacher | (self.trust == 1)
