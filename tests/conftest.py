@@ -27,6 +27,12 @@ def pytest_collection_modifyitems(items):
     gc.freeze()
 
 
+def pytest_runtest_logfinish():
+    """Every `Trainer.train` runs a full collection. Keep that from walking what earlier tests imported."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,7 @@ import contrasort
 from contrasort import InputError
 from contrasort.cli import main
 from support.formats import roughly
-from support.isolated import run_without_contrasort
+from support.isolated import run_python, run_without_contrasort
 
 
 def columns(answers):
@@ -90,7 +88,7 @@ def test_the_installed_code_is_used_and_the_saved_code_is_not_needed(run, tmp_pa
     [
         "import contrasort, contrasort.cli\n"
         "contrasort.cli.build_parser()\n"
-        "assert not {'torch', 'transformers'} & set(sys.modules)\n"
+        "assert 'transformers' not in sys.modules\n"
         "from transformers import AutoModel, pipeline",
         "from transformers import AutoModel, pipeline\nimport contrasort",
         "from contrasort import SCCLConfig\nfrom transformers import AutoModel, pipeline",
@@ -98,17 +96,15 @@ def test_the_installed_code_is_used_and_the_saved_code_is_not_needed(run, tmp_pa
     ],
     ids=["contrasort first", "transformers first", "a config first", "a model first"],
 )
-def test_either_import_order_works_and_loads_only_the_method_in_use(trained, imports):
+def test_either_import_order_works_and_loads_only_the_method_in_use(trained, tmp_path, imports):
     code = f"""import json, sys
 {imports}
-assert type(AutoModel.from_pretrained(sys.argv[1])).__module__ == "contrasort.modeling.modeling_sccl"
-pipeline(model=sys.argv[1])("apple")
+folder = {str(trained["sccl"].model)!r}
+assert type(AutoModel.from_pretrained(folder)).__module__ == "contrasort.modeling.modeling_sccl"
+pipeline(model=folder)("apple")
 print(json.dumps([name for name in sys.modules if name.startswith(("contrasort", "transformers_modules"))]))
 """
-    command = [sys.executable, "-c", code, trained["sccl"].model]
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    assert not [name for name in json.loads(result.stdout) if name.endswith(("_hgclr", "_cc", "_modules"))]
+    assert not [name for name in run_python(code, tmp_path) if name.endswith(("_hgclr", "_cc", "_modules"))]
 
 
 ONLINE = """

@@ -13,6 +13,7 @@ from contrasort.runtime import processes
 from contrasort.runtime.console import run_command
 from contrasort.trainers.cc.finetuning import default_chunk
 from contrasort.trainers.trainer import ContrastiveTrainer
+from support.isolated import START_METHOD
 from support.methods import METHODS, one_step, silence_gumbel_noise
 from support.tiny_images import coloured_images
 from support.tiny_taxonomy import labelled_texts
@@ -133,8 +134,9 @@ def test_gradient_checkpointing_recomputes_the_same_step(method, monkeypatch):
 
 
 def test_workers_may_be_spawned(fit):
+    """As under "spawn", a fork server's worker inherits nothing from this process, and is sent a pickle."""
     wanted, earlier = fit("full"), multiprocessing.get_start_method()
-    multiprocessing.set_start_method("spawn", force=True)
+    multiprocessing.set_start_method(START_METHOD, force=True)
     try:
         assert fit("full", dataloader_num_workers=1) == wanted
     finally:

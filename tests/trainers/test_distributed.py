@@ -1,8 +1,4 @@
-import os
-import socket
-import subprocess
 import sys
-from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -11,42 +7,25 @@ from accelerate.commands.config.config_args import load_config_from_file
 from safetensors.torch import load_file
 
 from contrasort.inference.saving import load_model
+from support.isolated import QUICK_START
+from support.launching import CONFIGS, two_machines
 from support.methods import METHODS, one_step, silence_gumbel_noise
+from support.tiny_images import save_image_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs torch's CPU process groups")
-CONFIGS = files("contrasort.trainers") / "launch_configs"
 
 
 @pytest.fixture(scope="module")
-def results(text_encoder, tmp_path_factory):
-    """Two "machines" on the loopback address, with one CPU process each, started with the shipped config."""
-    out = tmp_path_factory.mktemp("two-processes")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    launcher = [
-        sys.executable,
-        "-m",
-        "accelerate.commands.launch",
-        "--config_file",
-        CONFIGS / "several_machines.yaml",
-    ]
-    script = [Path(__file__).with_name("two_processes.py"), text_encoder, out]
-    environment = os.environ | {
-        "PYTHONPATH": str(Path(__file__).parents[1]),
-        "GLOO_SOCKET_IFNAME": "lo",
-        "CUDA_VISIBLE_DEVICES": "",
-    }
-    machines = [
-        subprocess.Popen(
-            [*launcher, f"--main_process_port={port}", f"--machine_rank={rank}", *script], env=environment
-        )
-        for rank in (0, 1)
-    ]
-    try:
-        assert [machine.wait(timeout=600) for machine in machines] == [0, 0]
-    finally:
+def results(text_encoder, image_encoder, tmp_path_factory):
+    """What two processes have written. One launch serves every test, as it is slow to start."""
+    out, script = tmp_path_factory.mktemp("two-processes"), Path(__file__).with_name("two_processes.py")
+    save_image_folder(out / "photos")
+    (out / "run.py").write_text(QUICK_START + script.read_text())
+    with two_machines(
+        "run.py", text_encoder, image_encoder, folder=out, PYTHONPATH=str(script.parents[1])
+    ) as machines:
         for machine in machines:
-            machine.terminate()
+            machine.finish()
     return out
 
 
@@ -64,6 +43,11 @@ def test_the_scripts_leave_a_model_that_predicts(results, name):
     model = load_model(results / name)
     assert model.config.training_run["hardware"].startswith("2 processes")
     assert 0 <= model.predict(["my kettle"])[0]["confidence"] <= 1
+
+
+@pytest.mark.parametrize("preset", ["full", "paper"])
+def test_two_processes_agree_on_the_image_model(results, preset):
+    assert (results / f"cc-{preset}-0.json").read_text() == (results / f"cc-{preset}-1.json").read_text()
 
 
 def test_accelerate_reads_the_config_for_one_machine():

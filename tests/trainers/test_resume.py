@@ -1,4 +1,3 @@
-import subprocess
 import sys
 import time
 
@@ -11,6 +10,7 @@ from contrasort.cli import main
 from contrasort.files.ownership import own_checkpoints
 from contrasort.trainers import train_sccl
 from contrasort.trainers.launch import example
+from support.isolated import Python
 from support.sheets import FILES
 
 
@@ -29,12 +29,11 @@ def flags(encoder, folder, *more):
 
 def test_a_killed_run_resumes_to_the_weights_of_an_uninterrupted_one(text_encoder, tmp_path, capsys):
     killed = tmp_path / "killed"
-    process = subprocess.Popen([sys.executable, train_sccl.__file__, *flags(text_encoder, killed)])
-    while not any(int(path.name.split("-")[1]) > 9 for path in own_checkpoints(killed)):
-        assert process.poll() is None
-        time.sleep(0.01)
-    process.kill()
-    process.wait()
+    with Python(train_sccl.__file__, *flags(text_encoder, killed), folder=tmp_path) as python:
+        while not any(int(path.name.split("-")[1]) > 9 for path in own_checkpoints(killed)):
+            assert python.process.is_alive()
+            time.sleep(0.01)
+        python.process.kill()
     assert not (killed / "config.json").exists()
     for checkpoint in own_checkpoints(killed):
         assert SCCLModel.from_pretrained(checkpoint).predict(["my card"])[0]["cluster"] >= 0

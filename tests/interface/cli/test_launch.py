@@ -1,16 +1,14 @@
 """Commands under `accelerate launch`: two "machines" on the loopback address."""
 
 import json
-import os
 import re
-import socket
-import subprocess
 import sys
-from importlib.resources import files
 
 import pytest
 
 from contrasort.cli import main
+from support.isolated import QUICK_START
+from support.launching import two_machines
 from support.tiny_taxonomy import labelled_texts
 from support.trained import write_csv
 
@@ -44,30 +42,11 @@ def test_two_processes_share_the_embedding_and_write_what_one_does(text_encoder,
     source = str(
         write_csv(tmp_path / "rows.csv", [("text", "topic"), *zip(*labelled_texts(250), strict=True)])
     )
-    (tmp_path / "run.py").write_text(SCRIPT)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    config = files("contrasort.trainers") / "launch_configs" / "several_machines.yaml"
-    launcher = [sys.executable, "-m", "accelerate.commands.launch", "--config_file", config]
-    script = [tmp_path / "run.py", json.dumps(commands(tmp_path / "two", source, text_encoder))]
-    variables = {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "CONTRASORT_CACHE": str(tmp_path)}
-    machines = [
-        subprocess.Popen(
-            [*launcher, f"--main_process_port={port}", f"--machine_rank={rank}", *script],
-            env=os.environ | variables,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        for rank in (0, 1)
-    ]
-    try:
+    (tmp_path / "run.py").write_text(QUICK_START + SCRIPT)
+    script = ["run.py", json.dumps(commands(tmp_path / "two", source, text_encoder))]
+    with two_machines(*script, folder=tmp_path, CONTRASORT_CACHE=str(tmp_path)) as machines:
         assert [main(command) for command in commands(tmp_path / "one", source, text_encoder)] == [0, 0, 0, 2]
-        first, second = (machine.communicate(timeout=600)[0] for machine in machines)
-    finally:
-        for machine in machines:
-            machine.terminate()
-    assert [machine.returncode for machine in machines] == [0, 0], first + second
+        first, second = ("".join(machine.finish()) for machine in machines)
     assert "[0, 0, 0, 2]" in first
     assert "Limit on threads: None" in first and "Limit on threads: 1" in second
     assert len(re.findall(r"Other processes embedded [1-9]", first)) >= 3

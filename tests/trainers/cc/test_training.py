@@ -1,9 +1,6 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
-import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file
@@ -16,7 +13,6 @@ from contrasort.trainers.clustering.result import UNTRAINED_ROW
 from contrasort.trainers.train_cc import main
 from support.tiny_images import TINY_RESNET, coloured_images, save_image_folder
 
-LOOPBACK = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
 GENTLE = {"jitter_probability": 0.0, "grey_probability": 0.0}
 TINY_FLAGS = [f"--{name}={value}" for name, value in TINY_RESNET.items()]
 
@@ -148,50 +144,3 @@ def test_stl10_epochs_begin_with_the_unlabelled_pass_and_resume_exactly(tmp_path
     (tmp_path / "out/model.safetensors").unlink()
     assert main([*flags, f"--resume_from_checkpoint={tmp_path / 'out/checkpoint-6'}"]) == 0
     torch.testing.assert_close(load_file(tmp_path / "out/model.safetensors"), whole, rtol=0, atol=0)
-
-
-TWO_PROCESSES = """
-import json, sys, torch
-from accelerate import PartialState
-from contrasort.inference.backbones import freeze_unused, load_image_model
-from contrasort.trainers.cc.recipe import fit_cc
-from contrasort.trainers.cc.settings import CCSettings
-
-encoder, photos, out = sys.argv[1:]
-torch.manual_seed(0)
-model, pixels = load_image_model(encoder, num_clusters=3), torch.randn(8, 2, 3, 16, 16)
-freeze_unused(model)
-trained = [parameter for parameter in model.train().parameters() if parameter.requires_grad]
-loss = model(pixel_values=pixels).loss
-expected = torch.autograd.grad(loss, trained)
-
-state = PartialState(cpu=True)
-assert state.num_processes == 2
-parallel = torch.nn.parallel.DistributedDataParallel(model)
-shared = parallel(pixel_values=pixels.chunk(2)[state.process_index]).loss
-shared.backward()
-torch.testing.assert_close([shared, *(p.grad for p in trained)], [loss, *expected], atol=1e-5, rtol=1e-4)
-
-from contrasort.files.images import read_images
-images = [*read_images(photos).images, b"junk"]
-for preset, options in (("full", {"encoder": encoder}), ("paper", {"config": %r})):
-    options |= {"num_clusters": 3, "keep_trained": True, "training": {"max_steps": 3}}
-    result = fit_cc(images, CCSettings(preset=preset, **options), unlabelled=images[:20])
-    alone = [answer["confidence"] for answer in result.model.predict(images[:-1])]
-    assert list(result.inputs.reasons) == [36]
-    assert abs(result.confidence - alone).max() < 2e-3
-    weights = sum(tensor.double().sum().item() for tensor in result.model.state_dict().values())
-    with open(f"{out}/{preset}-{state.process_index}.json", "w") as file:
-        json.dump([weights, result.clusters.tolist()], file)
-"""
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs torchrun's CPU backend")
-def test_two_processes_equal_one_joint_batch_and_agree_on_the_model(image_encoder, photos, tmp_path):
-    (tmp_path / "run.py").write_text(TWO_PROCESSES % TINY_RESNET)
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", *LOOPBACK]
-    command = [*launcher, tmp_path / "run.py", image_encoder, photos, tmp_path]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
-    assert result.returncode == 0, result.stderr[-4000:]
-    for preset in ("full", "paper"):
-        assert (tmp_path / f"{preset}-0.json").read_text() == (tmp_path / f"{preset}-1.json").read_text()
