@@ -1,7 +1,7 @@
 """Partitions embeddings without labels: Ward's tree of the smoothed rows, unless sizes are clearly uneven."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -36,14 +36,12 @@ class Partition:
     Attributes:
         neighbours: (items, k) indices of each item's nearest others.
         uneven: Whether sizes differ so much that later steps must not even them out.
-        alternatives: A coarser and a finer number of clusters, where the number was found and not given.
     """
 
     clusters: np.ndarray
     count: int
     neighbours: np.ndarray
     uneven: bool = False
-    alternatives: dict[str, int] = field(default_factory=dict)
 
 
 def kmeans(vectors: np.ndarray, count: int, *, seed: int, starts: int = 10) -> KMeans:
@@ -56,7 +54,7 @@ def find_partition(
     embeddings: np.ndarray, words: sparse.csr_matrix | None, count: int | None, *, seed: int
 ) -> Partition:
     """Partition `embeddings` into `count` clusters; None finds the count."""
-    space, scores = None, {}
+    space = None
     if count is None:
         space = SmoothedEmbeddings(project(unit(embeddings)), None, seed)
         scores = _score_counts(space)
@@ -74,7 +72,6 @@ def find_partition(
         count=count,
         neighbours=space.neighbours,
         uneven=uneven is not None,
-        alternatives=_alternatives(scores, count),
     )
 
 
@@ -94,15 +91,6 @@ def _score_counts(space: SmoothedEmbeddings) -> dict[int, float]:
             for clusters in (space.ward_labels(count), space.landmarks.average_labels(count))
         )
     return scores
-
-
-def _alternatives(scores: dict[int, float], count: int) -> dict[str, int]:
-    """The best scoring counts that are clearly coarser and clearly finer."""
-    ranges = {
-        "coarser": [other for other in scores if other <= count / 1.8],
-        "finer": [other for other in scores if other >= count * 1.8],
-    }
-    return {name: max(others, key=scores.__getitem__) for name, others in ranges.items() if others}
 
 
 def _long_tail(

@@ -16,10 +16,10 @@ from contrasort.files.tables import Table
 from contrasort.files.tables.reading import is_hub_id
 from contrasort.files.vectors import Vectors
 from contrasort.results import upgrade
-from contrasort.results.answers import Answer, Label, label_of, stored_item
+from contrasort.results.answers import Answer, Label, stored_item
 from contrasort.results.changes import Changes, find_changes
 from contrasort.results.checks import Checks
-from contrasort.results.journal import Journal
+from contrasort.results.journal import Journal, answers_in, batches
 from contrasort.results.record import Record, damaged, read_json
 from contrasort.results.rows import Rows, Source, images_of, row_keys, texts_of
 from contrasort.results.settings import Settings, located
@@ -144,13 +144,10 @@ class ResultsFolder:
     def with_journal(self) -> Self:
         """With the journal's answers and names taken in as the sheet's are. A split is left out."""
         record, answers = self.record, dict(self.changes.answers)
-        for entry in self.journal.entries:
-            if entry["do"] in ("rename", "merge"):
-                record = record.after({entry["cluster"]: entry["to"]})
-            elif entry["do"] in ("move", "label"):
-                label = (entry["to"],) if entry["do"] == "move" else label_of(map(tuple, entry["paths"]))
-                record = with_answers(record, self.rows, self.settings, dict.fromkeys(entry["rows"], label))
-                answers |= {self.rows.ids[row]: label for row in entry["rows"]}
+        for batch in batches(self.journal.entries):
+            labels = answers_in(batch)
+            record = with_answers(record.after(batch[0].get("renamed", {})), self.rows, self.settings, labels)
+            answers |= {self.rows.ids[row]: label for row, label in labels.items()}
         return replace(self, record=record, changes=replace(self.changes, answers=answers))
 
     def destination(self, out: Destination) -> Destination:

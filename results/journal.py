@@ -6,23 +6,49 @@ import logging
 import os
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.disk import atomic_file
 from contrasort.files.ownership import JOURNAL
-from contrasort.results.answers import Answer
+from contrasort.results.answers import Answer, Label, label_of
 from contrasort.results.checks import Checks
 from contrasort.results.rows import Rows
 
 logger = logging.getLogger(__name__)
 
 Entry = dict[str, Any]
+"""One step of a review. It names groups as they were called after the steps before it.
+
+`do` is one of these:
+    answer: `rows`, and `labels`, which has one for each row. An empty label takes an answer back.
+    skip: `rows`. This and `answer` have `check` if the review asked about the row: true for a random check.
+    rename, merge, remove, split: `groups`; `to`, which is the new name or the group to merge into; and
+        `renamed`, which says what becomes of each name.
+`first_key` is the lowest `GroupKeys` number that a group opened by the step may take.
+"""
 HEADER = b'{"contrasort": 1}\n'
+ABOUT_ROWS = ("answer", "skip")
+
+
+def answers_in(entries: Iterable[Entry]) -> dict[int, Label]:
+    """Each row's last label."""
+    answers = (entry for entry in entries if entry["do"] == "answer")
+    return {
+        row: tuple(label) for own in answers for row, label in zip(own["rows"], own["labels"], strict=True)
+    }
+
+
+def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """Consecutive answers, which are learnt together; and each change of the groups on its own."""
+    for is_answer, run in groupby(entries, key=lambda entry: entry["do"] in ABOUT_ROWS):
+        steps = list(run)
+        yield from [steps] if is_answer else ([entry] for entry in steps)
 
 
 class Journal:
@@ -49,6 +75,7 @@ class Journal:
             self._read()
 
     def add(self, entry: Entry) -> None:
+        """An entry that is redone keeps its `id`."""
         entry = {"id": secrets.token_hex(6), **entry}
         ids = [self._rows.ids[row] for row in entry.get("rows", ())]
         self._append(entry | {"row_ids": ids, "before": list(map(self._label, ids)), "time": time.time()})
@@ -66,10 +93,6 @@ class Journal:
         asked = [entry for entry in self.entries if "check" in entry]
         drawn = (self._rows.ids[row] for entry in asked if entry.get("check") for row in entry["rows"])
         return checks.with_drawn(self._rows.ids, drawn) if asked else checks
-
-    @property
-    def answered_checks(self) -> int:
-        return sum(entry["do"] != "skip" and bool(entry.get("check")) for entry in self.entries)
 
     def discard_if_empty(self) -> None:
         if self.is_whole and not self.entries:
@@ -112,18 +135,23 @@ class Journal:
             rows = map(self._find, entry.get("rows", ()), entry.pop("hashes"))
             ids = [None if row is None else self._rows.ids[row] for row in rows]
             entry |= {"row_ids": ids, "before": [None] * len(ids), "time": self._path.stat().st_mtime}
+            entry = _from_format_2(entry)
         ids, before, answered_at = (entry.pop(name) for name in ("row_ids", "before", "time"))
         if gone := sum(key not in self._row_of_id for key in ids):
             self.is_whole = False
             logger.warning("An unsaved answer was about %d rows that the sheet no longer has.", gone)
-        rows_left = [
-            self._row_of_id[key]
-            for key, label in zip(ids, before, strict=True)
+        standing = [
+            at
+            for at, (key, label) in enumerate(zip(ids, before, strict=True))
             if key in self._row_of_id
             and (self._changed_at.get(key, 0) < answered_at or self._label(key) == label)
         ]
-        if rows_left or not ids:
-            self.entries.append(entry | {"rows": rows_left} if ids else entry)
+        if ids:
+            entry["rows"] = [self._row_of_id[ids[at]] for at in standing]
+        if entry["do"] == "answer":
+            entry["labels"] = [entry["labels"][at] for at in standing]
+        if standing or not ids:
+            self.entries.append(entry)
 
     def _find(self, row: int, digest: str) -> int | None:
         names = self._rows.names
@@ -138,6 +166,17 @@ class Journal:
     @cached_property
     def _rows_by_hash(self) -> dict[str, int]:
         return {_hash(item): row for row, item in enumerate(self._rows.names)}
+
+
+def _from_format_2(entry: Entry) -> Entry:
+    """It had its own steps for clusters and for categories."""
+    if entry["do"] in ("move", "label"):
+        label = [entry["to"]] if entry["do"] == "move" else label_of(map(tuple, entry["paths"]))
+        return entry | {"do": "answer", "labels": [label] * len(entry["rows"])}
+    if "cluster" in entry:
+        renamed = {entry["cluster"]: entry["to"]} if "to" in entry else {}
+        return entry | {"groups": [entry["cluster"]], "renamed": renamed}
+    return entry
 
 
 def _hash(item: str) -> str:

@@ -13,6 +13,7 @@ from contrasort.files.ownership import RECORD, RUN
 from contrasort.results.answers import Answer, Renamed, chained, follow, followed
 from contrasort.results.checks import Checks
 from contrasort.results.counts import Counts, LastWave
+from contrasort.results.group_keys import GroupKeys
 
 _MOST_VERSIONS, _LEAST_VERSIONS, _VERSION_ROWS = 20, 3, 400_000
 
@@ -78,6 +79,7 @@ class Record:
         validation: The rows of `--validation`.
         fitted: Whether the model was fitted on this folder's rows, so that fitting again loses nothing.
         evaluation: What the report shows of held-out rows.
+        keys: The groups' permanent numbers.
         checks: The random sample of these rows.
         counts: Per-label totals of these rows, for comparison with the next wave.
         last_wave: The previous wave, if `update` made this folder.
@@ -97,6 +99,7 @@ class Record:
     validation: dict[str, Answer] = field(default_factory=dict)
     fitted: bool = True
     evaluation: dict[str, Any] | None = None
+    keys: GroupKeys = field(default_factory=GroupKeys)
     checks: Checks = field(default_factory=Checks)
     counts: Counts | None = None
     last_wave: LastWave | None = None
@@ -142,6 +145,7 @@ class Record:
             validation=followed(self.validation, renamed),
             categories={name: ", ".join(filter(None, own)) for name, own in categories.items()},
             codes={code: new for code, name in self.codes.items() if (new := renamed.get(name, name))},
+            keys=self.keys.after(renamed),
             checks=self.checks.after(renamed),
             last_wave=self.last_wave and self.last_wave.after(renamed),
             versions=[own.after(renamed) for own in self.versions],
@@ -162,6 +166,7 @@ class Record:
 
         read: dict[str, Any] = {name: answers(name) for name in ("answers", "replies", "validation")}
         read["versions"] = [Version(**own) for own in values["versions"]]
+        read["keys"] = GroupKeys(**values["keys"])
         read["checks"] = Checks.from_json(values["checks"])
         read["counts"] = values["counts"] and Counts.from_json(values["counts"])
         read["last_wave"] = values["last_wave"] and LastWave.from_json(values["last_wave"])

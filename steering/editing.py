@@ -61,7 +61,7 @@ class Edited:
         lines += [
             f"Renamed {old} from {before[old]!r} to {name!r}."
             for old, name in edits.rename.items()
-            if old not in merged and old not in self.halves
+            if old not in merged and old not in self.halves and name != before[old]
         ]
         return lines + [
             f"Cluster {old} is now {now(new)}, so that the ids have no gap."

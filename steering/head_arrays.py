@@ -15,7 +15,6 @@ from contrasort.configuration.configuration_base import ContrasortConfig
 from contrasort.configuration.configuration_clustering import ClusteringConfig
 from contrasort.modeling.cluster_head import ClusterHead, Corrections
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.trainers.clustering.result import OTHER_COUNTS
 from contrasort.trainers.prototypes import read_prototypes, write_prototypes
 
 
@@ -109,7 +108,16 @@ class HeadArrays:
         """Update the sizes in `config`, and build a `ClusterHead` from these arrays."""
         config.num_clusters, config.num_centres = len(self.names), len(self.centres)
         config.num_gates = len(self.gates)
-        config.cluster_names = [name or f"cluster {key}" for key, name in enumerate(self.names)]
+        # A review keeps a name such as "cluster 9" on a cluster whose id has changed, so it may be taken.
+        spare = (
+            name
+            for key in range(len(self.names), 3 * len(self.names))
+            if (name := f"cluster {key}") not in self.names
+        )
+        config.cluster_names = [
+            name or (next(spare) if f"cluster {key}" in self.names else f"cluster {key}")
+            for key, name in enumerate(self.names)
+        ]
         config.num_corrections = 0 if self.corrections is None else len(self.corrections.owner)
         size = self.prototypes.means.shape[1]
         head, scores = ClusterHead(size, config), torch.from_numpy(np.vstack([self.centres, self.gates]))
@@ -138,5 +146,4 @@ def record_changes(config: ContrasortConfig, counts: Mapping[str, int]) -> None:
             settings[key], run["scores"] = settings.get(key, 0) + count, {}
             if isinstance(config, ClusteringConfig):
                 config.levels = None
-            settings.pop(OTHER_COUNTS, None)
             run.pop("test_scores", None)

@@ -12,6 +12,7 @@ from contrasort.algorithms.naming import name_mixed_groups
 from contrasort.algorithms.prototypes import Prototypes
 from contrasort.inference.cluster_answers import adapted
 from contrasort.inference.settling import settle
+from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.steering.tree import group_clusters
 from contrasort.trainers.clustering.describing import phrases_for
 from contrasort.trainers.clustering.names import unique_names
@@ -23,7 +24,6 @@ _LEAST_TO_GROUP = 5
 # The fine level has about this many groups a cluster, and a level of more would be too long to read.
 _FINER, _MOST_FINE = 4, 400
 _FINE_CANDIDATES = 6
-_NAMES_JOINED = 2
 
 Stored = dict[str, dict[str, list[Any]]]
 
@@ -52,6 +52,16 @@ def levels_of(result: Clustering) -> dict[str, Grouping]:
             level["names"] = [found.get(group, "") for group in range(len(level["names"]))]
         config.levels = levels
     return {title: Grouping(groups[title], _names(level, config.names)) for title, level in levels.items()}
+
+
+def level_sizes(model: ClusteringModel) -> dict[str, int]:
+    """How many groups the `coarser` and the `finer` level have, where the model has room for them."""
+    levels = model.config.levels or _arrange(read_prototypes(model.head), model.config.num_clusters)
+    return {
+        word: len(levels[key]["names"])
+        for word, key in (("coarser", BROAD), ("finer", FINE))
+        if key in levels
+    }
 
 
 def _arrange(prototypes: Prototypes, count: int) -> Stored:
@@ -116,7 +126,8 @@ def _phrases(result: Clustering, groups: np.ndarray, level: dict[str, list[Any]]
             name_mixed_groups(result.vocabulary, groups, len(level["names"])),
             Counter(level["of_cluster"]),
         )
-        return {group: name for group, name in found.items() if parts[group] > 1}
+        # If no one term is in most of a group's rows, a list of terms was found, which makes a poor name.
+        return {group: name for group, name in found.items() if parts[group] > 1 and ", " not in name}
     parts = Counter(level["owner"])
     wanted = [group for group, cluster in enumerate(level["owner"]) if parts[cluster] > 1]
     whole = [name for cluster, name in enumerate(result.model.config.names) if parts[cluster] == 1]
@@ -133,8 +144,7 @@ def _names(level: dict[str, list[Any]], clusters: list[str]) -> list[str]:
             own = [
                 name for name, parent in zip(clusters, level["of_cluster"], strict=True) if parent == group
             ]
-            more = len(own) - _NAMES_JOINED
-            names[group] = ", ".join(own[:_NAMES_JOINED]) + f" and {more} more" * (more > 0)
+            names[group] = own[0] + " and related" * (len(own) > 1)
         else:
             cluster = level["owner"][group]
             part = f", part {group - level['owner'].index(cluster) + 1}"

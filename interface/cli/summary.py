@@ -78,9 +78,13 @@ def _tell_scores(outcome: "Outcome") -> None:
     for line in format_scores(report.scores):
         logger.info("%s%s", held_out, line)
     is_first = outcome.sorter.parent is None and len(outcome.record.versions) == 1
-    if is_first and (others := getattr(estimator, "other_counts_", None)):
+    if (
+        is_first
+        and not outcome.sorter.settings.clusters
+        and (others := getattr(estimator, "other_counts_", None))
+    ):
         choices = " or ".join(f"--clusters {number} ({name})" for name, number in others.items())
-        logger.info("For another view, run again with %s. The embeddings are cached.", choices)
+        logger.info("The report also shows other levels. To sort into one of their sizes, add %s.", choices)
 
 
 def _tell_groups(outcome: "Outcome") -> None:

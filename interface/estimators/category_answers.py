@@ -1,7 +1,7 @@
 """What a fitted classifier says: of new texts, and of those that it last sorted."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from contrasort.algorithms.accuracy import Estimate
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import Path, end_points
+from contrasort.configuration.taxonomy import Path, end_points, write_paths
 from contrasort.estimators.base import Column, ContrasortEstimator, as_texts
 from contrasort.estimators.checking import Counting
 from contrasort.estimators.comparing import By, facets_of, numbered_sources
@@ -22,17 +22,17 @@ from contrasort.estimators.taxonomy_report import (
     bare_report,
     best_estimate,
     category_findings,
+    find_in_categories,
     on_fair_rows,
-    with_sheet,
 )
 from contrasort.files.examples import numbered
 from contrasort.files.tables import parse_paths
 from contrasort.files.taxonomies import place_in_taxonomy
-from contrasort.inference.taxonomy_answers import answer_texts, batch_logits, embed, flag_texts
+from contrasort.inference.taxonomy_answers import answer_texts, answer_tokens, batch_logits, embed, flag_texts
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification
 from contrasort.modeling.path_scoring import Answer, PathDecoder, check_decoding_options
-from contrasort.report import TaxonomyReport, write_taxonomy_report
-from contrasort.results.answers import TEACHER_ANSWER, label_of, reply_column
+from contrasort.report import TaxonomyReport, write_report
+from contrasort.results.answers import TEACHER_ANSWER, label_of, reply_column, written
 from contrasort.results.answers import Answer as Reply
 from contrasort.steering.coding import Coding
 from contrasort.steering.share_estimates import Membership
@@ -111,6 +111,27 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
             for row, paths in self._given.items():  # The model has one answer for all copies of a text.
                 self._sorted[row] = Answer(sorted(paths), 1.0, [])
         return self._sorted
+
+    def _embed(self, rows: Sequence[int] | np.ndarray) -> tuple[list[list[int]], np.ndarray]:
+        """The tokens and cached embeddings of some of the texts last sorted."""
+        texts = [self._texts[row] for row in rows]
+        token_ids = self.model_.tokenize(texts, max_length=self.model_.reach)
+        return token_ids, embed(self.model_, token_ids, cache=True, quantize=self.quantize)
+
+    def likeliest(self, rows: Sequence[int], count: int) -> list[list[tuple[str, float]]]:
+        """For some of the texts last sorted, the `count` likeliest labels, each with its confidence."""
+        found = answer_tokens(self.model_, *self._embed(rows), top_k=count) if rows else []
+        best = (
+            [(path, own.confidence) for path in end_points(own.paths)] + own.alternatives for own in found
+        )
+        return [[(write_paths([path]), chance) for path, chance in own[:count]] for own in best]
+
+    def doubts(self) -> dict[int, tuple[str, float]]:
+        """The labelled texts that the last fit would label otherwise: with what, and how surely."""
+        suspects = self.evaluation_.suspects if self.evaluation_ else ()
+        doubted = {(str(own.text), label_of(own.given)): own for own in suspects}
+        found = {row: doubted.get((str(self._texts[row]), label_of(own))) for row, own in self._given.items()}
+        return {row: (written(label_of(own.suggested)), own.confidence) for row, own in found.items() if own}
 
     def _outliers(self, texts: list[str], *, cache: bool = False) -> dict[str, list[Any]]:
         return flag_texts(self.model_, texts, cache=cache, quantize=self.quantize)
@@ -234,8 +255,8 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
         return pd.DataFrame(category_findings(found))
 
     def write_report(self, path: str | os.PathLike[str], *, title: str = "Taxonomy", **options: Any) -> None:
-        """Write the HTML report of the last `fit`, on its validation rows. The options are `report`'s."""
-        write_taxonomy_report(path, self.report(title=title, **options))
+        """Write the HTML report on the texts last sorted. The options are `report`'s."""
+        write_report(path, self.report(title=title, **options))
 
     def report(
         self,
@@ -255,9 +276,16 @@ class CategoryAnswers(Counting, ClassifierMixin, ContrasortEstimator[HGCLRForHie
         size = len(self._last("A report"))
         facets, report = facets_of(by, size, date_format), self.evaluation_ or bare_report(self.model_.config)
         coding = coding or replace(self.coding(), sources=numbered_sources(sources, size))
-        report = replace(
-            on_fair_rows(report, coding, self._texts), title=title, figures=self._figures(coding, facets)
+        return replace(
+            on_fair_rows(report, coding, self._texts),
+            title=title,
+            figures=self._figures(coding, facets),
+            facets=facets,
+            findings=find_in_categories(coding, facets),
+            noun=None if coding.sources is None else "mention",
+            sources=coding.sources,
+            coding=coding,
+            doubts={row: tuple(label.split(" | ")) for row, (label, _) in self.doubts().items()},
+            items=self._texts,
+            embed=lambda rows: self._embed(rows)[1],
         )
-        if report.texts and not (facets or coding.guessed.any()):  # The labels are the counts.
-            return report
-        return with_sheet(report, self._fitted_answers("A report"), self._texts, facets, coding.sources)

@@ -1,7 +1,7 @@
 """What a fitted clusterer says: of new items, and of those that it last sorted."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,7 +14,7 @@ from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.algorithms.calibration import DOUBTING_CONFIDENCE
-from contrasort.algorithms.geometry import unit
+from contrasort.algorithms.geometry import multi_hot, unit
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import read_path, with_ancestors
 from contrasort.estimators.base import Column, ContrasortEstimator
@@ -26,8 +26,7 @@ from contrasort.files.facets import Facet
 from contrasort.files.images import ImageCollection
 from contrasort.inference.cluster_answers import head_chances
 from contrasort.modeling.modeling_clustering import ClusteringModel
-from contrasort.report import ClusterReport, write_cluster_report
-from contrasort.report.levels import members as row_members
+from contrasort.report import ClusterReport, write_report
 from contrasort.results.answers import label_of
 from contrasort.steering.coding import Coding
 from contrasort.steering.findings import Finding, Groups, find, finding_columns
@@ -39,7 +38,7 @@ from contrasort.trainers.clustering.corrections import corrected_items
 from contrasort.trainers.clustering.describing import with_keywords
 from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.prototypes import read_prototypes
-from contrasort.trainers.teaching.tutor import ask_among
+from contrasort.trainers.teaching.tutor import Tutor, ask_among, sample_items
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,7 +63,7 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
         raise NotImplementedError
 
     def _origin(self) -> str:
-        """How the number of clusters came about."""
+        """How the number of clusters came about, as the end of a phrase. Only a fresh fit knows."""
         raise NotImplementedError
 
     def _last(self, what: str) -> Clustering:
@@ -199,6 +198,26 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
             if chances.argmax() != cluster and chances.max() >= DOUBTING_CONFIDENCE
         }
 
+    def likeliest(self, rows: Sequence[int], count: int) -> list[list[tuple[str, float]]]:
+        """For some of the items last sorted, the `count` likeliest clusters, each with its probability."""
+        result, names = self._last("likeliest"), self.cluster_names_
+        items = result.inputs.item_of_row[list(rows)]
+        words = None if result.words is None else result.words[items]
+        chances = head_chances(self.model_, result.embeddings[items], words)
+        best = np.argsort(-chances, axis=1, kind="stable")[:, :count].tolist()
+        return [
+            [(names[key], float(own[key])) for key in keys] for own, keys in zip(chances, best, strict=True)
+        ]
+
+    def tutor(self) -> Tutor:
+        """Chooses which of the items last sorted to ask about, for many rounds of answers."""
+        result = self._last("tutor")
+        labels = [[("",)] * (row in result.answers) for row in range(len(result.labels))]
+        with self._seeded() as seed:
+            items, sampled = sample_items(result.inputs.items, labels, self.n_clusters_, seed)
+        words = None if result.words is None else result.words[items]
+        return Tutor(result.features()[items], words, sampled, seed=seed)
+
     def advise(self, count: int, checks: list[int]) -> dict[str, list[Any]]:
         """`ask` and `suggestion` for the items last sorted: `count` chosen ones beside these `checks`."""
         result, names = self._last("advise"), self.cluster_names_
@@ -262,9 +281,9 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
             return []
         result, broad = self._result, self._last_levels().get(BROAD)
         clusters, groups = result.labels, Groups(self.cluster_names_)
-        members = row_members(clusters, self.n_clusters_)
+        members = _row_members(clusters, self.n_clusters_)
         if broad:
-            wider = row_members(result.inputs.by_row(broad.groups, -1), len(broad.names))
+            wider = _row_members(result.inputs.by_row(broad.groups, -1), len(broad.names))
             members, parents = sparse.hstack([members, wider], "csr"), np.full(self.n_clusters_, -1)
             parents[result.clusters] = self.n_clusters_ + broad.groups
             names = [*groups.names, *broad.names]
@@ -293,7 +312,7 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
             ACC, NMI and ARI, as fractions, of the model and of its baselines; empty without `truth`.
         """
         report = self.report(truth=truth, title=title, **options)
-        write_cluster_report(path, report)
+        write_report(path, report)
         return {method: dict(scores) for method, scores in report.scores.items()}
 
     def report(
@@ -325,8 +344,15 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
             findings=self._find(facets, sources),
             duplicate_of=self.duplicates() if duplicates else None,
             sources=coding.sources,
+            coding=coding,
+            doubts={row: (name,) for row, (name, _) in self.doubts().items()},
             noun=None if sources is None else "mention",
         )
+
+
+def _row_members(groups: np.ndarray, count: int) -> sparse.csr_matrix:
+    """The 0/1 matrix of (rows, groups). A row of group -1 is in none."""
+    return multi_hot([[group] * (group >= 0) for group in groups.tolist()], count).astype(int)
 
 
 def _check_top_k(top_k: int) -> None:

@@ -9,8 +9,7 @@ import numpy as np
 from contrasort.algorithms.geometry import unit
 from contrasort.inference.cluster_answers import head_alternatives
 from contrasort.inference.outliers import outlier_columns
-from contrasort.report.page import shorten
-from contrasort.report.palette import members_of
+from contrasort.report.lettering import shorten
 from contrasort.steering.levels import BROAD, FINE, Grouping
 from contrasort.trainers.clustering.result import Clustering
 
@@ -47,6 +46,13 @@ def columns_of(
     return columns
 
 
+def _members_of(groups: np.ndarray, count: int) -> list[np.ndarray]:
+    """The rows of each group, in order. Rows of group -1 are in none."""
+    order = np.argsort(groups, kind="stable")
+    edges = np.searchsorted(groups[order], np.arange(count + 1))
+    return [order[edges[group] : edges[group + 1]] for group in range(count)]
+
+
 def summary_of(result: Clustering, sources: np.ndarray | None) -> dict[str, list[Any]]:
     """Shares are of the rows that have a cluster. The examples lie nearest their cluster's mean.
 
@@ -54,7 +60,7 @@ def summary_of(result: Clustering, sources: np.ndarray | None) -> dict[str, list
         sources: For mentions, the answer that each came from. Those are then counted too.
     """
     config, labels, features = result.model.config, result.labels, result.features()
-    rows, count = members_of(labels, config.num_clusters), int((labels >= 0).sum())
+    rows, count = _members_of(labels, config.num_clusters), int((labels >= 0).sum())
     columns: dict[str, list[Any]] = {
         "cluster": list(range(config.num_clusters)),
         "name": config.names,
@@ -67,7 +73,7 @@ def summary_of(result: Clustering, sources: np.ndarray | None) -> dict[str, list
         columns["source_share"] = [round(own / answers, 4) for own in columns["source_rows"]]
     columns["keywords"] = [", ".join(own) for own in result.keywords]
     columns["examples"], names = [], result.inputs.item_names(result.model)
-    for items in members_of(result.clusters, config.num_clusters):
+    for items in _members_of(result.clusters, config.num_clusters):
         vectors = unit(features[items])
         best = items[np.argsort(-(vectors @ vectors.sum(axis=0)), kind="stable")[: 10 * _EXAMPLES]]
         examples = dict.fromkeys(shorten(names[item], _EXAMPLE_LENGTH) for item in best if names[item])

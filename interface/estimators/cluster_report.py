@@ -21,7 +21,7 @@ from contrasort.trainers.clustering.scoring import score_clustering
 
 logger = logging.getLogger(__name__)
 
-_THUMBNAIL_SIDE = 256
+_THUMBNAIL_SIDE = 512
 
 
 def report_on(
@@ -57,8 +57,8 @@ def report_on(
         facts={
             "Encoder": config.encoder_name or "trained from scratch",
             "Preset": run["preset"],
-            "Clusters": f"{config.num_clusters}, {origin}",
-            "Losses that shaped the model": "; ".join(run["losses"]) or "None: the encoder is unchanged",
+            "Clusters": f"{config.num_clusters}{origin}",
+            "Trained with": "; ".join(run["losses"]) or "No training: the encoder is unchanged",
             "Seed": str(run["seed"]),
         },
         notes=result.log.notes,

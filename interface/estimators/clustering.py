@@ -23,11 +23,12 @@ from contrasort.runtime.addresses import Url
 from contrasort.steering.cluster_names import keep_descriptions, named_by
 from contrasort.steering.editing import answers_after, apply_edits
 from contrasort.steering.head_arrays import record_changes
+from contrasort.steering.levels import level_sizes
 from contrasort.steering.moving import items_to_move, with_renames
 from contrasort.steering.requests import check_reshapable, read_edits
 from contrasort.steering.updating import describe_update, open_clusters
 from contrasort.trainers.clustering.describing import with_names
-from contrasort.trainers.clustering.result import OTHER_COUNTS, Clustering
+from contrasort.trainers.clustering.result import Clustering
 from contrasort.trainers.clustering.seeds import Seeds, read_seeds
 
 if TYPE_CHECKING:
@@ -162,7 +163,7 @@ class Clusterer(ClusterAnswers[Model]):
                 if all its items get it. The model always gives these answers, and similar items follow.
                 None takes an answer back. A cluster that loses all its items goes.
             merge: Groups of ids. Each takes its lowest id, and the highest ids move into the gaps.
-            split: Clusters to divide in two. The larger half keeps the id.
+            split: Clusters to divide in two. The larger half keeps the id and the name.
             remove: Clusters whose items go to the next best, and whose answers are dropped.
             binding: If False, `move` is only evidence, as a teacher's is: it is learnt, but not held.
         """
@@ -194,8 +195,7 @@ class Clusterer(ClusterAnswers[Model]):
         renamed = {before[key]: self.cluster_names_[edited.new_ids[key]] for key in edits.rename}
         keep_descriptions(self.model_.config, renamed)
         if items is not None:
-            unnamed = [edited.new_ids[cluster] for cluster in edits.split if cluster not in edits.rename]
-            unnamed += edited.halves.values()
+            unnamed = list(edited.halves.values())
             after = items.reassigned()
             after = replace(after, answers=answers_after({**items.answers, **edits.answers}, edited, after))
             self._adopt(named_by(namer, with_names(after, unnamed), unnamed), X)
@@ -273,10 +273,11 @@ class Clusterer(ClusterAnswers[Model]):
 
     @property
     def other_counts_(self) -> dict[str, int]:
-        """A `coarser` and a `finer` number of clusters to try, where the number was found and not given."""
-        return dict((self.model_.config.training_run or {}).get("settings", {}).get(OTHER_COUNTS, {}))
+        """A `coarser` and a `finer` number of clusters to try: the sizes of the broad and the fine level."""
+        check_is_fitted(self)
+        return level_sizes(self.model_)
 
     def _origin(self) -> str:
-        origin = "found from the data" if self.n_clusters == "auto" else "as asked"
-        origin = "as changed after fitting" if self._result.untrained is None else origin
-        return origin + "".join(f"; {name}: {count}" for name, count in self.other_counts_.items())
+        if self._result.untrained is None:
+            return ""
+        return ", found from the data" if self.n_clusters == "auto" else ", as asked"

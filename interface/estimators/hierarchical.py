@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence, Sized
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from numbers import Integral, Real
@@ -272,9 +272,7 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
                 category_head.record_agreement(model, answered, list(given.values()))
 
             for fold, hidden in folds_of(checks, texts):
-                model = deepcopy(
-                    self.model_, {id(part): part for part in (self.model_.encoder, self.model_.preprocessor)}
-                )
+                model = self.copy().model_
                 teach(model, hidden)
                 found = answer_texts(model, [texts[row] for row in fold], quantize=self.quantize)
                 for row, own in zip(fold, found, strict=True):
@@ -328,6 +326,13 @@ class HierarchicalClassifier(ReadsTexts, CategoryAnswers):
         record_changes(self.model_.config, {"new categories": len(opened)})
         self.changes_ = said or ["No topic is new, so the categories are as they were."]
         return self
+
+    def copy(self) -> Self:
+        """A copy to `learn`, `edit` or `update`. It is cheap, as it shares the encoder."""
+        check_is_fitted(self)
+        other, model = copy(self), self.model_
+        other.model_ = deepcopy(model, {id(part): part for part in (model.encoder, model.preprocessor)})
+        return other
 
     def record_prototypes(self) -> Self:
         """Give a model of an earlier format its prototypes. The texts last sorted must be its own."""

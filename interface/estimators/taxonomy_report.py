@@ -1,13 +1,10 @@
 """Turns a classifier's last run into a report."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from contrasort.algorithms.accuracy import Estimate
 from contrasort.configuration.configuration_hgclr import HGCLRConfig
@@ -16,12 +13,9 @@ from contrasort.configuration.taxonomy import (
     Taxonomy,
     end_points,
     read_path,
-    with_ancestors,
-    write_paths,
 )
 from contrasort.files.examples import Suspect
 from contrasort.files.facets import Facet
-from contrasort.modeling.path_scoring import Answer
 from contrasort.report import TaxonomyReport
 from contrasort.report.notebook import InlineTaxonomyReport
 from contrasort.steering.category_edits import Moves
@@ -69,7 +63,6 @@ def bare_report(config: HGCLRConfig) -> TaxonomyReport:
         predicted=[],
         confidence=np.zeros(0),
         facts={name: value for name, value in facts.items() if value},
-        is_fitted=False,
     )
 
 
@@ -117,7 +110,6 @@ def evaluation_from_json(values: Mapping[str, Any], config: HGCLRConfig) -> Taxo
             Suspect(**own | {name: paths(own[name]) for name in ("given", "suggested")})
             for own in values["suspects"]
         ],
-        is_fitted=True,
     )
 
 
@@ -157,31 +149,17 @@ def on_fair_rows(report: TaxonomyReport, coding: Coding, texts: Sequence[str]) -
     )
 
 
-def with_sheet(
-    report: TaxonomyReport,
-    sheet: Sequence[Answer],
-    texts: Sequence[str],
-    facets: Sequence[Facet],
-    sources: np.ndarray | None,
-) -> TaxonomyReport:
-    """`report` with the counts of a whole `sheet`, and what is more than chance in its `facets`."""
-    report = replace(report, sorted_rows=Counter(node for own in sheet for node in with_ancestors(own.paths)))
+def find_in_categories(coding: Coding, facets: Sequence[Facet]) -> list[Finding]:
+    """The differences by `facets` that are more than chance, in categories at every level."""
     if not facets:
-        return report
-    place = {node: index for index, node in enumerate(report.nodes)}
-    own = [sorted(place[node] for node in with_ancestors(answer.paths)) for answer in sheet]
-    nodes, edges = [*chain(*own)], np.cumsum([0, *map(len, own)])
-    members = sparse.csr_matrix((np.ones(len(nodes)), nodes, edges), (len(sheet), len(place)))
-    names, parents = [write_paths([node]) for node in place], [place.get(node[:-1], -1) for node in place]
-    seen = Observations.of(members, items=texts, units=sources)
-    found = find(seen, Groups(names, parents), facets, noun="row" if sources is None else "answer")
-    return replace(
-        report,
-        sources=sources,
-        facets=facets,
-        findings=found,
-        sorted_paths=[end_points(own.paths) for own in sheet],
+        return []
+    names = coding.members.names
+    place = {name: at for at, name in enumerate(names)}
+    groups = Groups(names, [place.get(name.rpartition(" > ")[0], -1) for name in names])
+    seen = Observations.of(
+        coding.indicators(), items=[item or "" for item in coding.items], units=coding.sources
     )
+    return find(seen, groups, facets, noun="row" if coding.sources is None else "answer")
 
 
 def category_findings(findings: Sequence[Finding]) -> dict[str, list[Any]]:

@@ -1,8 +1,16 @@
-"""Reports: one HTML file that works offline."""
+"""The page: one HTML file that works offline, for clusters and for categories."""
 
 from contrasort.files.examples import Suspect
-from contrasort.report.clusters import write_cluster_report
 from contrasort.report.data import ClusterReport, TaxonomyReport
-from contrasort.report.taxonomy import write_taxonomy_report
+from contrasort.report.page import write_report
 
-__all__ = ["ClusterReport", "Suspect", "TaxonomyReport", "write_cluster_report", "write_taxonomy_report"]
+write_cluster_report = write_taxonomy_report = write_report
+
+__all__ = [
+    "ClusterReport",
+    "Suspect",
+    "TaxonomyReport",
+    "write_cluster_report",
+    "write_report",
+    "write_taxonomy_report",
+]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 
 import numpy as np
@@ -32,6 +32,7 @@ Ticks = Sequence[tuple[float, str]]
 class _Titled:
     title: str
     summary: str
+    base: str = field(default="", kw_only=True)
 
     @property
     def heading(self) -> tuple[list[str], list[str]]:
@@ -82,6 +83,7 @@ class Bar:
 class BarChart(_Titled):
     """Shares, against a dashed line at `overall`. The axis ends at the last of `x_ticks`."""
 
+    noun: str
     bars: Sequence[Bar]
     overall: float
     guide_label: str

@@ -10,6 +10,9 @@ from contrasort.algorithms.accuracy import Estimate
 from contrasort.configuration.taxonomy import Path
 from contrasort.files.examples import Suspect
 from contrasort.files.facets import Facet
+from contrasort.results.answers import Label
+from contrasort.results.group_keys import GroupKeys
+from contrasort.steering.coding import Coding
 from contrasort.steering.findings import Finding
 from contrasort.steering.shares import Mean, Share
 from contrasort.steering.waves import Comparison
@@ -35,8 +38,14 @@ class Report:
         facts: How the run was made: the encoder, the preset and so on.
         notes: Warnings, shown at the top.
         seed: Fixes the map and any sample.
-        facets: Columns to compare the groups by, with an entry for each item or each of `sorted_paths`.
-        findings: What is more than chance in those, the most notable first.
+        facets: Columns to compare the groups by, with an entry for each item.
+        findings: The differences by those columns that are more than chance, the most notable first.
+        noun: What an item is called, if not a row or an image.
+        sources: (items,); for parts of rows, a number for each one's row. The findings' charts count rows.
+        coding: Each item's label, and who gave it.
+        doubts: By item, what the model would say in place of an answer that it doubts.
+        cells: The user's own columns, by name, which the page shows and downloads with the rows.
+        keys: The groups' permanent numbers, which give them their colours.
     """
 
     title: str
@@ -48,11 +57,17 @@ class Report:
     facets: Sequence[Facet] = ()
     findings: Sequence[Finding] = ()
     figures: Figures | None = None
+    noun: str | None = None
+    sources: np.ndarray | None = None
+    coding: Coding | None = None
+    doubts: Mapping[int, Label] = field(default_factory=dict)
+    cells: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    keys: GroupKeys = field(default_factory=GroupKeys)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Level:
-    """Broader or finer groups than the clusters, in which those nest or which nest in those.
+    """A grouping that is broader than the clusters and holds them, or is finer and divides them.
 
     Args:
         title: Such as "Broad" or "Fine".
@@ -82,8 +97,6 @@ class ClusterReport(Report):
         descriptions: A sentence or "" for each cluster.
         broader, finer: Other levels, each from the broadest to the finest.
         duplicate_of: (items,); the index of the first item that this one copies, or -1.
-        noun: What an item is called, if not a row or an image.
-        sources: (items,); for parts of rows, a number for each one's row. The findings' charts count those.
     """
 
     items: Sequence[str]
@@ -100,8 +113,6 @@ class ClusterReport(Report):
     broader: Sequence[Level] = ()
     finer: Sequence[Level] = ()
     duplicate_of: np.ndarray | None = None
-    noun: str | None = None
-    sources: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"<ClusterReport {self.title!r}: {len(self.items):,} items, {len(self.names):,} clusters>"
@@ -118,10 +129,9 @@ class TaxonomyReport(Report):
         label_vectors: (nodes, dim); adds the label map.
         kept_tokens: Sample texts, as (a token with its leading space if any, whether it was kept).
         scored_noun, has_own_validation: What those rows are called, and whether the user gave them.
-        sorted_rows: The number of rows of the whole sheet that the model puts at or under each node.
-        sorted_paths: The paths of each row of the whole sheet, which `facets` describe.
-        sources: For rows that are parts of longer ones, a number for each one's source.
-        is_fitted: False if the categories or the rows have changed since the model was fitted.
+        descriptions: Of categories, by their written paths.
+        items, embed: The texts that `coding` labels, and a function from some of their positions to their
+            embeddings. Without `coding`, the page lists the held-out rows.
     """
 
     nodes: Sequence[Path]
@@ -135,10 +145,9 @@ class TaxonomyReport(Report):
     kept_tokens: Sequence[Sequence[tuple[str, bool]]] = ()
     scored_noun: str = "held-out row"
     has_own_validation: bool = False
-    sorted_rows: Mapping[Path, int] | None = None
-    sorted_paths: Sequence[Sequence[Path]] = ()
-    sources: np.ndarray | None = None
-    is_fitted: bool = True
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    items: Sequence[str] = ()
+    embed: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __repr__(self) -> str:
         return f"<TaxonomyReport {self.title!r}: {len(self.nodes):,} categories>"

@@ -1,16 +1,15 @@
-"""The section on what is rising, and where, which both reports share."""
+"""The Overview's section on what is rising, and where."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from contrasort.algorithms.geometry import multi_hot
 from contrasort.files.facets import Facet
 from contrasort.report.charts import BarChart, Chart
-from contrasort.report.data import Report
-from contrasort.report.page import require_length
+from contrasort.report.contents import Contents
 from contrasort.report.share_charts import Shares, share_chart
 from contrasort.steering.findings import Finding
 from contrasort.steering.observations import Observations
@@ -27,8 +26,7 @@ class Section:
 
     Attributes:
         first, folded: The findings that are drawn, of `total`.
-        columns: Each facet, with a chart for each of the largest among `groups` groups.
-        group_nouns: What one group is called, and several.
+        columns: Each facet, with a chart for each of the largest groups. There are `groups` with rows.
     """
 
     first: list[Drawn]
@@ -36,27 +34,22 @@ class Section:
     total: int
     columns: list[tuple[Facet, list[Chart | BarChart]]]
     groups: int
-    group_nouns: tuple[str, str]
 
 
-def findings_section(
-    report: Report,
-    members: sparse.csr_matrix,
-    names: Sequence[str],
-    *,
-    noun: str,
-    group_nouns: tuple[str, str] = ("cluster", "clusters"),
-    units: np.ndarray | None = None,
-    broad: int = 0,
-) -> Section | None:
-    """None without facets. The other arguments are what the findings were found from."""
+def findings_section(contents: Contents) -> Section | None:
+    """None if there is no column to compare the groups by."""
+    report, sorting = contents.report, contents.sorting
     if not report.facets:
         return None
-    require_length(
-        members.shape[0], noun, **{f"Facet {facet.column!r}": facet.codes for facet in report.facets}
-    )
-    seen = Observations.of(members, units=units)
+    members, names = sorting.members(), list(sorting.groups)
+    place = {(False, name): at for at, name in enumerate(names)}
+    for broad in sorting.broader[-1:]:
+        inside = multi_hot([[group] * (group >= 0) for group in broad.groups.tolist()], len(broad.names))
+        place |= {(True, name): at for at, name in enumerate(broad.names, len(names))}
+        members, names = sparse.hstack([members, inside.astype(int)], "csr"), [*names, *broad.names]
+    seen = Observations.of(members, units=report.sources)
     counts = {facet: seen.counts(facet.codes[seen.rows], len(facet.values)) for facet in report.facets}
+    noun = contents.noun if report.sources is None else "answer"
 
     def chart(group: int, facet: Facet, findings: list[Finding]) -> Chart | BarChart:
         hits, totals = counts[facet]
@@ -64,18 +57,20 @@ def findings_section(
 
     about, drawn = defaultdict(list), list[Drawn]()
     for finding in report.findings:
+        if (group := place.get((bool(finding.level), finding.name))) is None:
+            continue  # A classifier of photos has no broad level.
         facet = next(own for own in report.facets if _is_about(finding, own))
-        about[finding.group, facet].append(finding)
+        about[group, facet].append(finding)
         if len(drawn) < MAX_FINDINGS:
-            drawn.append((finding, facet, chart(finding.group, facet, [finding])))
-    sizes = seen.members.getnnz(axis=0)[: len(names) - broad]
+            drawn.append((finding, facet, chart(group, facet, [finding])))
+    sizes = seen.members.getnnz(axis=0)[: len(sorting.groups)]
     ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
     columns = [
         (facet, [chart(group, facet, about[group, facet]) for group in ranked[:MAX_GROUPS] if totals.any()])
         for facet, (_, totals) in counts.items()
     ]
-    first, folded = drawn[:FIRST_FINDINGS], drawn[FIRST_FINDINGS:]
-    return Section(first, folded, len(report.findings), columns, len(ranked), group_nouns)
+    total = sum(map(len, about.values()))
+    return Section(drawn[:FIRST_FINDINGS], drawn[FIRST_FINDINGS:], total, columns, len(ranked))
 
 
 def _is_about(finding: Finding, facet: Facet) -> bool:

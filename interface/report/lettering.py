@@ -1,11 +1,33 @@
-"""Fits text to a width, which SVG does not do. The font is unknown, so widths are generous."""
+"""Writes numbers, texts and data for the page, and fits text to a width, which SVG does not do."""
 
+import json
+import math
 import unicodedata
 from bisect import bisect
 from itertools import accumulate
 
+_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def to_json(value: object) -> str:
+    """JSON that cannot end the script element that holds it, or open a comment there."""
+    return _JSON.encode(value).replace("<", "\\u003c")
+
+
+def percent(fraction: float | None, digits: int = 0) -> str:
+    return "–" if fraction is None or not math.isfinite(fraction) else f"{fraction:.{digits}%}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
 
 def _ems(letter: str) -> float:
+    """A generous width, since the reader's font is unknown."""
     if unicodedata.combining(letter):
         return 0
     if unicodedata.east_asian_width(letter) in "WF" or letter in "mwMW%@…":

@@ -2,25 +2,22 @@
 
 from html import escape
 
-from contrasort.report.clusters import cluster_page
-from contrasort.report.data import ClusterReport, TaxonomyReport
-from contrasort.report.page import Page, render
-from contrasort.report.taxonomy import taxonomy_page
+from contrasort.report.data import ClusterReport, Report, TaxonomyReport
+from contrasort.report.page import render_report
+
+
+def _in_frame(report: Report) -> str:
+    """The page in a frame. Without `allow-same-origin`, its scripts cannot reach the notebook."""
+    html = escape(render_report(report).decode())
+    return (
+        f'<iframe sandbox="allow-scripts allow-downloads" title="{escape(report.title)}" '
+        f'style="width:100%;height:860px;border:0" srcdoc="{html}"></iframe>'
+    )
 
 
 class InlineClusterReport(ClusterReport):
-    def _repr_html_(self) -> str:
-        return inline(cluster_page(self))
+    _repr_html_ = _in_frame
 
 
 class InlineTaxonomyReport(TaxonomyReport):
-    def _repr_html_(self) -> str:
-        return inline(taxonomy_page(self))
-
-
-def inline(page: Page) -> str:
-    """The page in a frame. Without `allow-same-origin`, its scripts cannot reach the notebook."""
-    return (
-        f'<iframe sandbox="allow-scripts allow-downloads" title="{escape(page.report.title)}" '
-        f'style="width:100%;height:860px;border:0" srcdoc="{escape(render(page).decode())}"></iframe>'
-    )
+    _repr_html_ = _in_frame

@@ -1,95 +1,79 @@
-"""The frame that every report shares: templates, styles, scripts and data, as one file."""
+"""Puts the page together from its templates, styles, scripts and data."""
 
 import base64
 import hashlib
-import json
-import math
 import os
-from collections.abc import Mapping, Sized
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from contrasort.files.disk import atomic_file
 from contrasort.files.ownership import REPORT, require_replaceable
-from contrasort.report.charts import training_charts
+from contrasort.report.contents import Contents, contents_of
 from contrasort.report.data import Report
+from contrasort.report.layout import Layout, lay_out
+from contrasort.report.lettering import counted, percent, shorten, to_json
+from contrasort.report.overview import overview_of
 
 _FOLDER = Path(__file__).parent
-_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-MAP_UNITS = 10_000
-_SHARED_SCRIPTS = ("common", "search", "map", "map-svg", "map-controls", "findings")
-_PARTS = {"clusters": ("columns", "similar", "view", "filters", "legend", "cards", "sizes")}
-
-# A score's key, its heading and its meaning.
-_SCORES = {
-    "acc": ("ACC", "the share of items placed correctly, once each cluster is matched to one true label"),
-    "nmi": ("NMI", "how much the clusters and the true labels tell about each other"),
-    "ari": ("ARI", "agreement on which pairs belong together, where chance scores 0"),
-    "micro_f1": ("Micro-F1", "F1 over all decisions, so large categories weigh most"),
-    "macro_f1": ("Macro-F1", "the mean of each category's F1, so rare ones count equally"),
-    "path_accuracy": ("Path accuracy", "the share of rows whose whole answer is right"),
-    "calibration_error": (
-        "Calibration error",
-        "the mean gap between confidence and accuracy; lower is better",
-    ),
-}
+_STYLES = ("page", "overview", "groups", "rows")
+_SCRIPTS = (
+    *("common", "search", "sorting", "similarity", "address", "map", "map-svg", "map-controls"),
+    *("overview", "groups", "filters", "row-map", "rows", "row-view", "download"),
+)
 
 
-@dataclass(frozen=True)
-class Page:
-    """`templates/{kind}.html` is filled from `context`; `assets/{kind}.js` reads `data` in the browser."""
-
-    kind: str
-    report: Report
-    data: Mapping[str, Any]
-    context: Mapping[str, Any]
-
-
-def render(page: Page, *, editor: Path | None = None) -> bytes:
-    """The page as one HTML file.
-
-    Args:
-        editor: For a page that is served: a folder whose `templates/edit-{kind}.html` extends the report's,
-            and whose `assets/edit.css`, `edit.js` and `edit-{kind}.js` come after the report's.
-    """
-    report, kind = page.report, page.kind
-    scripts = [_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, *_PARTS.get(kind, ()), kind)]
-    styles = [_asset("page.css"), _asset("explorer.css"), _asset("findings.css")]
-    styles += [_asset("clusters.css")] * (kind == "clusters")
-    if editor:
-        scripts += [_asset("edit.js", editor), _asset(f"edit-{kind}.js", editor)]
-        styles.append(_asset("edit.css", editor))
-    script = "\n".join(scripts)
-    keys = dict.fromkeys(key for scores in report.scores.values() for key in scores)
-    template = _environment(editor).get_template(f"edit-{kind}.html" if editor else f"{kind}.html")
-    html = template.render(
-        report=report,
-        served=editor is not None,
-        style="".join(styles),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=to_json(page.data),
-        score_columns={key: _SCORES.get(key, (key, "")) for key in keys},
-        training_charts=training_charts(report.history),
-        **page.context,
-    )
-    return html.encode(errors="replace")  # A file name that is not valid Unicode must not cost the report.
-
-
-def write_page(path: str | os.PathLike[str], page: Page) -> None:
-    html = render(page)
+def write_report(path: str | os.PathLike[str], report: Report) -> None:
+    """Write a `ClusterReport` or a `TaxonomyReport` as one HTML file that needs no network."""
     require_replaceable(Path(path), REPORT)
+    html = render_report(report)
     with atomic_file(path) as temporary:
         temporary.write_bytes(html)
 
 
+def render_report(report: Report) -> bytes:
+    contents = contents_of(report)
+    layout = lay_out(contents)
+    return render(layout, contents.sorting.to_json(layout.rows), render_overview(contents))
+
+
+def render_overview(contents: Contents, *, served: bool = False) -> str:
+    """The Overview's HTML. The other views are drawn in the browser."""
+    return _environment().get_template("overview.html").render(served=served, **overview_of(contents))
+
+
+def render(layout: Layout, sorting: Mapping[str, Any], overview: str, *, editor: Path | None = None) -> bytes:
+    """The whole page.
+
+    Args:
+        editor: For a served page, the folder whose `templates/editor.html` extends the page, and whose
+            `assets` are added to the page's, in the order of their names.
+    """
+    added = sorted((editor / "assets").iterdir()) if editor else []
+    styles = [*(_FOLDER / "assets" / f"{name}.css" for name in _STYLES), *added]
+    scripts = [*(_FOLDER / "assets" / f"{name}.js" for name in _SCRIPTS), *added, _FOLDER / "assets/start.js"]
+    style, script = (
+        "\n".join(file.read_text(encoding="utf-8") for file in files if file.suffix == suffix)
+        for files, suffix in ((styles, ".css"), (scripts, ".js"))
+    )
+    template = _environment(editor).get_template("editor.html" if editor else "page.html")
+    html = template.render(
+        page=layout.data,
+        served=editor is not None,
+        overview=overview,
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=to_json({"page": layout.data, "sorting": sorting}),
+    )
+    return html.encode(errors="replace")  # A file name that is not valid Unicode must not cost the report.
+
+
 @cache
-def _environment(editor: Path | None) -> Environment:
+def _environment(editor: Path | None = None) -> Environment:
     environment = Environment(
         loader=FileSystemLoader([folder / "templates" for folder in (_FOLDER, editor) if folder]),
         autoescape=True,
@@ -99,39 +83,3 @@ def _environment(editor: Path | None) -> Environment:
     )
     environment.filters.update(number="{:,}".format, percent=percent, shorten=shorten, counted=counted)
     return environment
-
-
-def to_json(value: object) -> str:
-    """JSON that cannot end the script element that holds it, or open a comment there."""
-    return _JSON.encode(value).replace("<", "\\u003c")
-
-
-def map_coordinates(positions: np.ndarray) -> list[int]:
-    """Positions in the unit square as x, y, x, y… in whole `MAP_UNITS`; -1 where there is none."""
-    return np.nan_to_num(np.rint(positions * MAP_UNITS), nan=-1).astype(int).ravel().tolist()
-
-
-def rounded(confidence: np.ndarray) -> list[float]:
-    return np.nan_to_num(np.asarray(confidence, dtype=float)).clip(0, 1).round(3).tolist()
-
-
-def require_length(expected: int, each: str, /, **columns: Sized | np.ndarray | None) -> None:
-    for name, column in columns.items():
-        if column is not None and len(column) != expected:
-            raise ValueError(f"{name} needs one entry for each {each}: {expected}, not {len(column)}.")
-
-
-def percent(fraction: float | None, digits: int = 0) -> str:
-    return "–" if fraction is None or not math.isfinite(fraction) else f"{fraction:.{digits}%}"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def shorten(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
-def _asset(name: str, folder: Path = _FOLDER) -> str:
-    return (folder / "assets" / name).read_text(encoding="utf-8")

@@ -1,7 +1,7 @@
-"""Charts of one group's share of the rows, over time or by a column's values."""
+"""Charts of shares: of all groups side by side, and of one group over time or by a column's values."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,12 @@ import numpy as np
 from contrasort.algorithms.differences import wilson
 from contrasort.files.facets import Facet
 from contrasort.report.charts import Bar, BarChart, Chart, percent_mark, placed, ticks
-from contrasort.report.lettering import width
+from contrasort.report.lettering import counted, width, wrap
 from contrasort.steering.findings import Finding
+from contrasort.steering.shares import CHECKED, Share
 
 MAX_BARS = 10
+MAX_SLIDE_BARS = 12
 _AXIS_EMS = 26
 _WEEK = "week of "
 
@@ -33,7 +35,43 @@ class Shares:
 
     @property
     def summary(self) -> str:
-        return f"Share of {self.noun}s by {self.facet.title}"
+        return f"This group's share of {self.noun}s, by {self.facet.title}"
+
+    @property
+    def base(self) -> str:
+        return f"Base: {counted(int(self.totals.sum()), self.noun)}"
+
+
+@dataclass(frozen=True)
+class ShareOverview:
+    """The largest groups of one level, as a chart for a slide. `notes` give its base and method."""
+
+    title: str
+    level: int
+    lines: list[tuple[list[str], Share]]
+    ticks: list[tuple[float, str]]
+    notes: list[str]
+
+
+def share_overviews(shares: Sequence[Share], title: str, noun: str) -> list[ShareOverview]:
+    """One for each level, since only the shares of one level add up."""
+    charts = []
+    for level in sorted({share.level for share in shares}):
+        own = sorted((share for share in shares if share.level == level), key=lambda share: -share.share)
+        shown, first = own[:MAX_SLIDE_BARS], own[0]
+        notes = [first.describe_base(noun)]
+        if len(shown) < len(own):
+            notes[0] += f" The {len(shown)} largest of {len(own):,} groups."
+        if first.low is None:
+            notes.append("The model's own counts, which have not been checked.")
+        else:
+            corrected = f", corrected by {counted(first.checks, 'random check')}" * (first.basis == CHECKED)
+            notes.append(f"Shares{corrected}. The lines are 95% intervals.")
+        marks = _share_ticks(max(share.high or share.share for share in shown))
+        lines = [(wrap(share.group.replace(" > ", " › "), 17, lines=2), share) for share in shown]
+        ticks = [(float(mark), percent_mark(mark)) for mark in marks]
+        charts.append(ShareOverview(wrap(title, 40)[0], level, lines, ticks, notes))
+    return charts
 
 
 def share_chart(shares: Shares, findings: Collection[Finding]) -> Chart | BarChart:
@@ -80,7 +118,8 @@ def _over_time(shares: Shares, marked: np.ndarray, trend: Finding | None) -> Cha
     return Chart(
         shares.name,
         shares.summary + ", weekly" * shares.facet.values[0].startswith(_WEEK),
-        x_label="",
+        base=shares.base,
+        x_label=shares.facet.title,
         points=line(share, steady),
         x_ticks=list(zip(placed(np.arange(len(names)), 0, len(names) - 1), names, strict=True))[::stride],
         y_ticks=list(zip(placed(y_ticks, y_ticks[-1], 0), map(percent_mark, y_ticks), strict=True)),
@@ -114,6 +153,8 @@ def _by_value(shares: Shares, marked: np.ndarray) -> BarChart:
     return BarChart(
         shares.name,
         shares.summary + (f" ({len(shown)} of {len(filled)} values)" if len(shown) < len(filled) else ""),
+        base=shares.base,
+        noun=shares.noun,
         bars=bars,
         overall=shares.overall,
         guide_label=f"Overall {_percent(shares.overall)}",

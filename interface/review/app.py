@@ -4,6 +4,9 @@ import hmac
 import json
 import logging
 import socket
+from collections.abc import Callable
+from functools import partial
+from html import escape
 from http import HTTPStatus
 from typing import Any
 
@@ -12,12 +15,20 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, ThreadedWSGIServer, WSGIRequestHandler
 
 from contrasort.configuration.errors import InputError, first_line
-from contrasort.review.base import Review
-from contrasort.review.fields import OutOfStep, Request
+from contrasort.review.session import Review, State
+from contrasort.review.steps import OutOfStep, Request
 
 logger = logging.getLogger(__name__)
 
-MAX_REQUEST_BYTES = 2**21  # Twice what it takes to move every row that a page can list.
+MAX_REQUEST_BYTES = 2**24  # Enough to confirm a million rows at once.
+IMAGE_SIDES = {"small": 320, "large": 1024}
+_ERROR_PAGE = """<!doctype html>
+<html lang="en"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark"><title>contrasort</title>
+<main style="max-width:32em;margin:20vh auto;padding:0 20px;font:16px/1.5 system-ui,sans-serif">
+<h1 style="font-size:22px">This address does not open a review</h1>
+<p>{message}</p><p>Any answers that you gave are kept in the folder.</p></main></html>
+"""
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",  # The page carries the rest of its policy.
@@ -53,22 +64,30 @@ def _guard(app: Flask, hosts: set[str], token: str) -> None:
     @app.after_request
     def protect(response: Response) -> Response:
         response.headers.update(_HEADERS)
+        if response.mimetype == "image/jpeg":  # A list is drawn again after every step.
+            response.headers["Cache-Control"] = "private, max-age=3600"
         return response
 
 
 def _route(app: Flask, review: Review) -> None:
-    def thumbnail(row: int) -> Response:
-        return Response(
-            review.thumbnail(row) or abort(404, "That row has no picture."), mimetype="image/jpeg"
-        )
+    def image(size: str, row: int) -> Response:
+        content = review.image(row, IMAGE_SIDES[size]) or abort(404, "That row has no image.")
+        return Response(content, mimetype="image/jpeg")
+
+    def state() -> State:
+        return review.state(request.args.get("mode") or None)
+
+    def act(action: Callable[[Request], None]) -> State:
+        action(_body())
+        return state()
 
     app.add_url_rule("/", "page", review.page)
-    app.add_url_rule("/state", "state", review.state)
-    app.add_url_rule("/changes", "changes", review.changes)
-    app.add_url_rule("/thumbnail/<int:row>", "thumbnail", thumbnail)
-    app.add_url_rule("/answer", "answer", lambda: review.answer(_body()), methods=["POST"])
-    app.add_url_rule("/undo", "undo", lambda: review.undo(_body()), methods=["POST"])
-    app.add_url_rule("/save", "save", review.save, methods=["POST"])
+    app.add_url_rule("/state", "state", state)
+    app.add_url_rule("/sorting", "sorting", review.sorting)
+    app.add_url_rule("/overview", "overview", review.overview)
+    app.add_url_rule("/image/<any(small, large):size>/<int:row>", "image", image)
+    for action in (review.step, review.undo, review.redo, review.save):
+        app.add_url_rule(f"/{action.__name__}", action.__name__, partial(act, action), methods=["POST"])
 
 
 def _body() -> Request:
@@ -81,15 +100,22 @@ def _body() -> Request:
     return body
 
 
-def _explain(error: Exception) -> tuple[dict[str, str], int]:
+def _explain(error: Exception) -> tuple[dict[str, str] | str, int]:
+    """As JSON for the page's scripts, and as a page for someone who opened or reloaded the address."""
+    message, status = _message(error)
+    is_visit = request.method == "GET" and "text/html" in request.headers.get("Accept", "")
+    return _ERROR_PAGE.format(message=escape(message)) if is_visit else {"error": message}, status
+
+
+def _message(error: Exception) -> tuple[str, int]:
     if isinstance(error, HTTPException):
-        return {"error": error.description or error.name}, error.code or 500
+        return error.description or error.name, error.code or 500
     if isinstance(error, InputError):
-        return {"error": str(error)}, 409 if isinstance(error, OutOfStep) else 400
+        return str(error), 409 if isinstance(error, OutOfStep) else 400
     cause = error.strerror if isinstance(error, OSError) and error.strerror else first_line(error)
     message = f"That could not be done ({cause}). Earlier answers are kept."
     logger.warning("%s", message)
-    return {"error": message}, 500
+    return message, 500
 
 
 class _Handler(WSGIRequestHandler):

@@ -10,7 +10,7 @@ import webbrowser
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from contrasort.configuration.errors import InputError
 from contrasort.files.ownership import MODEL
@@ -19,7 +19,7 @@ from contrasort.verbs.opening import load_sorter
 from contrasort.verbs.saved import Saved
 
 if TYPE_CHECKING:
-    from contrasort.review.base import Review
+    from contrasort.review.session import Review
 
 logger = logging.getLogger(__name__)
 
@@ -77,12 +77,7 @@ def _open(path: Path, images: str | None, check: int) -> "Review":
         raise InputError(f"{path} holds its own texts, so it needs no input. Leave that out.")
     folder = saved.open(images=images)
     folder.require_items()
-    sorter: Any = load_sorter(saved, folder, folder.settings, folder.record, folder.rows)
-    from contrasort.review.clusters import ClusterReview
-    from contrasort.review.taxonomy import TaxonomyReview
+    sorter = load_sorter(saved, folder, folder.settings, folder.record, folder.rows)
+    from contrasort.review.session import Review
 
-    return (
-        ClusterReview(folder, sorter, check)
-        if saved.method.clusters
-        else TaxonomyReview(folder, sorter, check)
-    )
+    return Review(folder, sorter, check)

@@ -1,7 +1,7 @@
 """Categories of texts."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from contrasort.configuration.errors import InputError
@@ -11,19 +11,19 @@ from contrasort.estimators.hierarchical import HierarchicalClassifier
 from contrasort.estimators.taxonomy_report import category_findings, evaluation_from_json, evaluation_to_json
 from contrasort.files.examples import Examples
 from contrasort.files.facets import Facet
-from contrasort.files.ownership import FINDINGS, REPORT_FILE, SHEET
+from contrasort.files.ownership import FINDINGS, SHEET
 from contrasort.files.tables.writing import write_columns
 from contrasort.naming.opening import open_namer
-from contrasort.report import TaxonomyReport, write_taxonomy_report
-from contrasort.results.answers import Answer, label_of, written
+from contrasort.report import TaxonomyReport
+from contrasort.results.answers import Answer, Label, written
 from contrasort.results.folder import ResultsFolder
 from contrasort.results.record import Record
 from contrasort.results.settings import FITTING
 from contrasort.steering.coding import Coding
+from contrasort.steering.head_arrays import training_run
 from contrasort.steering.teacher.rounds import Consultation, reply_paths
 from contrasort.trainers.hgclr.asking import open_tutor
-from contrasort.trainers.teaching.tutor import Tutor
-from contrasort.verbs.sorter import Columns, GroupEdits, Sorter
+from contrasort.verbs.sorter import Chooser, Columns, GroupEdits, Sorter
 
 
 def _examples(answers: Iterable[Answer], place: str) -> Examples:
@@ -31,7 +31,12 @@ def _examples(answers: Iterable[Answer], place: str) -> Examples:
     return Examples([own.text for own in given], [own.paths for own in given], [place] * len(given))
 
 
+@dataclass(eq=False, kw_only=True)
 class CategorySorter(Sorter):
+    """`needs_fit` is set when a draft has put off a fit that may fine-tune."""
+
+    needs_fit: bool = False
+
     @property
     def names(self) -> list[str]:
         return list(self.estimator.model_.config.id2label.values())
@@ -63,7 +68,8 @@ class CategorySorter(Sorter):
 
     def _new_estimator(self) -> HierarchicalClassifier:
         tree = self.record.taxonomy() if self.record.categories else None
-        return HierarchicalClassifier(tree, **self.estimator_options())
+        options = self.estimator_options() | ({"preset": "fast"} if self.is_draft else {})
+        return HierarchicalClassifier(tree, **options)
 
     def fit(self) -> None:
         self.record = self.record.with_known_replies()
@@ -87,30 +93,60 @@ class CategorySorter(Sorter):
         if self.record.evaluation:
             self.estimator.evaluation_ = evaluation_from_json(self.record.evaluation, config)
 
-    def learn(self, folder: ResultsFolder) -> None:
-        """Fit again if that loses nothing. Otherwise, as after `update`, teach the model as it is."""
-        folder = replace(folder, record=self.record).with_journal()
-        self.record, changed = folder.record, folder.changes.answers
+    def learn_sheet(self, folder: ResultsFolder) -> None:
         # Earlier formats do not tell which of the user's own labels were typed in since.
         is_unknown = folder.is_upgraded and folder.read[SHEET] != self.record.digests.get(SHEET)
         reads_anew = any(getattr(self.settings, name) != getattr(folder.settings, name) for name in FITTING)
-        before = self.names
-        emptied = self.drop_emptied(folder, before) if changed else []
-        if (changed or is_unknown or reads_anew) and self.record.fitted:
+        changed = [row for row, key in enumerate(self.rows.ids) if key in folder.changes.answers]
+        is_refitted = self._learn(changed, folder.guesses(), must_fit=is_unknown or reads_anew)
+        if folder.is_upgraded and not is_refitted:
+            self.estimator.hold_answers(self.examples()).record_prototypes()
+
+    def _learn_answers(self, labels: Mapping[int, Label]) -> None:
+        self._learn(list(labels), list(map(written, self.estimator.coding().labels)))
+
+    def _learn(self, changed: Sequence[int], guesses: Sequence[str], *, must_fit: bool = False) -> bool:
+        """Fit again, and return True, if that loses nothing. Otherwise teach the model as it is.
+
+        Fitting again would lose what `update` carried over from other rows or, in a draft, any fine-tuning.
+        """
+        before, model = self.names, self.estimator.model_
+        emptied = self.drop_emptied(guesses, before) if changed else []
+        preset = training_run(model.config)["preset"]
+        is_due = bool(changed or must_fit) and self.record.fitted
+        self.needs_fit |= is_due and self.is_draft and self._may_fine_tune()
+        refits = is_due and (must_fit or not (self.is_draft and preset == "full"))
+        if refits:
             self.fit()
+            same = self.estimator.model_.config.encoder_name == model.config.encoder_name
+            if self.is_draft and preset == "fast" and same:  # A review keeps many drafts, for undo.
+                self.estimator.model_.encoder = model.encoder
         else:
             self.assign()
             labels, texts = self.answers(), self.rows.names
-            rows = [row for row, key in enumerate(self.rows.ids) if key in changed and as_typed(texts[row])]
-            if rows:
+            if rows := [row for row in changed if as_typed(texts[row])]:
                 checks = self.unscored_checks(row for row in rows if row in labels and texts[row])
                 self.estimator.learn({row: list(labels.get(row, ())) for row in rows}, checks=checks)
                 self.keep_guesses(self.estimator.guesses_)
             if emptied:
                 self.estimator.edit(remove=emptied)
-            if folder.is_upgraded:
-                self.estimator.hold_answers(self.examples()).record_prototypes()
         self.said += [f"Opened the category {name!r}." for name in self.names if name not in (*before, NONE)]
+        return refits
+
+    def _may_fine_tune(self) -> bool:
+        from contrasort.trainers.hgclr.auto import LEAST_LABELS
+
+        labels = len(self.record.answers) + len(self.record.replies) + len(self.record.validation)
+        return self.settings.preset != "fast" and (self.settings.preset != "auto" or labels >= LEAST_LABELS)
+
+    def finish(self) -> None:
+        super().finish()
+        if self.needs_fit:
+            self.fit()
+            self.needs_fit = False
+
+    def _take_step(self, edits: GroupEdits) -> None:
+        self.edit(edits)
 
     def edit(self, edits: GroupEdits) -> None:
         self.said += self.estimator.edit(rename=edits.rename, merge=edits.merge, remove=edits.remove).changes_
@@ -128,11 +164,21 @@ class CategorySorter(Sorter):
         proposed = dict.fromkeys((name for name in self.names if name.startswith(PROPOSED)), "")
         self.record = replace(self.record, categories=proposed | self.record.categories)
 
-    def tutor(self) -> Tutor:
-        """For a review. Its rows are those of `examples`."""
+    def chooser(self) -> Chooser:
         examples = self.examples()
         replies = reply_paths(examples.texts, self.replies())
-        return open_tutor(examples, self.categories(), self.tutor_settings(), replies=replies)
+        tutor = open_tutor(examples, self.categories(), self.tutor_settings(), replies=replies, quiet=True)
+        beyond_sheet = range(len(self.rows), len(examples))
+
+        def choose(sorter: Sorter, count: int, skip: Collection[int]) -> list[int]:
+            assert isinstance(sorter, CategorySorter)
+            earlier = {own.text: own.paths for own in sorter.earlier_answers().values() if own.binds}
+            labels = [*sorter.sheet().paths, *(earlier.get(examples.texts[row], []) for row in beyond_sheet)]
+            said = reply_paths(examples.texts, sorter.replies())
+            passed = [*skip, *beyond_sheet]
+            return tutor.advise(labels, sorter.categories(), count=count, skip=passed, replies=said).chosen
+
+        return choose
 
     def advise(self, count: int, checks: list[int]) -> Columns:
         """Once there is a model, its label is the suggestion."""
@@ -152,18 +198,9 @@ class CategorySorter(Sorter):
 
     def _report(self, facets: Sequence[Facet], coding: Coding) -> TaxonomyReport:
         report = self.estimator.report(title=self.title, by=facets, coding=coding)
-        return report if report.is_fitted else replace(report, support=self.examples().support())
-
-    def doubts(self) -> dict[int, tuple[str, float]]:
-        suspects = self.estimator.evaluation_.suspects if self.estimator.evaluation_ else ()
-        doubted = {(str(own.text), label_of(own.given)): own for own in suspects}
-        found = {
-            row: doubted.get((str(self.rows.names[row]), label)) for row, label in self.answers().items()
-        }
-        return {row: (written(label_of(own.suggested)), own.confidence) for row, own in found.items() if own}
+        return replace(report, descriptions=self.record.categories)
 
     def write_more(self, folder: Path, report: TaxonomyReport) -> Record:
-        write_taxonomy_report(folder / REPORT_FILE, report)
         if report.facets:
             write_columns(folder / FINDINGS, category_findings(report.findings))
         evaluation = self.estimator.evaluation_

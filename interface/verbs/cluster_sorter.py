@@ -1,11 +1,12 @@
 """Clusters of texts or images; and categories of images, which are clusters with paths for names."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path, write_paths
@@ -16,22 +17,21 @@ from contrasort.files.examples import Examples, numbered
 from contrasort.files.facets import Facet
 from contrasort.files.images import ImageCollection, read_images
 from contrasort.files.links import LINKS, write_links
-from contrasort.files.ownership import FINDINGS, REPORT_FILE, SUMMARY
+from contrasort.files.ownership import FINDINGS, SUMMARY
 from contrasort.files.tables.text import fold, quoted
 from contrasort.files.tables.writing import write_columns
 from contrasort.inference.image_embedding import select
-from contrasort.report import ClusterReport, write_cluster_report
+from contrasort.report import ClusterReport
 from contrasort.results.answers import Label, Renamed, follow, followed
 from contrasort.results.checks import Checks, Pending
 from contrasort.results.folder import ResultsFolder, with_answers
-from contrasort.results.journal import Entry
 from contrasort.results.record import Record
 from contrasort.results.rows import new_ids
 from contrasort.steering.category_edits import by_name, read_category_edits
 from contrasort.steering.coding import Coding
 from contrasort.steering.findings import finding_columns
 from contrasort.trainers.clustering.names import unique_names
-from contrasort.verbs.sorter import Columns, GroupEdits, Sorter
+from contrasort.verbs.sorter import Chooser, Columns, GroupEdits, Sorter
 
 if TYPE_CHECKING:
     from contrasort.steering.teacher.rounds import Consultation
@@ -47,10 +47,6 @@ class ClusterSorter(Sorter):
     def estimator_options(self) -> dict[str, Any]:
         namer = ("namer", "namer_model", "namer_instruction")
         return super().estimator_options() | {name: getattr(self.settings, name) for name in namer}
-
-    def copy(self) -> Self:
-        """One to change, while this one stays as it is."""
-        return replace(self, estimator=self.estimator.copy(), said=[])
 
     def fit(self, known: Sequence[str] | None = None) -> None:
         """`known` has a label or a blank for each row, to seed clusters with."""
@@ -128,19 +124,10 @@ class ClusterSorter(Sorter):
         }
         self.record = with_answers(self.record, self.rows, self.settings, changed)
 
-    def learn(self, folder: ResultsFolder) -> None:
-        self.learn_sheet(folder)
-        for entry in folder.journal.entries:
-            try:
-                self.apply(entry)
-            except InputError as error:
-                folder.journal.is_whole = False
-                logger.warning("An unsaved step of the review is left out. %s", error)
-
     def learn_sheet(self, folder: ResultsFolder) -> None:
         changes, is_classifier = folder.changes, self.settings.kind == "categories"
         if is_classifier and changes and self.record.fitted:
-            self.drop_emptied(folder, self.names)
+            self.drop_emptied(folder.guesses(), self.names)
             return self.fit()
         self.estimator.assign(self.rows.items)
         if changes.rename:  # The record has the new names already.
@@ -218,22 +205,25 @@ class ClusterSorter(Sorter):
                 return spelt.index(spelling(name))
         raise InputError(f"No cluster is called “{name[:200]}”. It may have been renamed or merged.")
 
-    def apply(self, entry: Entry) -> None:
-        """Take one step of a review."""
-        if entry.get("check"):
-            drawn = (self.rows.ids[row] for row in entry["rows"])
-            self.record = replace(self.record, checks=self.record.checks.with_drawn(self.rows.ids, drawn))
-        if entry["do"] == "move":
-            return self._edit(
-                move=dict.fromkeys(entry["rows"], entry["to"] if entry["new"] else self.find(entry["to"]))
-            )
-        cluster = self.find(entry["cluster"])
-        if entry["do"] == "split":
-            return self._edit(split=[cluster])
-        if entry["do"] == "rename":
-            return self._edit(rename={cluster: entry["to"]})
-        other = self.find(entry["to"])
-        return self._edit(merge=[[cluster, other]], rename={other: self.names[other]})
+    def _learn_answers(self, labels: Mapping[int, Label]) -> None:
+        self._require_one_each(labels)
+        move = {row: label[0] if label else None for row, label in labels.items()}
+        self._edit(move=move, rename=self._numbered_names())
+
+    def _take_step(self, edits: GroupEdits) -> None:
+        if self.settings.kind == "categories":
+            return self.edit(edits)
+        merge = [list(map(self.find, names)) for names in edits.merge]
+        split, remove = (list(map(self.find, names)) for names in (edits.split, edits.remove))
+        gone = {*remove, *(key for ids in merge for key in ids[1:])}
+        rename = {key: name for key, name in self._numbered_names().items() if key not in gone}
+        rename |= {ids[0]: self.names[ids[0]] for ids in merge}
+        rename |= {self.find(old): new for old, new in edits.rename.items()}
+        return self._edit(rename=rename, merge=merge, split=split, remove=remove)
+
+    def _numbered_names(self) -> dict[int, str]:
+        """Names such as "cluster 9". Passed as `rename`, they stay with their clusters as ids change."""
+        return {key: name for key, name in enumerate(self.names) if re.fullmatch(r"cluster \d+", name)}
 
     def edit(self, edits: GroupEdits) -> None:
         if self.settings.kind == "categories":
@@ -274,6 +264,17 @@ class ClusterSorter(Sorter):
     def advise(self, count: int, checks: list[int]) -> Columns:
         return self.estimator.advise(count, checks)
 
+    def chooser(self) -> Chooser:
+        tutor = self.estimator.tutor()
+
+        def choose(sorter: Sorter, count: int, skip: Collection[int]) -> list[int]:
+            answers = sorter.answers()
+            labels = [[(name,) for name in answers.get(row, ())] for row in range(len(self.rows))]
+            tree = Taxonomy({(name,) for label in answers.values() for name in label}) if answers else None
+            return tutor.advise(labels, tree, count=count, skip=skip).chosen
+
+        return choose
+
     def pending(self) -> Pending:
         return Pending(self.rows.ids, self.estimator.coding().items, self.answers())
 
@@ -295,13 +296,11 @@ class ClusterSorter(Sorter):
         }
         return self.estimator.report(truth=truth, title=self.title, coding=coding, **options)
 
-    def doubts(self) -> dict[int, tuple[str, float]]:
-        return self.estimator.doubts()
-
     def write_more(self, folder: Path, report: ClusterReport) -> Record:
         summary = self.estimator.summary(sources=self.rows.sources if self.settings.per else None)
+        if self.record.keys.new:
+            summary["new"] = ["yes" * self.record.keys.is_new(name) for name in self.names]
         write_columns(folder / SUMMARY, summary.reset_index().to_dict("list"))
-        write_cluster_report(folder / REPORT_FILE, report)
         if report.facets:
             as_columns = finding_columns if self.settings.kind == "clusters" else category_findings
             write_columns(folder / FINDINGS, as_columns(report.findings))

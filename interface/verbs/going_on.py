@@ -86,6 +86,7 @@ class Start:
                 last_wave=None,
                 versions=[],
                 added=[],
+                keys=replace(sorter.record.keys, new=[]),
             )
             warn_of_truncation(sorter)
         return sorter
@@ -314,6 +315,8 @@ def update(saved: Saved, source: Source, flags: Flags, out: Destination) -> Outc
         counts = sorter.coding().counts() if folder and _has_waiting(folder) else sorter.record.counts
         groups, held_out = sorter.estimator.membership().names, sorter.held_out()
         start.going_on(sorter).update()
+        opened = [name for name in sorter.groups() if name not in groups]
+        sorter.record = replace(sorter.record, keys=sorter.record.keys.including(groups).marking_new(opened))
         if folder and counts:
             from contrasort.steering.waves import last_wave
 

@@ -2,18 +2,20 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path, with_ancestors
 from contrasort.files.examples import Examples
 from contrasort.files.facets import Facet
 from contrasort.results.answers import Answer, Label, Renamed, chained, label_of
 from contrasort.results.checks import Guess, Pending, interleaved
 from contrasort.results.counts import Pair
-from contrasort.results.folder import ResultsFolder
+from contrasort.results.folder import ResultsFolder, with_answers
+from contrasort.results.journal import ABOUT_ROWS, Entry, answers_in, batches
 from contrasort.results.record import Record
 from contrasort.results.rows import Rows
 from contrasort.results.settings import Settings
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 Columns = dict[str, list[Any]]
+Chooser = Callable[["Sorter", int, Collection[int]], list[int]]
+"""From a later state of a sorter, a count, and rows to pass over, to the rows most worth an answer."""
 # A listed category that a person has moved so many rows out of, and left none in, is no longer wanted.
 _LEAST_EMPTIED = 5
 
@@ -54,6 +58,7 @@ class Sorter(ABC):
         checkpoints: Where fine-tuning keeps those, so that the same command resumes.
         said: What has been done, a sentence a change.
         renamed: What has become of the groups since the model was loaded.
+        is_draft: While true, answers are learnt without fine-tuning, which is left to `finish`.
     """
 
     settings: Settings
@@ -66,6 +71,12 @@ class Sorter(ABC):
     checkpoints: Path | None = None
     said: list[str] = field(default_factory=list)
     renamed: Renamed = field(default_factory=dict)
+    is_draft: bool = False
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The model's groups."""
 
     @abstractmethod
     def fit(self) -> None:
@@ -76,8 +87,20 @@ class Sorter(ABC):
         """Sort the rows with the model as it is."""
 
     @abstractmethod
-    def learn(self, folder: ResultsFolder) -> None:
-        """Sort the rows of `folder`, once the model has learnt all that is waiting in it."""
+    def learn_sheet(self, folder: ResultsFolder) -> None:
+        """Sort the rows of `folder`, once the model has learnt the cells that were changed in its sheet."""
+
+    @abstractmethod
+    def _learn_answers(self, labels: Mapping[int, Label]) -> None:
+        """Learn new answers, by row, which the record already holds. An empty label takes one back."""
+
+    @abstractmethod
+    def _take_step(self, edits: GroupEdits) -> None:
+        """Make one change of a review, after which every other group has the name that it had."""
+
+    @abstractmethod
+    def chooser(self) -> "Chooser":
+        """For a review, which asks again after every few answers."""
 
     @abstractmethod
     def lesson(self) -> tuple[Examples, Taxonomy]:
@@ -106,12 +129,56 @@ class Sorter(ABC):
     def _report(self, facets: Sequence[Facet], coding: "Coding") -> Any: ...
 
     @abstractmethod
-    def doubts(self) -> dict[int, tuple[str, float]]:
-        """For each answer that the model doubts, by row: what it would say, and how surely."""
-
-    @abstractmethod
     def write_more(self, folder: Path, report: Any) -> Record:
-        """Write the report and this kind's own files. Returns the record, with what it keeps of them."""
+        """Write the files that only this kind has. Returns the record, with what it keeps of them."""
+
+    def copy(self) -> Self:
+        """One to change, while this one stays as it is."""
+        return replace(self, estimator=self.estimator.copy(), said=[])
+
+    def learn(self, folder: ResultsFolder) -> None:
+        """Sort the rows of `folder`, once the model has learnt its sheet and any unsaved review."""
+        self.is_draft = bool(folder.journal.entries)
+        self.learn_sheet(folder)
+        for batch in batches(folder.journal.entries):
+            try:
+                self.apply(batch)
+            except InputError as error:
+                folder.journal.is_whole = False
+                logger.warning("An unsaved step of the review is left out. %s", error)
+        self.finish()
+
+    def apply(self, batch: Sequence[Entry]) -> None:
+        """Learn one of a journal's `batches`."""
+        step, keys = batch[0], self.record.keys.including(self.groups())
+        for entry in batch:
+            named = (name for label in answers_in([entry]).values() for name in label)
+            keys = keys.including(self._with_parents(named), first=entry.get("first_key", 0))
+        self.record = replace(self.record, keys=keys)
+        if step["do"] in ABOUT_ROWS:
+            if asked := [entry for entry in batch if "check" in entry]:
+                drawn = (self.rows.ids[row] for entry in asked if entry["check"] for row in entry["rows"])
+                self.record = replace(self.record, checks=self.record.checks.with_drawn(self.rows.ids, drawn))
+            if labels := answers_in(batch):
+                self.record = with_answers(self.record, self.rows, self.settings, labels)
+                self._learn_answers(labels)
+        else:
+            groups, to = step["groups"], step.get("to", "")
+            edits = {"rename": {groups[0]: to}, "merge": [[to, *groups]], "split": groups, "remove": groups}
+            self._take_step(GroupEdits(**{step["do"]: edits[step["do"]]}))
+        self.record = replace(self.record, keys=self.record.keys.only(self.groups()))
+
+    def finish(self) -> None:
+        """Do any slow learning that `is_draft` has put off."""
+        self.is_draft = False
+
+    def groups(self) -> list[str]:
+        """The names of the groups, with those of any parents."""
+        return list(self.estimator.membership().names)
+
+    def _with_parents(self, names: Iterable[str]) -> Iterable[str]:
+        is_nested = self.settings.kind == "categories"
+        return label_of(with_ancestors(map(read_path, set(names)))) if is_nested else names
 
     def held_out(self) -> list[Pair]:
         """The rows that the model was validated on, if any."""
@@ -205,7 +272,10 @@ class Sorter(ABC):
         from contrasort.steering.waves import compare_waves
 
         coding, wave = self.coding(), self.record.last_wave
-        report = self._report(facets, coding)
+        self.record = replace(self.record, keys=self.record.keys.only(self.groups()))
+        table, vectors = self.rows.table, (self.settings.vectors or ())[:1]
+        cells = {name: table.column(name) for name in table.columns if name not in vectors}
+        report = replace(self._report(facets, coding), keys=self.record.keys, cells=cells)
         if wave and wave.counts.weight != coding.weight:
             logger.warning("The last wave was weighted otherwise, so it is not compared.")
         elif wave:
@@ -251,13 +321,13 @@ class Sorter(ABC):
     def categories_in(self, names: Sequence[str]) -> Taxonomy:
         return Taxonomy(map(read_path, {*names, *self.record.categories}))
 
-    def drop_emptied(self, folder: ResultsFolder, names: Sequence[str]) -> list[str]:
-        """Those of the categories called `names` that the answers have left without a reason to exist."""
+    def drop_emptied(self, guesses: Sequence[str], names: Sequence[str]) -> list[str]:
+        """Drop the categories that the answers have emptied. `guesses` are the rows' labels before those."""
         given = [*self.record.answers.values(), *self.record.validation.values()]
         used = set(label_of(with_ancestors(path for answer in given for path in answer.paths)))
         parents, answers = {name.rpartition(" > ")[0] for name in names}, self.answers()
         members: dict[str, list[int]] = {name: [] for name in names if name not in used | parents}
-        for row, guess in enumerate(folder.guesses()):
+        for row, guess in enumerate(guesses):
             for name in members.keys() & guess.split(" | "):
                 members[name].append(row)
         emptied = [

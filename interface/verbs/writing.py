@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from contrasort.files.disk import digest
 from contrasort.files.labelled import ASK_COLUMNS, CHECK
-from contrasort.files.ownership import DOUBTS, MODEL, SHEET
+from contrasort.files.ownership import DOUBTS, MODEL, REPORT_FILE, SHEET
 from contrasort.files.tables import RowWriter, clean_text
 from contrasort.files.tables.writing import write_columns
 from contrasort.results.answers import TEACHER_ANSWER, YOUR_ANSWER, reply_column, written
@@ -71,6 +71,7 @@ def write_model(sorter: Sorter, folder: Path) -> None:
 def write_results(
     sorter: Sorter, space: Workspace, out: Destination, asked: Columns | None = None
 ) -> Outcome:
+    from contrasort.report import write_report
     from contrasort.verbs.tables import write_tables
 
     folder, rows, answers = space.results, sorter.rows, sorter.answers()
@@ -80,10 +81,11 @@ def write_results(
     with RowWriter(folder / SHEET) as writer:
         writer.write(rows.table, columns)
     report = sorter.report(facets_of(rows, sorter.settings))
+    write_report(folder / REPORT_FILE, report)
     record = sorter.write_more(folder, report)
     write_tables(sorter, coding := sorter.coding(), folder, report.figures, report.facets)
     write_model(sorter, folder)
-    doubts = sorted(sorter.doubts().items(), key=lambda pair: -pair[1][1])
+    doubts = sorted(sorter.estimator.doubts().items(), key=lambda pair: -pair[1][1])
     if doubts:
         cells = [
             (rows.ids[row], rows.names[row], yours[row], label, round(sure, 3))

@@ -162,7 +162,6 @@ def test_the_number_of_clusters_is_found(count):
     rows, _ = blobs([25] * count)
     partition = find_partition(rows, None, None, seed=0)
     assert abs(partition.count - count) <= count // 15
-    assert partition.alternatives["finer"] > partition.count
 
 
 def test_a_collapsed_encoder_loses_the_check_however_well_it_agrees_with_itself():

@@ -29,6 +29,24 @@ def test_the_planted_levels_are_found_named_and_saved(nested, tmp_path):
     assert TextClusterer.from_pretrained(tmp_path).to_frame(vectors, levels=True).equals(frame)
 
 
+def test_the_suggested_counts_are_the_sizes_of_the_levels(nested):
+    clusterer = nested[0]
+    report = clusterer.report()
+    assert clusterer.other_counts_ == {"coarser": 3, "finer": 36}
+    assert [len(level.names) for level in (*report.broader, *report.finer)] == [3, 36]
+
+
+def test_a_broad_group_without_a_common_term_is_named_after_a_cluster_and_not_by_a_list(nested):
+    _, vectors, (_, kind, _) = nested
+    frame = (
+        TextClusterer(9)
+        .fit([f"kind{own}, row {row}" for row, own in enumerate(kind)], vectors=vectors)
+        .to_frame(levels=True)
+    )
+    for name, clusters in frame.groupby("broad_name")["cluster_name"]:
+        assert name.removesuffix(" and related") in set(clusters) - {name}
+
+
 @pytest.mark.parametrize("with_rows", [True, False])
 def test_levels_still_nest_after_an_edit(nested, tmp_path, with_rows):
     clusterer, vectors, _ = nested

@@ -18,7 +18,6 @@ from contrasort.inference.text_embedding import embed_tokens
 from contrasort.modeling.modeling_clustering import ClusteringModel
 
 UNTRAINED_ROW = "k-means on the untrained encoder"
-OTHER_COUNTS = "other numbers of clusters"  # Their key among the settings of `training_run`.
 
 
 @dataclass(frozen=True, eq=False)

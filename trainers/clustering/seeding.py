@@ -121,7 +121,7 @@ class Seeding:
             leads = lesson.logits[spare, empty] - lesson.logits[spare, clusters[spare]]
             clusters[spare[leads.argmax()]] = empty
         agreement = np.mean(clusters[found.neighbours[:, :_NEAREST]] == clusters[:, None])
-        seeded = replace(found, clusters=clusters, count=count, alternatives={})
+        seeded = replace(found, clusters=clusters, count=count)
         return seeded, lesson if self.are_categories or agreement < _OWN_TOPICS else None
 
     def _cover(

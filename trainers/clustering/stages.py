@@ -30,7 +30,7 @@ from contrasort.runtime.memory import release_freed_memory
 from contrasort.runtime.processes import on_main_process
 from contrasort.trainers.clustering.describing import with_names
 from contrasort.trainers.clustering.head import install_prototypes, install_rule
-from contrasort.trainers.clustering.result import OTHER_COUNTS, UNTRAINED_ROW, Clustering, Inputs, TrainingLog
+from contrasort.trainers.clustering.result import UNTRAINED_ROW, Clustering, Inputs, TrainingLog
 from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.clustering.settings import ClusteringSettings
 from contrasort.trainers.clustering.state import FitState
@@ -240,8 +240,6 @@ def finish(
             "Nearly all items fell into one cluster. If they do differ, try another encoder, or, in "
             "training, gentler augmentation."
         )
-    if others := state.partition.alternatives:
-        state = state.with_log(TrainingLog(settings={OTHER_COUNTS: others}))
     ids, labels = np.argsort(order), settings.seeds.name_of_row if settings.seeds else ()
     known = {row: int(ids[label]) for row, label in enumerate(labels) if label >= 0}
     result = Clustering(

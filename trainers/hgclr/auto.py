@@ -7,14 +7,14 @@ from contrasort.trainers.economy import LEAST_GUESSED_RIGHT, is_soon_done
 from contrasort.trainers.hgclr.run import HGCLRRun
 from contrasort.trainers.hgclr.tuning import planned_steps
 
-_LEAST_LABELS = 300
+LEAST_LABELS = 300
 
 
 def is_worth_tuning(fast: HGCLRRun, *, taught: bool, unlabelled: list[str]) -> bool:
     """Whether to fine-tune after `fast`, which leaves the `unlabelled` texts to embed again."""
     labelled = fast.train if taught else fast.train + fast.validation
     replied = [text for text in dict.fromkeys(unlabelled) if text in fast.replies] if taught else []
-    if (count := len(labelled) + len(replied)) < _LEAST_LABELS:
+    if (count := len(labelled) + len(replied)) < LEAST_LABELS:
         return False
     if taught:
         answers = answer_texts(fast.model, unlabelled, cache=True, quantize=fast.settings.quantize)

@@ -26,7 +26,8 @@ function controlMap(root, map, { describe, pick }) {
     if (other) {
       const gap = (place) => Math.hypot(place.x - other.x, place.y - other.y) || 1;
       map.zoom(gap(now) / gap(before), other.x, other.y);
-    } else if (travelled > 4) {
+    } else if (travelled > 4 && map.view.zoom > 1) {
+      // Until it is zoomed, the whole map is in sight, and a swipe belongs to the page.
       map.pan(now.x - before.x, now.y - before.y);
     }
   }
@@ -41,21 +42,19 @@ function controlMap(root, map, { describe, pick }) {
   });
   canvas.addEventListener("pointermove", (event) => {
     const [before, now] = [pointers.get(event.pointerId), placeOf(event)];
-    if (!before) return point(map.pointAt(now.x, now.y, 12), now.x, now.y);
+    if (!before) return point(event.pointerType === "touch" ? null : map.pointAt(now.x, now.y, 12), now.x, now.y);
     pointers.set(event.pointerId, now);
     drag(before, now, [...pointers.values()].find((place) => place !== now));
   });
   canvas.addEventListener("pointerup", (event) => {
-    if (pointers.delete(event.pointerId) && travelled <= 6) tapped = { ...placeOf(event), finger: event.pointerType === "touch" };
+    if (pointers.delete(event.pointerId) && travelled <= 6) tapped = placeOf(event);
   });
   // Not at pointerup: a tap's click comes later, and would land on whatever picking had moved under the finger.
   canvas.addEventListener("click", () => {
     if (!tapped) return;
-    const { x, y, finger } = tapped;
-    const index = map.pointAt(x, y, 20);
+    const index = map.pointAt(tapped.x, tapped.y, 20);
     tapped = null;
     pick(index);
-    if (finger) point(index, x, y); // A finger cannot hover, and on a phone the list is out of sight.
   });
   canvas.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
   canvas.addEventListener("pointerleave", () => point(null));
@@ -77,7 +76,7 @@ function controlMap(root, map, { describe, pick }) {
   const zooms = { in: () => map.zoom(1.6), out: () => map.zoom(1 / 1.6), reset: () => map.reset() };
   for (const button of root.querySelectorAll("button[data-zoom]")) button.addEventListener("click", zooms[button.dataset.zoom]);
 
-  root.querySelector(".save-map").addEventListener("click", () => saveFile("map.svg", "image/svg+xml", mapSvg(map)));
+  root.querySelector(".save-map").addEventListener("click", () => saveSvg("map", mapSvg(map)));
 
   const central = (reach) => map.pointAt(map.width / 2, map.height / 2, reach);
   const keys = {
@@ -90,10 +89,9 @@ function controlMap(root, map, { describe, pick }) {
     "-": zooms.out,
     0: zooms.reset,
     Enter: () => pick(central(Infinity)),
-    Escape: () => pick(null),
   };
   canvas.addEventListener("keydown", (event) => {
-    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!keys[event.key] || hasModifier(event)) return;
     event.preventDefault();
     keys[event.key]();
     point(central(16), map.width / 2, map.height / 2);

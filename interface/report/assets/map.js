@@ -2,6 +2,13 @@ const MAP_UNITS = 10_000;
 const MAX_ZOOM = 64;
 const POINTS_IN_MOTION = 15_000;
 
+/** Draws the largest square in the middle of an image. */
+function drawSquare(context, image, x, y, side) {
+  const { naturalWidth: width, naturalHeight: height } = image;
+  const crop = Math.min(width, height);
+  context.drawImage(image, (width - crop) / 2, (height - crop) / 2, crop, crop, x, y, side, side);
+}
+
 /**
  * Points on a canvas, with labels and pictures wherever there is room for them.
  *
@@ -15,6 +22,7 @@ class PointMap {
     this.labels = []; // { text, x, y, strong }, most important first.
     this.pictures = new Map(); // From a point to its image, most important first.
     this.key = []; // { text, colour }, for a saved map.
+    this.heading = []; // A saved map's title and base.
     this.picked = null;
     this.onMove = () => {};
 
@@ -131,6 +139,7 @@ class PointMap {
 
   draw() {
     const { canvas, context } = this;
+    if (!this.width) return; // It is out of sight.
     const ratio = Math.min(devicePixelRatio, 2);
     [canvas.width, canvas.height] = [this.width * ratio, this.height * ratio];
     context.scale(ratio, ratio);
@@ -202,7 +211,7 @@ class PointMap {
       if (!this.claim(this.tiles, { index, x, y, width: side + 1, height: side + 1 })) continue;
       this.context.fillStyle = this.colourOf(index);
       this.context.fillRect(x - side / 2, y - side / 2, side, side);
-      this.context.drawImage(image, x - side / 2 + 2, y - side / 2 + 2, side - 4, side - 4);
+      drawSquare(this.context, image, x - side / 2 + 2, y - side / 2 + 2, side - 4);
     }
   }
 
@@ -215,7 +224,7 @@ class PointMap {
       if (taken.length >= most) break;
       const [centre, middle] = [this.screenX(label.x), this.screenY(label.y)];
       if (label.x < 0 || centre < 0 || centre > this.width) continue;
-      const text = shorten(label.text, this.width < 500 ? 24 : 36).replace(/,[^,]*…$/, "");
+      const text = shorten(label.text, this.width < 500 ? 24 : 36);
       context.font = `${label.strong ? "600 12px" : "11.5px"} ${font}`;
       const width = context.measureText(text).width + 10;
       const x = clamp(centre, width / 2 + 2, this.width - width / 2 - 2);

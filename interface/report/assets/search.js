@@ -7,7 +7,7 @@ const UNSPACED = ["Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer
 const WORD_CHARACTERS = ["\\p{N}", `(?![${UNSPACED}])[\\p{L}\\p{M}]`].map((source) => new RegExp(source, "u"));
 
 /** Words, and phrases with their quotation marks. A phrase that is still being typed has only the first. */
-const searchTerms = (input) => fold(input.value).replace(/[“”„«»「」]/g, '"').match(/"[^"]*[^"\s][^"]*"?|[^\s"]+/g) ?? [];
+const searchTerms = (query = "") => fold(query).replace(/[“”„«»「」]/g, '"').match(/"[^"]*[^"\s][^"]*"?|[^\s"]+/g) ?? [];
 
 /** A text without the differences that a search overlooks: case, width, accents and kinds of apostrophe. */
 function searchable(text) {

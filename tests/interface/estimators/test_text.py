@@ -112,15 +112,8 @@ def test_arrays_and_tables_of_several_text_columns_are_taken(fitted):
 def test_the_fitted_columns_are_those_of_predicting_the_same_texts(fitted):
     clusterer, texts, _ = fitted
     assert clusterer.fitted_columns() == clusterer.predict_columns(texts)
-    assert clusterer.other_counts_ == {}
     with pytest.raises(dataclasses.FrozenInstanceError):
         clusterer._result.clusters = None
-
-
-def test_other_counts_come_with_a_count_that_was_found_and_go_with_a_merge(text_encoder):
-    clusterer = TextClusterer(encoder=text_encoder).fit(topic_texts()[0])
-    assert clusterer.other_counts_["finer"] > clusterer.n_clusters_
-    assert clusterer.edit(merge=[0, 1]).other_counts_ == {}
 
 
 def test_known_rows_are_left_out_of_the_scores(text_encoder, tmp_path):

@@ -36,8 +36,8 @@ class ContrasortConfig(PreTrainedConfig):
         encoder_name: The pretrained encoder that training started from, if any.
         after_pooling: The encoder's own layers on the pooled vector, in order. Each has a `kind` of
             `STAGES`, and perhaps its output's `size`. A dense one has `bias`, `activation` and `residual`.
-        edge: The cosine with the nearest prototype below which no confidence reaches 0.9, and how far below
-            that none reaches 0.5. None sets no ceiling, as in the formats before 3.
+        edge: Caps the confidence of outliers: (cosine, width). The cap is 0.9 at that cosine with the nearest
+            prototype, and 0.5 one width below it. None sets no cap, as in the formats before 3.
         format_version: An older format is read as the newest, and a newer one is refused.
         input_columns: The table columns used in training, which `predict` looks for.
         training_run: Facts about the run that produced the weights, for the model card.
@@ -84,7 +84,7 @@ class ContrasortConfig(PreTrainedConfig):
 
     @property
     def names(self) -> list[str]:
-        """Of the clusters or nodes, in the order of the logits."""
+        """The names of the clusters or nodes, in the order of the logits."""
         raise NotImplementedError
 
     @property
@@ -112,22 +112,22 @@ class TextConfig(ContrasortConfig):
         strip_markup: Whether HTML and Markdown links are reduced to their text.
         strip_mail: Whether the headers of quoted mail are left out.
         boilerplate: The hashes of passages that are left out.
-        prompt: What is then put before each text.
-        lower_case: Whether both are lower-cased before the tokenizer sees them.
+        prompt: Put before each cleaned text.
+        lower_case: Whether the prompt and text are lower-cased before tokenising.
         max_length: The encoder sees this many tokens at a time.
-        chunked_length: If above that, so many are read, in chunks whose embeddings are averaged by length.
+        chunked_length: If above `max_length`, read this many tokens, in chunks that are averaged by length.
         chunk_frame: How many of a text's first tokens, and of its last, every chunk repeats.
         pooling: Of the final states, special tokens included: one of `POOLINGS`, or several joined by `+`.
         unpooled_tokens: How many of the first tokens, which are the prompt's, pooling leaves out.
         unit_length: Whether `encode` scales embeddings to length 1. The heads read them before that, as
             unit vectors flatten SCCL's Student-t assignment.
         takes_vectors: Whether the items are the user's own vectors, and not texts.
-        vector_column: The table column that held those in training, which `predict` looks for.
-        per: `sentence` or `clause`, if commands cut a row's text into those. The model takes texts as given.
-        answer_boilerplate: The hashes of passages that they leave out as they cut.
+        vector_column: The table column of vectors in training, which `predict` looks for.
+        per: `sentence` or `clause`, if commands split rows that way. The model itself never splits.
+        answer_boilerplate: The hashes of passages that commands leave out when they split rows.
         num_terms: How many terms the word features hold; 0 for none.
-        term_rows: The fewest distinct rows that a term was in, unless it is in a category's name.
-        unknown_idf: What a token that is no term counts in the length of the word features.
+        term_rows: A term's minimum document frequency, unless it is in a category's name.
+        unknown_idf: The IDF of an out-of-vocabulary token, used when normalising the word features.
         pair_buckets: The size of the hash table that finds terms of two tokens; 0 for single tokens only.
     """
 

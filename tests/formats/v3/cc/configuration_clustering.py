@@ -12,12 +12,12 @@ class ClusteringConfig(ContrasortConfig):
     Args:
         num_clusters: The papers' K.
         cluster_names: One name a cluster. Without names, clusters are called by their number.
-        descriptions, keywords: What a namer has said of a cluster, by its name.
-        levels: A `broad` level has each cluster's group in `of_cluster`. A `fine` one has each prototype's in
-            `of_prototype`, and each group's cluster in `owner`. Both have `names`, blank where there is none.
+        descriptions, keywords: From a namer, keyed by cluster name.
+        levels: `broad` maps clusters to groups in `of_cluster`. `fine` maps prototypes to groups in
+            `of_prototype`, and groups to clusters in `owner`. Both have `names`, blank for unnamed groups.
         num_centres: The head's centres, if some cluster has several; 0 for one a cluster.
         num_gates: How many times a cluster was split after fitting.
-        num_prototypes: How many means sum up where the fitted items lie; 0 for one a cluster.
+        num_prototypes: How many mean vectors summarise the training items; 0 for one per cluster.
         num_corrections: How many items a user has put in a cluster.
         is_classifier: Whether the clusters are a user's categories, with paths for their names.
         normalize_head_input: Whether the head sees unit-length embeddings.

@@ -1,4 +1,4 @@
-"""All that a model holds of the rows that it was fitted on, for its card and for the notice before a push."""
+"""Lists what a model retains of its training rows, for its card and for the notice before a push."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ def listed_names(config: Mapping[str, Any]) -> list[str]:
 
 
 def disclosures(config: Mapping[str, Any]) -> Iterator[str]:
-    """A sentence for each kind of thing, from a config's values. Names in it are the user's own text."""
+    """One sentence per kind of retained data, from a config's values. They quote the user's text."""
     run, names = config.get("training_run") or {}, listed_names(config)
     if names:
         kind = "categories" if config.get("taxonomy") or config.get("is_classifier") else "clusters"

@@ -72,7 +72,7 @@ class ContrastiveClusteringModel(ClusteringModel, ImageModel):
 
     @torch.no_grad()
     def start_from(self, embeddings: Tensor, clusters: Tensor) -> None:
-        if self.config.assignment != "centres":  # The paper's heads owe nothing to a partition.
+        if self.config.assignment != "centres":  # The paper's heads do not start from a partition.
             return
         count = self.config.num_clusters
         members = F.one_hot(clusters, count).float()

@@ -89,12 +89,12 @@ class ClusteringModel(ContrasortModel):
         return output
 
     def score(self, embeddings: Tensor, words: Tensor | None = None) -> ClusteringOutput:
-        """`assign`, however far the items lie from the fitted ones."""
+        """`assign` without the confidence ceiling for outliers."""
         adapted = self.adapt(embeddings)
         return ClusteringOutput(logits=self.head(adapted, words), embeddings=adapted)
 
     def ceiling(self, scored: ClusteringOutput) -> Tensor:
-        """The most confidence that each item may have. Corrected items and those of `(none)` may have any."""
+        """Each item's confidence cap. Corrected items and those predicted as `(none)` are not capped."""
         features, free = scored.embeddings, scored.logits.argmax(1) == self.config.none_group
         if self.config.edge is None:
             return torch.ones_like(scored.logits[:, 0])
@@ -107,10 +107,10 @@ class ClusteringModel(ContrasortModel):
         return self.head
 
     def pair_loss(self, pairs: Tensor, temperature: float, shares: Tensor | None) -> ClusteringOutput:
-        """Contrast the (batch, 2, d) embeddings of positive pairs, centred, as neighbours are found.
+        """A contrastive loss on (batch, 2, d) positive pairs, centred as in the neighbour search.
 
         Args:
-            shares: (batch, clusters). If given, pairs are each other's positives as far as these agree.
+            shares: (batch, clusters) soft labels. If given, the loss is supervised contrastive.
         """
         join = gather_rows if self.training else lambda rows: rows
         rows = join(F.normalize(pairs.float(), dim=2))

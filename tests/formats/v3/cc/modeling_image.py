@@ -30,7 +30,7 @@ _GPU_BATCH_PIXELS = 128 * 224 * 224
 _MAX_BATCH = 512
 _MAX_DECODERS = 8
 _VECTOR_WIDTH = 16
-# Reducing by a whole factor first is quick, and from three times the size it cannot be told from resizing.
+# Shrinking by an integer factor first is fast, and looks the same if it leaves 3 times the target size.
 _REDUCING_GAP = 3
 # Scaling the short side of a sliver, such as a 1 x 20,000 spacer, up to the model's size takes gigabytes.
 _MAX_ASPECT = 16
@@ -167,7 +167,7 @@ class ImageModel(ContrasortModel):
         replaying = False
 
         def encode(chunk: Tensor) -> Tensor:
-            # Gradient caching encodes each chunk again in the backward pass, which must not count twice.
+            # Gradient caching encodes each chunk twice; batch norm's statistics must update only once.
             with _running_statistics_kept(self.encoder) if replaying else nullcontext():
                 return self._pool(chunk)
 

@@ -1,4 +1,4 @@
-"""How every route normalises a text. It travels with a saved model, for its pipeline."""
+"""The text normalisation that every entry point uses. Copied into saved models, for their pipelines."""
 
 import re
 import unicodedata
@@ -41,7 +41,7 @@ def as_typed(text: str) -> str:
 
 
 def joined_text(texts: Sequence[str]) -> str:
-    """Cleaned texts as one. If all are blank, that is the first non-answer, if any."""
+    """Join cleaned texts. If all are blank, return the first `NonAnswer` among them, if any."""
     return " ".join(filter(None, texts)) or next(filter(as_typed, texts), "")
 
 
@@ -71,7 +71,7 @@ def clean_text(value: object) -> str:
 
 
 def require_column(items: Any) -> None:
-    """Refuse a table. Looping over one gives its columns' names, or records."""
+    """Refuse a whole table, since iterating over it gives column names or records instead of items."""
     if isinstance(items, Mapping) or hasattr(items, "columns") or hasattr(items, "column_names"):
         raise InputError(
             f"Expected a list or a column, got a whole {type(items).__name__}. Pass the column that holds "

@@ -1,4 +1,4 @@
-"""The answers that a person gave, which a classifier repeats whatever its head says."""
+"""Stores a person's answers, which override a classifier's head."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -11,13 +11,13 @@ from .text_cleaning import as_typed
 
 
 def text_digest(text: str) -> int:
-    """64 bits of a cleaned text, or of its own vector. A spreadsheet may add a leading apostrophe."""
+    """A 64-bit hash of a cleaned text or its vector, ignoring a spreadsheet's leading apostrophes."""
     content = getattr(text, "content", None) or as_typed(text).lstrip("'").encode(errors="replace")
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), "little", signed=True)
 
 
 class AnsweredTexts(nn.Module):
-    """Knows each answered text by a hash, which can confirm a guess of it but does not reveal it.
+    """Answers keyed by a hash of the text, which can confirm a guessed text but does not reveal it.
 
     Attributes:
         digests: (texts,), sorted.
@@ -48,7 +48,7 @@ class AnsweredTexts(nn.Module):
         return {digest: [node for node in nodes if node >= 0] for digest, nodes in rows}
 
     def set_agreement(self, shares: Mapping[int, float]) -> None:
-        """Change that of the texts with these digests."""
+        """Set the agreement of the texts with these digests."""
         self.agreement.copy_(torch.tensor([shares.get(key, old) for key, old in self.agreements().items()]))
 
     def agreements(self) -> dict[int, float]:

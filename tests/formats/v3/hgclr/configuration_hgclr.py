@@ -22,13 +22,13 @@ class HGCLRConfig(TextConfig):
         codes: The user's own ids of categories, each with its node's position.
         label_type: `int`, `float` or `bool`, if the labels were given so in Python.
         num_answers, answer_width: How many texts a person has answered, and the most paths that one has.
-        num_prototypes: How many means sum up where the fitted texts lie.
+        num_prototypes: How many mean vectors summarise the training texts.
         scored_ends: The node of each of the path head's scores, if categories were changed after fitting.
         head: What gives the logits: the paper's linear layer over `nodes`, the solved head over `paths`, or
             cosines with label `vectors`, as in the checkpoints of `full`.
         decoding: The best valid `paths`, or the paper's `threshold` on each node alone.
         threshold: The probability above which a node, or with `paths` a further path, is given.
-        calibration: The slope and intercept that turn an answer's log-odds into those of its confidence.
+        calibration: Platt's slope and intercept, from a prediction's log-odds to its confidence.
         word_length: The path head's word features read this many tokens, if that is above `max_length`.
         ends_per_term: How many end points each term of the path head has a weight for.
         name_terms: How many terms of each name the path head looks for.

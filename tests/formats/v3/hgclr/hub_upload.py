@@ -24,7 +24,7 @@ def open_repository(
 ) -> str:
     """Create the repository if it is new, and check that the token may write to it. Returns its full id.
 
-    Unless `private` is False, it is private, and one that is public is refused.
+    Unless `private` is False, a new repository is private, and an existing public one is refused.
     """
     private = private is not False
     require_token(repo_id, token)

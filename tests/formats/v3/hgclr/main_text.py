@@ -1,4 +1,4 @@
-"""Leaves markup, mail headers and boilerplate out of a text. It travels with a saved model."""
+"""Strips markup, mail headers and boilerplate from a text. Copied into saved models."""
 
 import hashlib
 import html
@@ -28,7 +28,7 @@ _CHARACTERS = 50_000
 
 
 def without_markup(text: str) -> str:
-    """What a reader sees of a cleaned text's HTML, character references and Markdown links."""
+    """Reduce a cleaned text's HTML, character references and Markdown links to their visible text."""
     seen = text
     if "<" in seen and _IS_HTML.search(seen):
         # A page may be cut off inside its script. In prose, an unclosed `<script>` is only mentioned.
@@ -42,7 +42,7 @@ def without_markup(text: str) -> str:
 
 
 def passages(text: str) -> Iterator[tuple[str, Span]]:
-    """The hash and place of the shortest passage of 16 bytes that begins, or ends, at each boundary."""
+    """The hash and span of the shortest passage of 16 or more bytes starting or ending at each boundary."""
     gaps = [gap.span() for gap in _BOUNDARY.finditer(text, 0, _CHARACTERS)]
     starts, ends = [0, *(end for _, end in gaps)], [*(start for start, _ in gaps), len(text)]
     sizes = [len(text[start:end].encode()) + 1 for start, end in zip(starts, ends, strict=True)]
@@ -61,7 +61,7 @@ def passages(text: str) -> Iterator[tuple[str, Span]]:
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:
-    """The runs of text that `spans` cover, in order."""
+    """Merge overlapping or adjacent `spans`, in order."""
     runs: list[Span] = []
     for start, end in sorted(spans):
         if runs and start <= runs[-1][1] + 1:

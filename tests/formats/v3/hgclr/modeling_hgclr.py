@@ -31,7 +31,7 @@ class HGCLROutput(ModelOutput):
 
     Attributes:
         logits: (batch, k): the log-odds that a text belongs at or under each node of the taxonomy.
-        ceiling: (batch,): the most confidence that a text may have, as far as it lies from the fitted ones.
+        ceiling: (batch,): each text's confidence cap, which falls with its distance from the training texts.
     """
 
     loss: Tensor | None = None
@@ -56,11 +56,11 @@ class HGCLRForHierarchicalClassification(TextModel):
 
     Attributes:
         classifier: The paper's head, if `config.head` is `nodes`.
-        path_head: The solved head, if it is `paths`.
+        path_head: The head that is fitted on frozen features, if it is `paths`.
         vector_head: The head that `full` trains with, if it is `vectors`.
         label_encoder, selector, projector: Serve only the training of a head and the encoder.
         answered: The texts that a person has answered, if any. `predict` gives them those answers.
-        fitted: Where the fitted texts lie, if a recipe has recorded that.
+        fitted: Prototypes of the training texts, if a recipe has recorded them.
         name_ids: (k, name_length) tokens of each node's name, padded with -1.
     """
 
@@ -180,7 +180,7 @@ class HGCLRForHierarchicalClassification(TextModel):
     def decode(
         self, logits: Tensor, ceiling: Tensor | None = None, *, top_k: int = 1, min_confidence: float = 0.0
     ) -> list[dict[str, Any]]:
-        """What `predict` gives for texts with this output. Without `ceiling`, a far text may seem sure."""
+        """Turn logits into `predict`'s answers. Without `ceiling`, an outlier may get a high confidence."""
         answers = PathDecoder(self.config)(logits, ceiling, top_k=top_k, min_confidence=min_confidence)
         return [answer.as_dict() for answer in answers]
 
@@ -194,7 +194,7 @@ class HGCLRForHierarchicalClassification(TextModel):
     ) -> list[dict[str, Any]]:
         """For each text its `label`, such as `A > B | C`, its `confidence`, and `alternatives`.
 
-        A text that a person has answered gets that answer, as surely as its copies agree.
+        A text that a person has answered gets that answer. Its confidence is the share of copies that agree.
 
         Args:
             top_k: `alternatives` lists the `top_k - 1` next best paths, each a `label` and a `confidence`.
@@ -229,7 +229,7 @@ class HGCLRForHierarchicalClassification(TextModel):
         return [answer.as_dict() | own for answer, own in zip(answers, flags, strict=True)]
 
     def with_given_answers(self, texts: Sequence[str], answers: Sequence[Answer]) -> list[Answer]:
-        """The head's `answers` for cleaned `texts`, less those that a person's answer replaces."""
+        """The head's `answers` for cleaned `texts`, with a person's stored answers overriding them."""
         given, paths = {} if self.answered is None else self.answered.look_up(texts), self.config.taxonomy
         held = {
             row: Answer([tuple(paths[at]) for at in nodes], share, [])
@@ -283,7 +283,7 @@ class HGCLRForHierarchicalClassification(TextModel):
             kept = self.token_mask(words, labels)
             logged["kept_share"] = (kept.detach() * mask).sum() / mask.sum()
             masks = [mask, mask]
-            if self.vector_head is not None:  # The paper's blanks would be pooled with the words.
+            if self.vector_head is not None:  # Mask dropped tokens, or pooling would include their zeros.
                 kept = kept.where(inner, 1)
                 masks[1] = mask * kept.bool()
             both = torch.cat([words, words * kept[..., None].to(words.dtype)])

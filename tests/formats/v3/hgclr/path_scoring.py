@@ -15,7 +15,7 @@ from .word_features import WordFeatures, term_keys
 
 _NEARLY_ONE = 1 - 1e-7
 _NEARLY_ZERO = 1e-30
-WHOLE_NAME = 0.999  # The coverage from which a text holds all of a name.
+WHOLE_NAME = 0.999  # At this coverage, a text counts as containing a category's whole name.
 
 
 def log_odds(probabilities: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ class PathHead(EndHead):
 
     Attributes:
         linear: Reads the embedding, less `centre`, at unit length.
-        branch: What the contrastive stage learnt to add, or None.
+        branch: An MLP from the contrastive stage, whose output is added to the scores; or None.
         term_ends, term_weights: (1 + terms, ends_per_term): the end points that each term votes for.
         name_terms, name_shares: (ends, name_terms): the terms of each name, and their shares of it.
         name_weights: What covering part of a name (in format 1), and all of it, adds to its score.
@@ -115,7 +115,7 @@ class PathHead(EndHead):
         keys = term_keys(ids, mask.long(), vocab_size=words.vocab_size, pair_buckets=words.pair_buckets)
         terms = words.term_of_key[keys].long()
         repeats = torch.zeros_like(features).scatter_add(1, terms, torch.ones_like(terms).float())
-        shares = features.gather(1, terms) / repeats.gather(1, terms)  # A term's places share its value.
+        shares = features.gather(1, terms) / repeats.gather(1, terms)  # Split over a term's occurrences.
         votes = (shares[..., None] * self.term_weights[terms]).flatten(1)
         coverage = ((features[:, self.name_terms] > 0) * self.name_shares.float()).sum(-1)
         named = self.name_weights[0] * coverage + self.name_weights[1] * (coverage > WHOLE_NAME)
@@ -150,7 +150,7 @@ class PathDecoder:
         self._may_end = torch.zeros(count + 1).index_fill(0, self.ends, 1)
 
     def probabilities(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, k) each: that a text is at or under a node, and that a path ends there.
+        """Two (batch, k) probabilities: that a text is at or under a node, and that a path ends there.
 
         Independent sigmoids are made to agree with the tree; the path head's already do.
         """
@@ -212,7 +212,7 @@ class PathDecoder:
                 : top_k - 1
             ]:
                 others.append((self.tree.nodes[end], min(ending[end].item() * scale, second)))
-        if confidence > most:  # The other paths lose as much.
+        if confidence > most:  # Scale the alternatives down by the same factor.
             others = [(path, value * most / confidence) for path, value in others]
             confidence = most
         if confidence < minimum and nodes:
@@ -244,7 +244,7 @@ class PathDecoder:
         return nodes, confidence
 
     def _deepest(self, nodes: Sequence[int]) -> list[int]:
-        """In the taxonomy's order, so that one set of paths is always written the same way."""
+        """The `nodes` that are no ancestor of another, sorted so that a set of paths has one spelling."""
         paths = end_points(self.tree.nodes[node] for node in sorted(nodes) if node >= 0)
         return [self.tree.index[path] for path in paths]
 

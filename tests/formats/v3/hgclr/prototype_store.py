@@ -1,4 +1,4 @@
-"""Where a model's fitted items lie, so that it can tell new items that are unlike them."""
+"""Prototypes of a model's training items, for flagging outliers and capping their confidence."""
 
 import math
 from typing import Any
@@ -12,14 +12,14 @@ from .configuration_base import ContrasortConfig
 FEWEST_AVERAGED = 5
 SURE = 0.9  # The most confidence that an item at the edge may have.
 BLANK_FLAGS = {"similarity": 0.0, "outlier": True}
-# Inside the edge the ceiling rises so many times as fast, and is soon out of the way.
+# Inside the edge the cap's log-odds rise this many times as fast, so that it soon stops mattering.
 _RISE = 5
 
 
 class PrototypeStore(nn.Module):
     """Means of small groups of similar items. It holds no item.
 
-    Those of the group `(none)` count in no similarity: an item that is like them fits no group.
+    Prototypes of the group `(none)` are ignored in similarities, since items near them fit no group.
 
     Attributes:
         prototypes: (prototypes, size); each is the mean of a group of unit-length items.
@@ -51,7 +51,7 @@ class PrototypeStore(nn.Module):
     def ceiling(self, embeddings: Tensor, config: ContrasortConfig) -> Tensor:
         """The most confidence that each item may have: 0.9 at `config.edge`, and 0.5 a width beyond it.
 
-        A group so loose that its usual item would lie near the edge has its own, half a width from that.
+        A loose group gets a lower edge, so that its typical item is at least half a width inside.
         """
         assert config.edge is not None
         edge, width = config.edge
@@ -65,7 +65,7 @@ class PrototypeStore(nn.Module):
         return cosines.masked_fill(self.prototype_owner == config.none_group, -1)
 
     def _usual_cosines(self, groups: int) -> Tensor:
-        """For each prototype, the cosine that a new item of its group may expect. Means' lengths tell it."""
+        """Per prototype, the expected cosine for a new item of its group, from the prototypes' norms."""
         sizes, owner = self.sizes.float(), self.prototype_owner
         length, averaged = self.prototypes.float().norm(dim=1), sizes.clamp(min=FEWEST_AVERAGED)
         between_items = (averaged * length.square() - 1) / (averaged - 1)

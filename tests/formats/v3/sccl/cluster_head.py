@@ -8,17 +8,17 @@ from .configuration_clustering import ClusteringConfig
 from .prototype_store import PrototypeStore
 
 HASH_BITS = 128
-# Hashes that differ in no more bits are of one item, whatever arithmetic embedded it: a cosine of 0.995.
+# Hashes within this many bits (a cosine of about 0.995) are the same item, at any embedding precision.
 HASH_RADIUS = 4
 _CORRECTED_LEAD = 20.0
-# Logits times this give chances that are nearly even, yet in the same order.
+# Logits times this give nearly uniform probabilities in the same order.
 _FLAT = 0.01
-# A smaller share shows in no confidence, and its logarithm would be mostly rounding error.
+# A smaller mixing weight changes no reported confidence, and would mostly add rounding error.
 _LEAST_MIXED = 3e-4
 
 
 def under_ceiling(logits: Tensor, ceiling: Tensor) -> Tensor:
-    """Mix each row's chances with nearly even ones, as far as brings the best down to its `ceiling`."""
+    """Cap each row's top probability at `ceiling`, by mixing in a nearly uniform distribution."""
     chances, flat = logits.softmax(1), (_FLAT * logits).softmax(1)
     best = chances.amax(1, keepdim=True)
     share = ((best - ceiling[:, None]) / (best - flat.amax(1, keepdim=True)).clamp(min=1e-6)).clamp(0, 1)
@@ -40,7 +40,7 @@ class Adapter(nn.Module):
 
 
 class Corrections(nn.Module):
-    """Knows the corrected items again by a SimHash, from which no text or embedding can be read back.
+    """Recognises corrected items by a SimHash, from which no text or embedding can be read back.
 
     Attributes:
         planes, levels: (bits, size) and (bits,). A bit tells the side of a plane that a unit item lies on.
@@ -73,7 +73,7 @@ class Corrections(nn.Module):
 class ClusterHead(PrototypeStore):
     """Scores centres linearly, and gives each cluster the score of its best centre.
 
-    That holds nearest centroids (weight 2 mu, bias -|mu|^2), a linear classifier on embeddings and words,
+    This covers nearest centroids (weight 2 mu, bias -|mu|^2), a linear classifier on embeddings and words,
     and clusters of several parts. It is fitted, not trained by gradients, so it has only buffers.
 
     A gate divides a cluster without moving its outer boundary. The cluster's centres are doubled, one copy

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_LONGEST_QUOTE = 300  # Some go on to list every model type that transformers knows.
+_LONGEST_QUOTE = 300  # Some library errors list every model type that transformers knows.
 _FLAG = re.compile(
     r"(?<![\w'\"-])--(?:(preset|encoder) (fast|full|paper|[\w-]+/[\w.-]*\w)|(by|clusters|date-format|encoder|"
     r"keep-boilerplate|known|min-confidence|namer(?:-model|-instruction)?|names|prompt|public|"
@@ -20,7 +20,7 @@ _commands_running = 0
 
 @contextmanager
 def on_the_command_line() -> Iterator[None]:
-    """In this block, messages name flags."""
+    """Inside this block, error messages name command-line flags instead of Python arguments."""
     global _commands_running
     _commands_running += 1
     try:
@@ -34,7 +34,7 @@ def is_on_the_command_line() -> bool:
 
 
 def worded(message: str) -> str:
-    """`message`, which names flags; for a caller in Python, with the estimators' arguments in their place."""
+    """Replace the flags in `message` with the estimators' arguments, unless on the command line."""
 
     def argument(flag: re.Match[str]) -> str:
         return (

@@ -55,7 +55,7 @@ def require_write_access(api: Any, repo_id: str) -> None:
     try:
         api.auth_check(repo_id, write=True)
     except HfHubHTTPError as error:
-        if error.response.status_code in (401, 403):  # A mirror may not know the question.
+        if error.response.status_code in (401, 403):  # A mirror may not support this check.
             raise
 
 

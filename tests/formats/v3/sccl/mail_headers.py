@@ -1,7 +1,7 @@
-"""Finds the headers that mail programs put above a quoted message. It travels with a saved model.
+"""Finds the headers that mail programs put above a quoted message. Copied into saved models.
 
-Line breaks are spaces by now. So that no word of a message is lost, only what has the form of a date, an
-address or a name is ever taken for a header's value.
+Cleaning has already turned line breaks into spaces. To lose no words of the message, a header's value must
+look like a date, an address or a name.
 """
 
 import re
@@ -45,9 +45,9 @@ _SIGNED = re.compile(rf"\b(?:Thanks|Thank you|(?:Best |Kind )?[Rr]egards|Best|Ch
 
 
 def mail_headers(text: str) -> Iterator[tuple[int, int]]:
-    """Where a cleaned text has a block such as `From: … Sent: … To: …`, or a line such as `On … wrote:`.
+    """The spans of header blocks (`From: … Sent: … To: …`) and lines (`On … wrote:`) in a cleaned text.
 
-    Such a text is a mail, so its greetings, and its senders' names where they sign, count too.
+    If there are any, the text is an e-mail, so its greetings and signed names are included too.
     """
     if ":" not in text:
         return
@@ -79,7 +79,7 @@ def _blocks(text: str) -> Iterator[list[tuple[int, int]]]:
             value, goes_on = None, end - start <= _LONGEST_SUBJECT
         else:
             value = (_DATE if kind == "date" else _MAILBOXES).match(text, start, end)
-            if kind != "date" and following:  # Where the message follows, a name's end cannot be told.
+            if kind != "date" and following:  # In the last field, a name would run into the message.
                 value = _PEOPLE.fullmatch(text, start, end) or value
             goes_on = value is not None and value.end() == end
         spans.append((field.start(), value.end() if value else start))

@@ -29,8 +29,8 @@ _PUSH_OPTIONS = ("private", "token", "revision", "create_pr", "commit_message", 
 def encoder_config_in(source: str | os.PathLike[str], **hub_options: Any) -> PreTrainedConfig:
     """The config of a plain encoder, or of the one inside a saved model.
 
-    It tells transformers which preprocessor to build, where that one's own file does not. Left alone,
-    transformers would open our config, and ask for permission to run it.
+    It tells transformers which preprocessor to build, if the preprocessor's file does not. Otherwise
+    transformers would open our config, and ask for permission to run its code.
     """
     values, _ = PreTrainedConfig.get_config_dict(source, **hub_options)
     return encoder_config_from(values.get("encoder_config", values))
@@ -89,7 +89,7 @@ class ContrasortModel(PreTrainedModel):
 
     @classmethod
     def _fit_backbone(cls, encoder: Any, preprocessor: Any, values: dict[str, Any]) -> dict[str, Any]:
-        """The config values, with any that only the loaded encoder and preprocessor can tell."""
+        """The config values, plus any that depend on the loaded encoder and preprocessor."""
         return values
 
     @classmethod
@@ -216,7 +216,7 @@ class ContrasortModel(PreTrainedModel):
             )
 
     def _card(self) -> str | None:
-        """The card that the model came with, edits and all, until its config changes; then a new one."""
+        """The loaded card, with any edits, if the config is unchanged; otherwise a newly written one."""
         write, values = type(self).card_writer, self._card_values()
         if self._loaded_card is not None and (write is None or values == self._loaded_card[1]):
             return self._loaded_card[0]

@@ -189,7 +189,7 @@ class TextModel(ContrasortModel):
         """Batches of similar or, if `unpadded`, equal length, on the device, each with its rows' indices."""
         device = self.device
         tokens = _CPU_BATCH_TOKENS if device.type == "cpu" else _GPU_BATCH_TOKENS
-        # Shorter rows count as this long, unless they are only to be embedded.
+        # A minimum length per row limits the batch size, and so the memory of dense word features.
         least = 0 if unpadded else tokens * self.config.num_terms // _BATCH_CELLS
         lengths = [max(len(row), least) for row in rows]
         for indices in batches_by_length(lengths, tokens=tokens, unpadded=unpadded):
@@ -232,7 +232,7 @@ class TextModel(ContrasortModel):
         if not (self.training and input_ids.device.type == "cpu") or torch.compiler.is_compiling():
             return self.in_chunks(self._pool, input_ids, attention_mask)
         # Training batches are drawn at random, so half of their tokens are padding. A CPU gains by
-        # leaving that out; a GPU would lose more by waiting to learn the lengths.
+        # leaving that out; a GPU would lose more by synchronising to read the lengths.
         ends = (attention_mask * torch.arange(1, attention_mask.shape[1] + 1)).amax(1).clamp(min=1).tolist()
         if (
             self._takes_ready_masks
@@ -261,7 +261,7 @@ class TextModel(ContrasortModel):
     def _pool(self, inputs: Tensor, attention_mask: Tensor) -> Tensor:
         mask = attention_mask
         if self.training and self._takes_ready_masks:
-            # Given a flat mask, the encoder asks whether it is all ones, and a GPU must stop to answer.
+            # With a 2-D mask, the encoder checks whether it is all ones, which forces a GPU synchronisation.
             mask = attention_mask.bool()[:, None, None]
         states = self._states(inputs, mask)
         if skipped := self.config.unpooled_tokens:

@@ -1,4 +1,4 @@
-"""Activation checkpointing that meets the same dropout again on every device."""
+"""Activation checkpointing that replays the same dropout masks on every device."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext

@@ -6,7 +6,7 @@ from .errors import InputError
 
 Path = tuple[str, ...]
 MAX_NODES = 50_000
-PROPOSED = "(new) "  # It begins the name of a category that the model proposes for a new topic.
+PROPOSED = "(new) "  # The prefix of a category that the model proposes for a new topic.
 NONE = "(none)"  # The answer, and the group, of a row that fits no other.
 
 
@@ -25,7 +25,7 @@ def with_ancestors(paths: Iterable[Sequence[str]]) -> set[Path]:
 
 
 def end_points(paths: Iterable[Path]) -> list[Path]:
-    """`paths` in their order, less repeats and those that another one continues."""
+    """`paths` in order, without repeats or any that is an ancestor of another."""
     distinct = list(dict.fromkeys(paths))
     continued = {path[:depth] for path in distinct for depth in range(1, len(path))}
     return [path for path in distinct if path not in continued]

@@ -26,8 +26,8 @@ class WordFeatures(nn.Module):
     Attributes:
         term_of_key: For each key of `term_keys`, its term counted from 1, or 0 if it is not a term.
         idf: Each term's inverse document frequency.
-        unknown_idf: That of a token which is no term. It counts in the length, so that a text of rare words
-            does not lean wholly on its few common ones.
+        unknown_idf: The IDF of an out-of-vocabulary token. It counts in the norm, so that a text of rare
+            words does not depend wholly on its few common ones.
     """
 
     term_of_key: Tensor

@@ -1,0 +1,3 @@
+views.teach ??= { enter() {}, refresh() {} };
+readAddress();
+editor.start();
