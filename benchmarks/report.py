@@ -44,7 +44,7 @@ def _costs(write: Callable[[Path], object]) -> Row:
         return {**best_times({"seconds": partial(write, path)}), "file_mb": path.stat().st_size / 1e6}
 
 
-def _crowded(rows: list[str], vectors: np.ndarray, count: int) -> dict[str, ClusterReport]:
+def crowded(rows: list[str], vectors: np.ndarray, count: int) -> dict[str, ClusterReport]:
     """Reports with 200 clusters, two more levels, three columns of 60 bins, and copies.
 
     Each row joins two of `rows`. The thumbnails are noise, which compresses worst.
@@ -94,6 +94,6 @@ def cost(plan: Plan) -> Iterator[Row]:
             yield {**costs, "method": method, "agreement": _agreement(points, np.array(truth))}
         yield {**costs, "method": "codes", "agreement": _neighbours_found(vectors)}
     count = len(rows) if plan.quick else 100_000
-    for kind, report in _crowded(rows, vectors, count).items():
+    for kind, report in crowded(rows, vectors, count).items():
         costs = _costs(partial(write_cluster_report, report=report))
         yield {"dataset": f"{kind}, with levels and three columns", "method": "page", "rows": count, **costs}

@@ -1,100 +1,120 @@
-"""How long a person waits in `contrasort review`, over HTTP, and what its server holds. For Linux."""
+"""How long a person waits in the page, measured inside Chromium from a gesture to the frame that shows it."""
 
-import json
-import signal
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any
-from urllib.request import ProxyHandler, Request, build_opener
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from benchmarks import texts
 from benchmarks.data import load_texts
 from benchmarks.plan import Plan
+from benchmarks.report import crowded
 from benchmarks.results import Row
 from benchmarks.timing import CONTRASORT
-from contrasort.files.tables import RowWriter, Table, read_table
+from contrasort.files.tables import RowWriter, Table
+from contrasort.report import write_report
 
-Send = Callable[..., dict[str, Any]]
-Waits = Iterator[tuple[float, float | None]]
-_ANSWERS, _MOVES, _LABELLED = 100, 20, 200
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, Page
 
-
-def _send(address: str, route: str, **body: Any) -> dict[str, Any]:
-    data, headers = json.dumps(body).encode() if body else None, {"Content-Type": "application/json"}
-    request = Request(address.replace("?", f"{route}?"), data, headers)
-    with build_opener(ProxyHandler({})).open(request) as response:
-        return dict(json.load(response))
+_LABELLED = 200
+_READING_SECONDS = 0.5  # Faster than anyone reads, so most answers meet a server that is busy learning.
+_IS_IDLE = "() => !unsent && review.version >= 0 && !review.busy && sorting.version === review.version"
+_TIME_CLICK = """async ([control, watched]) => {
+  const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  const shown = () => [...document.querySelectorAll(watched)].map((node) => node.textContent).join();
+  const [before, began] = [shown(), performance.now()];
+  document.querySelector(control).click();
+  do await frame(); while ([before, ""].includes(shown()));
+  return (performance.now() - began) / 1000;
+}"""
 
 
 @contextmanager
-def _served(folder: Path, facts: Row) -> Iterator[Send]:
-    command, began = [sys.executable, *CONTRASORT, "review", str(folder), "--no-browser"], time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+def _chromium() -> Iterator["Browser"]:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@contextmanager
+def _reviewed(folder: Path, browser: "Browser") -> Iterator["Page"]:
+    command = [sys.executable, *CONTRASORT, "review", str(folder), "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, browser.new_page() as page:
         try:
             assert server.stdout is not None
-            address = server.stdout.readline().strip()
-            facts["start_seconds"] = time.perf_counter() - began
-            yield partial(_send, address)
-            status = Path(f"/proc/{server.pid}/status").read_text()
-            facts["peak_MiB"] = int(status.partition("VmHWM:")[2].split()[0]) / 1024
+            page.set_default_timeout(600_000)
+            page.goto(server.stdout.readline().strip())
+            page.wait_for_function(_IS_IDLE)
+            yield page
         finally:
-            server.send_signal(signal.SIGTERM)
+            server.kill()
 
 
-def _wait(send: Send, **answer: Any) -> tuple[float, float | None]:
-    """The seconds until the answer is taken, and until it is learnt, if it set off any learning."""
-    began = time.perf_counter()
-    learning, taken = send("answer", **answer)["learning"], time.perf_counter() - began
-    while learning and send("state")["learning"]:
-        time.sleep(0.02)
-    return taken, time.perf_counter() - began if learning else None
+def _answers(page: "Page", count: int) -> Iterator[float]:
+    page.click("#tab-teach")
+    page.wait_for_selector("#choices button")
+    for _ in range(count):
+        time.sleep(_READING_SECONDS)
+        yield page.evaluate(_TIME_CLICK, ["#choices button", "#question-place"])
 
 
-def _label(send: Send, truth: list[str], count: int) -> Waits:
-    """First each lesson is waited for. Then the answers come five a second, so some meet a busy server."""
+def _edits(page: "Page", action: str, count: int) -> Iterator[float]:
+    """One after another, without waiting for the model."""
+    page.click("#tab-groups")
     for number in range(count):
-        row = send("state")["question"]["row"]
-        answer = {"do": "label", "rows": [row], "paths": [[truth[row]]]}
-        if 2 * number < count:
-            yield _wait(send, **answer)
+        page.locator("#group-list").get_by_text(action.capitalize(), exact=True).first.click()
+        if action == "rename":
+            page.fill("#new-name", f"name {number}")
         else:
-            began = time.perf_counter()
-            while not send("answer" if answer else "state", **answer)["question"]:
-                answer = {}
-            yield time.perf_counter() - began, None
-            time.sleep(0.2)
+            page.click("#options li")
+        button = "#rename .primary" if action == "rename" else "#picker-done"
+        yield page.evaluate(_TIME_CLICK, [button, "#group-list h3"])
+        time.sleep(_READING_SECONDS)
 
 
-def _move(send: Send, folder: Path, count: int) -> Waits:
-    names, generator = read_table(folder / "assignments.csv").column("cluster_name"), np.random.default_rng(0)
-    for row, other in generator.integers(len(names), size=(count, 2)).tolist():
-        yield _wait(send, do="move", rows=[row], to=names[other])
+def _opening(file: Path, browser: "Browser", view: str) -> float:
+    with browser.new_page() as page:
+        page.goto(f"{file.as_uri()}#view={view}")
+        painted = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+        return float(page.evaluate(painted)) / 1000
+
+
+def _summary(case: str, rows: int, step: str, seconds: list[float]) -> Row:
+    figures = {"median_seconds": float(np.median(seconds)), "longest_seconds": max(seconds)}
+    return {"case": case, "rows": rows, "step": step, "times": len(seconds), **figures}
 
 
 def waits(plan: Plan) -> Iterator[Row]:
-    """`review` on StackOverflow's titles: labelling after 200 random labels, and moving random rows."""
-    texts, truth = load_texts(plan.data, "stackoverflow", 400 if plan.quick else None)
-    labels = [f"topic {label}" for label in truth]
-    known = np.random.default_rng(0).permutation(len(texts)) < _LABELLED
-    with tempfile.TemporaryDirectory() as name:
-        source = Path(name) / "rows.csv"
+    """Steps in a review of StackOverflow's titles, and opening a report of 200,000 rows."""
+    titles, truth = load_texts(plan.data, "stackoverflow", 400 if plan.quick else None)
+    known = np.random.default_rng(0).permutation(len(titles)) < _LABELLED
+    answers, edits, openings = (2, 1, 1) if plan.quick else (100, 8, 3)
+    with tempfile.TemporaryDirectory() as name, _chromium() as browser:
+        source, file = Path(name) / "rows.csv", Path(name) / "report.html"
         with RowWriter(source) as writer:
-            tags = np.where(known, labels, "").tolist()
-            writer.write(Table(["text"], [[text] for text in texts]), {"tag": tags})
-        for command, flags in ("train", ["--labels", "tag"]), ("cluster", []):
-            out, facts = Path(name) / command, {"case": command, "rows": len(texts)}
-            flags += ["--text", "text", "--preset", "fast", "--out", str(out)]
-            subprocess.run([sys.executable, *CONTRASORT, command, source, *flags], check=True)
-            with _served(out, facts) as send:
-                found = _label(send, labels, _ANSWERS) if command == "train" else _move(send, out, _MOVES)
-                taken, learnt = ([wait for wait in own if wait] for own in zip(*found, strict=True))
-            for measure, seconds in ("answer", taken), ("learning", learnt):
-                facts |= {f"{measure}_median": float(np.median(seconds)), f"{measure}_longest": max(seconds)}
-            yield facts
+            tags = np.where(known, [f"topic {label}" for label in truth], "").tolist()
+            writer.write(Table(["text"], [[title] for title in titles]), {"tag": tags})
+        for case, command in ("categories", ["train", "--labels", "tag"]), ("clusters", ["cluster"]):
+            out = Path(name) / case
+            flags = [str(source), "--text", "text", "--preset", "fast", "--out", str(out)]
+            subprocess.run([sys.executable, *CONTRASORT, *command, *flags], check=True)
+            with _reviewed(out, browser) as page:
+                yield _summary(case, len(titles), "answer", list(_answers(page, answers)))
+                began = time.perf_counter()
+                page.wait_for_function("() => !review.learning")
+                yield _summary(case, len(titles), "learning", [time.perf_counter() - began])
+                for action in ("rename", "merge"):
+                    yield _summary(case, len(titles), action, list(_edits(page, action, edits)))
+        count = len(titles) if plan.quick else 200_000
+        write_report(file, crowded(titles, texts.unit_embeddings(titles), count)["texts"])
+        for view in ("overview", "groups", "rows"):
+            yield _summary("report", count, view, [_opening(file, browser, view) for _ in range(openings)])

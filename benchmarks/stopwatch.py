@@ -18,9 +18,7 @@ _TIMED = (
     "contrasort.estimators.cluster_answers.levels_of",
     "contrasort.estimators.cluster_answers.with_levels",
     "contrasort.estimators.cluster_answers.summary_of",
-    "contrasort.report.clusters.summarise",
-    "contrasort.report.clusters.placed",
-    "contrasort.report.clusters.encode",
+    "contrasort.report.layout.encode",
 )
 
 

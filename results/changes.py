@@ -196,7 +196,7 @@ class _Reader:
             name, count = own.most_common(1)[0]
             is_new = name not in self.groups or self.version.renamed.get(home) == name
             if is_new and as_id(name) is None and not own[home] and count > max(1, sizes[home] / 2):
-                rename[home] = self.groups.find(name, "the column `cluster_name`")
+                rename[home] = self.groups.find(name, "the column `cluster_name`", may_be_close=True)
         return rename
 
     def answer(self, row: int, rename: dict[str, str]) -> Label | None:

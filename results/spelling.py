@@ -21,6 +21,7 @@ _MONTHS = {
 }
 _DATE = re.compile(r"\d{1,4}([-/.: ]\d{1,4}){1,2}\.?([ t]\d\d?:\d\d(:\d\d)?)?")
 _SPELT_OUT = re.compile(r"[a-z]|\d{4}|/.*/|:.*:|\d\d\D\d\d\D\d\d")
+_SHORTEST_TYPO = 4
 _QUOTES = re.compile('["“](.+)["”]')
 
 
@@ -59,6 +60,24 @@ def may_have_become(name: str, cell: str) -> bool:
     return is_lossy or now in map(label_key, misread)
 
 
+def is_one_slip_from(typed: str, name: str) -> bool:
+    """Whether one word has a letter more, less or wrong, or two letters swapped.
+
+    Short words and numbers are left out, since "plan b" and "tier 2" are meant to differ from their siblings.
+    So are scripts without case, in which one character is often a word.
+    """
+    words = [re.findall(r"[^\W_]+", label_key(own)) for own in (typed, name)]
+    pairs = [pair for pair in zip(*words, strict=False) if pair[0] != pair[1]]
+    if len(words[0]) != len(words[1]) or len(pairs) != 1:
+        return False
+    short, long = sorted(pairs[0], key=len)
+    if len(short) < _SHORTEST_TYPO or not all(word.isalpha() and word.islower() for word in pairs[0]):
+        return False
+    same = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
+    short, long = short[same:], long[same:]
+    return long[1:] in (short, short[1:]) or long == short[1::-1] + short[2:]
+
+
 class Groups:
     """The groups that cells may name.
 
@@ -79,13 +98,16 @@ class Groups:
     def __contains__(self, cell: str) -> bool:
         return label_key(cell) in self._by_key
 
-    def find(self, cell: str, place: str) -> str:
-        """The group that `cell` means, or a new name. In quotation marks it is taken as it is spelt."""
+    def find(self, cell: str, place: str, *, may_be_close: bool = False) -> str:
+        """The group that `cell` means, or a new name. In quotation marks it is taken as it is spelt.
+
+        A new name that looks like a typo of an old one is refused, unless it `may_be_close`, as in a rename.
+        """
         if cell not in self._found:
-            self._found[cell] = self._find(cell, place)
+            self._found[cell] = self._find(cell, place, may_be_close)
         return self._found[cell]
 
-    def _find(self, cell: str, place: str) -> str:
+    def _find(self, cell: str, place: str, may_be_close: bool) -> str:
         literal = None if cell in self else _QUOTES.fullmatch(cell)
         cell = literal[1] if literal else cell
         exact = [self._by_key[label_key(cell)]] if cell in self else []
@@ -99,7 +121,18 @@ class Groups:
         if options:
             return options[0]
         name = cell if self._codes is None else self._path(cell, place)
+        if name not in self and not (literal or may_be_close):
+            self._require_no_typo(name, cell, place)
         return self._by_key.get(label_key(name)) or self._new.setdefault(label_key(name), name)
+
+    def _require_no_typo(self, name: str, cell: str, place: str) -> None:
+        """A slip of the finger must not open a group. A category may be typed without its parents."""
+        for known in self.names:
+            if any(is_one_slip_from(name, spelling) for spelling in (known, known.rpartition(" > ")[2])):
+                raise InputError(
+                    f"The answer {cell!r} in {place} is no group, but is one letter from {known!r}. "
+                    f'Correct it or, to open a new group, type it in quotation marks, as in "{cell}".'
+                )
 
     def _path(self, cell: str, place: str) -> str:
         """Resolve a category given as a full path, an id, or a name without its ancestors."""

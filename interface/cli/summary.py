@@ -136,7 +136,9 @@ def _tell_changes(comparison: "Comparison") -> None:
 def _tell_answers(outcome: "Outcome") -> None:
     answers, earlier = len(outcome.sorter.answers()), outcome.sorter.earlier_answers()
     more = sum(answer.binds for answer in earlier.values())
-    if answers or more:
+    if more and not answers:
+        print(f"Your {more:,} answers for earlier rows are kept.")
+    elif answers:
         rows = "1 row has" if answers == 1 else f"{answers:,} rows have"
         print(f"{rows} your answer" + f", and so do {more:,} earlier ones" * bool(more) + ".")
     if outcome.doubts:
@@ -162,9 +164,11 @@ def _tell_next(outcome: "Outcome") -> None:
         why = f"Sort {sheet} by 'ask', fill in '{YOUR_ANSWER}' on its {asked:,} rows, and then run"
         show_next(why, ["edit", folder])
         return
-    print("`contrasort review` corrects that folder in a browser, and `contrasort update` sorts new rows.")
+    show_next("To read, correct and check the groups in a browser", ["review", folder])
     if any(group and not answer for group, answer in zip(shown, columns[YOUR_ANSWER], strict=True)):
-        show_next("Next, have it choose the rows that are most worth your answer", ["ask", folder])
+        show_next(
+            "Or, for a spreadsheet, have it mark the rows that are most worth an answer", ["ask", folder]
+        )
     else:
         show_next(f"To change an answer, edit '{YOUR_ANSWER}' in {sheet}, and then run", ["edit", folder])
 

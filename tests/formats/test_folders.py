@@ -80,7 +80,7 @@ def test_categories_open_with_their_labels_corrections_journal_and_settings(tmp_
 
 def test_a_review_takes_up_a_released_journal(tmp_path):
     with reviewing(released(tmp_path, 2, "clusters")) as client:
-        assert client.settled()["answers"] == 2 and {"Mine", "Reviewed", "Weather"} <= set(client.names())
+        assert client.settled()["steps"] == 2 and {"Mine", "Reviewed", "Weather"} <= set(client.names())
 
 
 def test_a_taxonomy_of_format_1_had_no_rows_and_gets_a_whole_folder(tmp_path):

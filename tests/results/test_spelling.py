@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from contrasort import InputError
 from contrasort.results.answers import chained, follow
-from contrasort.results.spelling import Groups, may_have_become
+from contrasort.results.spelling import Groups, is_one_slip_from, may_have_become
 
 
 @pytest.mark.parametrize(
@@ -72,3 +72,26 @@ renamings = st.dictionaries(st.sampled_from("abcd"), st.sampled_from([*"abcd", N
 def test_two_renamings_chained_are_one_after_the_other(names, first, then):
     label = tuple(sorted(names))
     assert follow(label, chained(first, then)) == follow(follow(label, first), then)
+
+
+@given(st.text("abcdefgh", min_size=5, max_size=9), st.data())
+def test_any_one_slip_in_a_word_is_known(word, data):
+    at = data.draw(st.integers(0, len(word) - 2))
+    start, end = word[:at], word[at:]
+    slips = {start + "z" + end, start + "z" + end[1:], start + end[1:], start + end[1::-1] + end[2:]} - {word}
+    assert all(is_one_slip_from(f"Late {slip}", f"late {word}") for slip in slips)
+    assert not is_one_slip_from(f"zz{word}", word) and not is_one_slip_from(word, word)
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("tier 2", "tier 3"),
+        ("plan a", "plan b"),
+        ("cat", "car"),
+        ("配送遅延", "配送遅刻"),
+        ("card lost", "card"),
+    ],
+)
+def test_names_that_are_meant_to_differ_are_no_slips(typed, name):
+    assert not is_one_slip_from(typed, name)

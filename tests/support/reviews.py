@@ -36,23 +36,36 @@ class Client:
         assert status == 200, content
         return content
 
-    def settled(self):
-        while (state := self.get("/state"))["learning"]:
+    def settled(self, mode=""):
+        while (state := self.send("GET", "/state", query=f"{self.parts.query}&mode={mode}")[1])["busy"]:
             time.sleep(0.01)
         return state
 
-    def answer(self, do, **fields):
-        self.post("/answer", do=do, **fields)
-        return self.settled()
+    def group_keys(self):
+        return {group["name"]: group["key"] for group in self.get("/sorting")["groups"]}
 
-    def undo(self):
-        self.post("/undo", id=self.get("/state")["undo"]["id"])
+    def answer(self, rows, *names, wait=True, **fields):
+        """Give the rows these groups. With none, take their answers back."""
+        state = self.post("/step", do="answer", rows=rows, labels=[list(names)], **fields)
+        return self.settled() if wait else state
+
+    def edit(self, do, *names, to=None, wait=True):
+        """Rename, merge, split or remove the groups with these names."""
+        keys = self.group_keys()
+        state = self.post(
+            "/step", do=do, groups=[keys[name] for name in names], to=keys[to] if do == "merge" else to
+        )
+        return self.settled() if wait else state
+
+    def undo(self, verb="undo"):
+        self.post(f"/{verb}", id=self.get("/state")[verb]["id"])
         return self.settled()
 
     def names(self):
-        """The name of each row's cluster; "" for none."""
-        changes = self.get("/changes")
-        return [[*changes["names"], ""][cluster] for cluster in changes["cluster"]]
+        """Each row's label, as the sheet would have it."""
+        sorting = self.get("/sorting")
+        labels = [" | ".join(sorting["groups"][at]["name"] for at in label) for label in sorting["labels"]]
+        return [labels[code] for code in sorting["codes"]]
 
 
 @contextmanager

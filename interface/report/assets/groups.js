@@ -19,7 +19,7 @@ function groupFacts(group) {
   const answers = group.level.isOwn ? group.level.rowsIn(group).filter((row) => sorting.answered.has(row)).length : 0;
   const [score, low, high] = group.f1 ?? [];
   return [
-    `${counted(group.size, page.noun)} · ${((100 * group.size) / (sorting.base || 1)).toFixed(1)}%`,
+    counted(group.size, page.noun),
     answers && `${number(answers)} answered`,
     group.f1 && `F1 ${percent(score)} (${Math.round(100 * low)} to ${Math.round(100 * high)})`,
     commonestTruth(group),

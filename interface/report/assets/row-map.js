@@ -2,9 +2,10 @@
 
 const LEGEND_ENTRIES = 24;
 const MAP_LABELS = 150;
+const MAP_PICTURES = 400;
 const mapControls = [bindControl("colour", "colour", { stay: true }), bindControl("before", "before", { stay: true }), bindControl("in-view", "in-view")];
 let map = null;
-let shownMap = 0;
+let [shownMap, isLoadingPictures] = [0, false];
 
 /** The map is made when it is first seen, which keeps it out of the time that the page takes to open. */
 function openMap() {
@@ -19,7 +20,21 @@ function openMap() {
     recordPlaceSoon();
     if (view["in-view"]) showList({ anew: true });
   };
-  for (const row of [...pictures.keys()].slice(0, 400)) map.pictures.set(row, element("img", { src: imageOf(row), load: () => map.redraw() }));
+}
+
+/** One at a time, and only while the map is in sight: served images would keep the reader's steps waiting. */
+async function loadMapPictures() {
+  if (isLoadingPictures) return;
+  isLoadingPictures = true;
+  for (const row of [...pictures.keys()].slice(map.pictures.size, MAP_PICTURES)) {
+    if (!map.width) break;
+    const image = element("img", { src: imageOf(row) });
+    await image.decode().catch(() => null); // The map passes over one that failed.
+    map.pictures.set(row, image);
+    if (map.pictures.size % 10 === 0) map.redraw();
+  }
+  isLoadingPictures = false;
+  map.redraw();
 }
 
 function mapPlace() {
@@ -62,6 +77,7 @@ function showMap(rows) {
   const [x, y, zoom] = (view.at ?? "").split("_").map(Number);
   if (view.at !== mapPlace()) [x, y, zoom].every(Number.isFinite) ? map.moveTo(x, y, clamp(zoom, 1, MAX_ZOOM)) : map.reset();
   map.redraw();
+  loadMapPictures();
 }
 
 /** Groups are named on the map itself. Any other colouring gets a key, which also filters. */

@@ -29,7 +29,10 @@ function openRow(row, among) {
   byId("row-view-title").textContent = rowTitle(row);
   fill(byId("row-view-body"), largeItem(row), element("div", { class: "status" }), cellList(row));
   for (const step of rowView.dialog.querySelectorAll("[data-step]")) step.setAttribute("aria-disabled", among[among.indexOf(row) + Number(step.dataset.step)] === undefined);
-  if (!rowView.dialog.open) rowView.dialog.showModal();
+  if (!rowView.dialog.open) {
+    rowView.dialog.showModal();
+    rowView.dialog.querySelector("[data-close]").focus();
+  }
   refreshRowView();
   if (map) Object.assign(map, { picked: row }).redraw();
 }

@@ -24,6 +24,9 @@ function pickGroups({ title, about = "", groups, chosen = [], several = false, f
   });
 }
 
+/** A name such as "cluster 2" says nothing without some of its photos. */
+const samplePhotos = (group) => page.images && element("span", { class: "samples" }, ...(group.samples ??= typicalRows(group, 3)).map((row) => picture(row)));
+
 const plainName = (text) => searchable(text).replace(/[>›]/g, " ").replace(/[\s_-]+/g, " ").trim();
 
 /** The groups whose names hold the query's words. A parent is rarely meant, so all leaves come before it. */
@@ -50,7 +53,7 @@ function pickerOptions() {
   const query = byId("picker-input").value.trim();
   const options = groupsMatching(groups, query).slice(0, OPTIONS_SHOWN).map((group) => ({
     choice: group.key,
-    content: [groupChip(group), element("span", { class: "muted" }, `${group.children.length ? "parent · " : ""}${number(group.size)}`)],
+    content: [groupChip(group), samplePhotos(group), element("span", { class: "muted" }, `${group.children.length ? "parent · " : ""}${number(group.size)}`)],
   }));
   const named = [...chosen].filter((choice) => typeof choice === "string" && choice !== NONE).map((choice) => ({ choice, content: [element("bdi", {}, choice), element("span", { class: "badge new" }, "New")] }));
   const isTaken = groups.some((group) => plainName(group.title) === plainName(query));

@@ -27,6 +27,7 @@ function renameGroup(group, typed = group.name.split(sorting.nested ? " > " : "\
   byId("rename-note").textContent = problem || (sorting.nested ? "To move it under another parent, type its whole path, such as Cards > Lost." : "");
   byId("rename-note").classList.toggle("problem", Boolean(problem));
   byId("rename").showModal();
+  byId("new-name").focus();
   byId("new-name").select();
 }
 

@@ -54,7 +54,7 @@ function showChoices() {
   const line = (group, at) => {
     const [, chance] = question.choices.find(([key]) => key === group.key);
     const attributes = { "aria-keyshortcuts": String(at + 1), "aria-pressed": isSeveral() && String(tickedChoices.has(group.key)), style: `--chance:${chance ?? 0}`, "data-focus": String(at) };
-    const parts = [groupChip(group), reply.includes(group.name) && element("span", { class: "badge" }, "Teacher"), chance !== undefined && element("span", { class: "sure" }, percent(chance))];
+    const parts = [groupChip(group), samplePhotos(group), reply.includes(group.name) && element("span", { class: "badge" }, "Teacher"), chance !== undefined && element("span", { class: "sure" }, percent(chance))];
     return element("li", {}, filledNode(button(element("kbd", {}, String(at + 1)), () => choose(group), attributes), {}, ...parts));
   };
   keepingFocus(byId("choices"), () => fill(byId("choices"), ...offeredGroups().map(line)));

@@ -42,9 +42,7 @@ def corrected(folder):
 
 
 def review_row(client, folder, name):
-    if facts(folder)["kind"] == "clusters":
-        return client.answer("move", rows=[ROW], to=name)
-    return client.answer("label", rows=[ROW], paths=[[name]])
+    return client.answer([ROW], name)
 
 
 def test_a_correction_and_a_confirmation_bind_in_the_sheet_and_the_model(folder):

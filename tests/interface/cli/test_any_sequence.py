@@ -111,10 +111,7 @@ class Analyst(RuleBasedStateMachine):
         shown = read_table(self.folder / "assignments.csv").column("id")
         row, name = row % len(shown), self.pick(self.groups(), name)
         with reviewing(self.folder) as client:
-            if facts(self.folder)["kind"] == "clusters":
-                client.answer("move", rows=[row], to=name)
-            else:
-                client.answer("label", rows=[row], paths=[[name]])
+            client.answer([row], name)
             self.wanted[shown[row]] = name
             self.reviewed.add(shown[row])
             if saves:

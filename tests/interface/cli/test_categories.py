@@ -91,8 +91,10 @@ def test_an_impossible_edit_is_refused(three, capsys, flags, message):
     assert message in capsys.readouterr().err
 
 
-def test_an_emptied_category_and_a_mistyped_one_go(three):
+def test_a_mistyped_category_is_asked_about_and_an_emptied_one_goes(three, capsys):
     change(three, {100: {"your_answer": "sprot"}})
+    assert run("edit", three) == 2 and "one letter from 'sport'" in capsys.readouterr().err
+    change(three, {100: {"your_answer": '"sprot"'}})
     assert run("edit", three) == 0
     moved = {at: {"label": TOOLS} for at, name in enumerate(groups(three)) if name in (SPORT, "sprot")}
     change(three, moved)
@@ -223,7 +225,7 @@ def test_images_are_learnt_from_their_subfolders_and_every_verb_goes_on(photos, 
 
     assert run("edit", out, "--rename", "red=warm > red") == 0
     with reviewing(out) as client:
-        client.answer("move", rows=[0], to="warm > red")
+        client.answer([0], "warm > red")
         client.post("/save")
     assert [row["your_answer"] for row in sheet(out)][:2] == groups(out)[:2] == ["warm > red", "green"]
 

@@ -103,7 +103,7 @@ def test_an_id_in_the_name_cell_is_no_new_name_and_an_emptied_cluster_goes(old, 
 
 def test_an_edit_takes_in_what_a_review_has_not_saved(old):
     with reviewing(old) as client:
-        client.answer("rename", cluster="sky", to="Weather")
+        client.edit("rename", "sky", to="Weather")
 
     assert run("edit", old, "--rename", "fruit=First") == 0
 

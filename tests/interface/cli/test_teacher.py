@@ -110,12 +110,8 @@ def test_the_rows_on_which_the_two_disagree_are_asked_first_and_replies_follow_a
     places = {at: int(row["ask"]) for at, row in enumerate(sheet(folder)) if row["ask"]}
     assert set(sorted(places, key=places.get)[:-2]) == disputed and len(disputed) > 10
     with reviewing(folder) as client:
-        state = client.settled()
-        question = state.get("disputed") or state["question"]
-    assert (
-        places[question["row"]] == 1
-        and question["teacher"] == sheet(folder)[question["row"]]["teacher_answer"]
-    )
+        row, said = client.settled()["question"]["row"], dict(client.get("/sorting")["replies"])
+    assert places[row] == 1 and said[row] == [sheet(folder)[row]["teacher_answer"]]
 
 
 def test_two_commands_lead_from_nothing_to_a_named_classifier(tmp_path, text_encoder):

@@ -1,267 +1,353 @@
-"""The review in Chromium, by keyboard, mouse and touch."""
+"""The review in Chromium: each view by keyboard, mouse and touch, on both kinds."""
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 from contrasort.cli import main
-from contrasort.estimators.clustering import Clusterer
-from support.findings import finding
-from support.pages import chips, legend
-from support.reports import with_everything
+from support.pages import PHONE, downloaded
 from support.reviews import MARKUP, reviewing
-from support.sheets import facts, sheet
+from support.sheets import answers, facts, groups, sheet
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
 
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-DOUBLE_TAP_MS = 600  # A sooner tap nearby counts as the second half of one, which the page ignores.
-FITS = "document.documentElement.scrollWidth <= document.documentElement.clientWidth"
+SLIP_MS = 360  # Any sooner, the same key or a tap in the same place counts as a slip.
+KINDS = pytest.mark.parametrize("kind", ["clusters", "taxonomy"])
+HANDS = pytest.mark.parametrize("hand", ["keyboard", "mouse", "touch"])
+
+
+class Tab:
+    """A page, worked by one kind of hand."""
+
+    def __init__(self, page, hand):
+        self.page, self.hand = page, hand
+
+    def press(self, selector, key=None, on=None):
+        """Work a control: by its shortcut `key`, with the focus `on` its list item; or by Enter."""
+        control = self.page.locator(f"{on} {selector}" if on else selector).first
+        if self.hand == "mouse":
+            control.click()
+        elif self.hand == "touch":
+            self.page.wait_for_timeout(SLIP_MS)
+            control.tap()
+        elif key is None:
+            control.press("Enter")
+        else:
+            expect(control).to_be_visible()
+            self.page.locator(on).press(key) if on else self.page.keyboard.press(key)
+
+    def pick(self, name):
+        """Choose a group in the open dialog."""
+        self.page.fill("#picker-input", name)
+        self.press("#options li", "Enter")
+
+    def says(self, words, where="#news"):
+        expect(self.page.locator(where)).to_contain_text(words)
+
+    def settle(self):
+        self.page.wait_for_function("() => !unsent && !review.busy && sorting.version === review.version")
+
+    def asked(self, but=None):
+        self.page.wait_for_function("but => question && question.row !== but && !isAnswering", arg=but)
+        return self.page.evaluate("question.row")
+
+    def choice(self, at):
+        return self.page.locator("#choices bdi").nth(at).inner_text().replace("›", ">")
+
+    def save(self):
+        self.press("#save", "Control+s")
+        self.says("Saved the model")
+
+    def line_of(self, name):
+        key = self.page.evaluate("name => sorting.own.byName.get(name).id", name)
+        return f'#group-list > [data-item="{key}"]'
+
+    def listed(self):
+        return self.page.eval_on_selector_all(
+            "#row-list > [data-item]", "all => all.map(li => +li.dataset.item)"
+        )
 
 
 @pytest.fixture
 def visit(browser):
-    """Open an address. The test fails on a script error, a breach of policy or a request to elsewhere.
-
-    After Save, a taxonomy's page reloads, and a test must wait for that: Chromium may never close a page
-    that is in the middle of a navigation.
-    """
+    """Open an address. The test fails on a script error, a breach of policy or a request to elsewhere."""
     complaints, pages = [], []
 
-    def open_page(address, **options):
-        own = (address.partition("?")[0], "data:")
-        page = browser.new_page(**options)
+    def open_page(address, view="", hand="mouse"):
+        own = (address.partition("?")[0], "data:", "blob:")
+        page = browser.new_page(**PHONE if hand == "touch" else {})
         pages.append(page)
         page.on("console", lambda note: "Failed to load" in note.text or complaints.append(note.text))
         page.on("pageerror", lambda error: complaints.append(error.stack))
         page.on("request", lambda request: request.url.startswith(own) or complaints.append(request.url))
-        page.goto(address)
-        expect(page.locator("#progress")).not_to_be_empty()
-        return page
+        page.goto(f"{address}#{view}")
+        expect(page.locator("#unsaved")).not_to_be_empty()
+        return Tab(page, hand)
 
     yield open_page
     for page in pages:
-        assert page.locator("#injected").count() == 0
+        fits = page.evaluate("document.documentElement.scrollWidth <= innerWidth && !byId('injected')")
         page.close()
+        assert fits
     assert complaints == []
 
 
-def says(page, words, where="#news"):
-    expect(page.locator(where)).to_contain_text(words)
+def leaves(folder):
+    """The names of the groups of fruit, tools, sport and sky."""
+    return [
+        next(name for name in groups(folder) if name.endswith(topic))
+        for topic in ("fruit", "tools", "sport", "sky")
+    ]
 
 
-def row_asked(page):
-    says(page, "Row", "#place")
-    return int(page.inner_text("#place").rpartition("Row ")[2]) - 1
+@KINDS
+@HANDS
+def test_every_view_edits(kind, hand, visit, request):
+    folder = request.getfixturevalue(kind)
+    (fruit, tools, sport, sky), given = leaves(folder), {}
+    with reviewing(folder) as client:
+        tab = visit(client.address, hand=hand)
+        page = tab.page
+        tab.press("#accuracy button")
+        tab.says("Random check", "#question-place")
+        row = tab.asked()
+        given[row] = tab.choice(0)
+        tab.press("#choices button", "1")
+        skipped = tab.asked(but=row)
+        tab.press("#skip", "s")
+        row = tab.asked(but=skipped)
+        tab.press("#another", "/")
+        tab.pick("sport")
+        given[row], row = sport, tab.asked(but=row)
+        tab.press("#none", "n")
+        tab.asked(but=row)
+        tab.press("#undo", "Control+z")
+        tab.says("Undone: put row")
+        tab.says(f"Row {row + 1}", "#question-place")
+
+        tab.press("#all-answers")
+        assert set(given) <= set(tab.listed())
+        changed = next(iter(given))
+        tab.press("[aria-keyshortcuts=M]", "m", on=f'#row-list > [data-item="{changed}"]')
+        tab.pick("tools")
+        given[changed] = tools
+        tab.says("tools", f'#row-list > [data-item="{changed}"] .group-chip')
+
+        tab.press("#tab-groups")
+        tab.press("[aria-keyshortcuts=R]", "r", on=tab.line_of(sport))
+        page.fill("#new-name", "games")
+        tab.press("#rename .primary", "Enter")
+        tab.says("games", "#group-list")
+        tab.press("[aria-keyshortcuts=M]", "m", on=tab.line_of(tools))
+        tab.pick("fruit")
+        tab.press("#picker-done", "Control+Enter")
+        expect(page.locator("#group-list h3", has_text="fruit")).to_have_count(0)
+        tab.press("[aria-keyshortcuts=Delete]", "Delete", on=tab.line_of(sky))
+        tab.says("Removed")
+        tab.press("#undo", "Control+z")
+        tab.says("Undone: remove")
+        tab.press("#redo", "Control+Shift+z")
+        tab.says("Redone: remove")
+        tab.press("#tab-overview")
+        tab.says("games", "#shares")
+        tab.save()
+
+    now = {sport: "games", fruit: tools, sky: ""}
+    assert set(groups(folder)) - {""} == {"games", tools}
+    assert {row: sheet(folder)[row]["your_answer"] for row in given} == {
+        row: now.get(name, name) for row, name in given.items()
+    }
 
 
-def choice(page, index):
-    return page.locator("#likeliest .path").nth(index).inner_text().replace("›", ">")
+def test_teaching_never_surprises(taxonomy, visit):
+    with reviewing(taxonomy, check=10) as client:
+        tab, other = visit(client.address), visit(client.address)
+        page, first = tab.page, tab.asked()
+        assert other.asked() == first and MARKUP in page.inner_text("#question-item")
 
+        page.locator("#choices button").first.dblclick(delay=60)
+        second = tab.asked(but=first)
+        page.keyboard.press("1")
+        page.keyboard.press("1", delay=60)
+        row = tab.asked(but=second)
+        assert client.get("/state")["steps"] == 2, "a double-click or a doubled key is one answer"
 
-def test_a_taxonomy_by_keyboard(taxonomy, visit):
-    with reviewing(taxonomy) as client:
-        page, given = visit(client.address), {}
-        assert MARKUP in page.inner_text("#text") and "10 random checks" in page.inner_text("#estimate")
+        other.page.keyboard.press("2")
+        other.says(f"Another tab has just put row {first + 1}", "#problem")
+        assert other.asked(but=first) == row and client.get("/state")["steps"] == 2
 
-        given[first := row_asked(page)] = choice(page, 1)
-        page.keyboard.down("2")
-        says(page, "1 answer", "#progress")
-        page.keyboard.down("2")  # Held down, it answers no second row.
-        page.keyboard.up("2")
+        page.keyboard.press("/")
+        page.keyboard.type("nature\n")
+        tab.says(f"Put row {row + 1} in “nature › sky”")
+        row = tab.asked(but=row)
+        page.click("#another")
+        page.keyboard.type("sportt\n\n")
+        tab.says("Did you mean", "#ask-new")
+        assert "sportt" not in client.group_keys() and page.inner_text("#ask-new .near") == "sport"
+        page.wait_for_timeout(SLIP_MS)
+        page.click("text=Create this category")
+        tab.says("sportt", "#recent")
 
-        skipped = row_asked(page)
-        page.keyboard.press("s")
-        says(page, f"Skipped row {skipped + 1}.")
-        page.keyboard.press("u")
-        says(page, "Undone")
-        assert row_asked(page) == skipped != first
-
-        page.keyboard.press("n")
-        says(page, f"Put row {skipped + 1} in “(none)”.")
-        page.keyboard.press("u")
-        says(page, "Undone")
-
-        for count, (typed, label) in enumerate([("SKY", "nature > sky"), ("nature > sea 1", None)], 2):
-            given[row_asked(page)] = label or typed
-            page.keyboard.press("/")
-            page.keyboard.type(typed)
-            page.keyboard.press("Enter")
-            says(page, f"{count} answers", "#progress")
-            expect(page.locator("#question")).to_be_focused()
-        page.keyboard.press("Control+s")
-        says(page, "sea 1", "#tree")
-        says(page, "19 of 60 labelled", "#progress")
-    assert {
-        row: own["your_answer"] for row, own in enumerate(sheet(taxonomy)) if row > 15 and own["your_answer"]
-    } == given
-
-
-@pytest.mark.parametrize("press", ["click", "tap"])
-def test_a_taxonomy_by_mouse_and_by_touch(taxonomy, visit, press):
-    with reviewing(taxonomy) as client:
-        page = visit(client.address, **(PHONE if press == "tap" else {}))
-        row, label = row_asked(page), choice(page, 0)
-        getattr(page.locator("#likeliest button").first, "dblclick" if press == "click" else press)()
-        says(page, f"Put row {row + 1} in “{label}”.")
-        page.wait_for_timeout(DOUBLE_TAP_MS)
-        getattr(page.get_by_role("option", name="things › tools"), press)()
-        says(page, "2 answers", "#progress")
-        getattr(page, press)("#skip")
-        says(page, "Skipped")
-        page.fill("#picker input", "a | b")
-        page.wait_for_timeout(DOUBLE_TAP_MS)
-        getattr(page.locator("#options .fresh").first, press)()
-        says(page, "Choose a plainer name", "#problem")
-        getattr(page, press)("#undo")
-        says(page, "Undone: skip")
-        assert page.evaluate(FITS) and page.is_hidden("#problem") and client.settled()["answers"] == 2
+        page.click(f'#recent [data-item="{first}"] button')
+        tab.pick("none")
+        tab.says("None of these", f'#recent [data-item="{first}"]')
+        for _ in range(6):
+            row = tab.asked(but=row)
+            page.click("#choices button")
+        tab.says("The checks that you asked for are done", "#progress")
+        tab.says("90% interval", "#progress")
+        tab.save()
+    assert facts(taxonomy)["accuracy_rows"] == 10 and sheet(taxonomy)[first]["your_answer"] == "(none)"
 
 
 def test_a_row_gets_several_categories_where_the_sheet_has_such_rows(several_labels, visit):
     with reviewing(several_labels) as client:
-        page = visit(client.address)
-        labels = f"{choice(page, 0)} | {choice(page, 2)}"
-        for key in ("+", "1", "2", "3", "2", "Enter"):
-            page.keyboard.press(key)
-        says(page, f"in “{labels}”")
+        tab = visit(client.address, "view=teach", "keyboard")
+        row, names = tab.asked(), {tab.choice(0), tab.choice(1)}
+        tab.page.keyboard.type("12\n")
+        tab.asked(but=row)
+        tab.save()
+        tab.press("#tab-overview")
+        assert tab.page.inner_text(".tile b") == "24"
+    assert set(sheet(several_labels)[row]["your_answer"].split(" | ")) == names
 
 
-def test_clusters_by_mouse(clusters, visit):
+def test_rows_that_followed_are_listed_and_sent_back_and_hidden_rows_never_move(clusters, visit):
     with reviewing(clusters) as client:
-        page = visit(client.address)
-        page.select_option("#cluster", label="fruit")
-        page.fill("#search", "mango plum")
-        count = page.locator("#rows li").count()
+        before, keys, known = client.names(), client.group_keys(), answers(clusters)
+        tab = visit(client.address, f"view=rows&group={keys['sky']}&who=2")
+        page = tab.page
+        page.check("#row-list .box input >> nth=0")
+        page.select_option("#group", str(keys["fruit"]))
+        listed = tab.listed()
+        for at in range(3):
+            page.check(f"#row-list .box input >> nth={at}")
+        page.click("text=Change 3…")
+        page.keyboard.type("Ripe\n")
+        page.wait_for_timeout(SLIP_MS)
+        page.keyboard.press("Enter")
+        tab.says("followed")
+        tab.settle()
+        assert tab.listed() == listed, "the list stays put"
+        moved = [row for row, name in enumerate(client.names()) if name != before[row]]
+        assert {before[row] for row in moved} == {"fruit"} and len(moved) > 3
+
+        page.click("#show-moved")
+        assert tab.listed() == moved and page.locator(".remark.moved").all_inner_texts() == [
+            "was fruit"
+        ] * len(moved)
+        assert [(row["id"], row["cluster_name"]) for row in downloaded(page, "#download")] == [
+            (f"{row:03}", "Ripe") for row in moved
+        ]
+        followers = [row for row in moved if row not in listed[:3]]
+        page.click(f'#row-list > [data-item="{followers[0]}"] >> text=Send back')
+        tab.says(f"Put row {followers[0] + 1} in “fruit”")
         page.check("#select-all")
-        page.click("#move")
-        page.fill("#picker input", MARKUP)
-        page.click("#options .fresh")
-        says(page, f"Moved {count} rows to “{MARKUP}”, and")
-        says(page, MARKUP, "#legend")
-        says(page, "Nothing matches", "#rows")
-
-        page.click("#filters .clear")
-        page.click("[aria-label='Merge sky into another']")
-        page.locator("#options li", has_text="tools").click()
-        expect(page.locator("[data-card]")).to_have_count(4)
-        page.click("[aria-label='Split tools in two']")
-        expect(page.locator("[data-card]")).to_have_count(5)
-        page.click("#undo")
-        expect(page.locator("[data-card]")).to_have_count(4)
-        page.locator("[data-card]", has_text="tools").get_by_text("Show 60 rows").click()
-        says(page, "of 60", "#rows [role=status]")
-        page.click("#save")
-        says(page, "Saved the model")
-    assert {row["cluster_name"] for row in sheet(clusters)} == {"fruit", "tools", "sport", MARKUP, ""}
+        for row in listed[:3]:
+            page.uncheck(f'#row-list > [data-item="{row}"] input')
+        page.click("#row-tools >> text=Send back")
+        tab.save()
+    assert answers(clusters).items() >= (known | {f"{row:03}": "Ripe" for row in listed[:3]}).items()
+    assert {groups(clusters)[row] for row in followers} == {"fruit"}
 
 
-def test_clusters_are_checked_at_random(clusters, visit):
-    with reviewing(clusters, check=12) as client:
-        page = visit(client.address)
-        for count in range(1, 11):
-            page.keyboard.press("y")
-            says(page, f"{count} of 12", "#checks-done")
-        says(page, "got 10 of 10 random checks right", "#estimate")
-        other = "sky" if page.inner_text("#check-group") != "sky" else "tools"
-        for key in ("o", *other, "Enter"):
-            page.keyboard.press(key)
-        says(page, "got 10 of 11 random checks right", "#estimate")
-        page.click("#check-none")
-        says(page, "(none)", "#shares")
-        page.click("#save")
-        says(page, "Saved")
-    assert facts(clusters)["accuracy_rows"] == 12
-
-
-def test_clusters_by_keyboard_with_a_second_tab(clusters, visit):
+def test_groups_keep_their_names_colours_and_addresses_and_no_typing_is_lost(clusters, visit):
     with reviewing(clusters) as client:
-        page, other = visit(client.address), visit(client.address)
-        target = "sky" if client.names()[0] != "sky" else "tools"
-        page.focus("#rows ol")
-        for key in ("Tab", "Space", "m", *target, "Enter"):
-            page.keyboard.press(key)
-        says(page, "moved by you", "#rows li >> nth=0")
-        expect(page.locator("#select-0")).to_be_focused()
-        assert client.names()[0] == target and not page.is_checked("#select-0")
+        tab = visit(client.address, "view=groups")
+        page, keys = tab.page, client.group_keys()
 
-        says(other, "moved by you", "#rows li >> nth=0")
-        other.select_option("#cluster", label="sport")
-        other.press("#cluster-tools [data-edit=rename]", "Enter")
-        other.keyboard.type("Games")
-        other.keyboard.press("Enter")
-        says(other, "Games", "#chosen-name")
-        says(page, "2 answers", "#progress")
-        page.keyboard.press("Control+z")
-        says(other, "sport", "#chosen-name")
+        def colours():
+            return page.evaluate(
+                "Object.fromEntries(sorting.own.groups.map(group => [group.key, group.colour]))"
+            )
 
+        first = colours()
+        page.locator(f"{tab.line_of('sport')} >> text=Split").dblclick()
+        tab.says("Split “sport”: ")
+        tab.settle()
+        [half] = client.group_keys().keys() - keys.keys()
+        page.click(f"{tab.line_of('sport')} >> text=Merge")
+        assert page.inner_text("#options li bdi") == half, "the nearest comes first"
+        page.keyboard.press("Escape")
 
-def test_only_the_clusters_are_edited_and_levels_and_findings_keep_in_step(clusters, visit, monkeypatch):
-    plain = Clusterer.report
+        page.click(f"{tab.line_of('sky')} .name")
+        page.click("#tab-groups")
+        for name in ("sport", "sky", half):
+            page.check(f"{tab.line_of(name)} input")
+        page.click("text=Merge 3…")
+        page.click("#picker-done")
+        tab.says("Merged 2 groups into “sky”")
+        tab.settle()
+        assert len(colours()) == 3 and colours().items() < first.items()
+        page.go_back()
+        assert page.inner_text("#chips .on") == "sky"
+        page.go_forward()
 
-    def report(self, **options):
-        made = with_everything(plain(self, **options))
-        return replace(made, findings=[finding(sentence=f"One of {len(made.names)} is rising.")])
+        page.click(f"{tab.line_of('sky')} >> text=Rename")
+        page.keyboard.type("FRUIT\n")
+        tab.says("Another cluster is called", "#rename-note")
+        assert page.input_value("#new-name") == "FRUIT"
+        page.fill("#new-name", MARKUP)
+        page.keyboard.press("Control+s")
+        page.keyboard.press("Enter")
+        tab.says("Saved the model")
+        assert set(groups(clusters)) == {"fruit", "tools", MARKUP, ""}
 
-    monkeypatch.setattr(Clusterer, "report", report)
-    with reviewing(clusters) as client:
-        page = visit(client.address)
-        page.click("#explore [data-level=finer1]")
-        assert page.locator("[data-edit]:visible, #rows input, #move:visible").count() == 0
-        page.select_option("#cluster", label="fine 7")
-        page.click("#own-level")
-        assert page.is_visible("#move") and chips(page) == ["Fine cluster: fine 7"]
-
-        client.answer("merge", cluster="sky", to="tools")
-        says(page, "One of 3 is rising.", "#findings")
-        assert chips(page) == []
-        page.click("#explore [data-level=finer1]")
-        assert set(legend(page)) <= {"Unassigned", *(f"fine {group}" for group in range(6))}
-        page.click(".show-finding")
-        page.reload()
-        assert chips(page) == [f"Cluster: {client.get('/changes')['names'][0]}"]
-        says(page, "1 answer", "#progress")
-
-
-def test_images_by_touch_also_those_that_a_file_would_have_no_room_for(
-    photos, image_encoder, tmp_path, visit, monkeypatch
-):
-    monkeypatch.setattr("contrasort.report.selection.MAX_THUMBNAILS", 6)
-    flags = ["--clusters", "3", "--encoder", str(image_encoder), "--out", str(tmp_path / "out")]
-    assert main(["cluster", str(photos), *flags]) == 0
-    with reviewing(tmp_path / "out") as client:
-        page = visit(client.address, **PHONE)
-        expect(page.locator("#rows img")).to_have_count(36)
-        assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
-        target = next(name for name in client.names() if name != client.names()[0])
-        page.tap("#move-0")
-        page.locator("#options li:has(img)", has_text=target).tap()
-        says(page, f"Moved 1 image to “{target}”")
-        assert page.evaluate(FITS) and client.names()[0] == target
+        page.goto(f"{client.address}#view=rows&group={keys['sport']}")
+        tab.says("merged or removed", "#chips")
+        page.goto(f"{client.address}#view=groups&level=fine")
+        tab.says("only for reading", "#group-tools")
+        assert page.locator("#group-list :is(input, .actions button)").count() == 0
 
 
-def test_a_killed_server_loses_nothing_that_the_page_showed_as_taken(taxonomy, visit):
-    command = [sys.executable, "-m", "contrasort", "review", str(taxonomy), "--no-browser"]
+def test_photos_are_a_grid_with_a_large_view(photos, image_encoder, tmp_path, visit):
+    out = tmp_path / "out"
+    assert (
+        main(["cluster", str(photos), "--clusters", "3", "--encoder", str(image_encoder), "--out", str(out)])
+        == 0
+    )
+    with reviewing(out) as client:
+        tab = visit(client.address, "view=rows", "touch")
+        boxes = [tab.page.locator("#row-list img").nth(at).bounding_box() for at in range(2)]
+        assert boxes[0]["y"] == boxes[1]["y"] and boxes[0]["width"] > 150
+        tab.press("#row-list .open")
+        tab.page.wait_for_function("() => document.querySelector('#row-view img').naturalWidth > 0")
+        assert tab.page.locator("#row-view img").bounding_box()["width"] > 300
+        tab.press("#row-view [data-step='1']")
+        tab.press("#row-view >> text=Confirm")
+        tab.says("Yours", "#row-view .status")
+        tab.press("#row-view [data-close]")
+        tab.press("#tab-teach")
+        row = tab.asked()
+        name = tab.choice(1)
+        assert tab.page.locator("#choices img").count() == 9
+        tab.press("#choices li:nth-child(2) button")
+        tab.save()
+    assert {at for at, own in enumerate(sheet(out)) if own["your_answer"]} == {1, row} and groups(out)[
+        row
+    ] == name
+
+
+def test_a_killed_server_loses_nothing_that_the_page_showed_as_taken(clusters, visit):
+    command = [sys.executable, "-m", "contrasort", "review", str(clusters), "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            page, given = visit(server.stdout.readline().strip()), {}
-            for count in (1, 2, 3):
-                given[row_asked(page)] = choice(page, 0)
-                page.keyboard.press("1")
-                says(page, f"{count} answer", "#progress")
+            tab, given, row = visit(server.stdout.readline().strip(), "view=teach"), {}, None
+            for _ in range(3):
+                row = tab.asked(but=row)
+                given[row] = tab.choice(0)
+                tab.page.click("#choices button")
+            waiting = tab.asked(but=row)
         finally:
             server.kill()
-    waiting = row_asked(page)
-    page.keyboard.press("1")
-    says(page, "The review has stopped", "#problem")
-    assert row_asked(page) == waiting and "3 answers" in page.inner_text("#progress")
+    tab.page.keyboard.press("1")
+    tab.says("The review has stopped", "#problem")
+    assert tab.asked() == waiting
 
-    with reviewing(taxonomy) as client:
-        page = visit(client.address)
-        says(page, "Took up 3 unsaved answers")
-        page.click("#save")
-        says(page, "All saved", "#progress")
-    assert {row: sheet(taxonomy)[row]["your_answer"] for row in given} == given
+    with reviewing(clusters) as client:
+        tab = visit(client.address)
+        tab.says("Took up 3 unsaved steps")
+        tab.save()
+    assert {row: sheet(clusters)[row]["your_answer"] for row in given} == given

@@ -8,7 +8,7 @@ import pytest
 from contrasort import InputError
 from contrasort.files.ownership import JOURNAL
 from contrasort.files.tables import Table
-from contrasort.results.journal import Journal
+from contrasort.results.journal import Journal, answers_in
 from contrasort.results.rows import Rows
 from support.reviews import reviewing
 from support.sheets import sheet
@@ -53,6 +53,11 @@ def test_rows_are_found_again_in_a_sheet_that_was_sorted_or_cut(tmp_path, caplog
     assert rows_in(tmp_path, ["c", "a"]) == [[1], [0]] and "no longer has" in caplog.text
 
 
+def test_each_row_keeps_its_own_label_when_some_of_a_step_are_gone(tmp_path):
+    journal_of(tmp_path).add({"do": "answer", "rows": [0, 1, 2], "labels": [["A"], ["B"], ["C"]]})
+    assert answers_in(journal_of(tmp_path, ["c", "a"]).entries) == {0: ("C",), 1: ("A",)}
+
+
 def test_another_file_of_that_name_is_left_alone(tmp_path):
     (tmp_path / JOURNAL).write_text("my notes")
     with pytest.raises(InputError, match="Move it away"):
@@ -65,13 +70,13 @@ def test_an_answer_that_does_not_reach_the_disk_is_not_taken(clusters, monkeypat
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with reviewing(clusters) as client:
-        client.answer("rename", cluster="sky", to="Weather")
+        client.edit("rename", "sky", to="Weather")
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", full)
-            for path in ("/answer", "/save"):
-                status, reply = client.send("POST", path, {"do": "split", "cluster": "fruit"})
+            for path in ("/step", "/save"):
+                status, reply = client.send("POST", path, {"do": "split", "groups": [0]})
                 assert status == 500 and "No space left" in reply["error"]
-        assert client.settled()["answers"] == len(journal_of(clusters).entries) == 1
+        assert client.settled()["steps"] == len(journal_of(clusters).entries) == 1
         client.post("/save")
 
 
@@ -88,7 +93,7 @@ def test_a_kill_at_any_step_of_save_neither_loses_an_answer_nor_repeats_it(clust
         return moved
 
     with reviewing(clusters) as client:
-        client.answer("split", cluster="fruit")
+        client.edit("split", "fruit")
         shown = client.names()
         with monkeypatch.context() as patch:
             for name in ("replace", "rename"):
@@ -103,7 +108,7 @@ def test_a_kill_at_any_step_of_save_neither_loses_an_answer_nor_repeats_it(clust
     for folder in moments:
         with reviewing(folder) as client:
             assert client.names() == shown
-            assert client.settled()["answers"] == (folder is moments[0])
+            assert client.settled()["steps"] == (folder is moments[0])
             assert ([row["cluster_name"] for row in sheet(folder)] == shown) == (folder is not moments[0])
             if folder is moments[0]:
                 client.post("/save")
@@ -119,10 +124,10 @@ def test_a_save_that_fails_halfway_changes_nothing_and_can_be_repeated(clusters,
         return move(source, target)
 
     with reviewing(clusters) as client:
-        client.answer("rename", cluster="sky", to="Weather")
+        client.edit("rename", "sky", to="Weather")
         with monkeypatch.context() as patch:
             patch.setattr(Path, "replace", refuse)
-            assert "cannot be replaced" in client.send("POST", "/save")[1]["error"]
+            assert "cannot be replaced" in client.send("POST", "/save", {})[1]["error"]
         assert sheet(clusters) == before
         client.post("/save")
     assert "Weather" in {row["cluster_name"] for row in sheet(clusters)}

@@ -12,7 +12,7 @@ from contrasort.review import serving
 from contrasort.review.app import MAX_REQUEST_BYTES
 from support.reviews import Client, reviewing
 
-SPLIT = {"do": "split", "cluster": "sky"}
+SPLIT = {"do": "split", "groups": [0]}
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def client(clustered, tmp_path_factory):
     """No test here gets an answer taken."""
     with reviewing(shutil.copytree(clustered, tmp_path_factory.mktemp("served") / "out")) as client:
         yield client
-        assert client.settled()["answers"] == client.settled()["saves"] == 0
+        assert client.settled()["steps"] == 0
 
 
 @pytest.mark.parametrize(
@@ -38,10 +38,25 @@ def client(clustered, tmp_path_factory):
     ids=str,
 )
 def test_other_tokens_hosts_and_origins_are_refused(client, change):
-    for path in ("/", "/state", "/changes", "/thumbnail/0", "/answer", "/undo", "/save", "/other"):
+    for path in (
+        "/",
+        "/state",
+        "/sorting",
+        "/overview",
+        "/image/large/0",
+        "/step",
+        "/undo",
+        "/save",
+        "/other",
+    ):
         for method in ("GET", "POST"):
             status, reply = client.send(method, path, SPLIT, **change)
             assert status == 403 and list(reply) == ["error"]
+
+
+def test_an_old_tab_that_is_reloaded_gets_a_page(client):
+    status, page = client.send("GET", "/", query="token=old", headers={"Accept": "text/html,*/*"})
+    assert status == 403 and b"<h1" in page and b"Open the address" in page
 
 
 def test_it_is_on_the_loopback_address_under_either_name(client):
@@ -61,20 +76,28 @@ def test_it_is_on_the_loopback_address_under_either_name(client):
         ({}, "`do`"),
         ({"do": ["move"]}, "`do`"),
         *(
-            ({"do": "move", "rows": rows, "to": "sky"}, "`rows`")
-            for rows in (0, [], [-1], [122], [True], [0.5])
+            ({"do": "answer", "rows": rows, "labels": [[0]]}, "`rows`")
+            for rows in (0, [], [-1], [122], [True], [0.5], [[]], [1, 1])
         ),
-        ({"do": "move", "rows": [121], "to": "sky"}, "blank"),
-        ({"do": "move", "rows": [0], "to": 1}, "`to`"),
-        ({"do": "move", "rows": [0], "to": " ", "new": True}, "1 to 200"),
-        ({"do": "rename", "cluster": "sky", "to": "Fruit"}, "Another cluster"),
-        ({"do": "merge", "cluster": "sky", "to": "sky"}, "two different"),
-        ({"do": "split"}, "`cluster`"),
+        ({"do": "answer", "rows": [121], "labels": [[0]]}, "blank"),
+        ({"do": "answer", "rows": [0]}, "`labels`"),
+        ({"do": "answer", "rows": [0], "labels": [[0], [1]]}, "one for each"),
+        ({"do": "answer", "rows": [0], "labels": [0]}, "must be a list"),
+        ({"do": "answer", "rows": [0], "labels": [[None]]}, "its key"),
+        ({"do": "answer", "rows": [0], "labels": [[0, 1]]}, "only one"),
+        ({"do": "answer", "rows": [0], "labels": [[" "]]}, "1 to 200"),
+        ({"do": "skip", "rows": [0, 1]}, "one row"),
+        ({"do": "rename", "groups": [0], "to": 1}, "`to`"),
+        ({"do": "rename", "groups": [0, 1], "to": "Both"}, "one group at a time"),
+        ({"do": "merge", "groups": [0], "to": 0}, "into itself"),
+        ({"do": "merge", "groups": [0, 1, 2], "to": 3}, "fewer than two"),
+        ({"do": "remove", "groups": [0, 1, 2]}, "fewer than two"),
+        ({"do": "split"}, "`groups`"),
     ],
     ids=lambda value: str(value)[:50],
 )
 def test_a_bad_answer_gets_a_clear_error(client, capfd, body, words):
-    status, reply = client.send("POST", "/answer", body)
+    status, reply = client.send("POST", "/step", body)
     assert status == 400 and words in reply["error"] and capfd.readouterr().err == ""
 
 
@@ -83,8 +106,8 @@ def test_a_bad_request_gets_a_json_error(client, capfd):
         client.send("GET", "/other"),
         client.send("GET", "/save"),
         client.send("POST", "/undo", {}),
-        client.send("POST", "/answer", SPLIT, headers={"Content-Type": "text/plain"}),
-        client.send("POST", "/answer", b"{}", headers={"Content-Length": str(MAX_REQUEST_BYTES + 1)}),
+        client.send("POST", "/step", SPLIT, headers={"Content-Type": "text/plain"}),
+        client.send("POST", "/step", b"{}", headers={"Content-Length": str(MAX_REQUEST_BYTES + 1)}),
     ]
     assert [status for status, reply in replies if reply["error"]] == [404, 405, 400, 400, 413]
     with socket.create_connection((client.parts.hostname, client.parts.port)) as connection:
@@ -119,11 +142,11 @@ def test_in_python_it_prints_and_opens_the_address_until_interrupted(clusters, c
 
     def use_then_interrupt(seconds):
         assert opened.wait(60)
-        Client(addresses[0]).answer("rename", cluster="sky", to="Weather")
+        Client(addresses[0]).edit("rename", "sky", to="Weather")
         raise KeyboardInterrupt
 
     monkeypatch.setattr("webbrowser.open", lambda address: (addresses.append(address), opened.set()))
     monkeypatch.setattr(serving, "time", SimpleNamespace(sleep=use_then_interrupt))
     contrasort.serve_review(str(clusters))
     assert capsys.readouterr().out.splitlines() == addresses
-    assert "1 answer is not in the model or the sheet yet" in caplog.text
+    assert "1 step is not in the model or the sheet yet" in caplog.text
