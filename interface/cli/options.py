@@ -11,7 +11,7 @@ from contrasort.results.rows import Source
 from contrasort.results.writer import Destination
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
-# A flag that is not given is None, so that a folder's own setting carries on.
+# An omitted flag is None, so that a folder's saved setting applies.
 _DEFAULTS = {"preset": "auto", "seed": 0, "quantize": False, "keep_boilerplate": False}
 _INCIDENTAL = (
     "run",
@@ -70,7 +70,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_switch(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
-    """Neither the flag nor its `--no-` form leaves the setting as a folder has it."""
+    """A flag and its `--no-` form. If neither is given, a folder's saved setting applies."""
     parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=help)
 
 
@@ -192,11 +192,11 @@ def source_of(arguments: argparse.Namespace) -> Source:
 
 
 def identity_of(arguments: argparse.Namespace, out: Path) -> str:
-    """What tells this run from another, so that the same command finds its checkpoints again."""
+    """The values that identify a run, so that repeating a command resumes from its checkpoints."""
     given = {name: value for name, value in vars(arguments).items() if name not in _INCIDENTAL}
     given = {name: value for name, value in given.items() if value or not name.startswith("teacher")}
     defaults = {name: value for name, value in _DEFAULTS.items() if name in given and given[name] is None}
-    has_links = "clusters" in given  # As format 2's checkpoints were known.
+    has_links = "clusters" in given  # Keeps the identity of format 2's checkpoints.
     return fingerprint(given | defaults | ({"links": bool(arguments.links)} if has_links else {}), ignore=out)
 
 

@@ -23,6 +23,6 @@ def add_parser(subparsers: Subparsers) -> None:
 def run(arguments: argparse.Namespace) -> None:
     locate_model(arguments.model)
     require_token(arguments.repo_id)
-    # Loading proves that the model is whole, and leaves behind whatever else lies in its folder.
+    # Loading validates the model, and keeps unrelated files in its folder from being uploaded.
     commit = load_model(arguments.model).push_to_hub(arguments.repo_id, private=not arguments.public)
     print(f"Pushed {commit.repo_url}")

@@ -27,7 +27,7 @@ _GROUPS, _FINDINGS, _KEYWORDS, _CHANGES = 10, 5, 4, 20
 
 
 def _print(line: str) -> None:
-    """A user's text must not steer the terminal."""
+    """Print without control characters, so that a user's text cannot inject escape sequences."""
     print("".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in line))
 
 
@@ -107,7 +107,7 @@ def _tell_groups(outcome: "Outcome") -> None:
 
 
 def _tell_shares(shares: Sequence["Share"], keywords: Mapping[str, Sequence[str]], noun: str) -> None:
-    """The largest groups that have none beneath them."""
+    """Print the largest leaf groups, with their shares."""
     parents = {own.group.rpartition(" > ")[0] for own in shares if own.level > 1}
     ends = sorted((own for own in shares if own.group not in parents), key=lambda own: -own.share)
     width, first = len(f"{max(own.rows for own in ends):,}"), shares[0]

@@ -50,8 +50,8 @@ class Clusterer(ClusterAnswers[Model]):
         labels_: Each item's cluster; -1 marks a blank or unreadable item. After `fit`, 0 is the largest.
         confidence_: For each item, the estimated chance that a very similar one shares its cluster.
         changes_: What the last `update`, `edit` or `fine_tune` did, one sentence a change.
-        renamed_: For each name that the last `edit` ended, its cluster's name now, or None if that is gone.
-        emptied_: Those of the names whose clusters lost all their items, and joined the one that took most.
+        renamed_: Maps each name that the last `edit` changed to the new one, or to None if it was removed.
+        emptied_: The names of clusters that lost all their items, and merged into the one that took most.
     """
 
     n_clusters: int | str = "auto"
@@ -133,9 +133,9 @@ class Clusterer(ClusterAnswers[Model]):
         return self
 
     def show_answers(self, answers: Mapping[int, str]) -> Self:
-        """Give some of the items that were last sorted a person's answers, which the model has learnt.
+        """Override the clusters of some last-sorted rows with answers that the model has already learnt.
 
-        The model has one answer for all copies of an item, but here each keeps its own.
+        The model gives all copies of an item one cluster. This lets each copy show its own answer.
         """
         result, ids = self._last("show_answers"), {name: key for key, name in enumerate(self.cluster_names_)}
         usable = {row: name for row, name in answers.items() if result.inputs.item_of_row[row] >= 0}
@@ -165,7 +165,7 @@ class Clusterer(ClusterAnswers[Model]):
             merge: Groups of ids. Each takes its lowest id, and the highest ids move into the gaps.
             split: Clusters to divide in two. The larger half keeps the id and the name.
             remove: Clusters whose items go to the next best, and whose answers are dropped.
-            binding: If False, `move` is only evidence, as a teacher's is: it is learnt, but not held.
+            binding: If False, `move` is trained on like a teacher's labels, but the model may disagree.
         """
         check_is_fitted(self)
         before = self.cluster_names_
@@ -184,14 +184,11 @@ class Clusterer(ClusterAnswers[Model]):
                 edits = with_renames(edits, items) if edits.opened and binding else edits
                 items = items.keeping_pool(list(items_to_move(items.inputs, edits.move)), seed)
             edited = apply_edits(self.model_, edits, items, seed=seed)
-        # A teacher's `move` covers the rows that were inferred from its labels too, so they are not counted.
-        moves = (
-            {"corrections": len(edits.move)}
-            if binding
-            else {"regroupings by a teacher": min(len(edits.move), 1)}
-        )
-        counts = {"merges": len(edits.merge), "splits": len(edits.split), "removals": len(edits.remove)}
-        record_changes(self.model_.config, moves | counts)
+        # A teacher's `move` also holds rows that it never labelled, so the card counts the whole move once.
+        moved = len(edits.move)
+        counts = {"corrections": moved} if binding else {"regroupings by a teacher": min(moved, 1)}
+        counts |= {"merges": len(edits.merge), "splits": len(edits.split), "removals": len(edits.remove)}
+        record_changes(self.model_.config, counts)
         renamed = {before[key]: self.cluster_names_[edited.new_ids[key]] for key in edits.rename}
         keep_descriptions(self.model_.config, renamed)
         if items is not None:
@@ -208,9 +205,9 @@ class Clusterer(ClusterAnswers[Model]):
         return self
 
     def guess_checks(self, move: Mapping[int, int | str | None], checks: Sequence[int]) -> dict[int, Guess]:
-        """What each of the `checks` would get after the rest of a `move`. Nothing is changed.
+        """Cross-validate `move`: predict each of the `checks` without its own answer. Changes nothing.
 
-        Clusters are called as they are now.
+        The predictions use the clusters' current names.
         """
         with self._seeded() as seed:
             result = self._last("A move").keeping_features()

@@ -1,4 +1,4 @@
-"""What every teacher is told, and what it gives back."""
+"""The interface of a teacher: a language model or a function that labels rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,7 @@ class Question:
 class Teacher(ABC):
     @abstractmethod
     def announce(self, brief: Brief, sample: Sequence[Question], most: int) -> None:
-        """Say what may be sent where: up to `most` rows, of which these are typical."""
+        """Log what will be sent and where: up to `most` rows like those in `sample`."""
 
     @abstractmethod
     def label(self, brief: Brief, questions: Sequence[Question]) -> list[list[Path]]:
@@ -45,4 +45,4 @@ class Teacher(ABC):
 
     @abstractmethod
     def finish(self) -> None:
-        """Say what was used. It is called once, also after an error."""
+        """Log the usage. It is called once, also after an error."""

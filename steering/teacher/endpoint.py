@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 _SIZES = (20, 5, 1)  # Rows in a batch, at each try.
 _LARGEST_PART = 320
 _LEAST_ROOM = 500
-_MOST_STUCK = 2  # Rows on which the server may fail or hang, before the fault is taken to be its own.
+_MOST_STUCK = 2  # If the server fails or hangs on more rows than this, it is taken to be broken.
 _OF_A_BATCH = (Cause.REFUSED, Cause.LATE, Cause.BROKEN)  # A smaller batch may succeed.
 _CONTEXT = "give the model a larger context, which for Ollama is OLLAMA_CONTEXT_LENGTH"
 
@@ -147,7 +147,7 @@ class EndpointTeacher(Teacher):
             for text in texts:
                 part.failures.pop(text, None)
             self._count(labels, part.bar)
-        if fatal:  # Only now, when the replies that were under way are on disk.
+        if fatal:  # Raised late, so that the replies to requests in flight are saved first.
             raise self._stopped(fatal.reason)
         return too_long
 

@@ -66,7 +66,7 @@ class ReplyReader:
         }
 
     def _labels(self, value: object) -> list[Path]:
-        """Nothing, unless all of `value` is valid."""
+        """The paths that `value` names. Empty if any part of it is invalid."""
         if isinstance(value, _Object):
             value = _label_in(value)
         if isinstance(value, str) and self._several and not self._path(value):

@@ -33,7 +33,7 @@ class ReplyCache:
         """The labels of those texts that have a reply, from this run or any other."""
         with suppress(OSError), self.path.open("rb") as lines:
             for line in lines:
-                with suppress(ValueError, TypeError, LookupError):  # A line that a killed run left torn.
+                with suppress(ValueError, TypeError, LookupError):  # A killed run may leave a partial line.
                     key, numbers = json.loads(line)
                     self._note(key, [self._paths[number] for number in numbers])
         return {text: self._known[key] for text in texts if (key := self._key(text)) in self._known}
@@ -42,7 +42,7 @@ class ReplyCache:
         lines = ""
         for text, paths in labels.items():
             self._note(self._key(text), paths)
-            # The line break comes first, to end any torn line.
+            # The line break comes first, to end any partial line.
             lines += "\n" + json.dumps([self._key(text), [self._numbers[path] for path in paths]])
         if not (lines and self.usable):
             return

@@ -1,4 +1,4 @@
-"""Has a teacher label rows in rounds. Each round is chosen by what the earlier ones taught."""
+"""Active learning with a teacher: the labels of earlier rounds choose each round's rows."""
 
 import logging
 from collections import Counter
@@ -23,12 +23,12 @@ from contrasort.trainers.teaching.tutor import Taught, Tutor
 logger = logging.getLogger(__name__)
 
 Replies = Mapping[str, Answer]
-"""A teacher's, by the row's text."""
+"""A teacher's replies, by the row's text."""
 _ONE_IN, _USUAL_ROWS = 10, (300, 1000)
 _FIRST_ROUND, _GROWTH = 150, 1.5
-_LEAST_CHANGE = 0.01  # Of the rows' labels, in a round that was worth its cost.
+_LEAST_CHANGE = 0.01  # Stop once a round changes a smaller share of the predictions.
 _CHECKS_ONE_IN = 3
-_OWN_GROUP = 3.0  # What a row's own group counts for, in logits, if the row is sure of it.
+_OWN_GROUP = 3.0  # Logit bonus for a row's current group, multiplied by its confidence.
 _EXAMPLES, _SAMPLED = 20, 100
 
 
@@ -48,12 +48,12 @@ def reply_paths(texts: Sequence[str], replies: Replies) -> list[list[Path]]:
 
 @dataclass(eq=False)
 class Consultation:
-    """A sheet to be taught.
+    """A sheet, and the state of a teacher's labelling of it.
 
     Attributes:
         sheet: With a person's labels, as `tree` spells them.
         checks: The rows that were drawn at random, in order, whether or not they are answered.
-        replies: Those so far. They grow as the teacher is asked.
+        replies: The teacher's replies so far. `ask` adds to them in place.
         several: Whether the teacher may give several labels, even if no answer has.
     """
 
@@ -108,9 +108,9 @@ class Consultation:
             teacher.finish()
 
     def regrouped(self, groups: Mapping[int, Path], confidence: np.ndarray) -> dict[int, Path]:
-        """Where some unanswered rows belong, by the lesson and by the `groups` that they are in.
+        """Reassign unanswered rows by the lesson's logits, with a bonus for their current `groups`.
 
-        The checks' replies are left out, so that those stay a test.
+        Replies to random checks are left out, so that the checks stay held out.
         """
         texts, item_of_row = self.sheet.texts, self.tutor.item_of_row
         replies = {text: own for text, own in self.replies.items() if not own.checked}
@@ -122,7 +122,7 @@ class Consultation:
         return {row: taught.ends[end] for row, end in zip(rows, logits.argmax(axis=1), strict=True)}
 
     def _open_rows(self) -> list[int]:
-        """Those of the tutor's sample whose text has no answer."""
+        """The rows of the tutor's sample whose text has no answer from a person."""
         texts, labels = self.sheet.texts, self.sheet.paths
         answered = {text for text, paths in zip(texts, labels, strict=True) if paths}
         return [
@@ -138,7 +138,7 @@ class Consultation:
         return list(first.values())
 
     def _choose(self, taught: Taught, count: int, checks: Sequence[int], *, doubting: bool) -> list[int]:
-        """A teacher errs most where the model doubts, so doubt is only half of a row's worth."""
+        """Uncertainty is only half of a row's weight, as a teacher also errs most on uncertain rows."""
         if count <= 0:
             return []
         item_of_row, rows = self.tutor.item_of_row, self._open_rows()
@@ -161,7 +161,7 @@ class Consultation:
         ]
 
     def _brief(self) -> Brief:
-        """The examples cover as many labels as they can. None is a check, which must stay a test."""
+        """The few-shot examples cover as many labels as possible, and exclude the random checks."""
         sheet, tree = self.sheet, self.tree
         ends = {*(tree.nodes[leaf] for leaf in tree.leaves), *sheet.end_counts()} - {(NONE,)}
         checks, seen, ranked = {sheet.texts[row] for row in self.checks}, Counter[object](), []
@@ -184,8 +184,8 @@ def _changed(before: Taught, after: Taught) -> float:
 def replies_to_learn(sheet: Examples, replies: Replies, seed: int) -> dict[str, list[Path]]:
     """The paths of each reply, by text.
 
-    A check is scored without the person's answer, but with any reply. So that it stays like the other rows,
-    an answered check keeps a reply that it got for being a check only as often as any row has one.
+    A check is scored without the person's answer, but with any reply. The teacher labels checks first, which
+    would inflate accuracy, so their replies are subsampled to the rate at which other rows have one.
     """
     texts = set(filter(None, sheet.texts))
     answered = {text for text, paths in zip(sheet.texts, sheet.paths, strict=True) if paths}

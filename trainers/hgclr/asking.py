@@ -30,7 +30,7 @@ def open_tutor(
     *,
     quiet: bool = False,
 ) -> Tutor:
-    """With `quiet`, nothing is said of how the texts are read, as a fit is about to say it."""
+    """Embed the sheet. `quiet` suppresses the messages on reading, which a later fit would repeat."""
     with silently() if quiet else nullcontext():
         model, _ = open_reader(
             TextModel, sheet.texts, settings, {}, task="classification", labels=sheet.paths

@@ -1,4 +1,4 @@
-"""Whether `auto` goes on from `fast` to fine-tune: where that is likely to gain, and is soon done."""
+"""Decides whether `auto` fine-tunes after `fast`: only if a gain is likely and fits the time budget."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ LEAST_LABELS = 300
 
 
 def is_worth_tuning(fast: HGCLRRun, *, taught: bool, unlabelled: list[str]) -> bool:
-    """Whether to fine-tune after `fast`, which leaves the `unlabelled` texts to embed again."""
+    """Whether to fine-tune after `fast`. The cost includes embedding the `unlabelled` texts again."""
     labelled = fast.train if taught else fast.train + fast.validation
     replied = [text for text in dict.fromkeys(unlabelled) if text in fast.replies] if taught else []
     if (count := len(labelled) + len(replied)) < LEAST_LABELS:

@@ -80,7 +80,7 @@ def nearest_mean(
 
 
 def find_suspects(examples: Examples, answers: Sequence[Answer], counts: Counter[Path]) -> list[Suspect]:
-    """The rows whose held-out answer is sure and differs, where `counts` has other rows of the label."""
+    """Probable label errors: a confident held-out prediction disagrees, and the label has other rows."""
     rows = zip(examples.places, examples.texts, examples.paths, answers, strict=True)
     return [
         Suspect(place, text, paths, end_points(answer.paths), answer.confidence)

@@ -1,4 +1,4 @@
-"""The signals that speak for each end point, and folding a weighted sum of them into a `PathHead`."""
+"""Computes closed-form scores ("signals") per end point, and folds their weighted sum into a `PathHead`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ _NAME_WORTH = 2.0  # In examples.
 
 @dataclass(frozen=True)
 class Names:
-    """What is known of the end points without any example.
+    """Zero-shot features of the end points, from their names alone.
 
     Attributes:
         own: (ends, d) unit embeddings of the last name.
@@ -58,7 +58,7 @@ class Names:
 
 
 class Evidence:
-    """What a set of examples says about every end point.
+    """Every end point's signals, fitted on a set of examples.
 
     Args:
         unit: (rows, d) unit embeddings.
@@ -121,7 +121,7 @@ class Evidence:
         return np.vstack([self.held_out(rows[part]) @ mix for part in parts])
 
     def fill(self, head: PathHead, mix: np.ndarray) -> None:
-        """Make `head` compute the sum of the signals weighted by `mix`, but for each term's weakest votes."""
+        """Make `head` compute the signals' sum, weighted by `mix`. A term keeps only its largest weights."""
         weight = dict(zip(SIGNALS, mix.tolist(), strict=True))
         empty, width = self.counts == 0, self.unit.shape[1]
 
@@ -150,7 +150,7 @@ def fill_names(head: PathHead, shares: sparse.csr_matrix, weight: float) -> None
 
 
 def fill_votes(head: PathHead, terms: np.ndarray, votes_of: Callable[[np.ndarray], np.ndarray]) -> None:
-    """Give `head` each term's strongest votes. `votes_of` gives them all, for some rows of `terms`."""
+    """Store each term's largest weights in `head`. `votes_of` maps rows of `terms` to all their weights."""
     kept = head.term_ends.shape[1]
     for part in blocks(*terms.shape):
         votes = votes_of(terms[part])

@@ -69,7 +69,7 @@ def near_duplicate_groups(examples: Examples) -> list[list[int]]:
     sizes = Counter(labels)
     found = defaultdict(list)
     for row, text in enumerate(examples.texts):
-        # What a row shows says nothing about its own vector.
+        # With user-supplied vectors, a shared opening does not make two rows near-duplicates.
         opening = text if isinstance(text, OwnVector) else text[:_OPENING_CHARACTERS].casefold()
         found[opening, labels[row]].append(row)
     groups: list[list[int]] = []

@@ -35,13 +35,13 @@ from contrasort.trainers.trainer import ContrastiveTrainer
 
 TUNED_ROW = "Fine-tuned"
 _VALIDATED_PART = 2 / 3
-# In the second phase, which is half as long as the first, so that all rows are met about equally often.
+# Oversample validation rows in the shorter second phase, so that all rows are seen about equally often.
 _VALIDATION_REPEATS = 3
-# Guessed labels must be learnt from other words than those that gave the guess.
+# More token dropout with pseudo-labels, so that they are learnt from other words than produced them.
 _GUESSED_TOKEN_DROPOUT = 0.25
 _LEAST_AGREEMENT = 0.5
 _COSINE_SCALE = 24.0
-_NAME_EVERY = 8  # Rows, under a teacher.
+_NAME_EVERY = 8  # With a teacher, add one category name as an example per this many rows.
 _CALIBRATED_ROWS = 3000
 
 
@@ -80,7 +80,7 @@ def tune_solved(fast: HGCLRRun) -> HGCLRRun:
 
 
 def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun:
-    """Without validation rows, a third of the answers is kept from the encoder, as checks always are.
+    """Self-training. Checks are always held out, and so is a third of the answers without validation rows.
 
     A teacher's labels are all trained on: held out, they would reward a model for making the same errors.
     """
@@ -104,9 +104,9 @@ def tune_taught(fast: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRR
     cosines = tutor.pool.plain @ unit(_label_vectors(model)[fast.model.config.ends()]).T
     if np.mean(cosines.argmax(axis=1) == taught.lesson.logits.argmax(axis=1)) < _LEAST_AGREEMENT:
         return _undone(fast, "Fine-tuning lost what the frozen encoder had learnt, so it was undone.")
-    # The encoder has learnt some of a teacher's errors, so the frozen lesson and the label vectors vote too.
+    # The encoder has learnt some of a teacher's errors, so ensemble with the frozen lesson and label vectors.
     beside = trained_on.lesson.logits + _COSINE_SCALE * cosines if has_teacher else 0.0
-    # The answers that it was trained on no longer tell how sure to be.
+    # Training answers would give an overconfident temperature, so match the frozen model's confidence.
     scale = as_sure(tuned.lesson.logits + beside, taught.lesson.logits)
     head = LessonHead.of(tutor, tuned)
     head = replace(head, blend=frozen.blend, further=frozen.further, scale=scale, beside=beside)
@@ -130,7 +130,7 @@ def _train_on_lesson(
 ) -> tuple[Model, ContrastiveTrainer | None]:
     """Half of each batch is labelled rows, and half unlabelled ones with the lesson's probabilities.
 
-    A teacher's rows are less sure, so they come no more often than others, and the names are examples too.
+    A teacher's labels are noisy, so they are not oversampled, and category names are added as examples.
     """
     settings, config = fast.settings, fast.model.config
     chances = special.softmax(taught.lesson.logits, axis=1)
@@ -156,9 +156,9 @@ def _train_on_lesson(
 
 
 def _calibrate_like(fast: HGCLRRun, model: Model, unlabelled: list[str], gain: float) -> None:
-    """Make `model` as sure of the unlabelled rows as `fast` is, plus the held-out `gain` in log-odds.
+    """Match `model`'s mean confidence on unlabelled rows to `fast`'s, plus the held-out `gain` in log-odds.
 
-    Answers are chosen for being hard, so a calibration on the held-out ones alone is too modest.
+    Active learning picks hard rows, so calibrating on held-out answers alone would be underconfident.
     """
     some = unlabelled[:: 1 + len(unlabelled) // _CALIBRATED_ROWS]
     slope, model.config.calibration = (model.config.calibration or [1.0])[0], None
@@ -170,7 +170,7 @@ def _calibrate_like(fast: HGCLRRun, model: Model, unlabelled: list[str], gain: f
 
 
 def _is_better(fast: HGCLRRun, score: ValidationScore) -> bool:
-    """On the validation rows. What `auto` has chosen must get more of them right."""
+    """Compare on the validation rows. Under `auto`, accuracy must rise by more than its standard error."""
     if fast.to_beat is None:
         return True
     if fast.settings.preset == "auto":

@@ -1,4 +1,4 @@
-"""Readies a copy of a fitted model for `full`: its label vectors and token selector start from the data."""
+"""Copies a fitted model for `full`, and initialises its label vectors and token selector from the data."""
 
 import copy
 import math

@@ -1,4 +1,4 @@
-"""Turns a tutor's lesson into a path head, and scores answers as that head would without them."""
+"""Distils a tutor's lesson into a path head, and cross-validates that head on the answers."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -32,12 +32,12 @@ def _centred(values: np.ndarray, axis: int = 0) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class LessonHead:
-    """What a path head is made from.
+    """A lesson, with all else that is needed to distil it into a path head.
 
     Attributes:
         words, names: The pool's word features as the model has them, and each term's share of each name.
-        blend, further: For several labels a row: how the signals count, and the labels a row beyond one.
-        scale, beside: A factor on the lesson's logits; and other models' logits, which are added first.
+        blend, further: If multi-label, the signals' weights, and the mean number of extra labels per row.
+        scale, beside: The logits to distil are `scale * (the lesson's + beside)`, where `beside` ensembles.
     """
 
     tutor: TextTutor
@@ -62,14 +62,14 @@ class LessonHead:
         return cls(tutor, taught, words, names.power(2))
 
     def blended(self) -> tuple[Self, np.ndarray, np.ndarray]:
-        """Fitted for several labels a row; with a mask of the answers used, and their held-out scores."""
+        """Fit the multi-label blend. Also returns a mask of the answers used, and their held-out scores."""
         taught = self.taught
         order = np.random.default_rng(self.tutor.seed).permutation(len(taught.rows))
         wanted = order < max(1, MIX_CELLS // len(taught.ends))
         signals = self._held_out_signals(wanted)
         blend = Blend.fit(signals, taught.targets[wanted])
         scores = signals @ blend.weights
-        # Chosen answers may have more labels than other rows, or fewer. The scores show which.
+        # Actively chosen rows may have more or fewer labels than others. Correct by the predicted ratio.
         held_out, others = (
             further_labels(log_odds(own, blend.competition))
             for own in (scores, self._signals(taught, self._some_items()) @ blend.weights)
@@ -114,7 +114,7 @@ class LessonHead:
         """(wanted answers, ends): scores by cross-validation.
 
         Args:
-            listed: Whether the categories exist without answers. If not, one goes with its last answer.
+            listed: Whether a taxonomy was given. If not, a fold masks categories that it has no answer for.
         """
         scores = np.zeros(self.taught.targets.shape, np.float32)
         for held, without in self.tutor.folds(self.taught, wanted):

@@ -1,4 +1,4 @@
-"""Learns how much each signal counts, from rows that the signals have not seen."""
+"""Stacking: fits each signal's weight on held-out predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from torch import Tensor
 from contrasort.modeling.path_scoring import end_log_odds
 from contrasort.trainers.hgclr.evidence import SIGNALS
 
-# For each signal: the weight expected before any data, its standard deviation, and its least value.
-# With a handful of rows these decide; the floors keep one example a label from flipping a sign.
+# For each signal's weight: the mean and standard deviation of a Gaussian prior, and a lower bound.
+# The prior dominates with few rows. The bounds prevent sign flips with one example per label.
 _PRIOR = {
     "ridge": (5.0, 2.0, 1.0),
     "lineage": (2.0, 2.0, 0.0),
@@ -51,7 +51,7 @@ def path_loss(scores: Tensor, targets: Tensor, competition: Tensor | None) -> Te
 def fit_mix(
     signals: np.ndarray, targets: np.ndarray, *, multi_path: bool, start: Mix, free: Sequence[str]
 ) -> Mix:
-    """The most probable mix, given (rows, ends, signals). Weights not named in `free` stay as in `start`."""
+    """The MAP estimate from (rows, ends, signals). Weights not named in `free` stay as in `start`."""
     features, truth = torch.from_numpy(signals), torch.from_numpy(targets)
     first = (np.append(start.weights, start.competition) - _MEAN) / _SPREAD
     ceiling = np.append(np.full(len(SIGNALS), np.inf), _MAX_COMPETITION)

@@ -1,4 +1,4 @@
-"""Shows the tree that the labels were understood as, and objects to one that cannot have been meant."""
+"""Summarises the tree that the labels were parsed into, and warns if they were probably misparsed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def _named(node: Path, support: Counter[Path]) -> str:
 
 
 def objections(tree: Taxonomy, examples: Examples, *, partly: bool = False) -> list[str]:
-    """Warnings of a tree that is probably a misreading. One that nothing can be learnt from is refused.
+    """Warnings for a tree that was probably misparsed. Raises if nothing can be learnt from it.
 
     Args:
         partly: The examples are a few rows of a sheet, perhaps chosen to differ.

@@ -55,7 +55,7 @@ def fit_hgclr(
     """Train a classifier. Rows without paths are unlabelled. Without `validation`, some are split off.
 
     Args:
-        checks: Labelled texts to guess, as if they had not been learnt.
+        checks: Labelled texts that also get a held-out prediction.
         replies: A teacher's labels of some of the texts.
     """
     is_split = validation is None
@@ -74,7 +74,7 @@ def fit_hgclr(
     else:
         train, validation = split_off_validation(train, seed=settings.seed, first=checks)
     everything = train + validation
-    # A non-answer teaches nothing, but it keeps its label.
+    # Non-answers such as NA are not trained on, but keep their labels.
     coded = sheet.take(row for row, text in enumerate(sheet.texts) if isinstance(text, NonAnswer))
     paths = [*everything.end_counts(), *coded.end_counts(), *(settings.taxonomy or ()), *chain(*said)]
     tree = Taxonomy(paths, settings.codes, settings.descriptions)
@@ -117,7 +117,7 @@ def fit_hgclr(
         stage = partial(tune_taught, run, unlabelled, tree) if taught else partial(tune_solved, run)
         run = or_fast(run, stage, is_chosen=is_chosen)
         preset = "full" if run.facts.get("fine_tuning") == "kept" else preset
-    if is_split and run.answers:  # These are of the last stage, and of a model that had learnt none of them.
+    if is_split and run.answers:  # The last stage's predictions, from before the refit on these rows.
         held_out = {
             text: own for text, own in zip(validation.texts, run.answers, strict=True) if text in checks
         }
@@ -132,7 +132,7 @@ def fit_hgclr(
 
 
 def _is_taught(train: Examples, unlabelled: list[str], settings: HGCLRSettings, *, has_teacher: bool) -> bool:
-    """Whether labels are so few that the unlabelled rows add to them."""
+    """Whether labels are so few that semi-supervised learning is used."""
     preset = resolve_preset(settings.preset)
     if not train and not settings.taxonomy:
         raise InputError(

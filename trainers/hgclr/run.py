@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 class ValidationScore(NamedTuple):
     loss: float
     micro_f1: float
-    right: np.ndarray  # Whether each row's whole answer is.
+    right: np.ndarray  # Whether each row's prediction is an exact match.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,8 @@ class HGCLRRun:
         losses: In words, those that shaped the weights.
         facts: The settings of the stages, and which of them validation kept.
         notes: Warnings for the user.
-        checks, guesses: The texts that were drawn at random, and what a model without them says.
-        replies: A teacher's, by text. One that was not valid has no path.
+        checks, guesses: The texts of the random checks, and their held-out predictions.
+        replies: A teacher's labels, by text. An invalid reply has no paths.
     """
 
     model: Model

@@ -22,7 +22,7 @@ _CONTRAST_LOSS = "NT-Xent and cross-entropy between texts and the label encoder'
 
 
 def run_solved(run: HGCLRRun) -> HGCLRRun:
-    """It ends by refitting the head on the validation rows too."""
+    """Solve the head, try the contrastive stage, calibrate, and refit with the validation rows."""
     model, settings, everything = run.model, run.settings, run.train + run.validation
     embeddings = embed(model, everything.tokens, cache=True, quantize=settings.quantize)
     train, held = np.split(embeddings, [len(run.train)])

@@ -1,4 +1,4 @@
-"""Builds the path head from embeddings: closed-form signals, mixed as held-out rows recommend."""
+"""Builds the path head from embeddings, by stacking closed-form signals on held-out predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Solved:
     """A mix, and its (len(rows), ends) held-out `scores` for some or all of the training `rows`.
 
     Attributes:
-        adjustment: (ends,): what the head adds to those, in favour of rare end points.
+        adjustment: (ends,): the logit adjustment for rare end points, which the head adds to the scores.
     """
 
     mix: Mix
@@ -211,7 +211,7 @@ class HeadSolver:
         new = sample[is_hidden]
         signals = np.vstack([masked.held_out(np.arange(len(shown))), masked.of(unit[new], words[new])])
         mix = self._fit(signals[:, seen], targets[np.append(shown, new)][:, seen], mix, EMPTY_SIGNALS)
-        # However many end points are empty, together they get no more than the hidden ones had.
+        # Cap the total probability of the empty end points at that of the masked ones.
         crowding = max(1.0, (len(self.ends) - len(seen)) / len(hidden))
         return Mix(
             mix.weights - np.log(crowding, dtype=np.float32) * (np.array(SIGNALS) == "empty"), mix.competition

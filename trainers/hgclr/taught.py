@@ -26,7 +26,7 @@ TAUGHT_LOSS = "kernel ridge regression and names over the neighbour graph, disti
 
 
 def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun:
-    """Learn from every labelled row. Each is then scored without its own label, to calibrate on."""
+    """Fit on every labelled row, and calibrate on their leave-one-out scores."""
     model, settings, train = run.model, run.settings, run.train
     logger.info("Learning %s categories from the whole sheet.", f"{len(tree):,}")
     tutor, taught = teach_sheet(run, unlabelled, tree)
@@ -51,7 +51,7 @@ def run_taught(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> HGCLRRun
 
 
 def with_trust(run: HGCLRRun, taught: Taught) -> HGCLRRun:
-    """Say how far the teacher was believed."""
+    """Record how many of the teacher's labels were overruled, and warn if any were."""
     theirs, overruled = taught.by_teacher, int(taught.overruled.sum())
     run = run.with_facts(teacher_rows=int(theirs.sum()), teacher_overruled=overruled)
     if not overruled:
@@ -70,7 +70,7 @@ def sharing_encoder(model: Model) -> Model:
 
 
 def sheet_tutor(run: HGCLRRun, unlabelled: list[str]) -> TextTutor:
-    """Over the training rows and then the `unlabelled` ones, with the embeddings that the model gives now."""
+    """A tutor of the training rows followed by the `unlabelled` ones, with the current encoder."""
     return TextTutor(
         run.model,
         run.train.texts + unlabelled,
@@ -83,7 +83,7 @@ def sheet_tutor(run: HGCLRRun, unlabelled: list[str]) -> TextTutor:
 
 
 def _labels(run: HGCLRRun, unlabelled: list[str]) -> tuple[Labels, Labels]:
-    """A person's, and a teacher's."""
+    """Each row's labels from a person, and from the teacher."""
     replies = [run.replies.get(text, ()) for text in run.train.texts + unlabelled]
     return [*run.train.paths, *[[]] * len(unlabelled)], replies
 
@@ -95,7 +95,7 @@ def teach_sheet(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) -> tuple[T
 
 
 def checks_among(run: HGCLRRun, taught: Taught) -> np.ndarray:
-    """Which of the lesson's answers are of a check's text."""
+    """Mask of the lesson's labelled rows whose text is a random check."""
     texts = run.train.texts
     return np.array([row < len(texts) and texts[row] in run.checks for row in taught.rows], bool)
 
@@ -110,7 +110,7 @@ def with_believed_replies(run: HGCLRRun, unlabelled: list[str], tree: Taxonomy) 
 
 
 def with_guesses(run: HGCLRRun, head: LessonHead) -> HGCLRRun:
-    """Guess the checks by cross-validation."""
+    """Predict the random checks by cross-validation."""
     if not (wanted := checks_among(run, head.taught)).any():
         return run
     scores = head.held_out(wanted, listed=run.settings.taxonomy is not None)
@@ -119,7 +119,7 @@ def with_guesses(run: HGCLRRun, head: LessonHead) -> HGCLRRun:
 
 
 def _judge(run: HGCLRRun, taught: Taught, places: np.ndarray, scores: np.ndarray) -> HGCLRRun:
-    """Calibrate on some labels' held-out `scores`, and find the person's that are probably wrong."""
+    """Calibrate on held-out `scores`, and flag the person's labels that are probably wrong."""
     config = run.model.config
     config.calibration = None
     raw = evaluation.decoded(run.model, scores)

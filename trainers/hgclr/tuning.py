@@ -45,7 +45,7 @@ class Rows:
     order: np.ndarray
 
     def collate(self, places: list[int], model: Model) -> dict[str, Tensor]:
-        """The windows depend only on `places`, so a resumed run meets the same."""
+        """Random crops are seeded by `places`, so a resumed run gets the same batches."""
         rows, generator = self.order[places], np.random.default_rng(places)
         batch = model.training_batch([window(self.token_ids[row], generator) for row in rows])
         return batch | {"labels": torch.from_numpy(self.targets[rows].toarray())}
@@ -63,7 +63,7 @@ def train_phase(
     """Train for a `part` of the run, if that holds a step. Each phase warms up and decays on its own.
 
     Args:
-        steps: Those of the whole run, unless the user gave steps or epochs.
+        steps: The length of the whole run, unless the user gave steps or epochs.
         validation: Scored along the way only if the user asks, by `patience` or the Trainer's flags.
     """
     overrides = dict(settings.training)
@@ -103,6 +103,6 @@ def train_phase(
             validation or Examples(),
             rate_multipliers=multipliers,
             patience=settings.patience or _PATIENCE,
-            # The rows are then embedded up to twice, each time at a third of the cost of training on them.
+            # The estimate includes embedding the rows up to twice, each at a third of an epoch's cost.
             callbacks=[] if is_second else [ExpectedTime(len(rows.token_ids) / BATCH, phases=1 / part[1])],
         )

@@ -80,7 +80,7 @@ def calibrate(run: HGCLRRun, held: np.ndarray) -> HGCLRRun:
 
 
 def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:
-    """From their held-out scores: any threshold, a first calibration, label issues and guesses."""
+    """Use held-out training scores to set the threshold, calibrate, find label errors and score checks."""
     config, rows = run.model.config, run.train.take(solved.rows)
     if config.multi_path:
         further = _BEFORE_REFIT * float(np.mean([len(paths) - 1 for paths in rows.paths]))
@@ -88,7 +88,7 @@ def review_training_rows(run: HGCLRRun, solved: Solved) -> HGCLRRun:
             log_odds(solved.scores + solved.adjustment, solved.mix.competition), further
         )
     answers = evaluation.decoded(run.model, solved.scores)
-    if run.validation:  # Without it, no label had a second example to be held out against.
+    if run.validation:  # Otherwise every label has one example, and leave-one-out is always wrong.
         right = evaluation.is_right(rows.paths, answers)
         config.calibration = fit_calibration([answer.confidence for answer in answers], right)
     decoder = PathDecoder(config)

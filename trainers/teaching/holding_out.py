@@ -1,4 +1,4 @@
-"""Answers that fine-tuning does not see, and whether they show that it gained."""
+"""Holds answers out of fine-tuning, and compares accuracy on them before and after."""
 
 import logging
 import math
@@ -34,10 +34,10 @@ def hold_out(targets: np.ndarray, seed: int, *, first: np.ndarray | None = None)
 
 @dataclass(frozen=True)
 class Comparison:
-    """Of so many held-out `rows`, how many were right before fine-tuning and after.
+    """A paired comparison on held-out `rows`: how many were right before fine-tuning, and after.
 
     Attributes:
-        gain, error: The rows won less those lost, by weight, and its standard error.
+        gain, error: The weighted count of rows fixed minus rows broken, and its standard error.
     """
 
     rows: int
@@ -48,19 +48,19 @@ class Comparison:
 
     @classmethod
     def of(cls, before: np.ndarray, after: np.ndarray, weights: np.ndarray | float = 1.0) -> Self:
-        """From whether each row was right."""
+        """`before` and `after` say whether each row was right."""
         changes = (after.astype(float) - before) * weights
         error = math.sqrt(changes @ changes)
         return cls(len(before), int(before.sum()), int(after.sum()), float(changes.sum()), error)
 
     @property
     def log_odds(self) -> float:
-        """The gain on a scale that carries over to easier rows."""
+        """The gain in the log-odds of accuracy, which transfers to easier rows better than a difference."""
         before, after = (special.logit((own + 1) / (self.rows + 2)) for own in (self.right, self.right_after))
         return float(after - before)
 
     def keeps(self, *, must_gain: bool) -> bool:
-        """Whether the gain is more than its standard error; or, if none is needed, the loss no more."""
+        """The gain must exceed its standard error. Without `must_gain`, a loss up to that is accepted."""
         kept = self.gain > self.error if must_gain else -self.gain <= self.error
         figures = (f"{own:,}" for own in (self.rows, self.right, self.right_after))
         weighed = (

@@ -1,4 +1,4 @@
-"""Learns from a partly labelled sheet in a moment, and says which rows to label next."""
+"""Semi-supervised learning on frozen embeddings, and active learning: which rows to label next."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from contrasort.results.checks import FOLDS, interleaved
 Item = TypeVar("Item")
 Labels = Sequence[Sequence[Path]]
 
-# A softmax fitted on the classes that have examples is too sure, as some rows belong to none of them.
+# Prior for Platt scaling. The softmax is overconfident, as some rows belong to classes without examples.
 EXPECTED_CALIBRATION = (0.75, -0.5)
 POOL_CELLS = 20_000_000  # This bounds the memory of the pool's scores.
 _LEAST_POOL = 500
@@ -31,15 +31,15 @@ RULED_OUT = -1e4
 
 @dataclass(frozen=True, eq=False)
 class Taught:
-    """A lesson, and what it was taught from.
+    """A `Lesson` (the semi-supervised fit), with the labels that it was fitted on.
 
     Attributes:
         ends: The lesson's classes.
         rows, items, targets: The labelled rows of the sheet, their places in the pool, and their classes.
         names: (ends, d) unit embeddings.
-        answers, replies: As `targets`: what a person said, and what a teacher did. The first binds.
-        trust: In the teacher. Below 1, its `targets` are soft, and need not be its `replies`.
-        is_weighed: Whether the `replies` have been weighed already, and are learnt as they are.
+        answers, replies: A person's and a teacher's labels, shaped like `targets`. A person's override.
+        trust: The teacher's weight. Below 1, its `targets` are soft and may differ from its `replies`.
+        is_weighed: Whether the `replies` are already soft targets, and must not be weighed again.
     """
 
     lesson: Lesson
@@ -64,12 +64,12 @@ class Taught:
 
     @property
     def believed(self) -> np.ndarray:
-        """Which labels may be taken as right: a person's, and those of a teacher who is trusted in full."""
+        """Mask of the labels that count as ground truth: a person's, and a fully trusted teacher's."""
         return ~self.by_teacher | (self.trust == 1)
 
     @property
     def held_out(self) -> np.ndarray:
-        """Where classes are known only from labels, one goes with its only row, like those yet unseen."""
+        """Leave-one-out logits. If every class has labels, mask a singleton class for its own row."""
         counts = self.targets.sum(axis=0)
         if not counts.all():
             return self.lesson.held_out
@@ -91,14 +91,14 @@ class Advice:
     _item_of_row: np.ndarray
 
     def likeliest(self, row: int, count: int) -> list[tuple[Path, float]]:
-        """Nothing for a row that is blank, or outside the sample of a very long sheet."""
+        """The top `count` classes and their probabilities. Empty for a blank or unsampled row."""
         if self._item_of_row[row] < 0:
             return []
         own = self._probabilities[self._item_of_row[row]]
         return [(self._ends[end], float(own[end])) for end in np.argsort(-own, kind="stable")[:count]]
 
     def columns(self) -> dict[str, list[Any]]:
-        """For each row, `ask`: its place among those asked, or None; and for those, a `suggestion`."""
+        """The sheet's columns `ask` (a row's rank, or None) and `suggestion` (for rows that are asked)."""
         size = len(self._item_of_row)
         columns: dict[str, list[Any]] = {"ask": [None] * size, "suggestion": [""] * size}
         for place, row in enumerate(interleaved(self.chosen, self.checks), 1):
@@ -114,7 +114,7 @@ def sample_items(
 
     Args:
         labels: Each row's paths so far. The sample takes `checks` and such rows first, up to half of it.
-        classes: About how many there are. Thousands make the sample smaller.
+        classes: The approximate number of classes. Thousands of them shrink the sample, to bound memory.
     """
     size = int(np.clip(POOL_CELLS // max(classes, 1), _LEAST_POOL, SAMPLE_ROWS))
     order = np.random.default_rng(seed).permutation(len(items))
@@ -140,7 +140,7 @@ class Tutor:
     def teach(
         self, labels: Labels, tree: Taxonomy, *, ends: Sequence[Path] | None = None, replies: Labels = ()
     ) -> Taught:
-        """Learn a person's `labels`, and any `replies` of a teacher, which have an entry for each row too.
+        """Fit on a person's `labels` and any `replies` of a teacher. Each has one entry per row.
 
         The `ends` are by default the leaves of `tree`, and wherever a label ends.
         """
@@ -182,7 +182,7 @@ class Tutor:
         return Taught(lesson, ends, rows, items, targets, names, answers, replies, trust, is_weighed)
 
     def without(self, taught: Taught, held: np.ndarray) -> Taught:
-        """What is taught once some labels are `held` out. A teacher's reply stands in for a person's."""
+        """Refit without the `held` labels. A held-out answer falls back to the teacher's reply, if any."""
         if not held.any():
             return taught
         kept = ~held | (~taught.by_teacher & taught.replies.any(axis=1))
@@ -190,9 +190,9 @@ class Tutor:
         return self._taught(taught.ends, taught.rows[kept], taught.names, answers, replies, taught.is_weighed)
 
     def again(self, taught: Taught, weighed: Taught, tree: Taxonomy) -> Taught:
-        """Learn what another tutor of the same sheet was `taught`, with the replies as it `weighed` them.
+        """Refit another tutor's `taught` labels on these embeddings, with the soft targets of `weighed`.
 
-        An encoder that has been trained on the replies can no longer judge them.
+        The replies are not weighed again, as an encoder that was trained on them would agree with them.
         """
         replies, theirs = taught.replies.copy(), weighed.by_teacher
         replies[np.isin(taught.rows, weighed.rows[theirs])] = weighed.targets[theirs]
@@ -201,7 +201,7 @@ class Tutor:
         return replace(learnt, trust=weighed.trust)
 
     def folds(self, taught: Taught, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Taught]]:
-        """For cross-validation: some `wanted` answers' positions, and the lesson without their items."""
+        """Cross-validation folds: the positions of some `wanted` answers, and a fit without their items."""
         items = np.random.default_rng(self.seed).permutation(np.unique(taught.items[wanted]))
         for fold in range(min(FOLDS, len(items))):
             held = np.isin(taught.items, items[fold::FOLDS])
@@ -223,7 +223,7 @@ class Tutor:
     ) -> Advice:
         """Choose up to `count` unlabelled rows outside `skip`, no two of which have the same text.
 
-        The first are typical, and unlike each other. Once there are labels, doubtful rows count for more.
+        Selection favours representative, diverse rows. Once there are labels, uncertain rows weigh more.
 
         Args:
             checks: Rows that will be asked about anyway, so that the others need not cover them.
@@ -247,7 +247,7 @@ class Tutor:
 
 
 def either(labels: Labels, replies: Labels) -> Labels:
-    """Each row's label, or else any reply: the rows that a sample should hold."""
+    """Each row's label, or else the teacher's reply. Sampling takes rows that have either first."""
     return [own or other for own, other in zip_longest(labels, replies, fillvalue=())]
 
 
@@ -272,14 +272,14 @@ def ask_among(
 
 
 def _chances(taught: Taught) -> np.ndarray:
-    """The pool's probabilities, scaled to a calibrated best one."""
+    """The pool's class probabilities, with the top one calibrated."""
     held_out = special.softmax(taught.held_out, axis=1) if len(taught.rows) else taught.held_out
     confidence, right = held_out.max(axis=1)[taught.believed], taught.right_if_held_out[taught.believed]
     calibration = fit_calibration(confidence, right, expected=EXPECTED_CALIBRATION, spread=WIDE)
     chances = special.softmax(taught.lesson.logits, axis=1)
     best = chances.max(axis=1)
     sure = calibrated(best, calibration).astype(np.float32)
-    # The others share what calibration leaves, but never pass the best.
+    # Rescale the other classes to the remaining mass, but keep them below the top one.
     ratio = (1 - sure) / np.maximum(1 - best, 1e-6)
     chances = np.minimum(chances * ratio[:, None], 0.999 * sure[:, None])
     chances[np.arange(len(best)), taught.lesson.logits.argmax(axis=1)] = sure
