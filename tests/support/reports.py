@@ -1,5 +1,6 @@
 """Small inputs for reports, and a way to read a written one without a browser."""
 
+import html
 import json
 import re
 from collections import Counter
@@ -9,7 +10,9 @@ import numpy as np
 
 from contrasort.files.facets import Facet
 from contrasort.report import ClusterReport, TaxonomyReport
+from contrasort.report.contents import contents_of
 from contrasort.report.data import Level
+from contrasort.report.page import render_overview
 
 KETTLES, PANS = ("Home", "Kitchen", "Kettles"), ("Home", "Kitchen", "Pans")
 HOME_OTHER, TOYS_OTHER = ("Home", "Other"), ("Toys", "Other")
@@ -85,3 +88,8 @@ def five_times(report):
 def embedded_data(path):
     page = path.read_text(encoding="utf-8")
     return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', page)[1])
+
+
+def overview_words(report):
+    """The Overview's text, with one space in place of each run of tags and spaces."""
+    return html.unescape(" ".join(re.sub(r"<[^>]*>", " ", render_overview(contents_of(report))).split()))

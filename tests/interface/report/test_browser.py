@@ -1,261 +1,384 @@
-"""The reports in Chromium. `open_report` also checks for console errors and network requests."""
+"""Unusual texts and sizes in Chromium. `open_report` also checks for errors and requests."""
+
+from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from contrasort.algorithms.accuracy import Estimate
 from contrasort.files.facets import Facet
-from contrasort.report import Suspect
-from contrasort.report.data import Level
-from support.pages import downloaded, listed, place_of, status, zoom
-from support.reports import KETTLES, PANS, blobs, cluster_report, taxonomy_report
+from contrasort.report import Suspect, layout
+from contrasort.report.data import Figures, Level
+from contrasort.report.notebook import InlineClusterReport, InlineTaxonomyReport
+from contrasort.report.similarity import encode
+from contrasort.steering.shares import CHECKED, Mean, Share
+from contrasort.steering.waves import COUNTED, ROSE, Change, Comparison
+from support.findings import MONTHS, finding
+from support.pages import PHONE, chips, downloaded, groups, listed, places, saved, status, words
+from support.reports import (
+    KETTLES,
+    PANS,
+    TOYS_OTHER,
+    blobs,
+    cluster_report,
+    taxonomy_report,
+    with_everything,
+)
 
-MARKUP = '</script><!--<script>"\'><img id=injected src=x onerror="document.title=1">{{ 7 * 7 }}'
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-PIXELS = "() => { map.draw(); return map.canvas.toDataURL(); }"
+pytestmark = pytest.mark.usefixtures("quick_map")
+
+MARKUP = '</svg></script><!--<script>"\'><img id=injected src=x onerror="document.title=1">&amp;{{ 7 * 7 }}'
+KINDS = ["texts", "photos", "categories"]
+UNFOLD = "() => document.querySelectorAll('details').forEach(fold => fold.open = true)"
+SPILLING = """() => [...document.querySelectorAll("html, .card, dialog, .dialog-body")]
+  .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.id || box.className || box.tagName)"""
+OUTSIDE = """all => all.filter(text => {
+  const [own, frame] = [text, text.closest("svg")].map(node => node.getBoundingClientRect());
+  return own.left < frame.left - 4 || own.right > frame.right + 4 || own.bottom > frame.bottom + 1;
+}).map(text => text.textContent)"""
 
 
-def reports_full_of(text):
-    shared = {"title": text, "facts": {text: text}, "notes": [text], "scores": {text: {text: 0.5}}}
-    shared["history"] = [{"step": 1, text: 1.0}]
-    clusters = {"items": [text] * 4, "clusters": np.array([0, 1, 2, -1]), "names": [text] * 3, **shared}
-    clusters |= {"keywords": [[text]] * 3, "truth": [text] * 4, "reasons": {3: text}}
-    clusters["embeddings_before"] = np.eye(4)
-    level = Level(title=text, groups=clusters["clusters"], names=[text] * 3, keywords=[[text]] * 3)
-    clusters |= {"broader": [level], "finer": [level], "descriptions": [text] * 3}
-    clusters["facets"] = [Facet(text, "category", [text, "b"], np.array([0, 0, 1, -1]))]
-    clusters["duplicate_of"] = np.array([-1, 0, 0, -1])
-    first, second = (text, text), (text, "b")
-    return [
-        cluster_report(4, **clusters),
-        cluster_report(4, thumbnail=lambda row: Image.new("RGB", (8, 8)), **clusters),
-        taxonomy_report(
-            nodes=[(text,), first, second],
-            texts=[text] * 6,
-            truth=[[first]] * 6,
-            predicted=[[second]] * 6,
+def report_full_of(text, kind):
+    """Four rows, with `text` wherever a user's words can go."""
+    name, other = text.strip(), f"{text}!"
+    share = Share(name, "", "", 3, 1, 0.5, 1, CHECKED, 3, 1, 0, 20, 1, text)
+    changes = Comparison(text, [Change(name, 0.1, 1, 0.9, ROSE, 0.01, 9, 90, 3, 3, COUNTED)])
+    shared = {
+        "title": text,
+        "facts": {text: text},
+        "notes": [text],
+        "scores": {text: {text: 0.5}},
+        "history": [{"step": 1, text: 1.0}],
+        "cells": {text: [other] * 4},
+        "figures": Figures(
+            Estimate.of(np.arange(20) < 14), [share], [Mean(name, text, 3, 2, 2, 0, 3)], changes
+        ),
+        "facets": [
+            Facet(text, "time", MONTHS, np.arange(4)),
+            Facet(other, "category", [text, "b"], np.array([0, 0, 1, -1])),
+        ],
+        "findings": [
+            finding(name=name, column=other, value=text, sentence=text),
+            finding(name=name, column=text, sentence=text),
+        ],
+    }
+    if kind == "categories":
+        first, second = (name, name), (name, "b")
+        return taxonomy_report(
+            nodes=[(name,), first, second],
+            texts=[text] * 4,
+            truth=[[first]] * 4,
+            predicted=[[second]] * 4,
+            confidence=np.ones(4),
             suspects=[Suspect(text, text, [first], [second], 0.9)],
             label_vectors=np.eye(3),
             kept_tokens=[[(text, True), (text, False)]],
+            descriptions={name: text},
             **shared,
-        ),
-    ]
+        )
+    own = {"names": [name] * 3, "keywords": [[other]] * 3}
+    return cluster_report(
+        4,
+        items=[text] * 4,
+        clusters=np.array([0, 1, 2, -1]),
+        truth=[text] * 4,
+        reasons={3: text},
+        descriptions=[text, "", ""],
+        broader=[Level(title="Broad", groups=np.array([0, 0, 1, -1]), **own)],
+        duplicate_of=np.array([-1, 0, 0, -1]),
+        embeddings_before=np.eye(4),
+        thumbnail=(lambda row: Image.new("RGB", (8, 8))) if kind == "photos" else None,
+        **own | shared,
+    )
 
 
-def test_search_filters_order_and_pages_combine(open_report):
-    page = open_report(cluster_report())
-    page.click("#rows [data-page=next]")
-    assert (status(page), listed(page)[0]) == ("51–100 of 120", "ticket 50 about topic2")
+def go_to(page, address):
+    page.evaluate("address => (location.hash = address, readAddress())", address)
 
-    page.fill("#search", "TOPIC1 about")
-    assert status(page) == "1–40 of 40"
-    assert page.locator(".card:visible h3 bdi").all_inner_texts() == ["name 1"]
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_markup_stays_text_in_the_page_and_in_saved_charts(open_report, kind):
+    page = open_report(report_full_of(MARKUP, kind))
+    assert page.inner_text("h1") == page.text_content(".finding figcaption") == MARKUP
+    assert page.title() == f"{MARKUP} · contrasort"
+    files = [saved(page, f"{figure} .save-svg") for figure in ("#shares", ".finding")]
+
+    page.click("#tab-groups")
+    assert groups(page)[0].replace("›", ">").startswith(MARKUP)
+    page.click("#tab-overview")
+    page.click("[data-finding]")
     page.click("#more-filters")
-    page.select_option("[data-filter=confidence]", label="80% and above")
-    page.select_option("#order", "sure")
-    assert listed(page) == [f"ticket {row} about topic1" for row in range(118, 95, -3)]
-    assert [row["row"] for row in downloaded(page)] == [str(row + 1) for row in range(118, 95, -3)]
-
-    page.select_option("#cluster", "0")
-    assert status(page) == "Nothing matches"
-    page.click("#filters .clear")
-    assert status(page) == "1–50 of 120"
-    page.click(".card >> text=Show 40 rows")
-    assert page.input_value("#cluster") == "0"
-
-
-def test_the_mouse_picks_zooms_and_drags(open_report):
-    page = open_report(cluster_report())
-    page.hover("canvas", position=place_of(page, 7))
-    assert "ticket 7 about" in page.inner_text(".tooltip")
-
-    page.click("canvas", position=place_of(page, 7))
-    assert page.inner_text("#rows [aria-current] .text") == "ticket 7 about topic1"
-    assert status(page) == "1–40 of 40"
-
-    page.click("#filters .clear")
-    page.check("#in-view")
-    start = place_of(page, 7)
-    page.hover("canvas", position=start)
-    page.keyboard.down("Control")
-    for _ in range(5):
-        page.mouse.wheel(0, -200)
-    page.keyboard.up("Control")
-    page.wait_for_selector("canvas[data-zoom^='10']")
-    assert place_of(page, 7) == pytest.approx(start, abs=15)
-    assert "ticket 7 about topic1" in listed(page) and len(listed(page)) <= 40
-
-    page.click("button[data-zoom=reset]")
-    box = page.locator("canvas").bounding_box()
-    page.mouse.move(box["x"] + 100, box["y"] + 100)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 130, box["y"] + 100)
-    page.mouse.up()
-    assert place_of(page, 7)["x"] == pytest.approx(start["x"] + 30, abs=1)
+    page.fill("#search", "<img")
+    if kind != "categories":
+        page.press("canvas", "ArrowUp")
+        files.append(saved(page, ".save-map"))
+    page.click("#row-list .open")
+    assert page.inner_text("#row-view dt") == MARKUP and chips(page)[1] == f"{MARKUP}!: {MARKUP}"
+    assert (page.locator("#injected, [onerror]").count(), page.locator("script").count()) == (0, 2)
+    for svg in map(ElementTree.parse, files):
+        assert not any(node.tag.endswith(("script", "img")) for node in svg.iter())
+        assert MARKUP[:20] in "".join(svg.getroot().itertext())
 
 
-def test_the_keyboard_alone_works_the_explorer(open_report):
-    page = open_report(cluster_report())
+@pytest.mark.parametrize(
+    ("text", "kind"), [("W" * 150, "texts"), ("信用卡" * 40, "photos"), ("W" * 150, "categories")], ids=KINDS
+)
+def test_nothing_overflows_a_phone_in_any_view(open_report, text, kind):
+    page = open_report(report_full_of(text, kind), **PHONE)
+    page.evaluate(UNFOLD)
+    page.evaluate("byId('more-filters').click()")
+    spilling = {"charts": page.eval_on_selector_all(".drawn:not([data-save=categories]) text", OUTSIDE)}
 
-    def tab_to(selector):
-        for _ in range(30):
-            page.keyboard.press("Tab")
-            if page.evaluate("selector => document.activeElement.matches(selector)", selector):
-                return
-        pytest.fail(f"Tab never reached {selector}")
-
-    tab_to("#search")
-    page.keyboard.type("ticket")
-    tab_to("canvas")
-    for key in ["+", "+", "-", "ArrowLeft", "Enter"]:
-        page.keyboard.press(key)
-    assert (zoom(page), status(page), page.locator("#rows [aria-current]").count()) == (1.6, "1–40 of 40", 1)
-    page.keyboard.press("Escape")
-    tab_to("#legend input")
-    page.keyboard.press("ArrowDown")
-    assert listed(page)[0] == "ticket 1 about topic1"
-
-
-def test_each_colouring_and_the_view_before_training_draw_a_different_map(open_report):
-    report = cluster_report(embeddings_before=blobs(120, 3, noise=2)[0], truth=list("ab" * 60))
-    page = open_report(report, reduced_motion="reduce", color_scheme="dark")
-    pictures = {page.evaluate(PIXELS)}
-    page.click("text=Before training")
-    for colouring in ["cluster", "confidence", "true label"]:
-        page.select_option("#colour", label=colouring)
-        pictures.add(page.evaluate(PIXELS))
-    assert len(pictures) == 4
+    filtered = f"q={text}&by.{text}!=0&colour=by.{text}!"
+    for view in ("overview", "groups", "groups&level=broad", "teach", f"rows&pane=map&{filtered}", "rows"):
+        go_to(page, f"view={view}")
+        spilling[view[:20]] = page.evaluate(SPILLING)
+    page.tap("#row-list .open")
+    page.wait_for_selector("#row-view dd")
+    spilling["row"] = page.evaluate(SPILLING)
+    assert {view: boxes for view, boxes in spilling.items() if boxes} == {}
+    assert page.evaluate("innerWidth") == PHONE["viewport"]["width"]
 
 
 def test_downloads_guard_formulas_and_keep_everything_else(open_report):
     guarded = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1"]
     plain = ["-5", "+1.5e3", "007", 'a, "b"\nc', "信用卡", "a;=1"]
-    page = open_report(cluster_report(11, 1, items=guarded + plain, names=["=name"]))
+    page = open_report(cluster_report(11, 1, names=["=name\x01"], cells={"=text": guarded + plain}))
+    assert "=name" in ElementTree.parse(saved(page, "#shares .save-svg")).getroot().itertext()
 
+    page.click("#tab-rows")
     rows = downloaded(page)
-    assert [row["text"] for row in rows] == [f"'{text}" for text in guarded] + plain
-    assert {row["cluster_name"] for row in rows} == {"'=name"}
+    assert [row["'=text"] for row in rows] == [f"'{text}" for text in guarded] + plain
+    page.click("#tab-groups")
+    assert rows[0]["cluster_name"] == downloaded(page, "#download-groups")[0]["group"] == "'=name\x01"
 
 
-@pytest.mark.parametrize("report", reports_full_of(MARKUP), ids=["texts", "images", "taxonomy"])
-def test_markup_stays_text(open_report, report):
+def test_search_finds_words_phrases_and_names_in_any_script(open_report):
+    items = [
+        "Forgot my PIN",
+        "hoping for pins",
+        "hoping",
+        "my credit\ncard",
+        "card for credit",
+        "credit cards",
+    ]
+    items += [
+        "what's this",
+        "what’s that",
+        "クレジットカードを紛失した",
+        "私のiPhoneが",
+        "ลืมรหัสผ่าน",
+        "Ｃafé (x+y)",
+    ]
+    items += ["ПАРОЛЬ забыт", "البطاقة مفقودة"]
+    page = open_report(
+        cluster_report(14, 2, items=items, names=["Lost, stolen", "Other things"]), "view=rows"
+    )
+    searches = {
+        "pin": ([0, 1], ["PIN", "pin"]),
+        '"pin"': ([0], ["PIN"]),
+        "“credit card”": ([3], ["credit\ncard"]),
+        '"credit car': ([3, 5], ["credit\ncar", "credit car"]),
+        "what’s": ([6, 7], ["what's", "what’s"]),
+        "紛失 カード": ([8], ["カード", "紛失"]),
+        "ｶｰﾄﾞ": ([8], ["カード"]),
+        "iphone": ([9], ["iPhone"]),
+        "รหัส": ([10], ["รหัส"]),
+        "cafe (x+": ([11], ["Ｃafé", "(x+"]),
+        "пароль": ([12], ["ПАРОЛЬ"]),
+        "роль": ([], []),
+        "بطاقة": ([13], ["بطاقة"]),
+        "lost stolen": ([], []),
+    }
+    for query, (rows, marks) in searches.items():
+        page.fill("#search", query)
+        found = listed(page), page.locator("#row-list mark").all_text_contents()
+        assert found == ([items[row] for row in rows], marks), query
+
+    page.click("text=Go to Lost, stolen")
+    assert (status(page), chips(page)) == ("7 of 14 rows", ["Lost, stolen"])
+
+    # Whatever is typed, marking keeps the text whole, and a quoted text finds itself.
+    rng, letters = np.random.default_rng(0), [*"aİßﬁé\u0301ｶﾞ語😀 \\([*'’-", '"']
+    pairs = [["".join(rng.choice(letters, size)) for size in (12, 3)] for _ in range(300)]
+    broken = """pairs => pairs.filter(([text, value]) =>
+        element("p", {}, ...highlighted(text, searchTerms(value))).textContent !== text ||
+        !searcher(() => text)(0, searchTerms(`"${text.replaceAll('"', '" "')}"`)))"""
+    assert page.evaluate(broken, pairs) == []
+
+
+def test_any_address_opens_and_a_garbled_part_is_ignored(open_report):
+    page = open_report("clusters")
+    names = "by.date confidence who like moved level colour order at before pane in-view __proto__"
+    values = ["x", "999", "-7", "9..2", "1.5", "constructor", "1_2", "NaN_1_1", "%", "0..999"]
+    for turn in range(0, len(values), 2):
+        address = "&".join(
+            f"{name}={values[at % len(values)]}" for at, name in enumerate(names.split(), turn)
+        )
+        go_to(page, f"view=rows&{address}")
+        assert (status(page), chips(page)) == ("160 rows", []), address
+
+    go_to(page, "view=constructor")
+    assert page.is_visible("#overview")
+    go_to(page, "view=rows&group=99")
+    assert chips(page) == ["A cluster that has been merged or removed"]
+    page.click("text=Show them all")
+    assert status(page) == "160 rows"
+
+
+def test_copies_and_unassigned_rows_are_marked_and_listed(open_report):
+    report = with_everything(cluster_report(30, noun="sentence", reasons={2: "It is too long."}))
+    report.clusters[[2, 7]], report.embeddings[[2, 7]], report.duplicate_of[5] = -1, np.nan, 1
     page = open_report(report)
-    page.fill("#search", "<img")
-    page.locator("button[data-cluster], button[data-truth]").first.click()
-    page.locator("canvas").press("ArrowUp")
-    page.locator("canvas").press("Enter")
+    page.click(".tile:has-text('Copies')")
+    assert places(page) == [0, 4, 8, 1, 5] and page.locator("#row-list .badge").count() == 3
+    assert [(row["sentence"], row["duplicate_of"]) for row in downloaded(page)][-2:] == [
+        ("2", ""),
+        ("6", "2"),
+    ]
 
-    assert page.inner_text("h1") == listed(page)[0] == MARKUP
-    assert page.title() == f"{MARKUP} · contrasort"
-    assert (page.locator("#injected, [onerror]").count(), page.locator("script").count()) == (0, 2)
+    page.click("#row-list .open >> nth=4")
+    page.click("text=Its copies")
+    assert (places(page), chips(page)) == ([1, 5], ["Copies of sentence 2"])
+    page.click("#more-filters")
+    page.select_option("[aria-label=Copies]", "none")
+    assert status(page) == "27 of 30 sentences"
 
-
-@pytest.mark.parametrize("report", reports_full_of("w" * 150), ids=["texts", "images", "taxonomy"])
-def test_nothing_overflows_a_phone(open_report, report):
-    page = open_report(report, **PHONE)
-    page.evaluate("byId('more-filters')?.click()")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    clipped = "all => all.filter(box => box.scrollWidth > box.clientWidth).map(box => box.outerHTML)"
-    assert page.eval_on_selector_all(".panel:not(.scroll), .tree, .list ol", clipped) == []
-
-
-def test_a_tap_on_a_thumbnail_lists_its_image(open_report):
-    page = open_report(cluster_report(30, thumbnail=lambda row: Image.new("RGB", (20, 30), "red")), **PHONE)
-    assert page.eval_on_selector_all(".sheet img", "all => all.map(image => image.naturalWidth)") == [20] * 30
-
-    tile = page.evaluate("() => (map.draw(), map.tiles.at(-1))")
-    page.tap("canvas", position={"x": tile["x"] + 8, "y": tile["y"] + 8})
-    assert page.inner_text("#rows [aria-current] .text").startswith(f"ticket {tile['index']} ")
+    page.select_option("#group", label="Blank or unreadable")
+    assert page.locator("#row-list .status").all_inner_texts() == ["It is too long.", "In no cluster"]
+    assert [(row["cluster_name"], row["confidence"]) for row in downloaded(page)] == [("", "")] * 2
+    go_to(page, "view=rows&like=9")  # Rows without a code must not shift the others'.
+    assert sorted(places(page)[:9]) == list(range(5, 30, 3))
 
 
-def test_100000_rows_are_all_searchable_in_a_small_document(open_report):
-    page = open_report(cluster_report(100_000, 160))
-    assert (status(page), page.locator("#rows li").count()) == ("1–50 of 100,000", 50)
-    assert "a sample" not in page.inner_text("main")
+@pytest.mark.parametrize(("budget", "bits"), [(10**6, 4), (60 * 8, 2)])
+def test_more_like_this_ranks_rows_by_their_codes(open_report, monkeypatch, budget, bits):
+    monkeypatch.setattr("contrasort.report.similarity.BUDGET", budget)
+    embeddings = blobs(60, 3, dim=48, noise=1)[0]
+    page = open_report(cluster_report(60, embeddings=embeddings), "view=rows&like=8")
+
+    codes = encode(embeddings)
+    vectors = codes.unpacked()
+    cosines = vectors @ vectors[7] / np.linalg.norm(vectors, axis=1)
+    assert codes.bits == bits
+    assert cosines[places(page)] == pytest.approx(np.sort(cosines)[::-1][:50], abs=1e-3)
+
+
+def test_each_colouring_and_the_view_before_training_draw_a_different_map(open_report):
+    report = cluster_report(30, embeddings_before=np.eye(30), truth=list("aab" * 5 + "b" * 15))
+    page = open_report(report, "view=rows")
+    draw = "() => (map.draw(), map.canvas.toDataURL())"
+    pictures = {page.evaluate(draw)}
+    page.check("#before")
+    for colouring in ["cluster", "confidence", "true label"]:
+        page.select_option("#colour", label=colouring)
+        pictures.add(page.evaluate(draw))
+    assert len(pictures) == 4
+
+    page.click("#tab-groups")
+    assert "10 rows · 100% labelled b" in words(page, "#group-list > li:has-text('name 2')")
+
+
+def test_a_row_with_several_labels_is_listed_under_each(open_report):
+    both = [KETTLES, TOYS_OTHER]
+    rows = {"texts": ["toy kettle", "pot", "doll"], "confidence": np.array([0.9, 0.6, 0.5])}
+    report = taxonomy_report(truth=[both] * 3, predicted=[both[::-1], [KETTLES, PANS], [TOYS_OTHER]], **rows)
+    page = open_report(report)
+    assert words(page, ".tile >> nth=0").startswith("Rows sorted 3 ")
+
+    page.click("#shares [title=Home]")
+    assert listed(page) == ["toy kettle", "pot"]
+    page.select_option("#group", label="Toys (2)")
+    row = downloaded(page)[0]
+    assert listed(page) == ["toy kettle", "doll"]
+    assert row["label"] == row["true_label"] == "Home > Kitchen > Kettles | Toys > Other"
+
+
+def test_six_findings_lead_and_the_rest_are_folded(open_report):
+    found = [finding(name="name 0", sentence=f"Finding {index}.") for index in range(8)]
+    page = open_report(replace(with_everything(cluster_report(3)), findings=found))
+    assert page.locator("figcaption:visible").all_inner_texts() == [own.sentence for own in found[:6]]
+    page.click("text=2 more findings")
+    assert page.locator("figcaption:visible").count() == 8
+
+
+def test_a_sample_counts_every_row_and_keeps_the_inputs_numbers_and_cells(open_report, monkeypatch):
+    monkeypatch.setattr(layout, "MAX_ROWS", 40)
+    page = open_report(cluster_report(600, cells={"id": list(map(str, range(600)))}), "view=rows")
+
+    rows = [int(text.split()[1]) for text in listed(page)]
+    assert (
+        status(page) == "40 rows sampled"
+        and page.locator("#group option").last.inner_text() == "name 2 (200)"
+    )
+    assert [int(row["id"]) for row in downloaded(page)] == rows
+    page.click("#row-list .open >> nth=9")
+    page.click("text=More like this")
+    page.reload()
+    assert (chips(page), places(page)[0]) == ([f"Like row {rows[9] + 1}"], 9)
+
+
+def test_100000_rows_and_160_groups_are_all_searchable_in_a_small_document(open_report):
+    page = open_report(cluster_report(100_000, 160), "view=rows")
+    assert (status(page), len(places(page)), page.inner_text("#limits").strip()) == ("100,000 rows", 60, "")
 
     page.fill("#search", "99999")
     assert listed(page) == ["ticket 99999 about topic159"]
-    page.click("#rows .like")
+    go_to(page, "view=rows&like=100000")
     assert {text.split()[-1] for text in listed(page)} == {"topic159"}
-    page.click("#filters .clear")
-    page.click("#all-cards")
-    assert page.locator(".card:visible").count() == 160
+    page.click("#tab-groups")
+    page.click("#more-groups")
+    assert (len(groups(page)), page.inner_text("#more-groups")) == (120, "Show more (40 left)")
+
+
+def test_5000_categories_are_searchable(open_report):
+    leaves = [(f"top{index % 50}", f"leaf{index}") for index in range(4950)]
+    answers = [[leaf] for leaf in leaves[:6]]
+    page = open_report(taxonomy_report(nodes=leaves, truth=answers, predicted=answers), "view=groups")
+
+    assert (page.inner_text("#group-count"), len(groups(page))) == ("4,950 categories, under 50 parents", 60)
+    page.fill("#find", "leaf4949")
+    assert groups(page) == ["top49 › leaf4949"]
 
 
 @pytest.mark.parametrize(
-    ("report", "expected"),
+    ("report", "rows"),
     [
-        (cluster_report(1, 1), "1–1 of 1"),
-        (cluster_report(3, clusters=np.full(3, -1), truth=list("abc")), "1–3 of 3"),
-        (taxonomy_report(texts=[], truth=[], predicted=[], confidence=np.zeros(0)), "Nothing matches"),
-        (taxonomy_report(predicted=[[]] * 6, confidence=np.ones(6)), "1–6 of 6"),
+        (cluster_report(1, 1), "1 row"),
+        (cluster_report(3, clusters=np.full(3, -1), truth=list("abc")), "3 rows"),
+        (taxonomy_report(texts=[], truth=[], predicted=[], confidence=np.zeros(0)), "0 rows"),
+        (taxonomy_report(predicted=[[]] * 6), "6 rows"),
     ],
     ids=["one row", "nothing assigned", "nothing held out", "nothing predicted"],
 )
-def test_nearly_empty_results_still_open(open_report, report, expected):
-    assert status(open_report(report)) == expected
+def test_nearly_empty_results_still_open(open_report, report, rows):
+    page = open_report(report, "view=groups")
+    go_to(page, "view=rows")
+    assert status(page) == rows
 
 
-def test_the_tree_and_the_confusions_lead_to_their_rows(open_report):
-    page = open_report(taxonomy_report(suspects=[Suspect("row 9", "=wok", [KETTLES], [PANS], 0.97)]))
-    assert page.inner_text("#tree tr:has-text('Kettles')").split() == [
-        "Kettles",
-        "10",
-        "3",
-        "needs",
-        "2",
-        "more",
-    ]
-    assert page.inner_text("#tree tr:has-text('Home')").split()[:4] == ["Home", "30", "4", "89%"]
-
-    page.press("#tree button:text-is('Pans')", "Enter")
-    assert listed(page) == ["copper kettle", "tea pot", "wok"]
-    assert page.evaluate("document.activeElement.textContent") == "Pans"
-    page.check("#mistakes")
-    assert [row["true_label"] for row in downloaded(page)] == ["Home > Kitchen > Kettles"] * 2
-
-    page.click("#confusions button:text-is('1 row')")
-    assert listed(page) == ["kite"]
-    page.press("[aria-label='Beneath Home']", "Space")
-    assert page.locator("#tree .link").all_inner_texts() == ["Home", "Toys", "Other"]
-    assert downloaded(page, "#download-suspects")[0]["text"] == "'=wok"
-    assert len(downloaded(page, "#download-tree")) == 7
-
-
-def test_5000_nodes_are_searchable_and_mapped(open_report):
-    leaves = [(f"top{index % 50}", f"leaf{index}") for index in range(4950)]
-    nodes = [(f"top{index}",) for index in range(50)] + leaves
-    answers = [[leaf] for leaf in leaves[:6]]
-    page = open_report(
-        taxonomy_report(nodes=nodes, truth=answers, predicted=answers, label_vectors=blobs(5000, 50)[0])
-    )
-
-    page.click("#expand")
-    page.click("#more-nodes")
-    assert page.locator("#tree tbody tr").count() == 600
-    page.fill("#find", "leaf4949")
-    assert page.locator("#tree .link").all_inner_texts() == ["top49", "leaf4949"]
-    page.press("canvas", "Enter")
-    assert page.locator("#tree [aria-current]").count() == 1
-
-
-def test_a_tree_sorted_by_names_alone_shows_its_rows_largest_first(open_report):
-    nothing = {"support": {}, "texts": [], "truth": [], "predicted": [], "confidence": np.zeros(0)}
-    rows = {("Toys",): 1200, ("Toys", "Other"): 1200, ("Home",): 7, ("Home", "Other"): 7}
-    page = open_report(taxonomy_report(sorted_rows=rows, **nothing))
-
-    assert page.locator("#tree th").all_inner_texts() == ["Category", "Rows"]
-    assert page.locator("#tree .top").all_inner_texts() == ["Toys", "Home"]
-    assert page.locator("#tree td.rows").all_inner_texts()[:3] == ["1,200", "1,200", "7"]
-    assert "names alone" in page.inner_text("#explore") and page.is_hidden("#held-out")
-    assert downloaded(page, "#download-tree")[0]["rows"] == "7"
-
-
-@pytest.mark.parametrize(("report", "command"), [(cluster_report(), "edit"), (taxonomy_report(), "ask")])
-def test_the_commands_that_correct_a_report_can_be_copied(open_report, tmp_path, report, command):
-    page = open_report(report, permissions=["clipboard-read", "clipboard-write"])
-
-    assert f"contrasort {command} " in page.inner_text("#correct") and str(tmp_path) not in page.content()
-    page.click("#correct [data-copy]")
-    page.get_by_text("Copied").wait_for()
-    assert page.evaluate("navigator.clipboard.readText()") == "contrasort review ."
+@pytest.mark.parametrize(
+    ("report", "query"),
+    [
+        (InlineClusterReport(**vars(cluster_report(3, title='"></iframe>&amp;', cells={"id": "abc"}))), "2"),
+        (InlineTaxonomyReport(**vars(taxonomy_report())), "wok"),
+    ],
+    ids=["clusters", "categories"],
+)
+def test_a_report_works_inside_a_notebook(browser, tmp_path, report, query):
+    notebook, errors = tmp_path / "notebook.html", []
+    notebook.write_text(f"<meta charset=utf-8>{report._repr_html_()}", encoding="utf-8")
+    with browser.new_page(offline=True) as page:
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto(notebook.as_uri())
+        _, frame = page.frames
+        frame.click("#tab-rows")
+        frame.fill("#search", query)
+        assert (frame.inner_text("h1"), len(listed(frame))) == (report.title, 1)
+        assert (frame.evaluate("origin"), frame.url, page.url) == ("null", "about:srcdoc", notebook.as_uri())
+        with page.expect_download():
+            frame.click("#download")
+    assert errors == [] and len(repr(report)) < 80

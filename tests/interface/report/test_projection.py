@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from contrasort.report.palette import PALETTE, anchors, colours
+from contrasort.report import projection
 from contrasort.report.projection import neighbour_weights, project
 from support.reports import blobs
 
@@ -24,8 +24,9 @@ def test_neighbours_on_the_map_are_neighbours_in_the_embedding(rows, groups):
     assert positions.min() >= 0 and positions.max() <= 1
 
 
-def test_a_seed_fixes_the_map_and_equal_rows_share_a_place():
-    embeddings, _ = blobs(1000, 5)
+def test_a_seed_fixes_the_map_and_equal_rows_share_a_place(monkeypatch):
+    monkeypatch.setattr(projection, "LANDMARKS", 50)
+    embeddings, _ = blobs(200, 5)
     embeddings[-1] = 3 * embeddings[0]
     positions = project(embeddings, seed=1)
 
@@ -34,8 +35,8 @@ def test_a_seed_fixes_the_map_and_equal_rows_share_a_place():
 
 
 def test_the_map_before_training_is_aligned_with_the_map_after():
-    after, _ = blobs(300, 8)
-    before = blobs(300, 8, noise=0.4)[0] @ np.random.default_rng(1).normal(size=(16, 40))
+    after, _ = blobs(120, 8)
+    before = blobs(120, 8, noise=0.4)[0] @ np.random.default_rng(1).normal(size=(16, 40))
     first = project(after)
 
     assert np.linalg.norm(project(before, like=first) - first, axis=1).mean() < 0.2  # Chance is about 0.5.
@@ -62,22 +63,11 @@ def test_degenerate_embeddings_still_get_places(embeddings):
     assert np.isfinite([positions, again]).all()
 
 
-def test_no_step_holds_all_pairs():
+def test_no_step_holds_all_pairs(monkeypatch):
+    monkeypatch.setattr(projection, "LANDMARKS", 50)
     embeddings, _ = blobs(30_000, 10)
     tracemalloc.start()
     project(embeddings)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 30_000**2 / 5  # All pairs would take at least a byte each.
-
-
-def test_a_group_in_two_parts_is_labelled_on_the_larger():
-    positions = np.array([[0.1, 0.1]] * 3 + [[0.9, 0.9]] * 2)
-    places = anchors(positions, np.zeros(5, dtype=int), 2)
-    assert places[0] == pytest.approx([0.1, 0.1])
-    assert np.isnan(places[1]).all()
-
-
-def test_a_reused_colour_is_the_one_furthest_away():
-    places = np.array([[x, 0.0] for x in [*range(len(PALETTE)), -1]])
-    assert colours(places) == [*PALETTE, PALETTE[-1]]

@@ -1,51 +1,36 @@
-from dataclasses import replace
+"""What the page says of held-out rows: scores with intervals, confusions and cut-offs."""
 
 import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from contrasort.algorithms.accuracy import Estimate
 from contrasort.algorithms.metrics import hierarchical_scores
-from contrasort.report import write_taxonomy_report
-from contrasort.report.data import Figures
+from contrasort.report.evaluation import category_scores
 from contrasort.report.intervals import f1_of, overall_scores, share_of
 from contrasort.report.outcomes import Confusion, CutOff, confusions, coverage, end_points
-from support.reports import HOME_OTHER, KETTLES, PANS, TOYS_OTHER, embedded_data, five_times, taxonomy_report
+from support.reports import HOME_OTHER, KETTLES, PANS, TOYS_OTHER, five_times, taxonomy_report
 
 
-def tree_of(path):
-    nodes, paths = embedded_data(path)["nodes"], {-1: ()}
-    for index, node in enumerate(nodes):
-        paths[index] = (*paths[node["parent"]], node["name"])
-    return {paths[index]: node for index, node in enumerate(nodes)}
+def test_each_category_has_its_f1():
+    scores = category_scores(five_times(taxonomy_report()))
 
-
-def test_each_node_has_its_support_and_f1(tmp_path):
-    write_taxonomy_report(tmp_path / "report.html", five_times(taxonomy_report()))
-
-    found = {
-        path: (node["support"], node["heldOut"] / 5, node["f1"][0])
-        for path, node in tree_of(tmp_path / "report.html").items()
+    # F1 = 2·right / (labelled + predicted). The two categories called "Other" are scored apart.
+    assert {name: own["f1"][0] for name, own in scores.items()} == {
+        "Home": round(8 / 9, 3),
+        "Home > Kitchen": 1,
+        "Home > Kitchen > Kettles": 2 / 4,
+        "Home > Kitchen > Pans": 2 / 4,
+        "Home > Other": 0,
+        "Toys": round(2 / 3, 3),
+        "Toys > Other": round(2 / 3, 3),
     }
-    # F1 = 2·right / (labelled + predicted). The two nodes called "Other" are scored apart.
-    assert found == {
-        ("Home",): (30, 4, round(8 / 9, 3)),
-        ("Home", "Kitchen"): (20, 4, 1),
-        KETTLES: (10, 3, 2 / 4),
-        PANS: (10, 1, 2 / 4),
-        HOME_OTHER: (10, 0, 0),
-        ("Toys",): (10, 2, round(2 / 3, 3)),
-        TOYS_OTHER: (10, 2, round(2 / 3, 3)),
-    }
+    kettles = scores["Home > Kitchen > Kettles"]
+    assert (kettles["precision"][0], kettles["recall"][0]) == (1, 0.333)
 
 
-def test_a_label_unseen_in_training_joins_the_tree_but_not_the_map(tmp_path):
-    report = taxonomy_report(truth=[[("Books", "Poetry")]] * 6, label_vectors=np.eye(7))
-    write_taxonomy_report(tmp_path / "report.html", report)
-
-    assert tree_of(tmp_path / "report.html")["Books", "Poetry"]["support"] == 0
-    points = embedded_data(tmp_path / "report.html")["view"]["points"]
-    assert points[:4] == [-1] * 4 and min(points[4:]) >= 0
+def test_a_score_needs_five_rows():
+    scores = category_scores(taxonomy_report())
+    assert {name: set(own) for name, own in scores.items() if own} == {"Home": {"f1", "precision"}}
 
 
 def test_listing_an_ancestor_does_not_change_an_answer():
@@ -124,18 +109,3 @@ def test_a_perfect_score_on_few_rows_still_has_an_interval():
     rows = sparse.identity(6, format="csr")
     scores = overall_scores(rows, rows, np.ones(6), seed=0)
     assert scores["micro_f1"] == scores["macro_f1"] == pytest.approx((1, 6 / (6 + 1.96**2), 1), abs=1e-4)
-
-
-def test_mismatched_lengths_are_refused(tmp_path):
-    with pytest.raises(ValueError, match="label_vectors needs one entry for each node: 7, not 2"):
-        write_taxonomy_report(tmp_path / "report.html", taxonomy_report(label_vectors=np.eye(2)))
-
-
-@pytest.mark.parametrize("scored", [9, 20])
-def test_the_accuracy_is_the_headline_once_enough_checks_tell_it(tmp_path, scored):
-    estimate = replace(Estimate.of(np.arange(scored) < 14), rows=100)
-    write_taxonomy_report(tmp_path / "report.html", taxonomy_report(figures=Figures(estimate)))
-
-    top = (tmp_path / "report.html").read_text(encoding="utf-8").split("</header>")[0].split("<header>")[1]
-    assert (">70%<" in top and "90% interval: 49% to 86%" in top) == (scored == 20)
-    assert ("1 more random check." in top and "%" not in top) == (scored == 9)
