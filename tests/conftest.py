@@ -1,7 +1,9 @@
 import gc
 import os
+from functools import cache
 from pathlib import Path
 
+import httpcore2
 import pytest
 from hypothesis import settings
 
@@ -15,6 +17,9 @@ for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ[variable] = "1"
 
 gc.set_threshold(100_000)  # Each full collection walks all of torch and transformers.
+
+# Every HTTP client would load the system's certificates again, though the mock servers need none.
+httpcore2.default_ssl_context = cache(httpcore2.default_ssl_context)
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

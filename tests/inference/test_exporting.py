@@ -13,7 +13,7 @@ from contrasort.configuration.main_text import main_text
 from contrasort.inference.saving import load_model
 from contrasort.modeling.saved_files import export_files
 from support.formats import EXPORT
-from support.tiny import topic_texts
+from support.tiny import save_text_encoder, topic_texts
 from support.tiny_images import coloured_images
 
 onnxruntime = pytest.importorskip("onnxruntime", reason="needs the onnx extra")
@@ -22,6 +22,14 @@ pytest.importorskip("onnxscript", reason="needs the onnx extra")
 
 # These have word features and adapters, and trace quickest.
 COMMITTED = Path(__file__).parent.parent / "formats" / "v1"
+
+
+def assert_same_answers(answers, model, items, facts):
+    for found, wanted in zip(answers, model.predict(items), strict=True):
+        name = "label" if "label" in wanted else "cluster_name"
+        assert found[name] == wanted[name]
+        assert found[name] in json.loads(facts["labels"])
+        assert found["confidence"] == pytest.approx(wanted["confidence"], abs=2e-3)
 
 
 @pytest.mark.parametrize("method", ["sccl", "hgclr", "cc"])
@@ -45,11 +53,7 @@ def test_the_export_answers_real_items_as_the_model_does(method, tmp_path):
     logits, second = map(torch.from_numpy, session.run(None, feed))
 
     answers = model.decode(logits, second) if facts["model_type"] == "hgclr" else model.describe(logits)
-    for found, wanted in zip(answers, model.predict(items), strict=True):
-        name = "label" if "label" in wanted else "cluster_name"
-        assert found[name] == wanted[name]
-        assert found[name] in json.loads(facts["labels"])
-        assert found["confidence"] == pytest.approx(wanted["confidence"], abs=2e-3)
+    assert_same_answers(answers, model, items, facts)
     assert sys.prefix.encode() not in file.read_bytes()
 
 
@@ -84,16 +88,19 @@ def test_export_refuses_before_any_long_work(hub, trained, tmp_path, monkeypatch
         assert message in capsys.readouterr().err
 
 
-def test_the_graph_pools_chunks_and_says_how_to_prepare_a_text(text_encoder, tmp_path):
+def test_the_graph_pools_chunks_and_says_how_to_prepare_a_text(tmp_path, tmp_path_factory):
+    encoder = save_text_encoder(tmp_path_factory.mktemp("one-layer"), layers=1)
     texts = [f"<p>{text}</p> Sent from my tablet" for text in topic_texts()[0]]
-    TextClusterer(4, encoder=text_encoder, prompt="about ").fit(texts).save_pretrained(tmp_path)
+    TextClusterer(4, encoder=encoder, prompt="about ").fit(texts).save_pretrained(tmp_path)
     assert main(["export", str(tmp_path), "--onnx"]) == 0
 
     model, session = load_model(tmp_path), onnxruntime.InferenceSession(tmp_path / "onnx" / "model.onnx")
     facts = session.get_modelmeta().custom_metadata_map
     assert "main_text" in facts["preparation"] and "chunks of 64" in facts["chunks"]
-    items = [texts[0], "apple " * 70 + "fog " * 100]
+    items = [*texts[:8], "apple hammer apple", "apple " * 70 + "fog " * 100]
     left = [main_text(text, markup=True, boilerplate=json.loads(facts["boilerplate"])) for text in items]
     inputs = model.preprocessor([facts["prompt"] + text for text in left], padding=True, return_tensors="np")
-    (found,) = session.run(["embeddings"], {name: inputs[name] for name in ("input_ids", "attention_mask")})
-    np.testing.assert_allclose(found, model.encode(items), atol=1e-4)
+    logits, embeddings = session.run(None, {name: inputs[name] for name in ("input_ids", "attention_mask")})
+    np.testing.assert_allclose(embeddings, model.encode(items), atol=1e-4)
+    assert model.words is not None
+    assert_same_answers(model.describe(torch.from_numpy(logits)), model, items, facts)

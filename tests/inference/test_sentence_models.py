@@ -216,7 +216,9 @@ def test_a_loaded_model_is_fitted_and_fine_tuned(saved, kind, tmp_path):
 @pytest.mark.download
 def test_e5_with_its_prompt_and_length():
     texts = [*topic_texts(75)[0], "Where is my parcel? " * 90]
-    expected = st.SentenceTransformer("intfloat/e5-small-v2", device="cpu").encode(texts, prompt="query: ")
+    peer = st.SentenceTransformer("intfloat/e5-small-v2", device="cpu")
+    # In one batch, the short texts would be padded to the long one's length.
+    expected = np.vstack([peer.encode(part, prompt="query: ") for part in (texts[:-1], texts[-1:])])
     model = load_text_model(SCCLModel, "intfloat/e5-small-v2", prompt="query: ", whole=True)
     found = embed_tokens(model, model.tokenize(texts))  # In bfloat16, where the CPU has it.
     assert ((found * expected).sum(1) / np.linalg.norm(found, axis=1)).min() >= 0.9999

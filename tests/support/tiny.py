@@ -24,8 +24,8 @@ def topic_texts(per_topic=30, *, seed=0):
     return [text for text, _ in rows], [topic for _, topic in rows]
 
 
-def save_text_encoder(folder):
-    """Save a random two-layer BERT that knows the topics' words, and spells out any other."""
+def save_text_encoder(folder, *, layers=2):
+    """Save a random BERT that knows the topics' words, and spells out any other."""
     import torch
     from transformers import BertConfig, BertModel, BertTokenizer
 
@@ -37,7 +37,7 @@ def save_text_encoder(folder):
     config = BertConfig(
         vocab_size=len(vocabulary),
         hidden_size=32,
-        num_hidden_layers=2,
+        num_hidden_layers=layers,
         num_attention_heads=4,
         intermediate_size=64,
         max_position_embeddings=64,

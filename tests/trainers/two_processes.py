@@ -1,5 +1,6 @@
 """What each process of `test_distributed.py` runs."""
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from contrasort.trainers.cc.settings import CCSettings
 from support.methods import METHODS, one_step, silence_gumbel_noise
 from support.tiny_images import TINY_RESNET
 
+gc.freeze()  # Or each `Trainer.train` walks all that was imported.
 encoder, image_encoder, out = *sys.argv[1:], Path.cwd()
 
 # The gradients of one joint batch of images are taken before the processes join up.
