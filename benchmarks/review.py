@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 _LABELLED = 200
 _READING_SECONDS = 0.5  # Faster than anyone reads, so most answers meet a server that is busy learning.
 _IS_IDLE = "() => !unsent && review.version >= 0 && !review.busy && sorting.version === review.version"
+_PAINTED = """() => new Promise((resolve) => {
+  requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
+})"""
 _TIME_CLICK = """async ([control, watched]) => {
   const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   const shown = () => [...document.querySelectorAll(watched)].map((node) => node.textContent).join();
@@ -84,8 +87,7 @@ def _edits(page: "Page", action: str, count: int) -> Iterator[float]:
 def _opening(file: Path, browser: "Browser", view: str) -> float:
     with browser.new_page() as page:
         page.goto(f"{file.as_uri()}#view={view}")
-        painted = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
-        return float(page.evaluate(painted)) / 1000
+        return float(page.evaluate(_PAINTED)) / 1000
 
 
 def _summary(case: str, rows: int, step: str, seconds: list[float]) -> Row:

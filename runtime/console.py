@@ -15,6 +15,7 @@ from contrasort.runtime.memory import is_out_of_memory
 
 logger = logging.getLogger("contrasort")
 
+QUIET_THREAD = "contrasort-quiet"  # The terminal shows only the errors of a thread with this name.
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _OUT_OF_MEMORY = (
     "Memory ran out. Earlier results are unchanged. Close other programs, or use --preset fast, a smaller "
@@ -45,6 +46,8 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
+        if record.threadName == QUIET_THREAD and record.levelno < logging.ERROR:
+            return
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
         tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 

@@ -118,7 +118,7 @@ def _of_clusters(report: ClusterReport) -> Contents:
 
 def _of_taxonomy(report: TaxonomyReport) -> Contents:
     """Without a sheet, the page lists the held-out rows."""
-    columns = {"truth": report.truth, "predicted": report.predicted, "confidence": report.confidence}
+    columns = {name: getattr(report, name) for name in ("truth", "predicted", "confidence")}
     _require_length(len(report.texts), "text", **columns)
     _require_length(len(report.nodes), "node", label_vectors=report.label_vectors)
     truth: Sequence[str] | None = None

@@ -45,6 +45,7 @@ class Report:
         coding: Each item's label, and who gave it.
         doubts: By item, what the model would say in place of an answer that it doubts.
         cells: The user's own columns, by name, which the page shows and downloads with the rows.
+        private: The columns of `cells` that identify people. A review shows them, and a file leaves them out.
         keys: The groups' permanent numbers, which give them their colours.
     """
 
@@ -62,6 +63,7 @@ class Report:
     coding: Coding | None = None
     doubts: Mapping[int, Label] = field(default_factory=dict)
     cells: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    private: Sequence[str] = ()
     keys: GroupKeys = field(default_factory=GroupKeys)
 
 

@@ -51,6 +51,8 @@ def lay_out(contents: Contents, *, served: bool = False) -> Layout:
     pictures = dict.fromkeys(pictured, "")
     if contents.thumbnail is not None and not served:
         pictures = _thumbnails(pictured, contents.thumbnail)
+    private = () if served else report.private
+    cells = {name: column for name, column in report.cells.items() if name not in private}
     place = {row: at for at, row in enumerate(rows.tolist())}
     data = {
         "title": report.title,
@@ -76,7 +78,8 @@ def lay_out(contents: Contents, *, served: bool = False) -> Layout:
             }
             for own in report.facets
         ],
-        "cells": _pack_cells(report.cells, rows, None if served else CELL_BYTES),
+        "cells": _pack_cells(cells, rows, None if served else CELL_BYTES),
+        "private": private,
     }
     return Layout(rows, data | _maps(contents, rows, on_map[rows]))
 

@@ -52,18 +52,20 @@ class Questions:
     def _open(self, rows: Iterable[int]) -> Iterable[int]:
         return (row for row in rows if self._items[row] not in self._closed)
 
+    def _first_open(self, rows: Iterable[int]) -> int | None:
+        return next(iter(self._open(rows)), None)
+
     def next_check(self) -> int | None:
-        return next(iter(self._open(self._random_order)), None)
+        return self._first_open(self._random_order)
 
     def next(self, sorting: Sorting, *, only_checks: bool) -> dict[str, Any] | None:
         """None if every row is done, or if the queue has run out until the next `prepare`."""
         is_check = only_checks or len(self._asked) % ONE_IN == ONE_IN - 1
         row = self.next_check() if is_check else None
-        again = self._again and next(iter(self._open(self._again["rows"])), None)
-        if self._again and again is not None:
-            row, is_check = again, self._again["check"]
+        if self._again and self._first_open(self._again["rows"]) is not None:
+            row, is_check = self._again["rows"][0], self._again["check"]
         elif row is None and not only_checks:
-            row, is_check = next(iter(self._open(self._queue)), None), False
+            row, is_check = self._first_open(self._queue), False
         if row is None:
             return None
         known = set(sorting.keys.of_name.values())
@@ -76,7 +78,7 @@ class Questions:
         return list(islice(dict.fromkeys(rows), RECENT))
 
     def is_behind(self, snapshot: Snapshot) -> bool:
-        ran_out = next(iter(self._open(self._queue)), None) is None and self.prepared[1] != len(self._asked)
+        ran_out = self._first_open(self._queue) is None and self.prepared[1] != len(self._asked)
         return self.prepared[0] is not snapshot or ran_out
 
     def plan(self) -> tuple[list[int], list[int], int]:

@@ -18,7 +18,7 @@ from contrasort.results.writer import Destination
 from contrasort.review.learning import Snapshot
 from contrasort.review.questions import Questions
 from contrasort.review.steps import OutOfStep, Request, describe, quote, read_step, rules_of, with_step
-from contrasort.runtime.console import silently
+from contrasort.runtime.console import QUIET_THREAD
 from contrasort.verbs.analysis import facets_of
 from contrasort.verbs.saved import Saved
 from contrasort.verbs.sorter import Sorter
@@ -48,7 +48,8 @@ class Review:
         self._undone: list[Entry] = []
         self._changed_by: dict[int, tuple[int, object]] = {}  # By row: at which version, and from which tab.
         self._version, self._next_key = 0, 0
-        self._lock, self._learner = threading.Condition(), threading.Thread(target=self._keep_up, daemon=True)
+        self._lock = threading.Condition()
+        self._learner = threading.Thread(target=self._keep_up, name=QUIET_THREAD, daemon=True)
         self._working = self._saving = self._closed = self._stuck = False
         self._news = self._problem = ""
         self._refresh()
@@ -103,8 +104,9 @@ class Review:
         )
 
     def page(self) -> bytes:
-        sorting = self.sorting() | {"opensAtChecks": self._checks() < self._wanted_checks}
-        return render(self._layout, sorting, self.overview()["html"], editor=Path(__file__).parent)
+        overview = self.overview()
+        first = {"overview": overview["of"], "opensAtChecks": self._checks() < self._wanted_checks}
+        return render(self._layout, self.sorting() | first, overview["html"], editor=Path(__file__).parent)
 
     def sorting(self) -> State:
         with self._lock:
@@ -274,7 +276,7 @@ class Review:
                 with self._lock:
                     self._stuck = True
                     self._problem = f"Could not learn ({first_line(error)}). Your answers are kept."
-                    logger.warning("%s", self._problem)
+                    logger.error("%s", self._problem)
             finally:
                 with self._lock:
                     self._working = False
@@ -290,8 +292,7 @@ class Review:
             before, batch = self._learnt, next(batches(self._waiting), [])
         while batch:
             try:
-                with silently():
-                    learnt = before.after(batch, self._facets)
+                learnt = before.after(batch, self._facets)
             except InputError as error:
                 if len(batch) == 1:
                     return self._withdraw(batch[0], error)
@@ -311,7 +312,7 @@ class Review:
             self._news = ""
             self._problem = f"Could not {describe(entry, self._learnt.contents.noun)}. {error}"
             self._refresh()
-        logger.warning("%s", self._problem)
+        logger.error("%s", self._problem)
 
     def _prepare_questions(self) -> None:
         with self._lock:
@@ -320,8 +321,7 @@ class Review:
             if not is_due or any("groups" in entry for entry in self._waiting):
                 return
             closed, checks, asked = self._questions.plan()
-        with silently():
-            prepared = self._questions.prepare(learnt, closed, checks)
+        prepared = self._questions.prepare(learnt, closed, checks)
         with self._lock:
             self._questions.adopt(learnt, asked, *prepared)
 

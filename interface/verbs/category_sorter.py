@@ -60,7 +60,7 @@ class CategorySorter(Sorter):
     def lesson(self) -> tuple[Examples, Taxonomy]:
         return self.examples(binding=False), self.categories()
 
-    def learn_replies(self, asked: Consultation, new_texts: Collection[str]) -> None:
+    def learn_replies(self, asked: Consultation, *, has_new: bool) -> None:
         self.fit()
 
     def categories(self) -> Taxonomy:
@@ -68,7 +68,9 @@ class CategorySorter(Sorter):
 
     def _new_estimator(self) -> HierarchicalClassifier:
         tree = self.record.taxonomy() if self.record.categories else None
-        options = self.estimator_options() | ({"preset": "fast"} if self.is_draft else {})
+        options = self.estimator_options()
+        if self.is_draft:
+            options["preset"] = "fast"
         return HierarchicalClassifier(tree, **options)
 
     def fit(self) -> None:
@@ -167,7 +169,7 @@ class CategorySorter(Sorter):
     def chooser(self) -> Chooser:
         examples = self.examples()
         replies = reply_paths(examples.texts, self.replies())
-        tutor = open_tutor(examples, self.categories(), self.tutor_settings(), replies=replies, quiet=True)
+        tutor = open_tutor(examples, self.categories(), self.tutor_settings(), replies=replies)
         beyond_sheet = range(len(self.rows), len(examples))
 
         def choose(sorter: Sorter, count: int, skip: Collection[int]) -> list[int]:

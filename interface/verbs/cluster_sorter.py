@@ -155,9 +155,9 @@ class ClusterSorter(Sorter):
         tree = Taxonomy(map(read_path, self.names), descriptions=described)
         return numbered(self.rows.names, labels, "the rows"), tree
 
-    def learn_replies(self, asked: "Consultation", new_texts: Collection[str]) -> None:
+    def learn_replies(self, asked: "Consultation", *, has_new: bool) -> None:
         """Every row goes where the replies' lesson puts it, unless its own cluster is about as likely."""
-        if not new_texts:
+        if not has_new:
             return self.assign()
         paths = [read_path(name) for name in self.names]
         now = {row: paths[own] for row, own in enumerate(self.estimator.labels_.tolist()) if own >= 0}

@@ -11,6 +11,7 @@ from contrasort.configuration.errors import InputError
 from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path, with_ancestors
 from contrasort.files.examples import Examples
 from contrasort.files.facets import Facet
+from contrasort.files.personal import personal_columns
 from contrasort.results.answers import Answer, Label, Renamed, chained, label_of
 from contrasort.results.checks import Guess, Pending, interleaved
 from contrasort.results.counts import Pair
@@ -107,7 +108,7 @@ class Sorter(ABC):
         """What a teacher goes on from: the rows with their answers, then any others; and the groups."""
 
     @abstractmethod
-    def learn_replies(self, asked: "Consultation", new_texts: Collection[str]) -> None:
+    def learn_replies(self, asked: "Consultation", *, has_new: bool) -> None:
         """Sort the rows, once the model has learnt a teacher's replies, which the record holds."""
 
     @abstractmethod
@@ -275,7 +276,9 @@ class Sorter(ABC):
         self.record = replace(self.record, keys=self.record.keys.only(self.groups()))
         table, vectors = self.rows.table, (self.settings.vectors or ())[:1]
         cells = {name: table.column(name) for name in table.columns if name not in vectors}
-        report = replace(self._report(facets, coding), keys=self.record.keys, cells=cells)
+        used = {*self.settings.text, *self.settings.by, *self.settings.labels, self.rows.name_column}
+        private = [name for name in personal_columns(table) if name not in used]
+        report = replace(self._report(facets, coding), keys=self.record.keys, cells=cells, private=private)
         if wave and wave.counts.weight != coding.weight:
             logger.warning("The last wave was weighted otherwise, so it is not compared.")
         elif wave:

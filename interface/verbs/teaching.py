@@ -72,4 +72,4 @@ def consult(sorter: Sorter, teaching: Teaching) -> None:
     row_of_text = {rows.names[row]: row for row in reversed([*drawn, *range(len(rows))])}
     new = {rows.ids[row_of_text[text]]: own for text, own in asked.replies.items() if text not in before}
     sorter.record = replace(sorter.record, replies=sorter.record.replies | new, checks=checks)
-    sorter.learn_replies(asked, new_texts=asked.replies.keys() - before.keys())
+    sorter.learn_replies(asked, has_new=bool(new))

@@ -122,17 +122,21 @@ def _version(sorter: Sorter, columns: Columns) -> Version:
 
 
 def _write_run(sorter: Sorter, folder: Path, answers: int, estimate: "Estimate") -> None:
-    figures = [value and round(value, 4) for value in (estimate.accuracy, estimate.low, estimate.high)]
     facts: dict[str, Any] = {
         "rows": len(sorter.rows),
         "answers": answers,
         "earlier_answers": sum(own.binds for own in sorter.earlier_answers().values()),
     }
-    facts |= dict(zip(("accuracy", "accuracy_low", "accuracy_high"), figures, strict=True))
-    facts |= {"accuracy_rows": estimate.scored, "checks_needed": estimate.needed}
-    teacher = estimate.teacher and (estimate.teacher.accuracy, estimate.teacher.low, estimate.teacher.high)
+    facts |= _accuracy("accuracy", estimate) | {
+        "accuracy_rows": estimate.scored,
+        "checks_needed": estimate.needed,
+    }
     facts |= {"teacher": sorter.record.teacher, "teacher_rows": len(sorter.row_replies())}
-    for ending, value in zip(("", "_low", "_high"), teacher or [None] * 3, strict=True):
-        facts[f"teacher_accuracy{ending}"] = value and round(value, 4)
+    facts |= _accuracy("teacher_accuracy", estimate.teacher)
     origin = {"sources": list(sorter.sources), "parent": sorter.parent}
     write_run(folder, {**facts, **sorter.settings.to_json(), **origin})
+
+
+def _accuracy(name: str, estimate: "Estimate | None") -> dict[str, float | None]:
+    values = (estimate.accuracy, estimate.low, estimate.high) if estimate else (None,) * 3
+    return {name + end: own and round(own, 4) for end, own in zip(("", "_low", "_high"), values, strict=True)}

@@ -21,7 +21,7 @@ async function downloadRows() {
   const cells = await userCells();
   const isWhole = cells.length > 0 && cells.length === page.cells.length;
   const added = [
-    !isWhole && [page.noun === "image" ? "row" : page.noun, (row) => page.row[row] + 1],
+    (!isWhole || page.private.length > 0) && [page.noun === "image" ? "row" : page.noun, (row) => page.row[row] + 1],
     !isWhole && [page.images ? "path" : "text", (row) => page.item[row]],
     !isWhole && page.truth && ["true_label", (row) => page.truth.names[page.truth.codes[row]]],
     !level.isOwn && [`${level.key}_name`, (row) => written(level, row)],

@@ -8,7 +8,7 @@ const routeUrl = (route, query = {}) => `${route}?${new URLSearchParams({ token:
 let review = { version: -1 };
 /** What to call with each new `review`, and whether that is the reply to this tab's own request. */
 const reviewListeners = [];
-let [sending, unsent, overviewShown, pollTimer] = [Promise.resolve(), 0, null, 0];
+let [sending, unsent, overviewShown, pollTimer] = [Promise.resolve(), 0, data.sorting.overview, 0];
 
 const STOPPED = "The review has stopped. Your answers are kept: run `contrasort review` again, and open the address that it prints.";
 

@@ -174,6 +174,18 @@ def test_keys_outlast_commands_and_an_update_marks_its_new_clusters(clusters, tm
     assert [row["name"] for row in read(tmp_path / "next" / "clusters.csv") if row["new"]] == [new["name"]]
 
 
+def test_a_review_has_the_columns_that_identify_people_and_the_report_does_not(clusters):
+    rewrite_sheet(clusters, [row | {"Email": "someone@example.org"} for row in sheet(clusters)])
+    with reviewing(clusters) as client:
+        assert b'["Email",' in client.get("/")
+        client.post("/save")
+    page = embedded_data(clusters / "report.html")["page"]
+    assert ([name for name, _ in page["cells"]], page["private"]) == (
+        ["id", "note", "topic", "known"],
+        ["Email"],
+    )
+
+
 def test_a_sheet_changed_meanwhile_is_not_overwritten_and_a_restart_takes_in_both(clusters):
     rows = sheet(clusters)
     mine, theirs = (
