@@ -10,7 +10,7 @@ from contrasort.report import layout, write_report
 from support.findings import ROWS, sheet_report
 
 # Even when headless, Chromium draws its own toolbar, emulates a GPU and starts a process for each page. That
-# is nearly half the cost of these tests. The list replaces Playwright's, so its second line repeats some.
+# is a good part of these tests' cost. The list replaces Playwright's, so its second line repeats some.
 LEAN = [
     "--disable-gpu",
     "--disable-software-rasterizer",
@@ -47,9 +47,8 @@ def report_file(tmp_path_factory):
     def write(report):
         if report == "photos":
             paths = [f"shelf/IMG_{row}.jpg" for row in ROWS]
-            report = sheet_report(
-                "clusters", items=paths, cells={}, thumbnail=lambda row: Image.new("RGB", (200 + row, 150))
-            )
+            own = {"items": paths, "cells": {"path": paths}}
+            report = sheet_report("clusters", thumbnail=lambda row: Image.new("RGB", (200 + row, 150)), **own)
         elif isinstance(report, str):
             report = sheet_report(report)
         path = folder / f"{next(numbers)}.html"

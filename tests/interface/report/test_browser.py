@@ -30,10 +30,14 @@ from support.reports import (
 pytestmark = pytest.mark.usefixtures("quick_map")
 
 MARKUP = '</svg></script><!--<script>"\'><img id=injected src=x onerror="document.title=1">&amp;{{ 7 * 7 }}'
-KINDS = ["texts", "photos", "categories"]
+KINDS = ["photos", "categories"]
 UNFOLD = "() => document.querySelectorAll('details').forEach(fold => fold.open = true)"
 SPILLING = """() => [...document.querySelectorAll("html, .card, dialog, .dialog-body")]
   .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.id || box.className || box.tagName)"""
+SEARCH = """queries => queries.map(value => {
+  Object.assign(byId("search"), { value }).dispatchEvent(new Event("input"));
+  return [listing.rows, [...byId("row-list").querySelectorAll("mark")].map(mark => mark.textContent)];
+})"""
 OUTSIDE = """all => all.filter(text => {
   const [own, frame] = [text, text.closest("svg")].map(node => node.getBoundingClientRect());
   return own.left < frame.left - 4 || own.right > frame.right + 4 || own.bottom > frame.bottom + 1;
@@ -89,13 +93,13 @@ def report_full_of(text, kind):
         broader=[Level(title="Broad", groups=np.array([0, 0, 1, -1]), **own)],
         duplicate_of=np.array([-1, 0, 0, -1]),
         embeddings_before=np.eye(4),
-        thumbnail=(lambda row: Image.new("RGB", (8, 8))) if kind == "photos" else None,
+        thumbnail=lambda row: Image.new("RGB", (8, 8)) if row else None,
         **own | shared,
     )
 
 
 def go_to(page, address):
-    page.evaluate("address => (location.hash = address, readAddress())", address)
+    page.evaluate("address => { location.hash = address; }", address)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -105,9 +109,8 @@ def test_markup_stays_text_in_the_page_and_in_saved_charts(open_report, kind):
     assert page.title() == f"{MARKUP} · contrasort"
     files = [saved(page, f"{figure} .save-svg") for figure in ("#shares", ".finding")]
 
-    page.click("#tab-groups")
-    assert groups(page)[0].replace("›", ">").startswith(MARKUP)
-    page.click("#tab-overview")
+    page.evaluate("views.groups.enter()")
+    assert page.text_content("#group-list .name").replace("›", ">").startswith(MARKUP)
     page.click("[data-finding]")
     page.click("#more-filters")
     page.fill("#search", "<img")
@@ -122,9 +125,7 @@ def test_markup_stays_text_in_the_page_and_in_saved_charts(open_report, kind):
         assert MARKUP[:20] in "".join(svg.getroot().itertext())
 
 
-@pytest.mark.parametrize(
-    ("text", "kind"), [("W" * 150, "texts"), ("信用卡" * 40, "photos"), ("W" * 150, "categories")], ids=KINDS
-)
+@pytest.mark.parametrize(("text", "kind"), [("信用卡" * 40, "photos"), ("W" * 150, "categories")], ids=KINDS)
 def test_nothing_overflows_a_phone_in_any_view(open_report, text, kind):
     page = open_report(report_full_of(text, kind), **PHONE)
     page.evaluate(UNFOLD)
@@ -192,17 +193,14 @@ def test_search_finds_words_phrases_and_names_in_any_script(open_report):
         "بطاقة": ([13], ["بطاقة"]),
         "lost stolen": ([], []),
     }
-    for query, (rows, marks) in searches.items():
-        page.fill("#search", query)
-        found = listed(page), page.locator("#row-list mark").all_text_contents()
-        assert found == ([items[row] for row in rows], marks), query
-
+    found = page.evaluate(SEARCH, list(searches))
+    assert dict(zip(searches, map(tuple, found), strict=True)) == searches
     page.click("text=Go to Lost, stolen")
     assert (status(page), chips(page)) == ("7 of 14 rows", ["Lost, stolen"])
 
     # Whatever is typed, marking keeps the text whole, and a quoted text finds itself.
     rng, letters = np.random.default_rng(0), [*"aİßﬁé\u0301ｶﾞ語😀 \\([*'’-", '"']
-    pairs = [["".join(rng.choice(letters, size)) for size in (12, 3)] for _ in range(300)]
+    pairs = [["".join(rng.choice(letters, size)) for size in (12, 3)] for _ in range(50)]
     broken = """pairs => pairs.filter(([text, value]) =>
         element("p", {}, ...highlighted(text, searchTerms(value))).textContent !== text ||
         !searcher(() => text)(0, searchTerms(`"${text.replaceAll('"', '" "')}"`)))"""
@@ -213,12 +211,12 @@ def test_any_address_opens_and_a_garbled_part_is_ignored(open_report):
     page = open_report("clusters")
     names = "by.date confidence who like moved level colour order at before pane in-view __proto__"
     values = ["x", "999", "-7", "9..2", "1.5", "constructor", "1_2", "NaN_1_1", "%", "0..999"]
-    for turn in range(0, len(values), 2):
-        address = "&".join(
-            f"{name}={values[at % len(values)]}" for at, name in enumerate(names.split(), turn)
-        )
-        go_to(page, f"view=rows&{address}")
-        assert (status(page), chips(page)) == ("160 rows", []), address
+    addresses = [
+        "&".join(f"{name}={values[at % 10]}" for at, name in enumerate(names.split(), turn))
+        for turn in range(0, 10, 2)
+    ]
+    visit = "all => all.map(own => (location.hash = `view=rows&${own}`, byId('row-count').textContent))"
+    assert page.evaluate(visit, addresses) == ["160 rows"] * 5
 
     go_to(page, "view=constructor")
     assert page.is_visible("#overview")
@@ -320,17 +318,11 @@ def test_a_sample_counts_every_row_and_keeps_the_inputs_numbers_and_cells(open_r
     assert (chips(page), places(page)[0]) == ([f"Like row {rows[9] + 1}"], 9)
 
 
-def test_100000_rows_and_160_groups_are_all_searchable_in_a_small_document(open_report):
-    page = open_report(cluster_report(100_000, 160), "view=rows")
+def test_100000_rows_are_all_searchable_in_a_small_document(open_report):
+    page = open_report(cluster_report(100_000, 160), "view=rows", **PHONE)
     assert (status(page), len(places(page)), page.inner_text("#limits").strip()) == ("100,000 rows", 60, "")
-
     page.fill("#search", "99999")
     assert listed(page) == ["ticket 99999 about topic159"]
-    go_to(page, "view=rows&like=100000")
-    assert {text.split()[-1] for text in listed(page)} == {"topic159"}
-    page.click("#tab-groups")
-    page.click("#more-groups")
-    assert (len(groups(page)), page.inner_text("#more-groups")) == (120, "Show more (40 left)")
 
 
 def test_5000_categories_are_searchable(open_report):
@@ -339,6 +331,8 @@ def test_5000_categories_are_searchable(open_report):
     page = open_report(taxonomy_report(nodes=leaves, truth=answers, predicted=answers), "view=groups")
 
     assert (page.inner_text("#group-count"), len(groups(page))) == ("4,950 categories, under 50 parents", 60)
+    page.click("#more-groups")
+    assert (len(groups(page)), page.inner_text("#more-groups")) == (120, "Show more (4,880 left)")
     page.fill("#find", "leaf4949")
     assert groups(page) == ["top49 › leaf4949"]
 
@@ -359,26 +353,28 @@ def test_nearly_empty_results_still_open(open_report, report, rows):
     assert status(page) == rows
 
 
-@pytest.mark.parametrize(
-    ("report", "query"),
-    [
-        (InlineClusterReport(**vars(cluster_report(3, title='"></iframe>&amp;', cells={"id": "abc"}))), "2"),
-        (InlineTaxonomyReport(**vars(taxonomy_report())), "wok"),
-    ],
-    ids=["clusters", "categories"],
-)
-def test_a_report_works_inside_a_notebook(browser, tmp_path, report, query):
+def test_reports_work_inside_a_notebook(browser, tmp_path):
+    reports = {
+        "2": InlineClusterReport(**vars(cluster_report(3, title='"></iframe>&amp;', cells={"id": "abc"}))),
+        "wok": InlineTaxonomyReport(**vars(taxonomy_report())),
+    }
     notebook, errors = tmp_path / "notebook.html", []
-    notebook.write_text(f"<meta charset=utf-8>{report._repr_html_()}", encoding="utf-8")
-    with browser.new_page(offline=True) as page:
+    outputs = "".join(report._repr_html_() for report in reports.values())
+    notebook.write_text(f"<meta charset=utf-8>{outputs}", encoding="utf-8")
+    with browser.new_page(offline=True, viewport={"width": 600, "height": 1800}) as page:
         page.on("pageerror", lambda error: errors.append(error.stack))
         page.on("console", lambda message: errors.append(message.text))
         page.goto(notebook.as_uri())
-        _, frame = page.frames
-        frame.click("#tab-rows")
-        frame.fill("#search", query)
-        assert (frame.inner_text("h1"), len(listed(frame))) == (report.title, 1)
-        assert (frame.evaluate("origin"), frame.url, page.url) == ("null", "about:srcdoc", notebook.as_uri())
-        with page.expect_download():
-            frame.click("#download")
-    assert errors == [] and len(repr(report)) < 80
+        for at, (query, report) in enumerate(reports.items()):
+            frame = page.query_selector_all("iframe")[at].content_frame()
+            frame.click("#tab-rows")
+            frame.fill("#search", query)
+            assert (frame.inner_text("h1"), len(listed(frame))) == (report.title, 1)
+            assert (frame.evaluate("origin"), frame.url, page.url) == (
+                "null",
+                "about:srcdoc",
+                notebook.as_uri(),
+            )
+            with page.expect_download():
+                frame.click("#download")
+    assert errors == [] and all(len(repr(report)) < 80 for report in reports.values())

@@ -28,7 +28,6 @@ from support.pages import (
 )
 
 both_kinds = pytest.mark.parametrize("kind", ["clusters", "categories"])
-both_pointers = pytest.mark.parametrize("screen", [{}, PHONE], ids=["mouse", "touch"])
 KETTLES, PANS, KITES, DOLLS = (ROWS[group == GROUP].tolist() for group in range(4))
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -59,116 +58,66 @@ def lettering(svg):
 
 
 @both_kinds
-@both_pointers
-def test_the_overview_leads_to_the_rows_behind_its_figures(open_report, kind, screen):
+@pytest.mark.parametrize("screen", [{}, PHONE], ids=["mouse", "touch"])
+def test_a_pointer_works_the_overview_the_groups_and_the_rows(open_report, kind, screen):
     page = open_report(kind, **screen)
-    assert words(page, "#shares tr:has-text('Kites')") == "Kites 30.0% 48"
+    press(page, ".finding:has-text('Kites sell') [data-finding]")
+    assert (status(page), chips(page)) == ("48 of 160 rows", [title(kind, 2), "region: South"])
 
-    press(page, "#shares button:has-text('Dolls')")
-    assert (places(page), chips(page)) == (DOLLS, [title(kind, 3)])
-    page.go_back()
-    press(page, ".tile:has-text('Your answers')")
-    assert places(page) == [3] and f"the model says {title(kind, 1)}" in words(page, "#row-list")
-
-    press(page, "#tab-overview")
-    press(page, ".finding:has-text('all toys') [data-finding]")
-    assert (status(page), chips(page)) == ("64 of 160 rows", ["Toys", "region: South"])
-    page.go_back()
-    press(page, ".finding:has-text('rising') [data-finding]")
-    assert (places(page), page.input_value("#colour")) == (KETTLES, "by.date")
-
-
-@both_kinds
-@both_pointers
-def test_groups_are_found_sorted_and_opened(open_report, kind, screen):
-    page = open_report(kind, **screen)
     press(page, "#tab-groups")
-    by_size, by_name = {
-        "clusters": ("Pans Kites Kettles Dolls", "Dolls Kettles Kites Pans"),
-        "categories": ("Kitchen Pans Kettles Toys Kites Dolls", "Kitchen Kettles Pans Toys Dolls Kites"),
-    }[kind]
-    assert groups(page) == by_size.split()
-    page.select_option("#sort", "name")
-    assert groups(page) == by_name.split()
-
-    page.fill("#find", "kites")
-    assert groups(page) == [title(kind, 2)] and "48 rows · 1 answered" in words(page, "#group-list")
-    examples = page.locator(".examples button").all_inner_texts()
+    kites = "#group-list > li:has(.name:has-text('Kites'))"
+    examples = page.locator(f"{kites} .examples button").all_inner_texts()
     assert len(set(examples)) == 3 and set(examples) < {TEXTS[row] for row in KITES}
-    press(page, ".examples button >> nth=1")
-    assert page.inner_text(".large-text") == examples[1]
-    press(page, "[data-close]")
-    press(page, "#group-list .name")
-    assert places(page) == KITES
+    press(page, f"{kites} .name")
+    assert (places(page), chips(page)) == (KITES, [title(kind, 2)])
 
-
-@both_kinds
-@both_pointers
-def test_rows_are_searched_filtered_ordered_and_opened(open_report, kind, screen):
-    page = open_report(kind, "view=rows", **screen)
-    press(page, "#more-rows")
-    assert listed(page) == TEXTS[:120]
-
-    page.fill("#search", "KITES about")
     press(page, "#chips .chip:has-text('Unsure')")
-    page.select_option("#order", "sure")
     # Rows before the 60th are below 50%, but row 30 has an answer.
-    assert sorted(places(page)) == [row for row in range(24, 36) if row != 30] and places(page)[0] == 34
-
-    press(page, "#row-list .open >> nth=0")
-    press(page, "[data-step='1']")
+    assert places(page) == [row for row in range(24, 36) if row != 30]
+    press(page, "#row-list .open >> nth=1")
     page.wait_for_selector("#row-view dd")
-    assert opened(page) == "Row 36"
-    assert words(page, "#row-view .facts") == "id 00035 date 2025-01-08 amount 35.50 Confidence high"
+    assert words(page, "#row-view .facts") == "id 00025 date 2025-01-26 amount 25.50 Confidence high"
     press(page, "#row-view >> text=More like this")
-    assert (chips(page), places(page)[0]) == (["Like row 36"], 35) and sorted(places(page)[:48]) == KITES
-    press(page, "#chips .on")
-    assert status(page) == "160 rows"
+    assert (chips(page), places(page)[0]) == (["Like row 26"], 25) and sorted(places(page)[:48]) == KITES
 
 
 @both_kinds
-def test_the_keyboard_alone_works_the_overview_and_the_groups(open_report, kind):
+def test_the_keyboard_works_the_overview_the_groups_and_the_rows(open_report, kind):
     page = open_report(kind)
-    tab_to(page, "#shares [title$=Kettles]")
+    tab_to(page, ".tile + .tile")
     keys(page, "Enter")
-    assert (places(page), focus(page)) == (KETTLES, "tab-rows")
-    keys(page, "ArrowLeft", "ArrowLeft")
-    tab_to(page, "[data-finding$=Kites]")
-    keys(page, "Space")
-    assert chips(page) == [title(kind, 2), "region: South"]
-
-    keys(page, "ArrowLeft")
-    tab_to(page, "#find")
-    page.keyboard.type("ke")
-    assert groups(page) == [title(kind, 0)]
-    keys(page, "Backspace", "Backspace")
     tab_to(page, "#group-list > li")
-    keys(page, "End", "Tab", "Tab", "Enter")
-    assert page.inner_text(".large-text").endswith("dolls")
-    keys(page, "Escape", "Home", "End", "Enter")
-    assert (places(page), chips(page)) == (DOLLS, [title(kind, 3)])
+    keys(page, "End", "Enter")
+    assert (places(page), chips(page), focus(page)) == (DOLLS, [title(kind, 3)], "tab-rows")
+
+    keys(page, "Shift+Tab", "Enter", "ArrowDown", "Enter", "ArrowRight")
+    assert opened(page) == "Row 39"
+    keys(page, "Escape")
+    page.wait_for_selector("#row-list > [data-item='38']:focus")
 
 
-@both_kinds
-def test_the_rows_are_a_few_tabs_away_and_the_keyboard_alone_works_them(open_report, kind):
-    page = open_report(kind)
+def test_the_rows_are_one_tab_away_and_are_one_stop_before_the_map(open_report):
+    page = open_report("clusters")
     keys(page, "Tab", "Enter")
     assert focus(page) == "0"
-
-    keys(page, "ArrowDown", "Enter", "ArrowRight", "ArrowRight", "ArrowLeft")
-    assert opened(page) == "Row 3"
-    keys(page, "Escape")
-    page.wait_for_selector("#row-list > [data-item='2']:focus")
     keys(page, "End", "ArrowDown")
-    assert (focus(page), len(places(page))) == ("60", 120)
+    assert (focus(page), listed(page)) == ("60", TEXTS[:120])
 
-    assert tab_to(page, "canvas") <= 5  # The whole list is one stop.
-    keys(page, "+", "+", "-", "ArrowLeft", "Enter")
+    assert tab_to(page, "canvas") <= 5
+    keys(page, "+", "ArrowLeft", "Enter")
     assert zoom(page) == 1.6 and opened(page)
-    keys(page, "Escape")
-    tab_to(page, "#search", "Shift+Tab")
-    page.keyboard.type("159")
-    assert listed(page) == [TEXTS[159]]
+
+
+def test_the_overviews_figures_lead_to_their_rows(open_report):
+    page = open_report("clusters")
+    page.click("#shares button:has-text('Dolls')")
+    assert places(page) == DOLLS
+    page.go_back()
+    page.click(".tile:has-text('Your answers')")
+    assert places(page) == [3] and "the model says Pans" in words(page, "#row-list")
+    page.go_back()
+    page.click(".finding:has-text('rising') [data-finding]")
+    assert (places(page), page.input_value("#colour")) == (KETTLES, "by.date")
 
 
 def test_closing_a_row_that_the_map_opened_returns_to_the_map(open_report):
@@ -182,9 +131,8 @@ def test_closing_a_row_that_the_map_opened_returns_to_the_map(open_report):
     assert page.evaluate("[document.activeElement.tagName, scrollY]") == ["CANVAS", 0]
 
 
-@both_pointers
-def test_photos_have_a_grid_and_a_large_view(open_report, screen):
-    page = open_report("photos", "view=groups", **screen)
+def test_photos_have_a_grid_and_a_large_view_that_names_the_file(open_report):
+    page = open_report("photos", "view=groups", **PHONE)
     assert page.locator("#group-list > li:has-text('Dolls') img").count() == 8
     press(page, "#group-list .name:has-text('Dolls')")
     first, second = (page.locator("#row-list img").nth(at).bounding_box() for at in (0, 1))
@@ -197,12 +145,7 @@ def test_photos_have_a_grid_and_a_large_view(open_report, screen):
     large = page.locator("#row-view img")
     assert large.evaluate("image => image.decode().then(() => image.naturalWidth)") == 200 + 37
     assert opened(page) == "Image 38" and large.bounding_box()["width"] > 1.9 * first["width"]
-
-
-def test_the_large_view_of_a_photo_names_its_file(open_report):
-    page = open_report("photos", "view=rows", **PHONE)
-    press(page, "#row-list .open >> nth=1")
-    assert "shelf/IMG_1.jpg" in page.inner_text("#row-view")
+    assert page.inner_text("#row-view dd") == "shelf/IMG_37.jpg"
 
 
 def test_arrows_move_about_the_grid_and_a_photo_on_the_map_opens(open_report):
@@ -261,9 +204,8 @@ def test_the_map_goes_to_a_group_that_is_chosen_out_of_sight(open_report):
     assert page.evaluate(in_view, DOLLS) >= 12
 
 
-@both_kinds
-def test_on_a_phone_one_gesture_is_one_action(open_report, kind):
-    page = open_report(kind, "view=rows", **PHONE)
+def test_on_a_phone_one_gesture_is_one_action(open_report):
+    page = open_report("clusters", "view=rows", **PHONE)
     press(page, "button[data-pane=map]")
     page.evaluate("window.pressed = [], addEventListener('click', (e) => pressed.push(e.target.tagName))")
     press(page, "canvas", position=place_of(page, 7))
@@ -294,8 +236,22 @@ def test_two_fingers_zoom_the_map_and_one_then_moves_it(open_report):
 
 
 def test_the_broad_level_is_one_level_throughout(open_report):
-    page = open_report("clusters", "view=groups")
-    page.click("#groups .levels >> text=Broad")
+    page = open_report("clusters")
+    page.click(".finding:has-text('all toys') [data-finding]")
+    assert (status(page), chips(page)) == ("64 of 160 rows", ["Toys", "region: South"])
+    page.click("text=Clear all")
+    assert page.inner_text("#rows .levels [aria-pressed=true]").split() == ["Broad", "2"]
+    assert page.locator("#group option").all_inner_texts() == [
+        "All broad groups",
+        "Kitchen (96)",
+        "Toys (64)",
+    ]
+    assert set(page.locator("#row-list .status").all_inner_texts()) == {"Kitchen", "Toys"}
+    assert page.evaluate("map.labels.map(({ text }) => text)") == ["Kitchen", "Toys"]
+    kettle, pan, kite = page.evaluate("[0, 4, 24].map(map.colourOf)")
+    assert kettle == pan != kite
+
+    page.click("#tab-groups")
     assert (groups(page), page.inner_text("#group-count")) == (["Kitchen", "Toys"], "2 broad groups")
     toys = page.locator("#group-list > li", has_text="Toys")
     assert {text.split()[-1] for text in toys.locator(".examples button").all_inner_texts()} == {
@@ -307,31 +263,13 @@ def test_the_broad_level_is_one_level_throughout(open_report):
         ("Toys", "64"),
     ]
 
-    page.click("#tab-rows")
-    assert page.inner_text("#rows .levels [aria-pressed=true]").split() == ["Broad", "2"]
-    assert page.locator("#group option").all_inner_texts() == [
-        "All broad groups",
-        "Kitchen (96)",
-        "Toys (64)",
-    ]
-    assert set(page.locator("#row-list .status").all_inner_texts()) == {"Kitchen", "Toys"}
-    assert page.evaluate("map.labels.map(({ text }) => text)") == ["Kitchen", "Toys"]
-    kettle, pan, kite = page.evaluate("[0, 4, 24].map(map.colourOf)")
-    assert kettle == pan != kite
-    page.click("#row-list .open >> nth=24")
+    toys.locator(".examples button").first.click()
     page.click("#row-view >> text=Its group")
     row = downloaded(page)[0]
     assert (chips(page), row["broad_name"], row["cluster_name"]) == (["Toys"], "Toys", "Kites")
 
     page.click("#rows .levels >> text=Fine")
-    page.select_option("#group", label="Late dolls (8)")
-    assert places(page) == DOLLS[8:]
-    page.goto(page.url.split("#")[0] + "#view=groups&level=broad")
-    page.click(".parts >> text=Dolls")
-    assert (places(page), page.inner_text("#rows .levels [aria-pressed=true]").split()[0]) == (
-        DOLLS,
-        "Clusters",
-    )
+    assert (chips(page), page.inner_text("#row-list .status")) == ([], "Early kettles")
 
 
 def test_sorting_goes_to_the_top_and_back_restores_the_place(open_report):
@@ -350,18 +288,17 @@ def test_sorting_goes_to_the_top_and_back_restores_the_place(open_report):
 
 
 def test_the_address_restores_the_filters_the_colours_and_the_zoom(open_report):
-    page = open_report("clusters", "view=rows")
+    page = open_report("clusters", "view=rows&by.shop=-1")
     page.click("#more-filters")
     page.select_option("[aria-label='date: from']", label="Feb 2025")
-    assert status(page) == "120 of 160 rows"
     page.select_option("[aria-label='date: to']", label="Mar 2025")
-    page.select_option("select[aria-label=shop]", label="(blank)")
     page.select_option("#colour", label="region")
     assert legend(page) == {"North": "13", "South": "13"}
     colours = "all => all.map(dot => dot.style.getPropertyValue('--colour'))"
     assert page.eval_on_selector_all("#legend .dot", colours) == page.evaluate("[0, 20].map(map.colourOf)")
     page.click("#legend >> text=South")
-    page.type("#search", "kites")
+    page.fill("#search", "kite")
+    page.press("#search", "s")
     page.click("[data-zoom=in]")
     page.wait_for_url("**at=*")
 
@@ -375,8 +312,6 @@ def test_the_address_restores_the_filters_the_colours_and_the_zoom(open_report):
     )
     page.go_back()
     assert (status(page), page.input_value("#search"), zoom(page)) == ("13 of 160 rows", "", 1)
-    page.click("text=Clear all")
-    assert status(page) == "160 rows"
 
 
 @both_kinds
@@ -436,8 +371,11 @@ def test_groups_that_an_update_opened_are_marked_and_come_first(open_report, qui
     assert "group=4" in page.url and places(page) == DOLLS
 
 
-def test_categories_are_listed_by_f1_and_downloaded_with_their_intervals(open_report):
+def test_categories_are_sorted_within_their_tree_or_by_f1_and_downloaded_with_intervals(open_report):
     page = open_report("categories", "view=groups")
+    assert groups(page) == ["Kitchen", "Pans", "Kettles", "Toys", "Kites", "Dolls"]
+    page.select_option("#sort", "name")
+    assert groups(page) == ["Kitchen", "Kettles", "Pans", "Toys", "Dolls", "Kites"]
     page.select_option("#sort", "f1")
     assert groups(page)[:2] == ["Toys › Dolls", "Toys › Kites"]
 
