@@ -46,7 +46,9 @@ class Contents:
 def contents_of(report: Report) -> Contents:
     contents = _of_clusters(report) if isinstance(report, ClusterReport) else _of_taxonomy(report)  # type: ignore[arg-type]
     facets = {f"The facet {facet.column!r}": facet.codes for facet in report.facets}
-    _require_length(len(contents.items), "item", sources=report.sources, **facets)
+    cells = {f"The column {name!r}": column for name, column in report.cells.items()}
+    _require_length(len(contents.items), "item", sources=report.sources, **facets, **cells)
+    _require_length(len(contents.items), "item", coding=contents.sorting.codes)
     return contents
 
 

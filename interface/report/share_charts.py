@@ -119,7 +119,7 @@ def _over_time(shares: Shares, marked: np.ndarray, trend: Finding | None) -> Cha
         shares.name,
         shares.summary + ", weekly" * shares.facet.values[0].startswith(_WEEK),
         base=shares.base,
-        x_label=shares.facet.title,
+        x_label=wrap(shares.facet.title, _AXIS_EMS)[0],
         points=line(share, steady),
         x_ticks=list(zip(placed(np.arange(len(names)), 0, len(names) - 1), names, strict=True))[::stride],
         y_ticks=list(zip(placed(y_ticks, y_ticks[-1], 0), map(percent_mark, y_ticks), strict=True)),

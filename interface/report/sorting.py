@@ -105,7 +105,11 @@ class Sorting:
             labels=labels,
             answered=self.answered & np.array(list(map(bool, labels)))[self.codes],
             replies={row: follow(label, renamed) for row, label in self.replies.items()},
-            doubts={row: follow(label, renamed) for row, label in self.doubts.items()},
+            doubts={
+                row: new
+                for row, label in self.doubts.items()
+                if (new := follow(label, renamed)) and new != labels[self.codes[row]]
+            },
             details=details | {name: own for name, own in self.details.items() if name not in renamed},
         )
 

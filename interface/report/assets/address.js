@@ -65,6 +65,7 @@ function show() {
   if (isLeaving) byId(`tab-${name}`).focus({ preventScroll: true });
   showLevels();
   views[name].enter();
+  if (isLeaving && name === "rows") byId("row-list").firstElementChild.focus({ preventScroll: true });
 }
 
 function showLevels() {

@@ -145,7 +145,9 @@ const filterControls = [bindControl("search", "q"), bindControl("group", "group"
 
 function showFilters() {
   const level = shownLevel();
-  const option = (group) => new Option(`${"\u2003".repeat(lineage(group).length - 1)}${shorten(group.shortTitle, 60)} (${number(group.size)})`, group.id);
+  const passing = filtersInForce().some(([key]) => key !== "group") && new Set(matchingRows("group"));
+  const count = (group) => (passing ? `${number(level.rowsIn(group).filter((row) => passing.has(row)).length)} of ` : "") + number(group.size);
+  const option = (group) => new Option(`${"\u2003".repeat(lineage(group).length - 1)}${shorten(group.shortTitle, 60)} (${count(group)})`, group.id);
   const all = new Option(level.isOwn ? `All ${GROUPS}` : `All ${level.key} groups`, "");
   fill(byId("group"), all, ...level.inTreeOrder().map(option), sorting.base < page.total && new Option("Blank or unreadable", "-"));
   for (const set of filterControls) set();

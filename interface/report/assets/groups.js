@@ -1,6 +1,7 @@
 // The Groups view: a line for each group, with its size and its typical rows.
 
 const GROUPS_AT_A_TIME = 60;
+const LARGE_TREE = 100;
 const groupControls = [bindControl("find", "find"), bindControl("sort", "sort")];
 const markCurrentGroup = keyboardList(byId("group-list"));
 
@@ -13,6 +14,18 @@ function listedGroups() {
   if (byScore) groups = ranked(groups.filter(({ f1 }) => f1), ({ f1 }) => -f1[0]);
   const matches = searcher((at) => [groups[at].title, ...(groups[at].keywords ?? [])].join(" "));
   return { groups: groups.filter((_, at) => matches(at, terms)), isTree: !byScore && !terms.length };
+}
+
+/** The parents that the reader has folded or unfolded. A large tree starts folded, or only one branch would show. */
+const toggledParents = new Set();
+const isFolded = (group) => group.level.groups.length > LARGE_TREE !== toggledParents.has(group.id);
+
+function foldButton(group) {
+  const toggle = () => {
+    if (!toggledParents.delete(group.id)) toggledParents.add(group.id);
+    showGroups();
+  };
+  return button("›", toggle, { class: "quiet small fold-branch", "aria-expanded": String(!isFolded(group)), "aria-label": `The ${GROUPS} under ${group.title}`, "data-focus": "fold" });
 }
 
 function groupFacts(group) {
@@ -52,7 +65,7 @@ function groupLine(group, isTree, largest) {
     element(
       "div",
       { class: "about" },
-      element("h3", {}, dot(group.colour), name, group.isNew && element("span", { class: "badge new" }, "New")),
+      element("h3", {}, isHeading && foldButton(group), dot(group.colour), name, group.isNew && element("span", { class: "badge new" }, "New")),
       element("p", { class: "facts-line" }, groupFacts(group).join(" · ")),
       !isHeading && element("i", { class: "meter", style: `--share:${group.size / largest}` }),
       words && element("p", { class: "keywords", dir: "auto" }, words),
@@ -64,7 +77,8 @@ function groupLine(group, isTree, largest) {
 }
 
 function showGroups() {
-  const [level, { groups, isTree }] = [shownLevel(), listedGroups()];
+  const [level, { groups: found, isTree }] = [shownLevel(), listedGroups()];
+  const groups = found.filter((group) => !isTree || !lineage(group.parent).some(isFolded));
   const shown = groups.slice(0, (place.groups ??= GROUPS_AT_A_TIME));
   const ends = level.groups.filter(({ children }) => !children.length);
   const largest = ends.reduce((most, { size }) => Math.max(most, size), 1);

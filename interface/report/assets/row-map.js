@@ -72,10 +72,12 @@ function showMap(rows) {
   const labelled = ranked([...active.keys()].filter((group) => active.get(group).length), (group) => active.get(group).length).slice(0, MAP_LABELS);
   map.labels = labelled.map((group) => ({ text: group.title, strong: true, ...densestPlace(active.get(group), page.maps[shownMap]) }));
   const words = filtersInForce().map(([, each]) => each).join("; ");
-  map.heading = [page.title, `Base: ${counted(rows.length, page.noun)}${words && ` (${words})`}. Similar ones lie close together.`];
+  map.heading = [page.title, `Base: ${counted(rows.length, page.noun)}${words && ` (${words})`}.${column ? ` Colour: ${column.title}.` : ""} Similar ones lie close together.`];
   showLegend(column);
   const [x, y, zoom] = (view.at ?? "").split("_").map(Number);
   if (view.at !== mapPlace()) [x, y, zoom].every(Number.isFinite) ? map.moveTo(x, y, clamp(zoom, 1, MAX_ZOOM)) : map.reset();
+  if ((view.group ?? "") !== (map.group ?? view.group ?? "") && map.width && !view["in-view"]) map.reveal(rows);
+  map.group = view.group ?? "";
   map.redraw();
   loadMapPictures();
 }

@@ -26,7 +26,7 @@ const largeItem = (row) => (page.images ? element("div", { class: "large-picture
 
 function openRow(row, among) {
   Object.assign(rowView, { row, among });
-  byId("row-view-title").textContent = rowTitle(row);
+  byId("row-view-title").textContent = page.images && !page.cells.length ? page.item[row] : rowTitle(row);
   fill(byId("row-view-body"), largeItem(row), element("div", { class: "status" }), cellList(row));
   for (const step of rowView.dialog.querySelectorAll("[data-step]")) step.setAttribute("aria-disabled", among[among.indexOf(row) + Number(step.dataset.step)] === undefined);
   if (!rowView.dialog.open) {
@@ -73,5 +73,5 @@ document.addEventListener("keydown", (event) => {
 });
 rowView.dialog.addEventListener("close", () => {
   if (map) Object.assign(map, { picked: null }).redraw();
-  if (shownView() === "rows" && !document.querySelector("dialog[open]")) byId("row-list").querySelector(`[data-item="${rowView.row}"]`)?.focus();
+  if (shownView() === "rows" && document.activeElement !== map?.canvas && !document.querySelector("dialog[open]")) byId("row-list").querySelector(`[data-item="${rowView.row}"]`)?.focus();
 });

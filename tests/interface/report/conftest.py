@@ -1,4 +1,3 @@
-import shutil
 from functools import cache
 from itertools import count
 
@@ -8,27 +7,6 @@ from PIL import Image
 
 from contrasort.report import layout, write_report
 from support.findings import ROWS, sheet_report
-
-# Even when headless, Chromium draws its own toolbar, emulates a GPU and starts a process for each page. That
-# is a good part of these tests' cost. The list replaces Playwright's, so its second line repeats some.
-LEAN = [
-    "--disable-gpu",
-    "--disable-software-rasterizer",
-    "--process-per-site",
-    "--disable-features=InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
-    "RenderDocument,PaintHolding,MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,AimEnabled",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if executable is None:
-        pytest.skip("needs Chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=LEAN)
 
 
 @pytest.fixture

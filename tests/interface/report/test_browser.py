@@ -378,3 +378,11 @@ def test_reports_work_inside_a_notebook(browser, tmp_path):
             with page.expect_download():
                 frame.click("#download")
     assert errors == [] and all(len(repr(report)) < 80 for report in reports.values())
+
+
+def test_a_large_tree_starts_folded_and_a_branch_unfolds(open_report):
+    nodes = [(f"top {top}", f"leaf {leaf}") for top in range(3) for leaf in range(40)]
+    page = open_report(taxonomy_report(nodes=nodes), "view=groups")
+    assert page.locator("#group-list > li").count() == 5  # With the held-out rows' Home and Toys.
+    page.click("[aria-label='The categories under top 1']")
+    assert page.locator("#group-list > li").count() == 45
