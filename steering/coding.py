@@ -16,7 +16,7 @@ from contrasort.results.checks import Checks, Guess, Pending
 from contrasort.results.counts import Counts, Pair, Total
 from contrasort.steering.share_estimates import Membership
 
-_MOST_STARTS = 6
+_WIDEST = 1.645  # A 90% interval for a share of n rows is at most this wide, over the root of n.
 
 
 class Check(NamedTuple):
@@ -124,12 +124,22 @@ class Coding:
         return [float((then != now)[self._waiting].mean()) for then in earlier]
 
     def estimate(self) -> Estimate:
-        """Estimate accuracy. Checks scored by earlier models count only if they narrow the interval."""
+        """Estimate accuracy, from all checks or, if the model has changed much since, from the later ones.
+
+        The choice goes by their number and by how far the model has moved. It must not go by the interval
+        itself, which is narrowest for a lucky streak.
+        """
         checks, skipped, stranded = self._sample
-        starts = sorted({own.scoring for own in checks}) or [0]
-        starts = starts[:: 1 + len(starts) // _MOST_STARTS]
-        found = [self._estimate([own for own in checks if own.scoring >= start], skipped) for start in starts]
-        best = min(found, key=lambda own: 2 if own.high is None else own.high - (own.low or 0))
+
+        def expected_width(some: list[Check]) -> float:
+            return _WIDEST / np.sqrt(len(some)) + float(np.mean([self._moved[own.scoring] for own in some]))
+
+        starts = sorted({own.scoring for own in checks}) if self._waiting.any() else []
+        later = ([own for own in checks if own.scoring >= start] for start in starts)
+        chosen = min(
+            (some for some in later if len(some) >= LEAST_SCORED), key=expected_width, default=checks
+        )
+        best = self._estimate(chosen, skipped)
         return self._with_teacher(replace(best, rows=int(self.guessed.sum()), stranded=stranded), checks)
 
     def _with_teacher(self, estimate: Estimate, checks: list[Check]) -> Estimate:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from contrasort.configuration.taxonomy import NONE
 from contrasort.report.charts import training_charts
 from contrasort.report.contents import Contents
 from contrasort.report.data import TaxonomyReport
@@ -33,9 +34,12 @@ def overview_of(contents: Contents) -> Mapping[str, Any]:
     report, sorting = contents.report, contents.sorting
     shares = list(report.figures.shares) if report.figures else _counted_shares(contents)
     taxonomy = report if isinstance(report, TaxonomyReport) else None
+    evaluation = evaluation_of(taxonomy) if taxonomy else None
+    # With an estimate, the accuracy stands once, at the top.
+    scored = evaluation["scores"] if evaluation else ()
+    headline = [key for key in scored if not (key == "path_accuracy" and report.figures)]
     parents = {name.rpartition(" > ")[0] for name in sorting.groups} if sorting.nested else set()
     copies = contents.duplicate_of
-    evaluation = evaluation_of(taxonomy) if taxonomy else None
     return {
         "report": report,
         "noun": contents.noun,
@@ -43,7 +47,7 @@ def overview_of(contents: Contents) -> Mapping[str, Any]:
         "keys": sorting.keys,
         "total": len(contents.items),
         "sorted_rows": int(sorting.sorted_rows.sum()),
-        "group_count": len(set(sorting.groups) - parents),
+        "group_count": len(set(sorting.groups) - parents - {NONE}),
         "answers": int(sorting.answered.sum()),
         "doubts": len(sorting.doubts),
         "copies": None if copies is None else int((np.asarray(copies) >= 0).sum()),
@@ -53,7 +57,7 @@ def overview_of(contents: Contents) -> Mapping[str, Any]:
         "taxonomy": taxonomy,
         "evaluation": evaluation,
         "label_map": label_map(taxonomy) if taxonomy else [],
-        "headline_columns": {key: _SCORES[key] for key in (evaluation["scores"] if evaluation else ())},
+        "headline_columns": {key: _SCORES[key] for key in headline},
         "score_columns": {key: _SCORES.get(key, (key, "")) for own in report.scores.values() for key in own},
         "training_charts": training_charts(report.history),
     }

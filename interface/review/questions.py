@@ -27,7 +27,10 @@ class Questions:
     def __init__(self, start: Snapshot) -> None:
         assert start.contents.report.coding is not None
         self._items = start.contents.report.coding.items
-        self._random_order = start.sorter.random_order()
+        # A check whose answer is cleared, or goes with a removed group, is the first to be asked again.
+        ids, drawn = start.sorter.rows.ids, start.sorter.record.checks.drawn
+        answered = {ids[row]: row for row in start.sorting.answered.nonzero()[0].tolist()}
+        self._random_order = [answered[key] for key in drawn if key in answered] + start.sorter.random_order()
         self._chooser: Chooser | None = None
         self._queue: list[int] = []
         self._choices: Choices = {}

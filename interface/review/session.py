@@ -53,7 +53,7 @@ class Review:
         self._working = self._saving = self._closed = self._stuck = False
         self._news = self._problem = ""
         self._refresh()
-        self._wanted_checks = self._checks() + check if check else 0
+        self._asked_checks, self._wanted_checks = check, self._checks() + check if check else 0
         if folder.changes:
             self._news = " ".join(["From the cells changed in assignments.csv:", *sorter.said])
             logger.info("%s", self._news)
@@ -152,7 +152,7 @@ class Review:
                 "question": self._questions.next(self._sorting, only_checks=only_checks),
                 "recent": self._questions.recent(),
                 "checks": self._checks(),
-                "wantedChecks": self._wanted_checks,
+                "goal": self._asked_checks and [self._wanted_checks - self._checks(), self._asked_checks],
                 "estimate": {
                     name: getattr(figures.estimate, name) for name in ("accuracy", "low", "high", "needed")
                 },

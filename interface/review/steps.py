@@ -143,7 +143,7 @@ class _Reader:
         parts = list(map(clean_text, typed.replace("›", ">").split(">") if self.sorting.nested else [typed]))
         if len(parts) > MAX_DEPTH or not all(0 < len(part) <= MAX_NAME_LENGTH for part in parts):
             raise InputError(f"A name needs 1 to {MAX_NAME_LENGTH} characters.")
-        if list(map(fold, parts)) == [NONE]:
+        if list(map(fold, parts)) in ([NONE], ["none of these"]):
             return [NONE]
         known = {read_path(name)[-1] for name in self.sorting.groups}
         for part in parts if self.sorting.nested else ():
@@ -160,7 +160,9 @@ class _Reader:
     def rename(self, groups: list[str], typed: object) -> Entry:
         [old], name = groups, " > ".join(self._parts(typed))
         if NONE in (old, name):
-            raise InputError("“None of these” keeps its name. Move its rows to another group instead.")
+            raise InputError(
+                "“None of these” is kept for rows that fit no group. Choose another name or group."
+            )
         if self.sorting.nested:
             return {"to": name, "renamed": self._category_edits(rename={old: name})}
         if self.spellings.get(fold(name), old) != old:

@@ -58,7 +58,9 @@ function keepingFocus(root, draw) {
   if (!active || active.isConnected) return;
   const same = item && [...root.children].find((each) => each.dataset.item === item.dataset.item);
   const control = [...((item ? same : root)?.querySelectorAll("[data-focus]") ?? [])].find((each) => each.dataset.focus === active.dataset.focus);
-  (control ?? (same || root.children[Math.min(place || 0, root.children.length - 1)]))?.focus({ preventScroll: true });
+  const heir = control ?? (same || root.children[Math.min(place || 0, root.children.length - 1)]);
+  if (heir?.matches("li")) heir.tabIndex = -1;
+  heir?.focus({ preventScroll: true });
 }
 
 /**
@@ -95,6 +97,16 @@ function keyboardList(list) {
   });
   return mark;
 }
+
+// A dialog gives the focus back to the control that opened it, but that may have been drawn anew meanwhile.
+document.addEventListener(
+  "close",
+  () => {
+    if (!document.activeElement.matches("body, dialog:not([open]) *")) return;
+    document.querySelector('[role=tabpanel]:not([hidden]) li[data-item][tabindex="0"]')?.focus({ preventScroll: true });
+  },
+  true,
+);
 
 // No gesture acts twice. The second click of a double-click would land on whatever the first had put there.
 let lastClick = { timeStamp: -Infinity };

@@ -30,9 +30,11 @@ function foldButton(group) {
 
 function groupFacts(group) {
   const answers = group.level.isOwn ? group.level.rowsIn(group).filter((row) => sorting.answered.has(row)).length : 0;
+  const direct = group.children.length && group.level.rowsIn(group).filter((row) => group.level.groupsOf(row).includes(group)).length;
   const [score, low, high] = group.f1 ?? [];
   return [
     counted(group.size, page.noun),
+    direct && `${number(direct)} in no subcategory`,
     answers && `${number(answers)} answered`,
     group.f1 && `F1 ${percent(score)} (${Math.round(100 * low)} to ${Math.round(100 * high)})`,
     commonestTruth(group),
@@ -86,7 +88,7 @@ function showGroups() {
   for (const set of groupControls) set();
   keepingFocus(byId("group-list"), () => fill(byId("group-list"), ...shown.map((group) => groupLine(group, isTree, largest))));
   markCurrentGroup();
-  const all = level.isOwn ? counted(ends.length, GROUP, GROUPS) : counted(ends.length, `${level.key} group`);
+  const all = level.isOwn ? counted(ends.filter(({ name }) => name !== NONE).length, GROUP, GROUPS) : counted(ends.length, `${level.key} group`);
   const parents = ends.length < level.groups.length ? `, under ${counted(level.groups.length - ends.length, "parent")}` : "";
   byId("group-count").textContent = isTree ? all + parents : groups.length ? `${number(groups.length)} found` : "Nothing matches";
   Object.assign(byId("more-groups"), { hidden: shown.length === groups.length, textContent: `Show more (${number(groups.length - shown.length)} left)` });

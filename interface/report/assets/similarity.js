@@ -1,9 +1,9 @@
 // Neighbours, typical rows and near groups, from the short codes of `similarity.py`; and rows' copies.
 
 const NEIGHBOURS = 50;
-const NEAR_COPY = 0.85;
+const NEAR_COPY = 0.75;
 const ROWS_FOR_CENTRE = 300;
-const ROWS_FOR_TYPICAL = 1_000;
+const ROWS_FOR_TYPICAL = 400;
 
 const hasCode = (row) => page.maps.length > 0 && page.maps[0][2 * row] >= 0;
 const spread = (rows, most) => (rows.length <= most ? rows : range(most).map((at) => rows[Math.floor((at * rows.length) / most)]));

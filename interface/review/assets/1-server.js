@@ -34,7 +34,8 @@ function send(route, body) {
       problem = error.message;
     }
     unsent -= 1;
-    showProblem(problem);
+    if (problem) showProblem(problem, route);
+    else dismissProblemOf(route);
     if (state) adopt(state, true);
     else await poll(true);
     return problem;
@@ -53,7 +54,7 @@ function takeStep(step) {
 
 function adopt(state, isReply) {
   if (state.version >= review.version) {
-    if (state.problem && state.problem !== review.problem) showProblem(state.problem);
+    if (state.problem && state.problem !== review.problem) showProblem(state.problem, "step");
     review = state;
     for (const listener of reviewListeners) listener(isReply);
     catchUp();

@@ -2,7 +2,7 @@
 //
 // A choice is a group's key, or a name: a new one, or NONE. That is also how a step gives a label.
 
-const OPTIONS_SHOWN = 80;
+const OPTIONS_SHOWN = 60;
 let picking = null;
 
 /**
@@ -24,8 +24,12 @@ function pickGroups({ title, about = "", groups, chosen = [], several = false, f
   });
 }
 
-/** A name such as "cluster 2" says nothing without some of its photos. */
-const samplePhotos = (group) => page.images && element("span", { class: "samples" }, ...(group.samples ??= typicalRows(group, 3)).map((row) => picture(row)));
+/** A name such as "cluster 2" says little without a typical text, or some photos. `row` itself is no example. */
+function sampleOf(group, row = null) {
+  const rows = (group.samples ??= typicalRows(group, page.images ? 4 : 2)).filter((each) => page.item[each] !== page.item[row]);
+  if (page.images) return element("span", { class: "samples" }, ...rows.slice(0, 3).map((each) => picture(each)));
+  return rows.length > 0 && element("span", { class: "sample wide", dir: "auto" }, `e.g. ${shorten(page.item[rows[0]], 120)}`);
+}
 
 const plainName = (text) => searchable(text).replace(/[>›]/g, " ").replace(/[\s_-]+/g, " ").trim();
 
@@ -53,7 +57,7 @@ function pickerOptions() {
   const query = byId("picker-input").value.trim();
   const options = groupsMatching(groups, query).slice(0, OPTIONS_SHOWN).map((group) => ({
     choice: group.key,
-    content: [groupChip(group), samplePhotos(group), element("span", { class: "muted" }, `${group.children.length ? "parent · " : ""}${number(group.size)}`)],
+    content: [groupChip(group), sampleOf(group), element("span", { class: "muted" }, `${group.children.length ? "parent · " : ""}${number(group.size)}`)],
   }));
   const named = [...chosen].filter((choice) => typeof choice === "string" && choice !== NONE).map((choice) => ({ choice, content: [element("bdi", {}, choice), element("span", { class: "badge new" }, "New")] }));
   const isTaken = groups.some((group) => plainName(group.title) === plainName(query));

@@ -57,9 +57,30 @@ async function mergeInto(group, chosen = []) {
   if (keys) takeStep({ do: "merge", groups: keys, to: group.key });
 }
 
+/** Takes a step at once or, if `loss` says what it would discard, after asking. */
+function takeStepUnless(loss, verb, subject, step) {
+  if (!loss) return takeStep(step);
+  byId("confirm-title").textContent = `${verb} ${subject}?`;
+  byId("confirm-words").textContent = `${loss} You can undo this until you save.`;
+  byId("confirmed").textContent = verb;
+  byId("confirmed").onclick = () => {
+    byId("confirm").close();
+    takeStep(step);
+  };
+  byId("confirm").showModal();
+}
+
+function removeGroups(groups) {
+  const answers = new Set(groups.flatMap((group) => sorting.own.rowsIn(group)).filter((row) => sorting.answered.has(row))).size;
+  const checks = review.checks ? " Teach asks again about any that were random checks, and the accuracy needs those." : "";
+  const subject = groups.length > 1 ? counted(groups.length, GROUP, GROUPS) : `“${shorten(groups[0].title, 80)}”`;
+  takeStepUnless(answers && `This discards your ${counted(answers, "answer")} there.${checks}`, "Remove", subject, { do: "remove", groups: groups.map(({ key }) => key) });
+}
+
 /** A category has no halves for the model to find, so this shows the way that works. */
 function splitGroup(group) {
-  if (isAllowed("split")) return takeStep({ do: "split", groups: [group.key] });
+  const loss = review.checks && `Your ${counted(review.checks, "random check")} tested the ${GROUPS} as they are now, so the accuracy will need new ones.`;
+  if (isAllowed("split")) return takeStepUnless(loss, "Split", `“${shorten(group.title, 80)}”`, { do: "split", groups: [group.key] });
   visitGroup(group);
   showProblem(`To split this category, tick a few of its ${page.noun}s, press Change, and type a new name. Similar ones will follow.`, "hint");
 }
@@ -74,7 +95,7 @@ function showGroupTools() {
   };
   const tools = [
     rest.length > 0 && tool(`Merge ${number(groups.length)}…`, undefined, () => mergeInto(largest, rest.map(({ key }) => key)), { class: "small primary", "data-focus": "merge" }),
-    largest && tool(`Remove ${number(groups.length)}`, undefined, () => takeStep({ do: "remove", groups: groups.map(({ key }) => key) }), { "data-focus": "remove" }),
+    largest && tool(`Remove ${number(groups.length)}`, undefined, () => removeGroups(groups), { "data-focus": "remove" }),
     largest && link("Clear", clear),
   ];
   keepingFocus(byId("group-tools"), () => fill(byId("group-tools"), ...(shownLevel().isOwn ? tools : readOnlyLevel())));
@@ -90,7 +111,7 @@ Object.assign(editor, {
       isAllowed("rename") && tool("Rename", "R", () => group.name === NONE || renameGroup(group), { "aria-disabled": group.name === NONE && "true" }),
       isAllowed("merge") && tool("Merge", "M", () => mergeInto(group)),
       isAllowed("merge") && tool("Split", "S", () => cannotSplit || splitGroup(group), { "aria-disabled": cannotSplit && "true" }),
-      isAllowed("remove") && tool("Remove", "Delete", () => takeStep({ do: "remove", groups: [group.key] })),
+      isAllowed("remove") && tool("Remove", "Delete", () => removeGroups([group])),
     ];
   },
   /** Only what is shown stays ticked, so no step acts on a group out of sight. */

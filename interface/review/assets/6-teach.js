@@ -54,7 +54,7 @@ function showChoices() {
   const line = (group, at) => {
     const [, chance] = question.choices.find(([key]) => key === group.key);
     const attributes = { "aria-keyshortcuts": String(at + 1), "aria-pressed": isSeveral() && String(tickedChoices.has(group.key)), style: `--chance:${chance ?? 0}`, "data-focus": String(at) };
-    const parts = [groupChip(group), samplePhotos(group), reply.includes(group.name) && element("span", { class: "badge" }, "Teacher"), chance !== undefined && element("span", { class: "sure" }, percent(chance))];
+    const parts = [groupChip(group), sampleOf(group, question.row), reply.includes(group.name) && element("span", { class: "badge" }, "Teacher"), chance !== undefined && element("span", { class: "sure" }, chance < 0.005 ? "<1%" : percent(chance))];
     return element("li", {}, filledNode(button(element("kbd", {}, String(at + 1)), () => choose(group), attributes), {}, ...parts));
   };
   keepingFocus(byId("choices"), () => fill(byId("choices"), ...offeredGroups().map(line)));
@@ -78,7 +78,7 @@ function showQuestion() {
 }
 
 function showProgress() {
-  const { checks = 0, wantedChecks, estimate = {}, mode } = review;
+  const { checks = 0, goal, estimate = {}, mode } = review;
   for (const choice of document.querySelectorAll("[data-mode]")) choice.setAttribute("aria-pressed", choice.dataset.mode === (view.mode ?? mode));
   const figure = (value, words) => element("div", {}, element("b", {}, value), element("span", { class: "muted" }, words));
   const accuracy = estimate.accuracy ?? null;
@@ -86,18 +86,20 @@ function showProgress() {
     mode === "checks"
       ? `These ${page.noun}s are drawn at random. Answer each one, right or wrong: they measure the accuracy, and correct the shares.`
       : `The model asks about the ${page.noun}s that it would learn most from. Every fifth is a random check.`;
-  const isDone = wantedChecks > 0 && checks >= wantedChecks;
+  const [left, asked] = goal || [];
+  const isDone = left <= 0;
   fill(
     byId("progress"),
     element(
       "div",
       { class: "progress-figures" },
       figure(number(sorting.answered.size), sorting.answered.size === 1 ? "answer" : "answers"),
-      figure(wantedChecks ? `${number(checks)}/${number(wantedChecks)}` : number(checks), "random checks"),
+      figure(number(checks), checks === 1 ? "random check" : "random checks"),
       figure(accuracy === null ? "–" : percent(accuracy), "accuracy"),
     ),
     accuracy !== null && element("p", { class: "footnote" }, `90% interval: ${percent(estimate.low)} to ${percent(estimate.high)}. More checks narrow it.`),
     accuracy === null && estimate.needed > 0 && element("p", { class: "footnote" }, `The accuracy shows after ${counted(estimate.needed, estimate.needed < 10 ? "more check" : "check")}.`),
+    left > 0 && element("p", {}, element("b", {}, `${number(left)} to go`), `, of the ${number(asked)} that you asked for.`),
     element("p", { class: isDone ? "done" : "lead" }, isDone ? "The checks that you asked for are done. Press Save, or go on." : purpose),
   );
 }

@@ -330,9 +330,11 @@ def test_5000_categories_are_searchable(open_report):
     answers = [[leaf] for leaf in leaves[:6]]
     page = open_report(taxonomy_report(nodes=leaves, truth=answers, predicted=answers), "view=groups")
 
-    assert (page.inner_text("#group-count"), len(groups(page))) == ("4,950 categories, under 50 parents", 60)
+    assert (page.inner_text("#group-count"), len(groups(page))) == ("4,950 categories, under 50 parents", 50)
+    page.click(".fold-branch")
+    assert len(groups(page)) == 60
     page.click("#more-groups")
-    assert (len(groups(page)), page.inner_text("#more-groups")) == (120, "Show more (4,880 left)")
+    assert (len(groups(page)), page.inner_text("#more-groups")) == (120, "Show more (29 left)")
     page.fill("#find", "leaf4949")
     assert groups(page) == ["top49 › leaf4949"]
 
@@ -378,11 +380,3 @@ def test_reports_work_inside_a_notebook(browser, tmp_path):
             with page.expect_download():
                 frame.click("#download")
     assert errors == [] and all(len(repr(report)) < 80 for report in reports.values())
-
-
-def test_a_large_tree_starts_folded_and_a_branch_unfolds(open_report):
-    nodes = [(f"top {top}", f"leaf {leaf}") for top in range(3) for leaf in range(40)]
-    page = open_report(taxonomy_report(nodes=nodes), "view=groups")
-    assert page.locator("#group-list > li").count() == 5  # With the held-out rows' Home and Toys.
-    page.click("[aria-label='The categories under top 1']")
-    assert page.locator("#group-list > li").count() == 45

@@ -88,9 +88,9 @@ def test_the_keyboard_works_the_overview_the_groups_and_the_rows(open_report, ki
     keys(page, "Enter")
     tab_to(page, "#group-list > li")
     keys(page, "End", "Enter")
-    assert (places(page), chips(page), focus(page)) == (DOLLS, [title(kind, 3)], "tab-rows")
+    assert (places(page), chips(page), focus(page)) == (DOLLS, [title(kind, 3)], str(DOLLS[0]))
 
-    keys(page, "Shift+Tab", "Enter", "ArrowDown", "Enter", "ArrowRight")
+    keys(page, "ArrowDown", "Enter", "ArrowRight")
     assert opened(page) == "Row 39"
     keys(page, "Escape")
     page.wait_for_selector("#row-list > [data-item='38']:focus")

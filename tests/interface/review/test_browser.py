@@ -8,7 +8,7 @@ import pytest
 from contrasort.cli import main
 from support.pages import PHONE, downloaded
 from support.reviews import MARKUP, reviewing
-from support.sheets import answers, facts, groups, sheet
+from support.sheets import answers, facts, groups, rewrite_sheet, sheet
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
@@ -110,7 +110,7 @@ def test_every_view_edits(kind, hand, visit, request):
     with reviewing(folder) as client:
         tab = visit(client.address, hand=hand)
         page = tab.page
-        tab.press("#accuracy button")
+        tab.press("#to-checks")
         tab.says("Random check", "#question-place")
         row = tab.asked()
         given[row] = tab.choice(0)
@@ -140,11 +140,17 @@ def test_every_view_edits(kind, hand, visit, request):
         page.fill("#new-name", "games")
         tab.press("#rename .primary", "Enter")
         tab.says("games", "#group-list")
+        if hand == "keyboard":
+            assert page.evaluate("document.activeElement.closest('#group-list > li')?.innerText").startswith(
+                "games"
+            )
         tab.press("[aria-keyshortcuts=M]", "m", on=tab.line_of(tools))
         tab.pick("fruit")
         tab.press("#picker-done", "Control+Enter")
         expect(page.locator("#group-list h3", has_text="fruit")).to_have_count(0)
         tab.press("[aria-keyshortcuts=Delete]", "Delete", on=tab.line_of(sky))
+        tab.says("This discards your", "#confirm")
+        tab.press("#confirmed")
         tab.says("Removed")
         tab.press("#undo", "Control+z")
         tab.says("Undone: remove")
@@ -190,6 +196,7 @@ def test_teaching_never_surprises(taxonomy, visit):
         page.click("text=Create this category")
         tab.says("sportt", "#recent")
 
+        tab.says("6 to go, of the 10", "#progress")
         page.click(f'#recent [data-item="{first}"] button')
         tab.pick("none")
         tab.says("None of these", f'#recent [data-item="{first}"]')
@@ -294,6 +301,15 @@ def test_groups_keep_their_names_colours_and_addresses_and_no_typing_is_lost(clu
         page.keyboard.press("Enter")
         tab.says("Saved the model")
         assert set(groups(clusters)) == {"fruit", "tools", MARKUP, ""}
+
+        rewrite_sheet(clusters, sheet(clusters)[::-1])
+        for name in ("fruit", "tools"):
+            page.click(f"{tab.line_of(name)} >> text=Rename")
+            page.keyboard.type(f"{name} again\n")
+            if name == "fruit":
+                page.keyboard.press("Control+s")
+        tab.says("tools again", "#group-list")
+        tab.says("Not saved. ", "#problem:visible")
 
         page.goto(f"{client.address}#view=rows&group={keys['sport']}")
         tab.says("merged or removed", "#chips")

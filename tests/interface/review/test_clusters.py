@@ -157,6 +157,21 @@ def test_an_answer_is_taken_back_and_unsaved_steps_reach_the_next_command_howeve
     assert "tools" not in groups(clusters)
 
 
+def test_checks_whose_answers_go_with_a_removed_cluster_are_asked_again_first(clusters):
+    with reviewing(clusters) as client:
+        checked = []
+        for name in ("sky", "fruit", "sky"):
+            checked.append(client.settled("checks")["question"]["row"])
+            client.answer(checked[-1:], name, asked="check")
+        client.post("/save")
+    with reviewing(clusters) as client:
+        assert client.edit("remove", "sky")["checks"] == 1
+        for row in checked[::2]:
+            assert client.settled("checks")["question"]["row"] == row
+            state = client.answer([row], "tools", asked="check")
+    assert state["checks"] == 3
+
+
 def test_keys_outlast_commands_and_an_update_marks_its_new_clusters(clusters, tmp_path):
     first = keys_in_report(clusters)
     assert run("edit", clusters, "--remove", "sky", "--rename", "fruit=Food") == 0
