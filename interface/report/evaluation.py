@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import minmax_scale
 
 from contrasort.algorithms.differences import wilson
 from contrasort.configuration.taxonomy import Path, with_ancestors, write_paths
@@ -75,7 +76,7 @@ def label_map(report: TaxonomyReport) -> list[tuple[str, Path, float, float]]:
     """Each category's name, path and place in the unit square. Similar categories lie close together."""
     if report.label_vectors is None:
         return []
-    places = project(report.label_vectors, seed=report.seed).round(4).tolist()
+    places = minmax_scale(project(report.label_vectors, seed=report.seed)).round(4).tolist()
     return [
         (write_paths([node]), node, x, y)
         for node, (x, y) in zip(map(tuple, report.nodes), places, strict=True)

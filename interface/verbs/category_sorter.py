@@ -125,11 +125,14 @@ class CategorySorter(Sorter):
                 self.estimator.model_.encoder = model.encoder
         else:
             self.assign()
+            evaluation = self.estimator.evaluation_
             labels, texts = self.answers(), self.rows.names
             if rows := [row for row in changed if as_typed(texts[row])]:
                 checks = self.unscored_checks(row for row in rows if row in labels and texts[row])
                 self.estimator.learn({row: list(labels.get(row, ())) for row in rows}, checks=checks)
                 self.keep_guesses(self.estimator.guesses_)
+            if self.needs_fit:  # Until that fit, the page keeps the last one's scores and doubts.
+                self.estimator.evaluation_ = evaluation
             if emptied:
                 self.estimator.edit(remove=emptied)
         self.said += [f"Opened the category {name!r}." for name in self.names if name not in (*before, NONE)]
@@ -155,7 +158,12 @@ class CategorySorter(Sorter):
         self.follow(self.estimator.renamed_)
         names = set(self.names)
         categories = {name: words for name, words in self.record.categories.items() if name in names}
-        self.record = replace(self.record, categories=categories)
+        self.record = replace(self._with_evaluation(), categories=categories)
+
+    def _with_evaluation(self) -> Record:
+        """The record, with the estimator's held-out scores as they are now."""
+        evaluation = getattr(self.estimator, "evaluation_", None)
+        return replace(self.record, evaluation=evaluation and evaluation_to_json(evaluation))
 
     def update(self) -> None:
         settings = self.settings
@@ -205,5 +213,4 @@ class CategorySorter(Sorter):
     def write_more(self, folder: Path, report: TaxonomyReport) -> Record:
         if report.facets:
             write_columns(folder / FINDINGS, category_findings(report.findings))
-        evaluation = self.estimator.evaluation_
-        return replace(self.record, evaluation=evaluation and evaluation_to_json(evaluation))
+        return self._with_evaluation()

@@ -4,7 +4,8 @@ from contrasort import HierarchicalClassifier
 from contrasort.review.learning import Snapshot
 from contrasort.verbs.category_sorter import CategorySorter
 from support.reviews import reviewing
-from support.sheets import facts, groups, run, sheet
+from support.sheets import facts, groups, run, sheet, write
+from support.tiny_taxonomy import labelled_texts
 
 
 def reply(client, question, label, **options):
@@ -71,6 +72,22 @@ def test_only_save_fine_tunes(taxonomy, monkeypatch):
             client.answer([row], "sport")
             client.post("/save")
     assert presets == ["fast", "fast", "auto"]
+
+
+def test_a_model_from_an_earlier_wave_is_taught_and_not_fitted_again(taxonomy, tmp_path, monkeypatch):
+    source = write(tmp_path / "next.csv", [{"text": text} for text in labelled_texts(8, seed=1)[0]])
+    assert run("update", taxonomy, source, "--out", tmp_path / "next") == 0
+    monkeypatch.setattr(CategorySorter, "fit", None)
+    with reviewing(tmp_path / "next") as client:
+        before, question = client.names(), client.settled("checks")["question"]
+        assert reply(client, question, "things > toys")["problem"] == ""
+        assert client.names()[question["row"]] == "things > toys"
+        client.undo()
+        assert client.names() == before
+        assert client.undo("redo")["checks"] == 1
+        shown = client.names()
+        client.post("/save")
+    assert groups(tmp_path / "next") == shown
 
 
 def test_the_first_checks_and_then_every_fifth_row_are_random_and_count_saved_or_not(taxonomy):
