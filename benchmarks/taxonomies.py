@@ -154,7 +154,9 @@ def full(plan: Plan) -> Iterator[Row]:
 
 
 def _zero_shot(plan: Plan, seed: int) -> Iterator[Row]:
-    train, _, test = load_intent_splits(plan.data, domains=2 if plan.quick else 10, each=10)
+    train, _, test = load_intent_splits(
+        plan.data, domains=1 if plan.quick else 10, each=3 if plan.quick else 10
+    )
     labels = sorted(train.end_counts())
     hidden = set(labels[seed % 10 :: 10])
     shown = train.take(row for row, paths in enumerate(train.paths) if paths[0] not in hidden)

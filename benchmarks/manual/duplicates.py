@@ -3,11 +3,14 @@
 from benchmarks.manual.rows import Lines, Rows, title
 
 
+def _scores(rows: Rows) -> str:
+    return "/".join(f"{100 * rows.mean(measure):.1f}" for measure in ("precision", "recall"))
+
+
 def planted(rows: Rows) -> Lines:
-    lines = [["Set", "Method", "Planted", "Precision", "Recall", "Unplanted rows marked"]]
-    for name in rows.distinct("dataset"):
-        for method in rows.distinct("method"):
-            own = rows.where(dataset=name, method=method)
-            shares = (f"{100 * own.mean(measure):.1f}" for measure in ("precision", "recall"))
-            lines.append([title(name), method, own.cell("planted"), *shares, own.cell("unplanted_marked")])
-    return lines
+    methods = rows.distinct("method")
+    return [["Set", "Copies", *methods]] + [
+        [title(name), own.cell("planted"), *(_scores(own.where(method=method)) for method in methods)]
+        for name in rows.distinct("dataset")
+        for own in [rows.where(dataset=name)]
+    ]

@@ -5,7 +5,7 @@ from benchmarks.manual.rows import Lines, Rows
 
 def simulations(rows: Rows) -> Lines:
     methods = rows.distinct("method")
-    measures = {"found": "Found", "anything_else": "Anything else"}
+    measures = {"found": "Found", "anything_else": "False alarms"}
     lines = [
         ["Case", "Simulations", *(f"{title}, {method}" for method in methods for title in measures.values())]
     ]

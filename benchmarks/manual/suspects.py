@@ -1,8 +1,7 @@
 """The table of planted label errors. It takes the rows of its part."""
 
-from itertools import product
-
-from benchmarks.manual.rows import Lines, Rows, title
+from benchmarks.manual.rows import Lines, Rows
+from benchmarks.suspects import BASELINE_ROW, OUR_ROW
 
 
 def _scores(rows: Rows) -> str:
@@ -12,17 +11,7 @@ def _scores(rows: Rows) -> str:
 
 
 def planted(rows: Rows) -> Lines:
-    methods = rows.distinct("method")
-
-    def line(name: str, case: str, own: Rows) -> list[str]:
-        counts = [f"{own.mean(count):.0f}" for count in ("planted", "listed")]
-        return [name, case, *counts, *(_scores(own.where(method=method)) for method in methods)]
-
-    return [
-        ["Set", "Changed to", "Planted", "Listed", *(f"{method}: precision/recall" for method in methods)],
-        *(
-            line(title(name), case, rows.where(dataset=name, case=case))
-            for name, case in product(rows.distinct("dataset"), rows.distinct("case"))
-        ),
-        *(line("**All**", case, rows.where(case=case)) for case in rows.distinct("case")),
+    return [["Label changed to", "contrasort", "Logistic regression"]] + [
+        [case, *(_scores(rows.where(case=case, method=method)) for method in (OUR_ROW, BASELINE_ROW))]
+        for case in rows.distinct("case")
     ]

@@ -1,9 +1,8 @@
-"""The manual's tables of what answers, names and corrections give, and of the waits in a review."""
+"""The manual's tables of what answers and names give, and of the waits in a review."""
 
-from benchmarks.corrections import COSINE_ROW
 from benchmarks.data import EVERYDAY
 from benchmarks.manual.rows import Lines, Rows, title
-from benchmarks.teaching import AT_ONCE, BY_NAMES, CHOSEN, COSINES, IN_ROUNDS, RANDOM, REGRESSION, UNTUNED
+from benchmarks.teaching import BY_NAMES, CHOSEN, COSINES, RANDOM, REGRESSION, UNTUNED
 
 _MEAN = "**Mean of the ten**"
 _SETS = {**{title(name): name for name in EVERYDAY}, _MEAN: tuple(EVERYDAY)}
@@ -32,30 +31,7 @@ def names(rows: Rows) -> Lines:
     methods = (BY_NAMES, *COSINES)
     return [["Set", *methods]] + [
         [label, *(rows.where(dataset=sets, method=method).cell("path_accuracy") for method in methods)]
-        for label, sets in _ALL_SETS.items()
-    ]
-
-
-def photos(rows: Rows) -> Lines:
-    methods = (AT_ONCE, IN_ROUNDS, RANDOM, REGRESSION)
-    return [["Set", *methods]] + [
-        [title(name), *(rows.where(dataset=name, method=method).cell("path_accuracy") for method in methods)]
-        for name in rows.distinct("dataset")
-    ]
-
-
-def named_clusters(rows: Rows) -> Lines:
-    methods = ("count given", "count found", COSINE_ROW)
-    return [["Set", "`--names`, count given", "`--names`, count found", "Cosine with the names"]] + [
-        [label, *(rows.where(dataset=sets, method=method).cell("acc") for method in methods)]
         for label, sets in _SETS.items()
-    ]
-
-
-def moves(rows: Rows) -> Lines:
-    measures = ("kept", "old_rows_kept", "became_right", "became_wrong")
-    return [["Set", "Kept, of 20", "Others that stay", "Become right", "Become wrong"]] + [
-        [label, *map(rows.where(dataset=sets).cell, measures)] for label, sets in _SETS.items()
     ]
 
 

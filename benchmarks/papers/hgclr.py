@@ -49,7 +49,8 @@ def _train(plan: Plan, variant: str, seed: int) -> Iterator[Row]:
             {"config": PAPER_SETTINGS["wos"] | config},
         )
     else:
-        name, splits = "clinc150", load_intent_splits(plan.data, domains=3, each=2 if plan.quick else 12)
+        domains, each = (1, 2) if plan.quick else (3, 12)
+        name, splits = "clinc150", load_intent_splits(plan.data, domains=domains, each=each)
         options = {
             "encoder": DEFAULT_TEXT_ENCODER,
             "head_rate_multiplier": 300.0,

@@ -1,16 +1,19 @@
 import json
 import re
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
+from transformers import AutoModel
 
 from benchmarks.__main__ import PARTS, main
-from benchmarks.manual.pages import BLOCK, RUNS, TABLES, update_pages
+from benchmarks.manual.pages import BLOCK, TABLES, update_pages
 from benchmarks.plan import Plan
 from benchmarks.results import table
 from benchmarks.topics import topic_scores
+from contrasort.modeling.modeling_base import ContrasortModel
 
 ROOT = Path(__file__).parents[2]
 
@@ -66,32 +69,36 @@ def test_an_interrupted_part_repeats_only_the_steps_that_it_had_not_finished(tmp
 
 
 def test_the_manual_gets_the_tables_that_were_measured_and_keeps_the_others(tmp_path):
-    page = "Before.\n<!-- table start-up -->\nold\n<!-- end -->\n<!-- table scale -->\nkept\n<!-- end -->\n"
+    page = "Before.\n<!-- table processes -->\nold\n<!-- end -->\n<!-- table waves -->\nkept\n<!-- end -->\n"
     (tmp_path / "README.md").write_text(page)
-    rows = [{"method": "a\\1", "seconds": seconds, "seconds_ratio": 1} for seconds in (0.25, 0.75)]
-    record = {"rows": rows, "seeds": [0, 1], "size": "quick", "hardware": "an abacus", "versions": {}}
-    assert not list(update_pages(tmp_path, {"speed.start_up": record}, tmp_path))
-    assert list(update_pages(tmp_path, {"speed.start_up": record | {"size": "reduced"}}, tmp_path))
+    rows = [{"method": "a\\1", "seconds": seconds, "peak_MiB": 9, "acc": 0.5} for seconds in (0.25, 0.75)]
+    part = "speed.beside_bertopic"
+    assert not list(update_pages(tmp_path, {part: {"rows": rows, "size": "quick"}}, tmp_path))
+    assert list(update_pages(tmp_path, {part: {"rows": rows, "size": "reduced"}}, tmp_path))
     assert (tmp_path / "README.md").read_text() == page.replace(
-        "old\n", "| Command | Seconds | Ratio |\n|---|--:|--:|\n| a\\1 | 0.5 | 1 |\n\n"
+        "old\n", "| Program | Seconds | Peak MiB | ACC |\n|---|--:|--:|--:|\n| a\\1 | 0.5 | 9 | 50.0 |\n\n"
     )
 
 
-def test_the_note_on_method_follows_each_part_to_its_latest_run(tmp_path):
-    (tmp_path / "README.md").write_text("<!-- table runs -->\n- `a.b c.d`: seeds 0; a slate.\n\n<!-- end -->")
-    record = {"seeds": [0, 1], "size": "whole", "hardware": "an abacus", "versions": {"torch": "9"}}
-    assert list(update_pages(tmp_path, {"c.d": record, "e.f": record}, tmp_path))
-    assert (tmp_path / "README.md").read_text().splitlines()[1:3] == [
-        "- `c.d e.f`: seeds 0, 1; size whole; an abacus; torch 9.",
-        "- `a.b`: seeds 0; a slate.",
-    ]
+def test_only_the_figures_of_published_parts_are_copied(tmp_path):
+    (tmp_path / "README.md").write_text("")
+    parts = ("teaching.answers", "papers.cc.ablations")
+    for part in parts:
+        (tmp_path / f"{part}.png").write_bytes(b"")
+    copied = update_pages(tmp_path, {part: {"size": "whole"} for part in parts}, tmp_path)
+    assert [path.name for path in copied] == ["teaching.answers.png"]
 
 
 def test_every_table_of_results_in_the_manual_is_written_by_the_command():
     manual = "\n".join(page.read_text("utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
-    assert {block["name"] for block in BLOCK.finditer(manual)} == {*TABLES, RUNS}
-    assert {part for _, parts in TABLES.values() for part in parts} == set(PARTS)
+    assert {block["name"] for block in BLOCK.finditer(manual) if "|" in block[0]} == set(TABLES)
+    assert {part for _, parts in TABLES.values() for part in parts} <= set(PARTS)
     assert not re.findall(r"^\|.*\| \**\d\d\.\d\** \|.*", BLOCK.sub("", manual), re.M)
+
+
+def test_the_page_names_the_part_behind_each_table():
+    page = (ROOT / "docs" / "benchmarks.md").read_text("utf-8")
+    assert not [part for _, parts in TABLES.values() for part in parts if f"`{part}`" not in page]
 
 
 def test_results_stand_on_one_page_and_none_of_its_tables_is_typed():
@@ -101,7 +108,10 @@ def test_results_stand_on_one_page_and_none_of_its_tables_is_typed():
 
 
 @pytest.mark.download
-def test_quick_mode_writes_its_tables_and_resumes(data_folder, tmp_path, capsys):
+def test_quick_mode_writes_its_tables_and_resumes(data_folder, tmp_path, capsys, monkeypatch):
+    # One layer of the real encoder still separates topics, at a fraction of the cost.
+    shallow = partial(AutoModel.from_pretrained, num_hidden_layers=1)
+    monkeypatch.setattr(ContrasortModel, "load_encoder", staticmethod(shallow))
     parts = ["texts.count_given", "texts.count_found", "texts.untuned", "taxonomies.scale", "speed.start_up"]
     parts += [
         "everyday.fast",
