@@ -68,7 +68,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "topics.updates": (),
     "corrections.moves": (),
     "corrections.names": (),
-    "review.waits": (),
+    "review.waits": ("playwright",),
     "speed.start_up": (),
     "speed.first_command": (),
     "speed.analysis": (),

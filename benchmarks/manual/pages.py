@@ -45,7 +45,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "none": (checks.none, ("codes.none",)),
     "several": (checks.several, ("codes.several",)),
     "names": (teaching.names, ("teaching.names",)),
-    "review": (teaching.waits, ("review.waits",)),
+    "review": (costs.waits, ("review.waits",)),
     "images": (quality.images, ("images.quality", "images.untuned")),
     "findings": (findings.simulations, ("findings.simulations",)),
     "duplicates": (duplicates.planted, ("duplicates.planted",)),

@@ -1,4 +1,4 @@
-"""The manual's tables of what answers and names give, and of the waits in a review."""
+"""The manual's tables of what answers and names give."""
 
 from benchmarks.data import EVERYDAY
 from benchmarks.manual.rows import Lines, Rows, title
@@ -32,19 +32,4 @@ def names(rows: Rows) -> Lines:
     return [["Set", *methods]] + [
         [label, *(rows.where(dataset=sets, method=method).cell("path_accuracy") for method in methods)]
         for label, sets in _SETS.items()
-    ]
-
-
-def waits(rows: Rows) -> Lines:
-    header = ["Folder", "Seconds to start", "To take an answer", "To learn", "Peak MiB"]
-    return [header] + [
-        [
-            f"`{case}`, {own.cell('rows')} rows",
-            own.cell("start_seconds"),
-            own.cell("answer_median", "answer_longest"),
-            own.cell("learning_median", "learning_longest"),
-            own.cell("peak_MiB"),
-        ]
-        for case in rows.distinct("case")
-        for own in [rows.where(case=case)]
     ]

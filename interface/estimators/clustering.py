@@ -195,7 +195,7 @@ class Clusterer(ClusterAnswers[Model]):
             unnamed = list(edited.halves.values())
             after = items.reassigned()
             after = replace(after, answers=answers_after({**items.answers, **edits.answers}, edited, after))
-            self._adopt(named_by(namer, with_names(after, unnamed), unnamed), X)
+            self._adopt(named_by(namer, with_names(after, unnamed), unnamed) if unnamed else after, X)
         self.changes_ = edited.describe(edits, before, self.cluster_names_)
         names, self.emptied_ = [*self.cluster_names_, None], [before[key] for key in edited.emptied]
         self.renamed_ = {

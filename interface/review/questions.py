@@ -10,7 +10,7 @@ from contrasort.results.journal import Entry
 from contrasort.review.learning import Snapshot
 from contrasort.verbs.sorter import Chooser
 
-QUEUED = 25  # Of each kind of question, so that a fast reader need not wait for the model.
+QUEUED = 40  # Of each kind of question, so that a fast reader need not wait for the model.
 LIKELIEST = 5
 RECENT = 50
 Choices = dict[int, list[tuple[int, float]]]
@@ -62,13 +62,13 @@ class Questions:
         return self._first_open(self._random_order)
 
     def next(self, sorting: Sorting, *, only_checks: bool) -> dict[str, Any] | None:
-        """None if every row is done, or if the queue has run out until the next `prepare`."""
-        is_check = only_checks or len(self._asked) % ONE_IN == ONE_IN - 1
-        row = self.next_check() if is_check else None
+        """None if every row is done. While the queue is empty, a random check fills the gap."""
+        is_due = only_checks or len(self._asked) % ONE_IN == ONE_IN - 1
+        row, is_check = self._first_open(() if is_due else self._queue), False
+        if row is None:
+            row, is_check = self.next_check(), True
         if self._again and self._first_open(self._again["rows"]) is not None:
             row, is_check = self._again["rows"][0], self._again["check"]
-        elif row is None and not only_checks:
-            row, is_check = self._first_open(self._queue), False
         if row is None:
             return None
         known = set(sorting.keys.of_name.values())

@@ -70,6 +70,8 @@ class Review:
         with self._lock:
             self._closed = True
             self._lock.notify_all()
+            if self._working or self._saving:
+                logger.info("Stopping, once the model has finished what it is doing.")
             self._lock.wait_for(lambda: not self._saving)
         self._learner.join()
         if waiting := len(self._entries):
