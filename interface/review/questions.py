@@ -11,6 +11,7 @@ from contrasort.review.learning import Snapshot
 from contrasort.verbs.sorter import Chooser
 
 QUEUED = 40  # Of each kind of question, so that a fast reader need not wait for the model.
+UPCOMING = 4
 LIKELIEST = 5
 RECENT = 50
 Choices = dict[int, list[tuple[int, float]]]
@@ -61,19 +62,35 @@ class Questions:
     def next_check(self) -> int | None:
         return self._first_open(self._random_order)
 
-    def next(self, sorting: Sorting, *, only_checks: bool) -> dict[str, Any] | None:
-        """None if every row is done. While the queue is empty, a random check fills the gap."""
-        is_due = only_checks or len(self._asked) % ONE_IN == ONE_IN - 1
-        row, is_check = self._first_open(() if is_due else self._queue), False
-        if row is None:
-            row, is_check = self.next_check(), True
-        if self._again and self._first_open(self._again["rows"]) is not None:
-            row, is_check = self._again["rows"][0], self._again["check"]
-        if row is None:
-            return None
+    def upcoming(self, sorting: Sorting, *, only_checks: bool) -> list[dict[str, Any]]:
+        """The next few questions, so that the page need not wait for a reply before it shows another.
+
+        While the queue is empty, random checks fill the gap.
+        """
+        found: dict[object, tuple[int, bool]] = {}
+
+        def first(rows: Iterable[int]) -> int | None:
+            return self._first_open(row for row in rows if self._items[row] not in found)
+
+        if self._again and (row := first(self._again["rows"])) is not None:
+            found[self._items[row]] = (row, self._again["check"])
+        while len(found) < UPCOMING:
+            is_due = only_checks or (len(self._asked) + len(found)) % ONE_IN == ONE_IN - 1
+            row, is_check = first(() if is_due else self._queue), False
+            if row is None:
+                row, is_check = first(self._random_order), True
+            if row is None:
+                break
+            found[self._items[row]] = (row, is_check)
         known = set(sorting.keys.of_name.values())
-        choices = [(key, chance) for key, chance in self._choices.get(row, ()) if key in known]
-        return {"row": row, "check": is_check, "choices": choices}
+        return [
+            {
+                "row": row,
+                "check": is_check,
+                "choices": [own for own in self._choices.get(row, ()) if own[0] in known],
+            }
+            for row, is_check in found.values()
+        ]
 
     def recent(self) -> list[int]:
         """The rows last answered here, the latest first."""

@@ -151,7 +151,7 @@ class Review:
                 "news": self._news,
                 "problem": self._problem,
                 "mode": "checks" if only_checks else "improve",
-                "question": self._questions.next(self._sorting, only_checks=only_checks),
+                "questions": self._questions.upcoming(self._sorting, only_checks=only_checks),
                 "recent": self._questions.recent(),
                 "checks": self._checks(),
                 "goal": self._asked_checks and [self._wanted_checks - self._checks(), self._asked_checks],

@@ -24,7 +24,10 @@ class Client:
             response = connection.getresponse()
             content = response.read()
         is_json = response.headers.get_content_type() == "application/json"
-        return response.status, json.loads(content) if is_json else content
+        content = json.loads(content) if is_json else content
+        if is_json and "questions" in content:  # The page shows the first.
+            content["question"] = next(iter(content["questions"]), None)
+        return response.status, content
 
     def get(self, path):
         status, content = self.send("GET", path)

@@ -9,7 +9,8 @@ const SAME_KEY_MS = 350; // A key that comes again sooner is a slip, and was mea
  * It changes only after this tab's own steps. Neither learning nor another tab moves it under the reader's finger.
  */
 let question = null;
-let isAnswering = false;
+/** The rows whose answers are on their way to the server. */
+const answering = new Set();
 let lastKey = {};
 let wantsSeveral = null;
 const tickedChoices = new Set();
@@ -28,12 +29,26 @@ function withChoices({ row, check, choices }) {
   return { row, check, choices: offered.map(({ key }) => [key, chances.get(key)]), version: review.version };
 }
 
+function ask(next) {
+  if (next && next.row === question?.row) return;
+  question = next ? withChoices(next) : null;
+  tickedChoices.clear();
+  showQuestion();
+}
+
+/** The server's next question. Its list may be from before this tab's latest answers, or its latest mode. */
+const nextQuestion = () => isAllowed("answer") && (view.mode ?? review.mode) === review.mode && review.questions.find(({ row }) => !answering.has(row));
+
+/** The next row shows at once. If the answer is then refused, its row comes back. */
 async function answerQuestion(label) {
-  if (!question || isAnswering) return;
+  if (!question) return;
   const { row, check, version } = question;
-  isAnswering = true;
-  await takeStep({ do: label ? "answer" : "skip", rows: [row], labels: label ? [label] : undefined, asked: check ? "check" : "chosen", seen: version });
-  isAnswering = false;
+  answering.add(row);
+  const taken = takeStep({ do: label ? "answer" : "skip", rows: [row], labels: label ? [label] : undefined, asked: check ? "check" : "chosen", seen: version });
+  ask(nextQuestion());
+  const problem = await taken;
+  answering.delete(row);
+  if (problem) ask(nextQuestion());
 }
 
 function choose(group) {
@@ -69,7 +84,7 @@ function showQuestion() {
   byId("asking").hidden = !question;
   byId("asking").classList.toggle("of-photo", page.images);
   byId("no-question").hidden = Boolean(question);
-  const isComing = review.busy || review.version < 0;
+  const isComing = review.busy || review.version < 0 || answering.size > 0;
   byId("no-question").textContent = sorting.refusals.answer ?? (isComing ? `Choosing the next ${page.noun}…` : `There is nothing left to ask. Press Save to put your answers into the results.`);
   fill(byId("question-place"), question?.check && element("span", { class: "badge new" }, "Random check"), question && rowTitle(question.row));
   if (!question) return;
@@ -121,14 +136,7 @@ function showRecent() {
 
 reviewListeners.push((isReply) => {
   if (shownView() !== "teach") return;
-  const next = isAllowed("answer") && (view.mode ?? review.mode) === review.mode ? review.question : null;
-  // Changing an earlier answer, or saving, is no reason to leave the row that is being asked about.
-  const isDue = !question || (isReply && !unsent && (isAnswering || isUndoing));
-  if (isDue && (next?.row !== question?.row || !next)) {
-    question = next && withChoices(next);
-    tickedChoices.clear();
-    showQuestion();
-  }
+  if (!question || (isReply && isUndoing && !unsent)) ask(nextQuestion());
   showProgress();
 });
 

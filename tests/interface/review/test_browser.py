@@ -50,7 +50,7 @@ class Tab:
         self.page.wait_for_function("() => !unsent && !review.busy && sorting.version === review.version")
 
     def asked(self, but=None):
-        self.page.wait_for_function("but => question && question.row !== but && !isAnswering", arg=but)
+        self.page.wait_for_function("but => question && question.row !== but && !answering.size", arg=but)
         return self.page.evaluate("question.row")
 
     def choice(self, at):

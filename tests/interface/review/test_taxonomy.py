@@ -93,10 +93,13 @@ def test_a_model_from_an_earlier_wave_is_taught_and_not_fitted_again(taxonomy, t
 def test_the_first_checks_and_then_every_fifth_row_are_random_and_count_saved_or_not(taxonomy):
     with reviewing(taxonomy, check=9) as client:
         kinds, state = [], client.settled()
+        ahead = [question["row"] for question in state["questions"]]
         for count in range(15):
             kinds.append(state["question"]["check"])
             state = reply(client, state["question"], state["question"]["choices"][0][0], wait=False)
             state = state if state["question"] and state["question"]["choices"] else client.settled()
+            if count == 3:
+                assert state["recent"] == ahead[::-1], "the questions come as they were announced"
             if count == 13:
                 client.post("/save")
                 assert facts(taxonomy)["accuracy_rows"] == 10
