@@ -138,6 +138,8 @@ def _of_taxonomy(report: TaxonomyReport) -> Contents:
         paths = [*report.nodes, *(path for own in (*report.truth, *report.predicted) for path in own)]
         groups = list(label_of(with_ancestors(map(tuple, paths))))
     details = category_scores(report)
+    for node, count in report.support.items():
+        details.setdefault(write_paths([node]), {})["training"] = int(count)
     for name, description in report.descriptions.items():
         details.setdefault(name, {})["description"] = shorten(description, 400)
     return Contents(

@@ -35,7 +35,7 @@ function groupFacts(group) {
   return [
     counted(group.size, page.noun),
     direct && `${number(direct)} in no subcategory`,
-    answers && `${number(answers)} answered`,
+    answers ? `${number(answers)} answered` : !sorting.answered.size && group.training && counted(group.training, "training row"),
     group.f1 && `F1 ${percent(score)} (${Math.round(100 * low)} to ${Math.round(100 * high)})`,
     commonestTruth(group),
   ].filter(Boolean);

@@ -17,24 +17,24 @@ async function request(route, body) {
   const response = await fetch(routeUrl(route, { mode: view.mode ?? "" }), options).catch(() => null);
   if (!response || response.status === 403) throw new Error(STOPPED);
   const reply = await response.json();
-  if (!response.ok) throw new Error(reply.error);
+  if (!response.ok) throw Object.assign(new Error(reply.error), { isOutOfStep: response.status === 409 });
   return reply;
 }
 
-/** Queues a request. `body` may be a function, which is called when its turn comes. Resolves to any error's words. */
+/** Queues a request. `body` may be a function, which is called when its turn comes. Resolves to an error, or null. */
 function send(route, body) {
   unsent += 1;
   showStatus();
   sending = sending.then(async () => {
-    let [state, problem] = [null, ""];
+    let [state, problem] = [null, null];
     try {
       const content = typeof body === "function" ? body() : body;
       state = content && (await request(route, { tab: TAB, ...content }));
     } catch (error) {
-      problem = error.message;
+      problem = error;
     }
     unsent -= 1;
-    if (problem) showProblem(problem, route);
+    if (problem) showProblem(problem.message, route);
     else dismissProblemOf(route);
     if (state) adopt(state, true);
     else await poll(true);

@@ -40,8 +40,8 @@ byId("rename").addEventListener("submit", async (event) => {
   if (!problem) return;
   // What was typed is never lost: it comes back in the dialog or, if another is open by now, in the message.
   const isFree = !document.querySelector("dialog[open]");
-  showProblem(isFree ? "" : `Could not rename “${group.title}” to “${typed}”. ${problem}`);
-  if (isFree) renameGroup(group, typed, problem);
+  showProblem(isFree ? "" : `Could not rename “${group.title}” to “${typed}”. ${problem.message}`);
+  if (isFree) renameGroup(group, typed, problem.message);
 });
 
 async function mergeInto(group, chosen = []) {

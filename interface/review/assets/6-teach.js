@@ -39,16 +39,17 @@ function ask(next) {
 /** The server's next question. Its list may be from before this tab's latest answers, or its latest mode. */
 const nextQuestion = () => isAllowed("answer") && (view.mode ?? review.mode) === review.mode && review.questions.find(({ row }) => !answering.has(row));
 
-/** The next row shows at once. If the answer is then refused, its row comes back. */
+/** The next row shows at once. If the answer then fails, its row comes back, unless another tab has overtaken it. */
 async function answerQuestion(label) {
   if (!question) return;
-  const { row, check, version } = question;
+  const asked = question;
+  const { row, check, version } = asked;
   answering.add(row);
   const taken = takeStep({ do: label ? "answer" : "skip", rows: [row], labels: label ? [label] : undefined, asked: check ? "check" : "chosen", seen: version });
   ask(nextQuestion());
   const problem = await taken;
   answering.delete(row);
-  if (problem) ask(nextQuestion());
+  if (problem) ask(problem.isOutOfStep ? nextQuestion() : asked);
 }
 
 function choose(group) {
