@@ -133,6 +133,11 @@ def multi_hot(rows: Sequence[Sequence[int]], width: int) -> sparse.csr_matrix:
     return sparse.csr_matrix((np.ones(len(columns), np.float32), columns, starts), (len(rows), width))
 
 
+def one_hot(groups: np.ndarray, count: int) -> sparse.csr_matrix:
+    """The integer 0/1 matrix of (rows, groups). A row of group -1 is in none."""
+    return multi_hot([[group] * (group >= 0) for group in groups.tolist()], count).astype(int)
+
+
 def cut_share(neighbours: np.ndarray, clusters: np.ndarray) -> float:
     """The share of neighbour links that leave their cluster."""
     return float((clusters[neighbours] != clusters[:, None]).mean())

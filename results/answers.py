@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from contrasort.configuration.taxonomy import Path, read_path, write_paths
+from contrasort.configuration.taxonomy import Path, read_path, with_ancestors, write_paths
 from contrasort.configuration.text_cleaning import as_typed, clean_texts
 from contrasort.results.rows import Rows
 from contrasort.results.settings import Settings
@@ -53,6 +53,11 @@ class Answer:
 
 def label_of(paths: Iterable[Path]) -> Label:
     return tuple(write_paths([path]) for path in sorted(set(paths)))
+
+
+def with_parents(names: Iterable[str]) -> Label:
+    """Categories' written paths, together with those of all their ancestors. Sorted."""
+    return label_of(with_ancestors(map(read_path, set(names))))
 
 
 def written(label: Label) -> str:

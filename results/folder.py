@@ -19,7 +19,7 @@ from contrasort.results import upgrade
 from contrasort.results.answers import Answer, Label, stored_item
 from contrasort.results.changes import Changes, find_changes
 from contrasort.results.checks import Checks
-from contrasort.results.journal import Journal, answers_in, batches
+from contrasort.results.journal import Journal, answers_in, batches, with_checks
 from contrasort.results.record import Record, damaged, read_json
 from contrasort.results.rows import Rows, Source, images_of, row_keys, texts_of
 from contrasort.results.settings import Settings, located
@@ -174,7 +174,7 @@ def _with_checks(checks: Checks, ids: list[str], sheets: Iterable[Sheet], journa
     for sheet in sheets:
         if sheet.is_asked_file:
             checks = checks.with_drawn(ids, (sheet.ids[row] for row in sheet.checks))
-    return journal.with_checks(checks).with_rows(ids)
+    return with_checks(checks, journal.entries, ids).with_rows(ids)
 
 
 def _with_images(

@@ -6,7 +6,7 @@ import logging
 import os
 import secrets
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
@@ -42,6 +42,13 @@ def answers_in(entries: Iterable[Entry]) -> dict[int, Label]:
     return {
         row: tuple(label) for own in answers for row, label in zip(own["rows"], own["labels"], strict=True)
     }
+
+
+def with_checks(checks: Checks, entries: Iterable[Entry], ids: Sequence[str]) -> Checks:
+    """`checks`, with the rows that these entries drew at random from a sheet with these `ids`."""
+    asked = [entry for entry in entries if "check" in entry]
+    drawn = (ids[row] for entry in asked if entry["check"] for row in entry["rows"])
+    return checks.with_drawn(ids, drawn) if asked else checks
 
 
 def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
@@ -87,12 +94,6 @@ class Journal:
     def withdraw(self, key: str) -> None:
         self._append({"undo": key})
         self._forget(key)
-
-    def with_checks(self, checks: Checks) -> Checks:
-        """`checks`, with those of a review. An entry has `check` if its row was asked about."""
-        asked = [entry for entry in self.entries if "check" in entry]
-        drawn = (self._rows.ids[row] for entry in asked if entry.get("check") for row in entry["rows"])
-        return checks.with_drawn(self._rows.ids, drawn) if asked else checks
 
     def discard_if_empty(self) -> None:
         if self.is_whole and not self.entries:

@@ -12,8 +12,7 @@ from scipy import sparse
 
 from contrasort.algorithms.differences import Z, wilson
 from contrasort.algorithms.geometry import multi_hot
-from contrasort.configuration.taxonomy import read_path, with_ancestors
-from contrasort.results.answers import Label, label_of
+from contrasort.results.answers import Label, with_parents
 from contrasort.results.counts import Counts, Pair
 
 _WORTH_OF_COUNT = 100  # The raw count's weight, in checks: this many apply half of the correction.
@@ -33,7 +32,7 @@ class Membership:
 
         @cache
         def groups(label: Label) -> list[int]:
-            own = label_of(with_ancestors(map(read_path, label))) if nested else label
+            own = with_parents(label) if nested else label
             return [place[name] for name in own if name in place]
 
         self._groups = groups

@@ -14,9 +14,8 @@ from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from contrasort.algorithms.calibration import DOUBTING_CONFIDENCE
-from contrasort.algorithms.geometry import multi_hot, unit
+from contrasort.algorithms.geometry import one_hot, unit
 from contrasort.configuration.errors import InputError
-from contrasort.configuration.taxonomy import read_path, with_ancestors
 from contrasort.estimators.base import Column, ContrasortEstimator
 from contrasort.estimators.checking import Counting
 from contrasort.estimators.cluster_columns import columns_of, summary_of
@@ -27,7 +26,7 @@ from contrasort.files.images import ImageCollection
 from contrasort.inference.cluster_answers import head_chances
 from contrasort.modeling.modeling_clustering import ClusteringModel
 from contrasort.report import ClusterReport, write_report
-from contrasort.results.answers import label_of
+from contrasort.results.answers import with_parents
 from contrasort.steering.coding import Coding
 from contrasort.steering.findings import Finding, Groups, find, finding_columns
 from contrasort.steering.head_arrays import HeadArrays
@@ -232,7 +231,7 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
 
     def membership(self) -> Membership:
         names, nested = self.cluster_names_, self.model_.config.is_classifier
-        return Membership(label_of(with_ancestors(map(read_path, names))) if nested else names, nested=nested)
+        return Membership(with_parents(names) if nested else names, nested=nested)
 
     def _coded_rows(self) -> Coding:
         result, labels = self._last("Counting"), [*((name,) for name in self.cluster_names_), ()]
@@ -281,9 +280,9 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
             return []
         result, broad = self._result, self._last_levels().get(BROAD)
         clusters, groups = result.labels, Groups(self.cluster_names_)
-        members = _row_members(clusters, self.n_clusters_)
+        members = one_hot(clusters, self.n_clusters_)
         if broad:
-            wider = _row_members(result.inputs.by_row(broad.groups, -1), len(broad.names))
+            wider = one_hot(result.inputs.by_row(broad.groups, -1), len(broad.names))
             members, parents = sparse.hstack([members, wider], "csr"), np.full(self.n_clusters_, -1)
             parents[result.clusters] = self.n_clusters_ + broad.groups
             names = [*groups.names, *broad.names]
@@ -348,11 +347,6 @@ class ClusterAnswers(Counting, ClusterMixin, TransformerMixin, ContrasortEstimat
             doubts={row: (name,) for row, (name, _) in self.doubts().items()},
             noun=None if sources is None else "mention",
         )
-
-
-def _row_members(groups: np.ndarray, count: int) -> sparse.csr_matrix:
-    """The 0/1 matrix of (rows, groups). A row of group -1 is in none."""
-    return multi_hot([[group] * (group >= 0) for group in groups.tolist()], count).astype(int)
 
 
 def _check_top_k(top_k: int) -> None:

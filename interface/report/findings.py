@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from contrasort.algorithms.geometry import multi_hot
+from contrasort.algorithms.geometry import one_hot
 from contrasort.files.facets import Facet
 from contrasort.report.charts import BarChart, Chart
 from contrasort.report.contents import Contents
@@ -44,9 +44,9 @@ def findings_section(contents: Contents) -> Section | None:
     members, names = sorting.members(), list(sorting.groups)
     place = {(False, name): at for at, name in enumerate(names)}
     for broad in sorting.broader[-1:]:
-        inside = multi_hot([[group] * (group >= 0) for group in broad.groups.tolist()], len(broad.names))
+        inside = one_hot(broad.groups, len(broad.names))
         place |= {(True, name): at for at, name in enumerate(broad.names, len(names))}
-        members, names = sparse.hstack([members, inside.astype(int)], "csr"), [*names, *broad.names]
+        members, names = sparse.hstack([members, inside], "csr"), [*names, *broad.names]
     seen = Observations.of(members, units=report.sources)
     counts = {facet: seen.counts(facet.codes[seen.rows], len(facet.values)) for facet in report.facets}
     noun = contents.noun if report.sources is None else "answer"

@@ -8,10 +8,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from contrasort.configuration.taxonomy import read_path, with_ancestors
 from contrasort.report.data import Level
 from contrasort.report.lettering import shorten
-from contrasort.results.answers import Label, Renamed, follow, label_of
+from contrasort.results.answers import Label, Renamed, follow, with_parents
 from contrasort.results.group_keys import GroupKeys
 from contrasort.steering.share_estimates import Membership
 
@@ -72,7 +71,7 @@ class Sorting:
         return np.array(list(map(bool, self.labels)), bool)[self.codes]
 
     def with_parents(self, names: Iterable[str]) -> list[str]:
-        return list(label_of(with_ancestors(map(read_path, names))) if self.nested else dict.fromkeys(names))
+        return list(with_parents(names) if self.nested else dict.fromkeys(names))
 
     def with_answers(self, answers: Mapping[int, Label], *, first_key: int = 0) -> Self:
         """An unknown name opens a group. An empty label takes the answer back, but moves no row."""

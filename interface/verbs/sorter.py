@@ -12,11 +12,11 @@ from contrasort.configuration.taxonomy import PROPOSED, Taxonomy, read_path, wit
 from contrasort.files.examples import Examples
 from contrasort.files.facets import Facet
 from contrasort.files.personal import personal_columns
-from contrasort.results.answers import Answer, Label, Renamed, chained, label_of
+from contrasort.results.answers import Answer, Label, Renamed, chained, label_of, with_parents
 from contrasort.results.checks import Guess, Pending, interleaved
 from contrasort.results.counts import Pair
 from contrasort.results.folder import ResultsFolder, with_answers
-from contrasort.results.journal import ABOUT_ROWS, Entry, answers_in, batches
+from contrasort.results.journal import ABOUT_ROWS, Entry, answers_in, batches, with_checks
 from contrasort.results.record import Record
 from contrasort.results.rows import Rows
 from contrasort.results.settings import Settings
@@ -152,14 +152,15 @@ class Sorter(ABC):
     def apply(self, batch: Sequence[Entry]) -> None:
         """Learn one of a journal's `batches`."""
         step, keys = batch[0], self.record.keys.including(self.groups())
+        is_nested = self.settings.kind == "categories"
         for entry in batch:
             named = (name for label in answers_in([entry]).values() for name in label)
-            keys = keys.including(self._with_parents(named), first=entry.get("first_key", 0))
+            keys = keys.including(
+                with_parents(named) if is_nested else named, first=entry.get("first_key", 0)
+            )
         self.record = replace(self.record, keys=keys)
         if step["do"] in ABOUT_ROWS:
-            if asked := [entry for entry in batch if "check" in entry]:
-                drawn = (self.rows.ids[row] for entry in asked if entry["check"] for row in entry["rows"])
-                self.record = replace(self.record, checks=self.record.checks.with_drawn(self.rows.ids, drawn))
+            self.record = replace(self.record, checks=with_checks(self.record.checks, batch, self.rows.ids))
             if labels := answers_in(batch):
                 self.record = with_answers(self.record, self.rows, self.settings, labels)
                 self._learn_answers(labels)
@@ -176,10 +177,6 @@ class Sorter(ABC):
     def groups(self) -> list[str]:
         """The names of the groups, with those of any parents."""
         return list(self.estimator.membership().names)
-
-    def _with_parents(self, names: Iterable[str]) -> Iterable[str]:
-        is_nested = self.settings.kind == "categories"
-        return label_of(with_ancestors(map(read_path, set(names)))) if is_nested else names
 
     def held_out(self) -> list[Pair]:
         """The rows that the model was validated on, if any."""
