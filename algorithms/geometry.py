@@ -14,7 +14,7 @@ DIMENSIONS = 192
 # Below this, exact search costs about as much as building an index.
 _EXACT_ROWS = 25_000
 _MOST_SEARCHERS = 8
-_SILHOUETTE_ROWS = 5000
+_SILHOUETTE_ROWS = 3000
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -95,10 +95,6 @@ def _distances(vectors: np.ndarray) -> np.ndarray:
     return distances
 
 
-def average_tree(vectors: np.ndarray) -> np.ndarray:
-    return linkage(_distances(vectors), "average")
-
-
 def ward_tree(vectors: np.ndarray) -> np.ndarray:
     distances = _distances(vectors)
     return linkage(np.sqrt(distances, out=distances), "ward")
@@ -138,11 +134,6 @@ def one_hot(groups: np.ndarray, count: int) -> sparse.csr_matrix:
     return multi_hot([[group] * (group >= 0) for group in groups.tolist()], count).astype(int)
 
 
-def cut_share(neighbours: np.ndarray, clusters: np.ndarray) -> float:
-    """The share of neighbour links that leave their cluster."""
-    return float((clusters[neighbours] != clusters[:, None]).mean())
-
-
 def modularity(neighbours: np.ndarray, clusters: np.ndarray) -> float:
     """The share of neighbour links that stay inside a cluster, less the share that chance would give."""
     reached = clusters[neighbours]
@@ -151,20 +142,29 @@ def modularity(neighbours: np.ndarray, clusters: np.ndarray) -> float:
     return float((reached == clusters[:, None]).mean() - leaving @ arriving)
 
 
-def silhouette(vectors: np.ndarray, clusters: np.ndarray) -> float:
-    """The mean cosine silhouette, from the clusters' sums and so without all pairs.
+def silhouettes(vectors: np.ndarray, cuts: Sequence[np.ndarray]) -> list[float]:
+    """The mean cosine silhouette of each cut of one tree, from the clusters' sums and so without all pairs.
 
     Each row's width is exact. Among very many rows, the mean is over a fixed sample of them.
+
+    Args:
+        cuts: Each row's cluster. Every cluster of the last cut lies within one of each other cut.
     """
-    sizes = np.bincount(clusters).astype(np.float32)
-    if np.count_nonzero(sizes) < 2:
-        return -1.0
     some = np.random.default_rng(0).permutation(len(vectors))[:_SILHOUETTE_ROWS]
-    own, others = (np.arange(len(some)), clusters[some]), sizes[clusters[some]] - 1
-    sums = vectors[some] @ (membership(clusters) @ vectors).T
-    inside = 1 - (sums[own] - 1) / np.maximum(others, 1)
-    sums /= np.maximum(sizes, 1)
-    sums[own] = sums[:, sizes == 0] = -np.inf
-    outside = 1 - sums.max(axis=1)
-    widths = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-12)
-    return float(np.where(others > 0, widths, 0).mean())
+    _, firsts, finest = np.unique(cuts[-1], return_index=True, return_inverse=True)
+    products, means = membership(finest) @ vectors @ vectors[some].T, []
+    for clusters in cuts:
+        sizes = np.bincount(clusters).astype(np.float32)
+        own, others = (clusters[some], np.arange(len(some))), sizes[clusters[some]] - 1
+        sums = membership(clusters[firsts]) @ products
+        inside = 1 - (sums[own] - 1) / np.maximum(others, 1)
+        sums /= np.maximum(sizes, 1)[:, None]
+        sums[own] = sums[sizes == 0] = -2
+        outside = 1 - sums.max(axis=0)
+        widths = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-12)
+        means.append(float(np.where(others > 0, widths, 0).mean()) if np.count_nonzero(sizes) > 1 else -1.0)
+    return means
+
+
+def silhouette(vectors: np.ndarray, clusters: np.ndarray) -> float:
+    return silhouettes(vectors, [clusters])[0]

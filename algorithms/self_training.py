@@ -7,9 +7,9 @@ from scipy import linalg, sparse
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from contrasort.algorithms.geometry import BLOCK, cut_share, links, modularity, silhouette, unit
+from contrasort.algorithms.geometry import BLOCK, links, unit
 from contrasort.algorithms.linear_rule import LinearRule
-from contrasort.algorithms.partition import MOST_TOPICS, Partition, find_partition
+from contrasort.algorithms.partition import Partition, find_partition
 from contrasort.algorithms.ridge import inverse_from_factor
 
 _ROUNDS = 6
@@ -17,12 +17,10 @@ _PENALTY = 30.0
 # A cluster this small is left as it is: without one of its rows, too little of it remains to judge by.
 _SMALLEST = 3
 _BALANCING_ROUNDS = 25
-_BALANCING_SHARPNESS = 4.0
-# Equal sizes are only a tie-break: they are taken when they cost no more than this.
-_MODULARITY_SLACK = 0.007
-_SILHOUETTE_SLACK = 0.05
-# Halving a large cluster raises the modularity, but cuts many links.
-_CUT_SLACK = 0.03
+# The rounds cool from one sharpness to the other, in multiples of the logarithm of the count.
+_SOFT, _SHARP = 1.0, 3.5
+# Below 1, the pull to equal sizes is bounded, so clusters with a clear gap between them resist it.
+_PULL = 0.9
 
 
 class _LeaveOneOutRidge:
@@ -138,46 +136,42 @@ def _relabel(
     return clusters, calibration
 
 
-def _balance(ridge: _LeaveOneOutRidge, clusters: np.ndarray, count: int) -> np.ndarray:
-    """Soft self-training towards equal sizes. It can move a whole subcluster, as relabelling cannot."""
-    members, sizes = _one_hot(clusters, count), np.full(count, len(clusters) / count)
-    calibration = _Calibration(0.0, np.zeros(count, np.float32))
-    for _ in range(_BALANCING_ROUNDS):
+def _balance(ridge: _LeaveOneOutRidge, partition: Partition) -> np.ndarray:
+    """Soft self-training towards equal sizes. It can move a whole subcluster, as relabelling cannot.
+
+    The more even the partition, the softer it starts and the longer it takes. A long tail is left alone.
+    """
+    count, schedule = partition.count, np.linspace(_SHARP, _SOFT, _BALANCING_ROUNDS)
+    members, bias = _one_hot(partition.clusters, count), np.zeros(count, np.float32)
+    for sharpness in schedule[: round(partition.evenness**3 * _BALANCING_ROUNDS)][::-1]:
         scores = ridge.left_out_scores(members)
-        calibration.scale = _BALANCING_SHARPNESS / _spread(scores)
-        for _ in range(5):
-            members = calibration.match_sizes(scores, sizes)
-    return members.argmax(axis=1)
-
-
-def _as_good(vectors: np.ndarray, neighbours: np.ndarray, other: np.ndarray, clusters: np.ndarray) -> bool:
-    width = silhouette(vectors, clusters)
-    return (
-        len(np.unique(other)) == len(np.unique(clusters))
-        and modularity(neighbours, other) >= modularity(neighbours, clusters) - _MODULARITY_SLACK
-        and cut_share(neighbours, other) <= cut_share(neighbours, clusters) + _CUT_SLACK
-        and silhouette(vectors, other) >= width - _SILHOUETTE_SLACK * abs(width)
-    )
+        scores *= np.float32(sharpness * np.log(max(count, 4)) / _spread(scores))
+        odds = softmax(scores, axis=1)
+        for _ in range(10):  # Sinkhorn's iteration for unbalanced transport.
+            weights = np.exp(bias)
+            shares = count / len(odds) * (1 / (odds @ weights) @ odds)
+            bias = -np.float32(_PULL) * np.log(shares + 1e-9)
+        members = odds * np.exp(bias)
+        members /= members.sum(axis=1, keepdims=True)
+    clusters = members.argmax(axis=1)
+    return clusters if np.bincount(clusters, minlength=count).all() else partition.clusters
 
 
 def self_train(
-    embeddings: np.ndarray, words: sparse.csr_matrix | None, partition: Partition, *, try_even: bool = False
+    embeddings: np.ndarray, words: sparse.csr_matrix | None, partition: Partition, *, balance: bool = False
 ) -> LinearRule:
     """Improve `partition` by leave-one-out classification, and return the final classifier.
 
     Args:
-        try_even: Also try clusters of equal size, and take them if they fit the data as well.
+        balance: First even out the clusters' sizes, as far as the partition's evenness allows.
     """
     count, (size, width) = partition.count, embeddings.shape
     ridge = _LeaveOneOutRidge(
         embeddings, sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else words
     )
     votes = _votes(partition.neighbours)
-    clusters, calibration = _relabel(ridge, votes, partition.clusters, count)
-    if try_even and not partition.uneven and count <= MOST_TOPICS:
-        even, even_calibration = _relabel(ridge, votes, _balance(ridge, partition.clusters, count), count)
-        if _as_good(unit(embeddings), partition.neighbours, even, clusters):
-            clusters, calibration = even, even_calibration
+    start = _balance(ridge, partition) if balance else partition.clusters
+    clusters, calibration = _relabel(ridge, votes, start, count)
     weights, lengths = ridge.fit(_one_hot(clusters, count))
     weights /= np.sqrt(lengths)[:, None]
     weight, word_weight = np.hsplit(weights, [width])
@@ -190,4 +184,4 @@ def smoothed_self_training(
 ) -> tuple[Partition, LinearRule]:
     """All of `fast`: a partition of the smoothed rows, and the classifier self-trained from it."""
     partition = find_partition(embeddings, words, count, seed=seed)
-    return partition, self_train(embeddings, words, partition, try_even=True)
+    return partition, self_train(embeddings, words, partition, balance=True)

@@ -1,25 +1,13 @@
-"""Embeddings smoothed over their neighbour graph, and dendrograms that cut into any number of clusters."""
-
-from functools import cached_property
+"""Embeddings smoothed over their neighbour graph."""
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import fcluster
 
-from contrasort.algorithms.geometry import (
-    average_tree,
-    membership,
-    nearest_landmark,
-    nearest_neighbours,
-    project,
-    unit,
-    ward_tree,
-)
+from contrasort.algorithms.geometry import nearest_neighbours, project, unit
 from contrasort.algorithms.graph import diffuse, rerank_by_words, shared_neighbours
 from contrasort.runtime.memory import release_freed_memory
 
 _NEIGHBOURS = 10
-_LANDMARKS = 3000
 _ROUNDS = 5
 _WORD_WEIGHT = 0.5
 # A residual keeps distinct vectors apart, however long they are smoothed.
@@ -42,31 +30,6 @@ def _neighbour_count(size: int, count: int | None) -> int:
     return int(np.clip(typical / 2, 1, _NEIGHBOURS))
 
 
-class Landmarks:
-    """A sample of smoothed rows, small enough for all its pairs. Every row follows its nearest one."""
-
-    def __init__(self, smoothed: np.ndarray, count: int | None, seed: int) -> None:
-        order = np.random.default_rng(seed).permutation(len(smoothed))
-        self.vectors = smoothed[order[: max(_LANDMARKS, count or 0)]]
-        self.nearest = nearest_landmark(smoothed, self.vectors)
-
-    @cached_property
-    def _average(self) -> np.ndarray:
-        return average_tree(self.vectors)
-
-    @cached_property
-    def _ward(self) -> np.ndarray:
-        return ward_tree(self.vectors)
-
-    def average_labels(self, count: int) -> np.ndarray:
-        """Each row's cluster by average linkage, which suits a long tail of sizes."""
-        return fcluster(self._average, count, "maxclust")[self.nearest] - 1
-
-    def ward_labels(self, count: int) -> np.ndarray:
-        """Each row's cluster by Ward's tree, which suits similar sizes."""
-        return fcluster(self._ward, count, "maxclust")[self.nearest] - 1
-
-
 class SmoothedEmbeddings:
     """Unit `vectors`, and their `smoothed` form that partitions are cut from.
 
@@ -74,13 +37,11 @@ class SmoothedEmbeddings:
         neighbours: (rows, k) indices of each row's nearest others.
     """
 
-    def __init__(self, vectors: np.ndarray, count: int | None, seed: int) -> None:
-        self.seed = seed
+    def __init__(self, vectors: np.ndarray, count: int | None) -> None:
         self.vectors = vectors
         self._candidates = _nearest(self.vectors, 4 * _NEIGHBOURS)
         self.neighbours = self._candidates[:, : _neighbour_count(len(vectors), count)].copy()
         self.smoothed = self._smooth([self.neighbours], _ROUNDS)
-        self.landmarks = Landmarks(self.smoothed, count, seed)
         release_freed_memory()
 
     def _smooth(self, neighbourhoods: list[np.ndarray], rounds: int) -> np.ndarray:
@@ -89,20 +50,12 @@ class SmoothedEmbeddings:
         ]
         return unit(sum(moved) / len(moved) + _RESIDUAL * self.vectors)
 
-    def ward_labels(self, count: int) -> np.ndarray:
-        """Ward's clusters of the landmarks, and a little spherical k-means on all rows."""
-        clusters = self.landmarks.ward_labels(count)
-        for _ in range(3):
-            clusters = nearest_landmark(self.smoothed, unit(membership(clusters) @ self.smoothed))
-        return clusters
-
-    def long_tail_labels(self, count: int, words: sparse.csr_matrix | None) -> np.ndarray:
-        """Average linkage after long smoothing, as a large cluster among small ones is diffuse.
+    def smoothed_long(self, words: sparse.csr_matrix | None) -> np.ndarray:
+        """Smoothed for longer, as a large cluster among small ones is diffuse.
 
         No one size of neighbourhood suits both. Shared words keep apart stories that mean much the same.
         """
         nearest, near = self._candidates, self.neighbours.shape[1]
         if words is not None:
             nearest = rerank_by_words(self.vectors, words, nearest, weight=_WORD_WEIGHT)
-        smoothed = self._smooth([nearest[:, : (near + 1) // 2], nearest[:, : 2 * near]], 3 * _ROUNDS)
-        return Landmarks(smoothed, count, self.seed).average_labels(count)
+        return self._smooth([nearest[:, : (near + 1) // 2], nearest[:, : 2 * near]], 3 * _ROUNDS)

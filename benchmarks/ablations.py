@@ -23,8 +23,8 @@ _LEFT_OUT: dict[str, list[tuple[Any, str, Any]]] = {
     WHOLE: [],
     "Words": [],
     "Smoothing": [(smoothing, "_ROUNDS", 0)],
-    "The long tail": [(partition, "_long_tail", lambda *_: None)],
-    "Split-and-merge moves": [(partition, "regroup", lambda *_: None)],
+    "The long tail": [(partition, "evenness_of", lambda *_: 1.0)],
+    "All trees but two": [(partition, "_TREES", 1)],
     "Equal sizes": [(self_training, "_BALANCING_ROUNDS", 0)],
 }
 _NO_SELF_TRAINING = "Self-training, with equal sizes"

@@ -7,14 +7,22 @@ Cosine scales differ by encoder, so thresholds are relative to the training item
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster
 
-from contrasort.algorithms.geometry import membership, nearest_neighbours, project, smooth
+from contrasort.algorithms.geometry import (
+    membership,
+    nearest_landmark,
+    nearest_neighbours,
+    project,
+    smooth,
+    ward_tree,
+)
 from contrasort.algorithms.prototypes import Prototypes, small_groups
-from contrasort.algorithms.smoothing import Landmarks
 from contrasort.trainers.prototypes import FEWEST_AVERAGED
 
 SMALLEST_TOPIC = 5
 _NEIGHBOURS = 10
+_LANDMARKS = 3000
 _CUTS = 25
 _LEAST_GAIN = 0.35
 # The gain expected by chance for a one-row group. It grows with the rows searched, beyond `_FEW_ROWS`.
@@ -75,9 +83,11 @@ def _cuts(vectors: np.ndarray, seed: int) -> Iterator[np.ndarray]:
     """Each row's group in cuts of Ward's tree, from one group to groups of a few rows."""
     centred = project(vectors - vectors.mean(axis=0))
     neighbours = nearest_neighbours(centred, int(np.clip(len(vectors) // 8, 3, _NEIGHBOURS)))
-    tree = Landmarks(smooth(centred, neighbours, rounds=1), None, seed)
+    smoothed = smooth(centred, neighbours, rounds=1)
+    landmarks = smoothed[np.random.default_rng(seed).permutation(len(smoothed))[:_LANDMARKS]]
+    tree, nearest = ward_tree(landmarks), nearest_landmark(smoothed, landmarks)
     for count in np.unique(np.geomspace(1, len(vectors) // 4, _CUTS).round().astype(int)):
-        yield np.unique(tree.ward_labels(count), return_inverse=True)[1]
+        yield np.unique(fcluster(tree, count, "maxclust")[nearest], return_inverse=True)[1]
 
 
 def _by_size(topics: np.ndarray) -> np.ndarray:

@@ -1,16 +1,18 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.cluster.hierarchy import linkage
+from scipy.cluster.hierarchy import cut_tree, linkage
 from sklearn.metrics import silhouette_score
 
 from contrasort.algorithms import geometry, graph
+from contrasort.algorithms.linkage import agglomerate
 from contrasort.algorithms.metrics import clustering_scores
-from contrasort.algorithms.partition import Partition, _shows_long_tail, find_partition
-from contrasort.algorithms.regrouping import regroup
-from contrasort.algorithms.self_training import _PENALTY, _as_good, _LeaveOneOutRidge, _votes, self_train
+from contrasort.algorithms.partition import Partition, evenness_of, find_partition
+from contrasort.algorithms.self_training import _PENALTY, _LeaveOneOutRidge, _votes, self_train
 from contrasort.trainers.clustering.stages import improves
 
 
@@ -23,7 +25,7 @@ def blobs(sizes, *, noise=0.6, width=32, seed=0):
 
 def answers(rows, count):
     partition = find_partition(rows, None, count, seed=0)
-    return self_train(rows, None, partition, try_even=True).scores(rows, None).argmax(axis=1)
+    return self_train(rows, None, partition, balance=True).scores(rows, None).argmax(axis=1)
 
 
 def test_silhouette_equals_scikit_learns():
@@ -114,10 +116,9 @@ def test_a_row_counts_as_much_as_all_that_are_linked_with_it():
     assert (_votes(np.empty((2, 0), np.int64)).toarray() == np.eye(2)).all()
 
 
-def test_trees_equal_scipys_own(monkeypatch):
+def test_wards_tree_equals_scipys_own(monkeypatch):
     rows = blobs([9, 14, 8])[0]
     monkeypatch.setattr(geometry, "BLOCK", 7)
-    np.testing.assert_allclose(geometry.average_tree(rows), linkage(rows, "average", "cosine"), atol=1e-5)
     # Between unit rows, the squared distance is twice the cosine distance.
     np.testing.assert_allclose(geometry.ward_tree(rows) * [1, 1, 2**0.5, 1], linkage(rows, "ward"), atol=1e-4)
 
@@ -135,26 +136,55 @@ def test_a_large_class_is_not_split_to_even_out_sizes(sizes):
     assert clustering_scores(truth, answers(rows, len(sizes)))["acc"] > 0.99
 
 
-def test_equal_sizes_are_refused_where_they_halve_a_large_class_however_modular_that_is():
-    # Two halves of 50, with a tenth of their links between them, and two small classes.
-    sizes = [50, 50, 10, 10]
-    starts = np.repeat(np.cumsum([0, *sizes[:-1]]), sizes)[:, None]
-    neighbours = starts + (np.arange(120)[:, None] + np.arange(1, 11)) % np.repeat(sizes, sizes)[:, None]
-    neighbours[:100, -1] = (np.arange(100) + 50) % 100
-    whole, halved = np.repeat([0, 1, 2], [100, 10, 10]), np.repeat([0, 1, 2], [50, 50, 20])
-    alike = np.ones((120, 1), np.float32)  # No silhouette tells the two apart.
-
-    assert geometry.modularity(neighbours, halved) > geometry.modularity(neighbours, whole)
-    assert not _as_good(alike, neighbours, halved, whole) and _as_good(alike, neighbours, whole, whole)
+@pytest.mark.parametrize("sizes", [[250, 200, 150, 150], [120, 80], [40, 30, 30, 25] * 5])
+def test_evening_out_sizes_moves_no_row_across_a_clear_gap(sizes):
+    rows, truth = blobs(sizes)
+    assert find_partition(rows, None, len(sizes), seed=0).evenness == 1
+    assert clustering_scores(truth, answers(rows, len(sizes)))["acc"] == 1
 
 
-def test_regrouping_joins_the_pieces_of_a_large_class_and_leaves_a_right_answer_alone():
-    rows, truth = blobs([300, 60, 60, 60, 60])
-    neighbours = geometry.nearest_neighbours(rows, 10)
-    smoothed = geometry.smooth(rows, neighbours)
-    in_thirds = np.where(truth == 0, np.arange(len(truth)) % 3, 3 + (truth > 2))
-    assert clustering_scores(truth, regroup(rows, smoothed, neighbours, in_thirds))["acc"] == 1
-    assert regroup(rows, smoothed, neighbours, truth) is None
+def test_evenness_rises_with_no_jump():
+    values = [evenness_of(np.repeat([0, 1], [small, 1000 - small]), 2) for small in range(200, 501)]
+    assert (values[0], values[-1]) == (0, 1) and 0 <= np.diff(values).min() <= np.diff(values).max() < 0.03
+
+
+def same_partition(first, second):
+    return (np.equal.outer(first, first) == np.equal.outer(second, second)).all()
+
+
+def test_an_evenness_of_0_is_scipys_average_linkage():
+    rows = blobs([9, 14, 8], noise=1.5)[0]
+    tree, wanted = agglomerate(rows, np.ones(31), 0), cut_tree(linkage(rows, "average", "cosine"))
+    assert all(same_partition(tree.cut(count), wanted[:, 31 - count]) for count in range(1, 32))
+
+
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=9), st.floats(0, 1), st.integers(0, 99))
+def test_the_tree_merges_the_cheapest_pair_of_clusters_each_time(sizes, evenness, seed):
+    rows, groups = blobs(sizes, width=6, seed=seed)
+    means = np.stack([rows[groups == group].mean(axis=0) for group in range(len(sizes))])
+    tree = agglomerate(means, np.array(sizes), evenness)
+
+    def cost(pair):
+        a, b = (rows[groups == group] for group in pair)
+        return (1 - a @ b.T).mean() * (len(a) * len(b) / (len(a) + len(b))) ** evenness
+
+    for count in range(len(sizes) - 1, 0, -1):
+        kept, joined = min(combinations(set(groups), 2), key=cost)
+        groups[groups == joined] = kept
+        assert same_partition(np.repeat(tree.cut(count), sizes), groups)
+
+
+def test_nested_cuts_get_the_silhouettes_that_they_have_alone():
+    rows, truth = blobs([20, 7, 1, 12], noise=1.5)
+    cuts = [truth // 2, truth.clip(1), truth]
+    wanted = [silhouette_score(rows, cut, metric="cosine") for cut in cuts]
+    assert geometry.silhouettes(rows, cuts) == pytest.approx(wanted, abs=1e-5)
+
+
+@pytest.mark.parametrize(("sizes", "count"), [([2], 2), ([3], None), ([6], 5), ([30], 3), ([20, 20], None)])
+def test_rows_that_coincide_still_fill_every_cluster(sizes, count):
+    partition = find_partition(blobs(sizes, noise=0)[0], None, count, seed=0)
+    assert set(partition.clusters) == set(range(count or 2))
 
 
 @pytest.mark.parametrize("count", [3, 12, 40])
@@ -174,18 +204,3 @@ def test_a_collapsed_encoder_loses_the_check_however_well_it_agrees_with_itself(
     mistaken = Partition(clusters=np.roll(truth, 4), count=6, neighbours=start.neighbours)
     assert not improves(start, collapsed)
     assert improves(mistaken, start)
-
-
-# As measured on each set. The answer is whether average linkage matches its classes clearly better.
-@pytest.mark.parametrize(
-    ("count", "tighter", "closed", "is_better"),
-    [
-        pytest.param(57, -0.006, -0.020, True, id="Reuters"),
-        pytest.param(101, -0.063, 0.161, True, id="MTOP"),
-        pytest.param(64, -0.021, 0.074, False, id="Amazon"),
-        pytest.param(161, -0.039, 0.136, False, id="CLINC150 with the count found"),
-        pytest.param(4, -0.006, -0.391, False, id="AgNews"),
-    ],
-)
-def test_a_long_tail_is_told_from_even_sizes(count, tighter, closed, is_better):
-    assert _shows_long_tail(count, tighter=tighter, closed=closed) == is_better

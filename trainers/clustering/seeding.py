@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 from contrasort.algorithms.geometry import membership, unit
-from contrasort.algorithms.partition import Partition, find_partition
+from contrasort.algorithms.partition import Partition, evenness_of, find_partition
 from contrasort.algorithms.pool import Pool
 from contrasort.algorithms.spelling import spell_out
-from contrasort.algorithms.teaching import Lesson, teach
+from contrasort.algorithms.teaching import Lesson, as_sure, teach
 from contrasort.configuration.errors import InputError
 from contrasort.inference.cluster_answers import adapted
 from contrasort.inference.text_embedding import embed_tokens
@@ -33,6 +34,7 @@ _HELD = 0.35
 # Where classes cut across neighbourhoods, it drifts back to the clusters that are found without seeds.
 _OWN_TOPICS = 0.8
 _NEAREST = 10
+_REGRESSION_WEIGHT = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +114,7 @@ class Seeding:
             count = int(np.clip(named + (cover < least).sum(), 2, min(len(pool), MAX_CLUSTERS)))
         taught = _evenly(labels, max(_MOST_EXAMPLES, named), seed)
         lesson = teach(pool, rows[taught], labels[taught, None] == np.arange(named), self.name_vectors)
+        lesson = _with_regression(lesson, unit(embeddings), rows[taught], labels[taught])
         if count > named:
             lesson = _with_others(lesson, pool, centres[np.argsort(cover, kind="stable")], count - named)
         clusters = lesson.logits.argmax(axis=1)
@@ -121,7 +124,8 @@ class Seeding:
             leads = lesson.logits[spare, empty] - lesson.logits[spare, clusters[spare]]
             clusters[spare[leads.argmax()]] = empty
         agreement = np.mean(clusters[found.neighbours[:, :_NEAREST]] == clusters[:, None])
-        seeded = replace(found, clusters=clusters, count=count)
+        evenness = min(found.evenness, evenness_of(clusters, count))
+        seeded = replace(found, clusters=clusters, count=count, evenness=evenness)
         return seeded, lesson if self.are_categories or agreement < _OWN_TOPICS else None
 
     def _cover(
@@ -161,6 +165,26 @@ def _embed_names(model: Any, names: list[str]) -> np.ndarray:
     phrases = [phrase for path in paths for phrase in (path[0], ", ".join(path))]
     vectors = unit(embed_tokens(model, model.tokenize(phrases)))
     return unit(vectors[::2] + vectors[1::2])
+
+
+def _with_regression(lesson: Lesson, vectors: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> Lesson:
+    """Add a logistic regression's logits. It sees fine distinctions that the lesson's smoothing blurs.
+
+    It also follows noise, so it counts as far as the known rows predict each other.
+    """
+    classes = np.unique(labels)
+    if not 2 <= len(classes) <= len(labels) / 2:
+        return lesson
+    fitted = LogisticRegression(C=100, max_iter=300).fit(vectors[rows], labels)
+    weights = np.column_stack([fitted.coef_, fitted.intercept_]).astype(np.float32)
+    weights = np.vstack([-weights, weights]) / 2 if len(classes) == 2 else weights
+    weights *= _REGRESSION_WEIGHT * np.mean(lesson.held_out.argmax(axis=1) == labels)
+    logits, directions = lesson.logits.copy(), lesson.directions.copy()
+    own = logits[:, classes] + vectors @ weights[:, :-1].T + weights[:, -1]
+    # A class that has only a name keeps its standing against the best of the others.
+    logits[:, classes] = own + (logits[:, classes].max(axis=1) - own.max(axis=1))[:, None]
+    directions[classes] += weights[:, :-1]
+    return Lesson(logits, lesson.held_out, directions).times(as_sure(logits, lesson.logits))
 
 
 def _with_others(lesson: Lesson, pool: Pool, centres: np.ndarray, others: int) -> Lesson:

@@ -136,7 +136,7 @@ def _rule(
     features: np.ndarray, words: Words, saved: Words, partition: Partition, lesson: Lesson | None
 ) -> LinearRule:
     if lesson is None:
-        return _by_saved_words(self_train(features, words, partition, try_even=True), features, words, saved)
+        return _by_saved_words(self_train(features, words, partition, balance=True), features, words, saved)
     return distil(lesson, geometry.unit(features), saved)
 
 

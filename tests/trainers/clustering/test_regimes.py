@@ -53,9 +53,18 @@ def test_fast_keeps_its_accuracy_and_its_lead_over_kmeans(regime, given, lead, f
     assert acc_of_fast(vectors, classes, None) >= found
 
 
-@pytest.mark.xfail(reason="split-and-merge moves join two close topics in a small set")
 def test_fast_is_level_with_kmeans_on_a_small_set_of_few_topics():
     vectors, classes = load("few topics")
     some = np.arange(len(classes)) % 300 < 130
     vectors, classes = vectors[some], classes[some]
     assert acc_of_fast(vectors, classes, 7) >= acc_of_kmeans(vectors, classes) - 0.01
+
+
+@pytest.mark.parametrize("regime", ["few topics", "a long tail"])
+def test_noise_as_large_as_int8s_moves_the_accuracy_little(regime):
+    vectors, classes = load(regime)
+    noise = 0.07 * unit(np.random.default_rng(0).normal(size=vectors.shape))  # A cosine of 0.9975.
+    exact, rounded = (
+        acc_of_fast(own, classes, len(set(classes))) for own in (vectors, unit(vectors + noise))
+    )
+    assert rounded == pytest.approx(exact, abs=0.03)
