@@ -80,17 +80,13 @@ PARTS: dict[str, tuple[str, ...]] = {
     "scale.predict": (),
     "scale.reading": (),
     "report.cost": (),
-    "throughput.sccl": (),
-    "throughput.hgclr": (),
-    "throughput.cc": (),
+    "throughput.training": (),
     "papers.sccl_curves.curves": ("matplotlib",),
     "papers.sccl.ablations": ("matplotlib",),
     "papers.sccl.augmenters": ("nltk",),
     "papers.hgclr.ablations": ("matplotlib",),
     "papers.cc.ablations": ("matplotlib",),
-    "papers.cc.scratch": (),
 }
-_OTHER_NAMES = {"images.scratch": "papers.cc.scratch"}
 
 
 def _measure(plan: Plan) -> None:
@@ -106,8 +102,7 @@ def _measure(plan: Plan) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    starts = [_OTHER_NAMES.get(start, start) for start in arguments.parts]
-    names = [name for name in PARTS if any(f"{name}.".startswith(f"{start}.") for start in starts)]
+    names = [name for name in PARTS if any(f"{name}.".startswith(f"{start}.") for start in arguments.parts)]
     if not arguments.data.is_dir():
         raise InputError(
             f"The data folder {arguments.data} does not exist. See docs/benchmarks.md for its layout."
@@ -144,7 +139,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--parts",
         nargs="*",
-        choices=[*groups, *(name.rpartition(".")[0] for name in PARTS), *PARTS, *_OTHER_NAMES],
+        choices=[*groups, *(name.rpartition(".")[0] for name in PARTS), *PARTS],
         default=groups,
         metavar="PART",
         help=f"any of these, or how their names begin (default: all): {', '.join(PARTS)}",

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -18,14 +19,21 @@ from contrasort.algorithms.metrics import calibration_error, hierarchical_scores
 from contrasort.files.examples import numbered
 from contrasort.files.tables import parse_paths
 from contrasort.inference.taxonomy_answers import answer_texts
-from contrasort.trainers.hgclr import evaluation
+from contrasort.trainers.hgclr import evaluation, full
 from contrasort.trainers.hgclr.recipe import fit_hgclr
 from contrasort.trainers.hgclr.settings import HGCLRSettings
 
 SETS = ("hwu64", "massive_en", "mtop_en", "review_aspects")
-FAST, FULL, WITH_PARTS = "contrasort fast", "contrasort full", "With the Graphormer and the selector"
+FAST, FULL = "contrasort fast", "contrasort full"
 AUTO, REGRESSION = "contrasort auto", "Logistic regression"
-_PARTS = {"graph_encoder": "graphormer", "positives": "hierarchy"}
+# `full`'s config values with and without HGCLR's parts.
+PARTS: dict[str, dict[str, Any]] = {
+    "Neither": {"contrastive_weight": 0.0},
+    "Graphormer": {"contrastive_weight": 0.0, "graph_encoder": "graphormer"},
+    "Contrastive loss": {},
+    "Both, with the selector": {"graph_encoder": "graphormer", "positives": "hierarchy"},
+}
+_WITH_RARE_CLASSES = ("mtop_en", "massive_en", "review_aspects")
 _LABELLED_SHARE = 0.7
 
 
@@ -36,12 +44,7 @@ def _training(plan: Plan) -> dict[str, Any]:
 def _labelled(plan: Plan, name: str, method: str, seed: int) -> Iterator[Row]:
     texts, labels = load_texts(plan.data, name, 300 if plan.quick else None)
     paths, size = parse_paths(labels), round(_LABELLED_SHARE * len(texts))
-    settings = HGCLRSettings(
-        preset="fast" if method == FAST else "full",
-        seed=seed,
-        config=_PARTS if method == WITH_PARTS else {},
-        training=_training(plan),
-    )
+    settings = HGCLRSettings(preset="fast" if method == FAST else "full", seed=seed, training=_training(plan))
     began = time.process_time()
     run = fit_hgclr(numbered(texts[:size], paths[:size], name), None, settings)
     seconds, answers = (
@@ -57,20 +60,34 @@ def _labelled(plan: Plan, name: str, method: str, seed: int) -> Iterator[Row]:
         yield {"dataset": name, "method": REGRESSION, **evaluation.headline(scores)}
 
 
-def _rows(plan: Plan, methods: tuple[str, ...]) -> list[Row]:
-    names = SETS[:1] if plan.quick else SETS
-    cases = product(plan.seeds, names, methods)
+def labelled(plan: Plan) -> list[Row]:
+    """The first 70% of a set is labelled, and the rest scored: `full`, `fast` and logistic regression."""
+    cases = product(plan.seeds, SETS[:1] if plan.quick else SETS, (FAST, FULL))
     return [row for seed, name, method in cases for row in plan.step(_labelled, name, method, seed)]
 
 
-def labelled(plan: Plan) -> list[Row]:
-    """The first 70% of a set is labelled, and the rest scored: `full`, `fast` and logistic regression."""
-    return _rows(plan, (FAST, FULL))
+def _with_parts(plan: Plan, name: str, method: str, seed: int) -> Iterator[Row]:
+    texts, labels = load_texts(plan.data, name, plan.by_size(quick=300, reduced=2500, whole=None))
+    order = np.random.default_rng(seed).permutation(len(texts))
+    texts, paths = [texts[row] for row in order], parse_paths([labels[row] for row in order])
+    size = plan.by_size(quick=200, reduced=1000, whole=round(_LABELLED_SHARE * len(texts)))
+    settings = HGCLRSettings(
+        preset="fast" if method == FAST else "full",
+        seed=seed,
+        config=PARTS.get(method, {}),
+        training={"max_steps": 60} if plan.size == "reduced" else _training(plan),
+    )
+    with patch.object(full, "_is_better", return_value=True):  # An ablation keeps what it trained.
+        run = fit_hgclr(numbered(texts[:size], paths[:size], name), None, settings)
+    answers = answer_texts(run.model, texts[size:], cache=method == FAST)
+    scores = evaluation.headline(evaluation.score_answers(run.model, paths[size:], answers))
+    yield {"dataset": name, "method": method, "seed": seed, **scores}
 
 
 def parts(plan: Plan) -> list[Row]:
-    """The same, with HGCLR's Graphormer and token selector added to `full`."""
-    return _rows(plan, (WITH_PARTS,))
+    """`full` with and without HGCLR's Graphormer and contrastive loss. Each seed has its own split."""
+    cases = product(plan.seeds, SETS[:1] if plan.quick else _WITH_RARE_CLASSES, (FAST, *PARTS))
+    return [row for seed, name, method in cases for row in plan.step(_with_parts, name, method, seed)]
 
 
 def _taught(plan: Plan, name: str, seed: int) -> Iterator[Row]:

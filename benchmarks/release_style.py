@@ -10,13 +10,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from contrasort.modeling.modeling_image import ImageModel
 from contrasort.modeling.modeling_text import TextModel
 
 RELEASE_TRAINING: dict[str, Any] = {"bf16": False, "fp16": False, "optim": "adamw_torch"}
 
 
-def as_released(model: TextModel, *, views: int) -> None:
-    """Change how this one `model` encodes a training batch that holds so many `views` of each text."""
+def as_released(model: TextModel | ImageModel, *, views: int) -> None:
+    """Change how this one `model` encodes a training batch that holds so many `views` of each item."""
+    if isinstance(model, ImageModel):
+        model._channels_last = False
+        return
     usual, width = model.embed, model.config.max_length
 
     def embed(input_ids: Tensor, attention_mask: Tensor) -> Tensor:

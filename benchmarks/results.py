@@ -32,7 +32,6 @@ _FRACTIONS = (
     "large_class_together",
     "agreement",
     "unassigned",
-    "share_of_peak",
     "old_rows_kept",
     "false_group",
     "topics_found",

@@ -1,12 +1,13 @@
 """Contrastive Clustering from scratch: its ablations, and its features before and after training."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from benchmarks.data import load_images
-from benchmarks.images import answers_of, scored
+from benchmarks.images import scored
 from benchmarks.papers.figures import draw, layout
 from benchmarks.plan import Plan
 from benchmarks.results import Row
@@ -27,51 +28,53 @@ VARIANTS: dict[str, tuple[dict[str, Any], str]] = {
 }
 PIXELS_ROW = "k-means on pixels"
 _WHOLE = "Contrastive Clustering"
-_SMALL = {"resnet_width": 16, "image_size": 32, "crop_scale": 0.25}
-_SHALLOW = {"resnet_depth": 10, "small_stem": True}
+HEADS = (_WHOLE, "Instance head alone", "Cluster head alone")
+_SMALL = {"resnet_depth": 10, "resnet_width": 16, "small_stem": True}
+# The paper's flips and strong crops would destroy a digit.
+_VIEWS = {
+    "digits": {"image_size": 8, "crop_scale": 0.7, "flip_probability": 0.0},
+    "cifar10": {"image_size": 16, "crop_scale": 0.25},
+}
+_EPOCHS = 20
 _SHORT = {"per_device_train_batch_size": 128, "learning_rate": 2e-3, "lr_scheduler_type": "cosine"}
 
 
-def _load(plan: Plan) -> tuple[list[Any], np.ndarray]:
-    return load_images(plan.data, "cifar10", 128 if plan.quick else None)
+def _load(plan: Plan, name: str) -> tuple[list[Any], np.ndarray]:
+    return load_images(plan.data, name, 128 if plan.quick else None)
 
 
-def _train(plan: Plan, case: str, config: dict[str, Any], epochs: int, seed: int) -> Iterator[Row]:
-    images, truth = _load(plan)
-    training: dict[str, Any] = {}
+def _train(plan: Plan, name: str, variant: str, seed: int) -> Iterator[Row]:
+    images, truth = _load(plan, name)
+    config, training = VARIANTS[variant][0], {"save_strategy": "no"}
     if plan.size != "whole":
-        config, training = _SMALL | config, _SHORT | {"num_train_epochs": 1 if plan.quick else epochs}
+        config = _SMALL | _VIEWS[name] | config
+        training |= _SHORT | {"num_train_epochs": 1 if plan.quick else _EPOCHS}
     settings = CCSettings(
         preset="paper", num_clusters=len(set(truth)), seed=seed, config=config, training=training
     )
     result = fit_cc(images, settings)
     assert result.untrained is not None
-    yield from scored(answers_of(result), truth, dataset="cifar10", case=case, seed=seed)
-    states = {"Untrained": result.untrained, "Trained": result.embeddings}
-    yield {
-        title: layout(vectors[result.inputs.item_of_row], truth.tolist()) for title, vectors in states.items()
-    }
+    yield from scored({variant: result.inputs.by_row(result.clusters, -1)}, truth, dataset=name, seed=seed)
+    if (variant, seed) == (_WHOLE, plan.seeds[0]):
+        states = {"Untrained": result.untrained, "Trained": result.embeddings}
+        items = result.inputs.item_of_row
+        yield {title: layout(vectors[items], truth.tolist()) for title, vectors in states.items()}
 
 
-def _pixels(plan: Plan, seed: int) -> Iterator[Row]:
-    images, truth = _load(plan)
+def _pixels(plan: Plan, name: str, seed: int) -> Iterator[Row]:
+    images, truth = _load(plan, name)
     pixels = np.stack([np.asarray(decode_image(image), np.float32).ravel() / 255 for image in images])
     answers = {PIXELS_ROW: kmeans(pixels, len(set(truth)), seed=seed).labels_}
-    return scored(answers, truth, dataset="cifar10", seed=seed)
+    return scored(answers, truth, dataset=name, seed=seed)
 
 
 def ablations(plan: Plan) -> Iterator[Row]:
-    """Contrastive Clustering with a head or an augmentation left out, and with other depths."""
-    for variant in [_WHOLE] if plan.quick else VARIANTS:
-        runs = [plan.step(_train, variant, VARIANTS[variant][0], 6, seed) for seed in plan.seeds]
-        if variant == _WHOLE:
-            draw(plan.figure, runs[0][-1])
-        for rows in runs:
-            yield from rows[:-1]
-
-
-def scratch(plan: Plan) -> Iterator[Row]:
-    """A longer run of the whole method, beside k-means on the pixels."""
-    config = {} if plan.size == "whole" else _SHALLOW
-    for seed in plan.seeds:
-        yield from plan.step(_train, _WHOLE, config, 30, seed)[:-1] + plan.step(_pixels, seed)
+    """Contrastive Clustering with both heads and with each; at size whole, with all the paper's variants."""
+    names = plan.by_size(quick=["digits"], reduced=list(_VIEWS), whole=["cifar10"])
+    for name, seed in product(names, plan.seeds):
+        yield from plan.step(_pixels, name, seed)
+        for variant in plan.by_size(quick=HEADS[:1], reduced=HEADS, whole=tuple(VARIANTS)):
+            scores, *layouts = plan.step(_train, name, variant, seed)
+            yield scores
+            for panels in layouts:
+                draw(plan.figure, panels)

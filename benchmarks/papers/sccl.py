@@ -1,6 +1,7 @@
 """SCCL's ablations, and its comparison of augmenters and their compositions."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from benchmarks.data import load_texts
@@ -12,7 +13,15 @@ from contrasort.inference.encoders import DEFAULT_TEXT_ENCODER
 from contrasort.trainers.sccl.recipe import fit_sccl
 from contrasort.trainers.sccl.settings import SCCLSettings
 
-_OBJECTIVES = ("clustering", "instance", "sequential", "joint")
+OBJECTIVES = {
+    "joint": "Both losses",
+    "instance": "Instance loss alone",
+    "clustering": "Clustering loss alone",
+    "sequential": "One, then the other",
+}
+# Short runs take these in place of the paper's settings. They were chosen on Tweet.
+SHORT_TRAINING = {"per_device_train_batch_size": 64, "learning_rate": 1e-4}
+SHORT_HEAD_RATE, SHORT_CONFIG = 10.0, {"instance_weight": 1.0}
 _AUGMENTERS = ("dropout", "deletion", "char-swap", "wordnet", "contextual", "contextual+char-swap")
 # These need further models, or show the effect of the rate, which only long runs can.
 _MORE_AUGMENTERS = (
@@ -23,18 +32,19 @@ _MORE_AUGMENTERS = (
     ("contextual+char-swap", 0.3),
 )
 _ALPHA = {"stackoverflow": 10.0}
-_REDUCED_ROWS = 1000
+_REDUCED_ROWS, _REDUCED_STEPS = 1600, 50
 
 
 def _train(plan: Plan, name: str, objective: str, augmenter: str, rate: float, seed: int) -> Iterator[Row]:
     texts, truth = load_texts(
         plan.data, name, plan.by_size(quick=QUICK_ROWS, reduced=_REDUCED_ROWS, whole=None)
     )
-    steps, batch = (2, 8) if plan.quick else (40, 50)
+    config = {"objective": objective, "alpha": _ALPHA.get(name, 1.0)}
     short: dict[str, Any] = {
         "encoder": DEFAULT_TEXT_ENCODER,
-        "head_rate_multiplier": 20.0,
-        "training": {"max_steps": steps, "per_device_train_batch_size": batch, "learning_rate": 1e-4},
+        "head_rate_multiplier": SHORT_HEAD_RATE,
+        "config": config | SHORT_CONFIG,
+        "training": SHORT_TRAINING | {"max_steps": 2 if plan.quick else _REDUCED_STEPS},
     }
     settings = SCCLSettings(
         preset="paper",
@@ -43,17 +53,17 @@ def _train(plan: Plan, name: str, objective: str, augmenter: str, rate: float, s
         augmentation=augmenter,
         augmentation_rate=rate,
         keep_trained=True,
-        config={"objective": objective, "alpha": _ALPHA.get(name, 1.0)},
-        **({} if plan.size == "whole" else short),
+        **({"config": config} if plan.size == "whole" else short),
     )
     result = fit_sccl(texts, settings)
     items = result.inputs.item_of_row
     assert result.untrained is not None
+    drawn = (result.untrained, result.embeddings) if seed == plan.seeds[0] else ()
     yield from scored(result, truth, dataset=name)
     yield {
         "dataset": name,
         "view_cosine": result.log.settings.get("cosine of a text with its views", 1.0),
-        "layouts": [layout(vectors[items], truth) for vectors in (result.untrained, result.embeddings)],
+        "layouts": [layout(vectors[items], truth) for vectors in drawn],
     }
 
 
@@ -62,16 +72,15 @@ def _without_layouts(rows: list[Row], case: str) -> list[Row]:
 
 
 def ablations(plan: Plan) -> Iterator[Row]:
-    """SCCL with each loss alone, both in turn, and both at once."""
-    name, augmenter = (
-        ("searchsnippets", "contextual") if plan.size == "whole" else ("stackoverflow", "deletion")
-    )
+    """SCCL with both losses and with each alone; at size whole, also with one after the other."""
+    whole = plan.size == "whole"
+    names = ("searchsnippets" if whole else "stackoverflow", "googlenews-t")
     panels = {}
-    for objective in _OBJECTIVES:
-        runs = [plan.step(_train, name, objective, augmenter, 0.2, seed) for seed in plan.seeds]
-        panels["Untrained"], panels[objective.capitalize()] = runs[0][-1]["layouts"]
-        for rows in runs:
-            yield from _without_layouts(rows, objective)
+    for seed, name, objective in product(plan.seeds, names, list(OBJECTIVES)[: None if whole else 3]):
+        rows = plan.step(_train, name, objective, "contextual" if whole else "deletion", 0.2, seed)
+        if (seed, name) == (plan.seeds[0], names[0]):
+            panels["Untrained"], panels[OBJECTIVES[objective]] = rows[-1]["layouts"]
+        yield from _without_layouts(rows, OBJECTIVES[objective])
     draw(plan.figure, panels)
 
 

@@ -10,6 +10,7 @@ from transformers import TrainerCallback
 
 from benchmarks.data import load_texts
 from benchmarks.papers.figures import draw_curves
+from benchmarks.papers.sccl import OBJECTIVES, SHORT_CONFIG, SHORT_HEAD_RATE, SHORT_TRAINING
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.texts import QUICK_ROWS
@@ -24,17 +25,16 @@ from contrasort.trainers.sccl.settings import SCCLSettings
 
 # The paper's ACC, after 3,000 steps of 400.
 PUBLISHED = {"tweet": 0.782, "googlenews-t": 0.758}
-BOTH = "Both losses"
-_OBJECTIVES = {BOTH: "joint", "Instance loss alone": "instance", "Clustering loss alone": "clustering"}
-_SHORT = {"per_device_train_batch_size": 64, "learning_rate": 1e-4}
+BOTH = OBJECTIVES["joint"]
+_OBJECTIVES = {title: objective for objective, title in OBJECTIVES.items() if objective != "sequential"}
 
 
 def _options(plan: Plan, objective: str) -> dict[str, Any]:
     if plan.size == "whole":
         return {"config": {"objective": objective}}
-    config = {"objective": objective, "instance_weight": 1.0}
-    training = _SHORT | {"bf16": has_bf16(default_device().type)}
-    options = {"config": config, "head_rate_multiplier": 10.0, "training": training}
+    config = {"objective": objective} | SHORT_CONFIG
+    training = SHORT_TRAINING | {"bf16": has_bf16(default_device().type)}
+    options = {"config": config, "head_rate_multiplier": SHORT_HEAD_RATE, "training": training}
     return options | ({"augmentation": "deletion"} if plan.quick else {})
 
 

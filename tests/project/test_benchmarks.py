@@ -119,7 +119,6 @@ def test_quick_mode_writes_its_tables_and_resumes(data_folder, tmp_path, capsys,
         "report.cost",
         "topics.updates",
         "scale.reading",
-        "throughput.sccl",
         "papers.hgclr.ablations",
     ]
     command = ["--data", str(data_folder), "--out", str(tmp_path), "--quick", "--parts", *parts]
