@@ -25,20 +25,24 @@ class Tree:
         return np.unique(parents, return_inverse=True)[1]
 
 
-def agglomerate(means: np.ndarray, sizes: np.ndarray, evenness: float) -> Tree:
-    """The tree of groups of unit rows, given as their `means` and `sizes`, by the nearest-neighbour chain.
+def agglomerate(cosines: np.ndarray, sizes: np.ndarray, evenness: float) -> Tree:
+    """The tree of groups of unit rows, by the nearest-neighbour chain.
 
     Merging clusters of a and b rows costs their rows' mean cosine distance, times (ab / (a + b))^evenness.
     At 0 that is average linkage, which leaves a long tail of small clusters. At 1 the factor is Ward's,
     which favours equal sizes.
+
+    Args:
+        cosines: (groups, groups): the mean cosine between two groups' rows.
     """
-    distances = np.maximum(1 - means @ means.T, 0, dtype=np.float32)
+    distances = np.subtract(1, cosines, dtype=np.float32)
+    np.maximum(distances, 0, out=distances)
     np.fill_diagonal(distances, np.inf)
     inverse, power = 1 / sizes.astype(np.float32), np.float32(-evenness)
-    gone, heights = np.zeros(len(means), np.float32), np.zeros(len(means))
+    gone, heights = np.zeros(len(sizes), np.float32), np.zeros(len(sizes))
     chain: list[int] = []
     merges, costs = [], []
-    while len(merges) < len(means) - 1:
+    while len(merges) < len(sizes) - 1:
         chain = chain or [int(gone.argmin())]
         last = chain[-1]
         cost = distances[last] * (inverse + inverse[last]) ** power + gone

@@ -18,6 +18,7 @@ from contrasort.algorithms.smoothing import SmoothedEmbeddings
 # Few clusters are topics, which shared words reveal. Among many, words mostly add phrasing.
 _MOST_TOPICS = 50
 _WORD_SHARE = 0.6
+_MEASURED_TREES = 12
 _TREES = 4  # For each of the two ways of smoothing.
 # The perplexity of the clusters' sizes, as a share of their number, from a long tail to even sizes.
 _TAILED, _EVEN = 0.905, 0.955
@@ -58,21 +59,23 @@ def find_partition(
         del space  # Two at once would be the peak of memory.
         space = SmoothedEmbeddings(project(_with_words(embeddings, words, seed)), count)
     space = space or SmoothedEmbeddings(project(unit(embeddings)), count)
-    forest = draw_forest(space.smoothed, _TREES, count, generator)
+    forest = draw_forest(space.smoothed, _MEASURED_TREES, count, generator)
     # If even the trees that favour equal sizes cannot find them, there is a long tail.
-    evenness = max(evenness_of(leaves.cuts(1, [count])[0], count) for leaves in forest)
-    longer = space.smoothed_long(words) if evenness < 1 else space.smoothed
-    forest += draw_forest(longer, _TREES, count, generator)
+    evenness = evenness_of([leaves.cuts(1, [count])[0] for leaves in forest], count)
+    forest = forest[:_TREES] + draw_forest(space.smoothed_long(words), _TREES, count, generator)
     least = float(np.interp(count, (0, _MOST_TOPICS), (_LEAST_AMONG_FEW, 0)))
     clusters = consensus(forest, space.smoothed, count, max(evenness, least), generator)
     clusters = _fill(clusters, count, space.vectors)
     return Partition(clusters=clusters, count=count, neighbours=space.neighbours, evenness=evenness)
 
 
-def evenness_of(clusters: np.ndarray, count: int) -> float:
-    """From 0 to 1. It rises slowly at first, because a little evenness already cuts up a large cluster."""
-    spread = np.exp(entropy(np.bincount(clusters))) / count
-    return float(np.interp(spread, (_TAILED, _EVEN), (0, 1)) ** 2)
+def evenness_of(cuts: list[np.ndarray], count: int) -> float:
+    """How even the more even of these partitions are, from 0 to 1.
+
+    It rises slowly at first, because a little evenness already cuts up a large cluster.
+    """
+    spreads = [np.exp(entropy(np.bincount(clusters))) / count for clusters in cuts]
+    return float(np.interp(np.mean(spreads) + np.std(spreads), (_TAILED, _EVEN), (0, 1)) ** 2)
 
 
 def _with_words(embeddings: np.ndarray, words: sparse.csr_matrix, seed: int) -> np.ndarray:

@@ -58,6 +58,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "images.speed": (),
     "images.full": (),
     "full_clusters.known": (),
+    "full_clusters.known_fast": (),
     "full_clusters.corrected": (),
     "names.phrases": (),
     "findings.simulations": (),

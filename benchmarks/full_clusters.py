@@ -44,9 +44,9 @@ def known_rows(truth: np.ndarray, seed: int) -> np.ndarray:
     return known
 
 
-def _known(plan: Plan, name: str, seed: int) -> Iterator[Row]:
+def _known(plan: Plan, name: str, seed: int, with_auto: bool) -> Iterator[Row]:
     answers = {}
-    for method, preset in ((AUTO, "auto"), (FAST, "fast")):
+    for method, preset in [(AUTO, "auto")] * with_auto + [(FAST, "fast")]:
         clusterer, items, truth = _load(plan, name, seed, preset)
         given = known_rows(truth, seed)
         clusterer.fit(items, known=np.where(given, truth, ""))
@@ -62,7 +62,14 @@ def _known(plan: Plan, name: str, seed: int) -> Iterator[Row]:
 def known(plan: Plan) -> list[Row]:
     """`auto` beside `fast` and logistic regression, with five known rows a class. The others are scored."""
     reduced = [*(name for name in EVERYDAY if name != "cfpb"), "clothing"]
-    return [row for seed, name in _cases(plan, reduced) for row in plan.step(_known, name, seed)]
+    return [row for seed, name in _cases(plan, reduced) for row in plan.step(_known, name, seed, True)]
+
+
+def known_fast(plan: Plan) -> list[Row]:
+    """The same without `auto`, which takes most of the time."""
+    return [
+        row for seed, name in _cases(plan, list(EVERYDAY)) for row in plan.step(_known, name, seed, False)
+    ]
 
 
 def _corrected(plan: Plan, name: str, seed: int) -> Iterator[Row]:

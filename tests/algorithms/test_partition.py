@@ -144,7 +144,7 @@ def test_evening_out_sizes_moves_no_row_across_a_clear_gap(sizes):
 
 
 def test_evenness_rises_with_no_jump():
-    values = [evenness_of(np.repeat([0, 1], [small, 1000 - small]), 2) for small in range(200, 501)]
+    values = [evenness_of([np.repeat([0, 1], [small, 1000 - small])], 2) for small in range(200, 501)]
     assert (values[0], values[-1]) == (0, 1) and 0 <= np.diff(values).min() <= np.diff(values).max() < 0.03
 
 
@@ -154,7 +154,7 @@ def same_partition(first, second):
 
 def test_an_evenness_of_0_is_scipys_average_linkage():
     rows = blobs([9, 14, 8], noise=1.5)[0]
-    tree, wanted = agglomerate(rows, np.ones(31), 0), cut_tree(linkage(rows, "average", "cosine"))
+    tree, wanted = agglomerate(rows @ rows.T, np.ones(31), 0), cut_tree(linkage(rows, "average", "cosine"))
     assert all(same_partition(tree.cut(count), wanted[:, 31 - count]) for count in range(1, 32))
 
 
@@ -162,7 +162,7 @@ def test_an_evenness_of_0_is_scipys_average_linkage():
 def test_the_tree_merges_the_cheapest_pair_of_clusters_each_time(sizes, evenness, seed):
     rows, groups = blobs(sizes, width=6, seed=seed)
     means = np.stack([rows[groups == group].mean(axis=0) for group in range(len(sizes))])
-    tree = agglomerate(means, np.array(sizes), evenness)
+    tree = agglomerate(means @ means.T, np.array(sizes), evenness)
 
     def cost(pair):
         a, b = (rows[groups == group] for group in pair)

@@ -124,7 +124,7 @@ class Seeding:
             leads = lesson.logits[spare, empty] - lesson.logits[spare, clusters[spare]]
             clusters[spare[leads.argmax()]] = empty
         agreement = np.mean(clusters[found.neighbours[:, :_NEAREST]] == clusters[:, None])
-        evenness = min(found.evenness, evenness_of(clusters, count))
+        evenness = min(found.evenness, evenness_of([clusters], count))
         seeded = replace(found, clusters=clusters, count=count, evenness=evenness)
         return seeded, lesson if self.are_categories or agreement < _OWN_TOPICS else None
 
