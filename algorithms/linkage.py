@@ -38,14 +38,14 @@ def agglomerate(cosines: np.ndarray, sizes: np.ndarray, evenness: float) -> Tree
     distances = np.subtract(1, cosines, dtype=np.float32)
     np.maximum(distances, 0, out=distances)
     np.fill_diagonal(distances, np.inf)
-    inverse, power = 1 / sizes.astype(np.float32), np.float32(-evenness)
+    inverse = 1 / sizes.astype(np.float32)
     gone, heights = np.zeros(len(sizes), np.float32), np.zeros(len(sizes))
     chain: list[int] = []
     merges, costs = [], []
     while len(merges) < len(sizes) - 1:
         chain = chain or [int(gone.argmin())]
         last = chain[-1]
-        cost = distances[last] * (inverse + inverse[last]) ** power + gone
+        cost = distances[last] * (inverse + inverse[last]) ** -evenness + gone
         nearest = int(cost.argmin())
         # Rounding can lead back to an earlier link of the chain, which is then as good as a tie.
         if len(chain) == 1 or (cost[nearest] < cost[chain[-2]] and nearest not in chain):

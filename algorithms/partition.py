@@ -62,7 +62,9 @@ def find_partition(
     forest = draw_forest(space.smoothed, _MEASURED_TREES, count, generator)
     # If even the trees that favour equal sizes cannot find them, there is a long tail.
     evenness = evenness_of([leaves.cuts(1, [count])[0] for leaves in forest], count)
-    forest = forest[:_TREES] + draw_forest(space.smoothed_long(words), _TREES, count, generator)
+    forest = forest[: 2 * _TREES]
+    if evenness < 1 or count > _MOST_TOPICS:  # Long smoothing would only blur a few broad, even topics.
+        forest[_TREES:] = draw_forest(space.smoothed_long(words), _TREES, count, generator)
     least = float(np.interp(count, (0, _MOST_TOPICS), (_LEAST_AMONG_FEW, 0)))
     clusters = consensus(forest, space.smoothed, count, max(evenness, least), generator)
     clusters = _fill(clusters, count, space.vectors)
