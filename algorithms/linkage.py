@@ -41,7 +41,8 @@ def agglomerate(cosines: np.ndarray, sizes: np.ndarray, evenness: float) -> Tree
     inverse = 1 / sizes.astype(np.float32)
     gone, heights = np.zeros(len(sizes), np.float32), np.zeros(len(sizes))
     chain: list[int] = []
-    merges, costs = [], []
+    merges: list[tuple[int, int]] = []
+    costs = []
     while len(merges) < len(sizes) - 1:
         chain = chain or [int(gone.argmin())]
         last = chain[-1]

@@ -68,6 +68,8 @@ def find_partition(
     least = float(np.interp(count, (0, _MOST_TOPICS), (_LEAST_AMONG_FEW, 0)))
     clusters = consensus(forest, space.smoothed, count, max(evenness, least), generator)
     clusters = _fill(clusters, count, space.vectors)
+    # Numbered by their first rows, the same clusters get the same ids however the trees came to them.
+    clusters = np.unique(clusters, return_index=True)[1].argsort().argsort()[clusters]
     return Partition(clusters=clusters, count=count, neighbours=space.neighbours, evenness=evenness)
 
 

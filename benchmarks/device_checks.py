@@ -27,9 +27,9 @@ CASES: dict[str, Build] = {
     "Contrastive Clustering": random_models.cc,
 }
 _BATCH, _CHUNK, _DROPOUT = 16, 8, 0.1
-_EXACT = {"bf16": False, "tf32": False}
+_EXACT: dict[str, Any] = {"bf16": False, "tf32": False}
 _ONE_STEP = {"max_steps": 1, "per_device_train_batch_size": _BATCH, "train_sampling_strategy": "sequential"}
-_FOUR_STEPS = {
+_FOUR_STEPS: dict[str, Any] = {
     "max_steps": 4,
     "per_device_train_batch_size": _BATCH,
     "learning_rate": 1e-3,

@@ -45,7 +45,8 @@ def _load(plan: Plan, name: str) -> tuple[list[Any], np.ndarray]:
 
 def _train(plan: Plan, name: str, variant: str, seed: int) -> Iterator[Row]:
     images, truth = _load(plan, name)
-    config, training = VARIANTS[variant][0], {"save_strategy": "no"}
+    config = VARIANTS[variant][0]
+    training: dict[str, Any] = {"save_strategy": "no"}
     if plan.size != "whole":
         config = _SMALL | _VIEWS[name] | config
         training |= _SHORT | {"num_train_epochs": 1 if plan.quick else _EPOCHS}

@@ -176,8 +176,8 @@ def _with_regression(lesson: Lesson, vectors: np.ndarray, rows: np.ndarray, labe
     if not 2 <= len(classes) <= len(labels) / 2:
         return lesson
     fitted = LogisticRegression(C=100, max_iter=300).fit(vectors[rows], labels)
-    weights = np.column_stack([fitted.coef_, fitted.intercept_]).astype(np.float32)
-    weights = np.vstack([-weights, weights]) / 2 if len(classes) == 2 else weights
+    weights = np.column_stack([fitted.coef_, fitted.intercept_])
+    weights = (np.vstack([-weights, weights]) / 2 if len(classes) == 2 else weights).astype(np.float32)
     weights *= _REGRESSION_WEIGHT * np.mean(lesson.held_out.argmax(axis=1) == labels)
     logits, directions = lesson.logits.copy(), lesson.directions.copy()
     own = logits[:, classes] + vectors @ weights[:, :-1].T + weights[:, -1]

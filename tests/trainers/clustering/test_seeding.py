@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from contrasort import InputError, TextClusterer
+from contrasort.algorithms.geometry import unit
 from contrasort.files.names import read_names
+from contrasort.trainers.clustering.seeding import Seeding
 from contrasort.trainers.clustering.seeds import read_seeds
 from support.tiny import topic_texts
 
@@ -99,3 +102,20 @@ def test_names_come_from_a_file_or_a_list(tmp_path, name, content):
     assert len(read_names("long name," * 500 + "last")) == 501
     with pytest.raises(InputError, match="no file"):
         read_names(str(tmp_path / "missing.txt"))
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_labels_that_cut_across_neighbourhoods_do_as_well_as_a_logistic_regression(count):
+    """As with "set an alarm" and "delete an alarm": the topic is loud, and the label is quiet."""
+    generator = np.random.default_rng(0)
+    topics, labels = generator.integers(12, size=600), np.arange(600) % count
+    rows = generator.normal(size=(12, 32))[topics] + 0.3 * generator.normal(size=(count, 32))[labels]
+    rows = unit(rows + 0.6 * generator.normal(size=rows.shape))
+    known = np.arange(30 * count)
+    seeding = Seeding(list("abcd"[:count]), known, labels[known], np.zeros((count, 32), np.float32))
+
+    partition, _ = seeding.partition(rows, None, count, sample=np.arange(600), seed=0)
+
+    regression = LogisticRegression(C=100).fit(rows[known], labels[known]).predict(rows)
+    ours, theirs = ((found == labels)[len(known) :].mean() for found in (partition.clusters, regression))
+    assert ours >= theirs - 0.02 > 1 / count
