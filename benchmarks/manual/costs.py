@@ -1,6 +1,7 @@
 """The tables of time and memory. Each function takes the rows of its parts."""
 
 from benchmarks.manual.rows import Lines, Rows, title
+from benchmarks.throughput import OWN_ROW, RELEASE_ROW
 
 
 def processes(rows: Rows) -> Lines:
@@ -42,3 +43,14 @@ def waits(rows: Rows) -> Lines:
         if step in rows.where(case=case).distinct("step")
         for own in [rows.where(case=case, step=step)]
     ]
+
+
+def throughput(rows: Rows) -> Lines:
+    lines = [["Method", "Batch", "The release's way", "contrasort", "Ratio"]]
+    for name in rows.distinct("dataset"):
+        release, own = (rows.where(dataset=name, method=method) for method in (RELEASE_ROW, OWN_ROW))
+        rates = [way.mean("items_per_second") for way in (release, own)]
+        lines.append(
+            [name, own.cell("batch"), *(f"{rate:.3g}" for rate in rates), f"{rates[1] / rates[0]:.2f}"]
+        )
+    return lines

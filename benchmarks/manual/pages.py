@@ -53,6 +53,12 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "updating": (quality.updating, ("topics.updates",)),
     "processes": (costs.processes, ("speed.beside_bertopic",)),
     "report": (costs.report, ("report.cost",)),
+    "known": (quality.side_by_side, ("full_clusters.known_fast",)),
+    "quantized": (quality.side_by_side, ("reading.quantized",)),
+    "throughput": (costs.throughput, ("throughput.training",)),
+    "sccl-ablations": (papers.sccl, ("papers.sccl.ablations",)),
+    "hgclr-ablations": (papers.hgclr, ("finetuning.parts",)),
+    "cc-ablations": (papers.cc, ("papers.cc.ablations",)),
     "sccl-curves": (papers.curves, ("papers.sccl_curves.curves",)),
 }
 

@@ -1,7 +1,33 @@
-"""The table of SCCL's training curves."""
+"""The tables of the papers' ablations, and of SCCL's training curves."""
 
-from benchmarks.manual.rows import Lines, Rows, title
+from benchmarks.manual.rows import FAST, Lines, Rows, title
 from benchmarks.papers.sccl_curves import BOTH, PUBLISHED
+from contrasort.trainers.clustering.result import UNTRAINED_ROW
+
+
+def _spreads(rows: Rows, measure: str, variants: dict[str, Rows]) -> Lines:
+    """A line for each of the `variants`, and a column for each set."""
+    names = rows.distinct("dataset")
+    return [["Variant", *map(title, names)]] + [
+        [label, *(own.where(dataset=name).spread(measure) for name in names)]
+        for label, own in variants.items()
+    ]
+
+
+def sccl(rows: Rows) -> Lines:
+    trained = {case: rows.where(case=case, method="contrasort paper") for case in rows.distinct("case")}
+    return _spreads(rows, "acc", {"No training": rows.where(case=BOTH, method=UNTRAINED_ROW)} | trained)
+
+
+def hgclr(rows: Rows) -> Lines:
+    variants = {
+        "No fine-tuning" if own == FAST else own: rows.where(method=own) for own in rows.distinct("method")
+    }
+    return _spreads(rows, "macro_f1", variants)
+
+
+def cc(rows: Rows) -> Lines:
+    return _spreads(rows, "acc", {method: rows.where(method=method) for method in rows.distinct("method")})
 
 
 def curves(rows: Rows) -> Lines:

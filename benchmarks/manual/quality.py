@@ -98,6 +98,18 @@ def untuned(texts: Rows) -> Lines:
     return [*lines, ["**Mean**", "", "", "", f"{sum(leads) / len(leads):+.1f}"]]
 
 
+def side_by_side(rows: Rows) -> Lines:
+    """Each method's ACC, with the sets as columns."""
+    names = rows.distinct("dataset")
+    return [["Method", *map(title, names)]] + [
+        [
+            method.replace(FAST, "contrasort"),
+            *(rows.where(method=method, dataset=name).cell("acc") for name in names),
+        ]
+        for method in rows.distinct("method")
+    ]
+
+
 def taxonomies(rows: Rows) -> Lines:
     lines = [["Set", "Method", "Micro-F1", "Macro-F1", "Accuracy", "ECE"]]
     for name in rows.distinct("dataset"):

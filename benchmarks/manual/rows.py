@@ -1,7 +1,7 @@
 """Picks rows of results, and turns them into the cells of a table."""
 
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any
 
 from benchmarks.data import EVERYDAY, OTHER_LANGUAGES
@@ -46,6 +46,11 @@ class Rows:
     def cell(self, *names: str) -> str:
         """The mean of each measure, joined by slashes; empty if it was not measured."""
         return "/".join(filter(None, (cell(name, self.values(name)) for name in names)))
+
+    def spread(self, name: str) -> str:
+        """The mean of a fraction, and its standard deviation over the seeds."""
+        values = self.values(name)
+        return self.cell(name) + (f" ± {100 * stdev(values):.1f}" if len(values) > 1 else "")
 
 
 def title(dataset: str) -> str:

@@ -77,5 +77,5 @@ def ablations(plan: Plan) -> Iterator[Row]:
         for variant in plan.by_size(quick=HEADS[:1], reduced=HEADS, whole=tuple(VARIANTS)):
             scores, *layouts = plan.step(_train, name, variant, seed)
             yield scores
-            for panels in layouts:
-                draw(plan.figure, panels)
+            if layouts and name == names[0]:
+                draw(plan.figure, layouts[0])

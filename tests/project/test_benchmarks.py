@@ -82,7 +82,7 @@ def test_the_manual_gets_the_tables_that_were_measured_and_keeps_the_others(tmp_
 
 def test_only_the_figures_of_published_parts_are_copied(tmp_path):
     (tmp_path / "README.md").write_text("")
-    parts = ("teaching.answers", "papers.cc.ablations")
+    parts = ("teaching.answers", "papers.hgclr.ablations")
     for part in parts:
         (tmp_path / f"{part}.png").write_bytes(b"")
     copied = update_pages(tmp_path, {part: {"size": "whole"} for part in parts}, tmp_path)
