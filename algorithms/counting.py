@@ -13,7 +13,8 @@ _DRAWS, _LEAVES = 2, 1500
 # A count's score is its modularity plus this many silhouettes, less a cost for each doubling.
 _SILHOUETTE_WEIGHT = 5.0
 _DOUBLING_COST = 0.0375
-# So few groups are no start for an analysis, unless they are plainly all there is. Each halving costs.
+# So few groups are no start for an analysis, unless they are plainly all there is. Each halving below
+# "few" costs, and twice over below this least value of it.
 _FEW, _HALVING_COST = 4, 0.25
 # Where no count reaches these modularities, topics shade into each other and any count scores much the
 # same. "Few" then rises, to a readable number of groups that are still large enough to name.
@@ -34,7 +35,8 @@ def find_count(space: SmoothedEmbeddings, generator: np.random.Generator) -> int
     most = np.clip(size / _ROWS_A_GROUP, _FEW, _READABLE)
     few = np.interp(modular.max(), (_VAGUE, _CLEAR), np.log2([most, _FEW]))
     doublings = np.log2(counts)
-    costs = _DOUBLING_COST * doublings + _HALVING_COST * np.maximum(0, few - doublings)
+    halvings = np.maximum(0, few - doublings) + np.maximum(0, np.log2(_FEW) - doublings)
+    costs = _DOUBLING_COST * doublings + _HALVING_COST * halvings
     scores = (modular + _SILHOUETTE_WEIGHT * tight).max(axis=0) - costs
     nearby = counts <= _NEARBY * counts[scores.argmax()]
     return int(counts[nearby & (scores >= scores.max() - _NEAR_TIE)].max())
