@@ -1,7 +1,8 @@
 """Makes our own models train as the authors' releases do, as the yardstick for throughput.
 
-The mathematics is unchanged. Only the work differs: float32, eager attention, padding to the maximum, and a
-pass for each view. Images get our augmentation, as if the release's loader workers always kept up.
+The mathematics is unchanged. Only the work differs: float32, eager attention, padding to the maximum, a pass
+for each view, and torch's own convolutions. Images get our augmentation, as if the release's loader workers
+always kept up.
 """
 
 from typing import Any
@@ -13,7 +14,7 @@ from torch import Tensor
 from contrasort.modeling.modeling_image import ImageModel
 from contrasort.modeling.modeling_text import TextModel
 
-RELEASE_TRAINING: dict[str, Any] = {"bf16": False, "fp16": False, "optim": "adamw_torch"}
+RELEASE_TRAINING: dict[str, Any] = {"bf16": False, "fp16": False, "optim": "adamw_torch", "winograd": False}
 
 
 def as_released(model: TextModel | ImageModel, *, views: int) -> None:

@@ -33,6 +33,9 @@ class ContrastiveArguments(TrainingArguments):
     auto_resume: bool = field(
         default=False, metadata={"help": "Go on from the last whole checkpoint in output_dir, if any."}
     )
+    winograd: bool = field(
+        default=True, metadata={"help": "On a CPU, compute 3 x 3 convolutions by Winograd's faster method."}
+    )
     lr_scheduler_type: str = "constant_with_warmup"
     max_grad_norm: float = 0.0
     logging_steps: float = 10

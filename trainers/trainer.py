@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from contrasort.runtime.console import progress_bar
 from contrasort.runtime.memory import is_out_of_memory, release_device_memory
 from contrasort.trainers.arguments import ContrastiveArguments
 from contrasort.trainers.resumable import ResumableTrainer
+from contrasort.trainers.winograd import winograd_convolutions
 
 logger = logging.getLogger(__name__)
 
@@ -81,8 +82,9 @@ class ContrastiveTrainer(ResumableTrainer):
         """Train, and leave the model in evaluation mode and full precision."""
         torch.manual_seed(self.args.seed + self.args.process_index)  # Each process draws its own noise.
         self.model.chunk_size = self.args.chunk_size
+        convolutions = winograd_convolutions(self.model) if self.args.winograd else nullcontext()
         try:
-            with self._checkpointing_in_encoder():
+            with self._checkpointing_in_encoder(), convolutions:
                 return super().train(*args, **kwargs)
         finally:
             self.model.chunk_size = None
