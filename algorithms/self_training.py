@@ -21,6 +21,8 @@ _BALANCING_ROUNDS = 25
 _SOFT, _SHARP = 1.0, 3.5
 # Below 1, the pull to equal sizes is bounded, so clusters with a clear gap between them resist it.
 _PULL = 0.9
+# Evening out is undone if it multiplies the links between clusters by more than this: it has cut one up.
+_MOST_NEW_CUTS = 1.1
 
 
 class _LeaveOneOutRidge:
@@ -136,15 +138,17 @@ def _relabel(
     return clusters, calibration
 
 
-def _balance(ridge: _LeaveOneOutRidge, partition: Partition) -> np.ndarray:
+def _balance(
+    ridge: _LeaveOneOutRidge, votes: sparse.csr_matrix, partition: Partition, rounds: int
+) -> np.ndarray:
     """Soft self-training towards equal sizes. It can move a whole subcluster, as relabelling cannot.
 
-    The more even the partition, the softer it starts and the longer it takes. A long tail is left alone.
+    The more `rounds`, the softer it starts.
     """
     count, schedule = partition.count, np.linspace(_SHARP, _SOFT, _BALANCING_ROUNDS)
     members, bias = _one_hot(partition.clusters, count), np.zeros(count, np.float32)
-    for sharpness in schedule[: round(partition.evenness**3 * _BALANCING_ROUNDS)][::-1]:
-        scores = ridge.left_out_scores(members)
+    for sharpness in schedule[:rounds][::-1]:
+        scores = np.asfortranarray(votes @ ridge.left_out_scores(members))
         scores *= np.float32(sharpness * np.log(max(count, 4)) / _spread(scores))
         odds = softmax(scores, axis=1)
         for _ in range(10):  # Sinkhorn's iteration for unbalanced transport.
@@ -163,15 +167,19 @@ def self_train(
     """Improve `partition` by leave-one-out classification, and return the final classifier.
 
     Args:
-        balance: First even out the clusters' sizes, as far as the partition's evenness allows.
+        balance: Also even out the clusters' sizes, as far as the partition's evenness and the links allow.
     """
     count, (size, width) = partition.count, embeddings.shape
     ridge = _LeaveOneOutRidge(
         embeddings, sparse.csr_matrix((size, 0), dtype=np.float32) if words is None else words
     )
     votes = _votes(partition.neighbours)
-    start = _balance(ridge, partition) if balance else partition.clusters
-    clusters, calibration = _relabel(ridge, votes, start, count)
+    clusters, calibration = _relabel(ridge, votes, partition.clusters, count)
+    if balance and (rounds := round(partition.evenness**3 * _BALANCING_ROUNDS)):
+        even = _relabel(ridge, votes, _balance(ridge, votes, partition, rounds), count)
+        before, after = ((own[partition.neighbours] != own[:, None]).sum() for own in (clusters, even[0]))
+        if after <= _MOST_NEW_CUTS * before:
+            clusters, calibration = even
     weights, lengths = ridge.fit(_one_hot(clusters, count))
     weights /= np.sqrt(lengths)[:, None]
     weight, word_weight = np.hsplit(weights, [width])

@@ -143,6 +143,21 @@ def test_evening_out_sizes_moves_no_row_across_a_clear_gap(sizes):
     assert clustering_scores(truth, answers(rows, len(sizes)))["acc"] == 1
 
 
+def test_evening_out_sizes_is_undone_where_it_cuts_up_a_class(monkeypatch):
+    rows, truth = blobs([400] + [40] * 9, noise=1.5)
+    partition = Partition(
+        clusters=truth, count=10, neighbours=geometry.nearest_neighbours(rows, 10), evenness=1
+    )
+
+    def acc():
+        rule = self_train(rows, None, partition, balance=True)
+        return clustering_scores(truth, rule.scores(rows, None).argmax(axis=1))["acc"]
+
+    assert acc() > 0.9
+    monkeypatch.setattr("contrasort.algorithms.self_training._MOST_NEW_CUTS", np.inf)
+    assert acc() < 0.8
+
+
 def test_evenness_rises_with_no_jump():
     values = [evenness_of([np.repeat([0, 1], [small, 1000 - small])], 2) for small in range(200, 501)]
     assert (values[0], values[-1]) == (0, 1) and 0 <= np.diff(values).min() <= np.diff(values).max() < 0.03
