@@ -41,23 +41,31 @@ def _training(plan: Plan) -> dict[str, Any]:
     return {"max_steps": 2, "per_device_train_batch_size": 8} if plan.quick else {}
 
 
+def _fit_and_score(
+    texts: list[str], labels: list[str], size: int, method: str, **values: Any
+) -> dict[str, float]:
+    """Fit to the first `size` rows with these settings, and score the others."""
+    paths, began = parse_paths(labels), time.process_time()
+    settings = HGCLRSettings(preset="fast" if method == FAST else "full", **values)
+    run = fit_hgclr(numbered(texts[:size], paths[:size], "the labelled rows"), None, settings)
+    seconds = time.process_time() - began
+    answers = answer_texts(run.model, texts[size:], cache=method == FAST)
+    scores = evaluation.headline(evaluation.score_answers(run.model, paths[size:], answers))
+    return {**scores, "cpu_seconds": seconds}
+
+
 def _labelled(plan: Plan, name: str, method: str, seed: int) -> Iterator[Row]:
     texts, labels = load_texts(plan.data, name, 300 if plan.quick else None)
-    paths, size = parse_paths(labels), round(_LABELLED_SHARE * len(texts))
-    settings = HGCLRSettings(preset="fast" if method == FAST else "full", seed=seed, training=_training(plan))
-    began = time.process_time()
-    run = fit_hgclr(numbered(texts[:size], paths[:size], name), None, settings)
-    seconds, answers = (
-        time.process_time() - began,
-        answer_texts(run.model, texts[size:], cache=method == FAST),
-    )
-    scores = evaluation.headline(evaluation.score_answers(run.model, paths[size:], answers))
-    yield {"dataset": name, "method": method, "seed": seed, **scores, "cpu_seconds": seconds}
+    size = round(_LABELLED_SHARE * len(texts))
+    scores = _fit_and_score(texts, labels, size, method, seed=seed, training=_training(plan))
+    yield {"dataset": name, "method": method, "seed": seed, **scores}
     if method == FAST:
         known, others = (unit_embeddings(part) for part in (texts[:size], texts[size:]))
         regression = LogisticRegression(C=100, max_iter=300).fit(known, labels[:size])
-        scores = hierarchical_scores(paths[size:], parse_paths(regression.predict(others).tolist()))
-        yield {"dataset": name, "method": REGRESSION, **evaluation.headline(scores)}
+        plain = hierarchical_scores(
+            parse_paths(labels[size:]), parse_paths(regression.predict(others).tolist())
+        )
+        yield {"dataset": name, "method": REGRESSION, **evaluation.headline(plain)}
 
 
 def labelled(plan: Plan) -> list[Row]:
@@ -69,18 +77,13 @@ def labelled(plan: Plan) -> list[Row]:
 def _with_parts(plan: Plan, name: str, method: str, seed: int) -> Iterator[Row]:
     texts, labels = load_texts(plan.data, name, plan.by_size(quick=300, reduced=2500, whole=None))
     order = np.random.default_rng(seed).permutation(len(texts))
-    texts, paths = [texts[row] for row in order], parse_paths([labels[row] for row in order])
+    texts, labels = [texts[row] for row in order], [labels[row] for row in order]
     size = plan.by_size(quick=200, reduced=1000, whole=round(_LABELLED_SHARE * len(texts)))
-    settings = HGCLRSettings(
-        preset="fast" if method == FAST else "full",
-        seed=seed,
-        config=PARTS.get(method, {}),
-        training={"max_steps": 60} if plan.size == "reduced" else _training(plan),
-    )
+    training = {"max_steps": 60} if plan.size == "reduced" else _training(plan)
     with patch.object(full, "_is_better", return_value=True):  # An ablation keeps what it trained.
-        run = fit_hgclr(numbered(texts[:size], paths[:size], name), None, settings)
-    answers = answer_texts(run.model, texts[size:], cache=method == FAST)
-    scores = evaluation.headline(evaluation.score_answers(run.model, paths[size:], answers))
+        scores = _fit_and_score(
+            texts, labels, size, method, seed=seed, config=PARTS.get(method, {}), training=training
+        )
     yield {"dataset": name, "method": method, "seed": seed, **scores}
 
 

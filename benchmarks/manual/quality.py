@@ -2,7 +2,7 @@
 
 from benchmarks.data import EVERYDAY
 from benchmarks.everyday import WARD_ROW
-from benchmarks.manual.rows import FAST, Lines, Rows, title
+from benchmarks.manual.rows import FAST, Lines, Rows, by_set, title
 from benchmarks.taxonomies import SVM_ROW
 from benchmarks.texts import EIGHT
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
@@ -99,15 +99,7 @@ def untuned(texts: Rows) -> Lines:
 
 
 def side_by_side(rows: Rows) -> Lines:
-    """Each method's ACC, with the sets as columns."""
-    names = rows.distinct("dataset")
-    return [["Method", *map(title, names)]] + [
-        [
-            method.replace(FAST, "contrasort"),
-            *(rows.where(method=method, dataset=name).cell("acc") for name in names),
-        ]
-        for method in rows.distinct("method")
-    ]
+    return by_set("Method", "acc", rows.by_method())
 
 
 def taxonomies(rows: Rows) -> Lines:

@@ -34,6 +34,10 @@ class Rows:
         choices = {key: value if isinstance(value, tuple) else (value,) for key, value in wanted.items()}
         return Rows(row for row in self.rows if all(row.get(key) in choices[key] for key in choices))
 
+    def by_method(self, *, fast: str = "contrasort") -> dict[str, "Rows"]:
+        """Each method's rows. `fast` is the name to show for that preset."""
+        return {own.replace(FAST, fast): self.where(method=own) for own in self.distinct("method")}
+
     def values(self, name: str) -> list[Any]:
         return [row[name] for row in self.rows if row.get(name) is not None]
 
@@ -58,6 +62,15 @@ def title(dataset: str) -> str:
     name, comma, rest = dataset.partition(",")
     name, dash, variant = name.partition("-")
     return _TITLES.get(name, name.capitalize()) + dash + variant.upper() + comma + rest
+
+
+def by_set(heading: str, measure: str, variants: dict[str, Rows]) -> Lines:
+    """A line for each of the `variants`, and a column for each set."""
+    names = dict.fromkeys(name for own in variants.values() for name in own.distinct("dataset"))
+    return [[heading, *map(title, names)]] + [
+        [label, *(own.where(dataset=name).spread(measure) for name in names)]
+        for label, own in variants.items()
+    ]
 
 
 def markdown(lines: Sequence[Sequence[str]]) -> str:

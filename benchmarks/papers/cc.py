@@ -43,7 +43,7 @@ def _load(plan: Plan, name: str) -> tuple[list[Any], np.ndarray]:
     return load_images(plan.data, name, 128 if plan.quick else None)
 
 
-def _train(plan: Plan, name: str, variant: str, seed: int) -> Iterator[Row]:
+def _train(plan: Plan, name: str, variant: str, seed: int, is_drawn: bool) -> Iterator[Row]:
     images, truth = _load(plan, name)
     config = VARIANTS[variant][0]
     training: dict[str, Any] = {"save_strategy": "no"}
@@ -56,7 +56,7 @@ def _train(plan: Plan, name: str, variant: str, seed: int) -> Iterator[Row]:
     result = fit_cc(images, settings)
     assert result.untrained is not None
     yield from scored({variant: result.inputs.by_row(result.clusters, -1)}, truth, dataset=name, seed=seed)
-    if (variant, seed) == (_WHOLE, plan.seeds[0]):
+    if is_drawn:
         states = {"Untrained": result.untrained, "Trained": result.embeddings}
         items = result.inputs.item_of_row
         yield {title: layout(vectors[items], truth.tolist()) for title, vectors in states.items()}
@@ -75,7 +75,8 @@ def ablations(plan: Plan) -> Iterator[Row]:
     for name, seed in product(names, plan.seeds):
         yield from plan.step(_pixels, name, seed)
         for variant in plan.by_size(quick=HEADS[:1], reduced=HEADS, whole=tuple(VARIANTS)):
-            scores, *layouts = plan.step(_train, name, variant, seed)
+            is_drawn = (name, variant, seed) == (names[0], _WHOLE, plan.seeds[0])
+            scores, *layouts = plan.step(_train, name, variant, seed, is_drawn)
             yield scores
-            if layouts and name == names[0]:
+            if is_drawn:
                 draw(plan.figure, layouts[0])

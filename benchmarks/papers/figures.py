@@ -46,20 +46,22 @@ def draw(path: Path, panels: Mapping[str, dict[str, Any]]) -> None:
         figure.savefig(temporary, format="png", dpi=100)
 
 
-def draw_curves(path: Path, rows: Sequence[Row], published: Mapping[str, float], *, size: str) -> None:
+def draw_curves(path: Path, rows: Sequence[Row], published: Mapping[str, Row]) -> None:
     """ACC against steps: a panel a set, a line a method, and the paper's figure."""
     from matplotlib.figure import Figure
 
-    names, figure = Rows(rows).distinct("dataset"), Figure(figsize=(8, 3.4), layout="constrained")
+    names, figure = Rows(rows).distinct("dataset"), Figure(figsize=(9, 3.4), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False, sharey=True)[0], names, strict=True):
         own = Rows(rows).where(dataset=name)
         steps = own.distinct("case")
         for method, colour in zip(own.distinct("method"), ("#2560b8", "#b4690e", "#2f8a5b"), strict=False):
             means = [100 * own.where(method=method, case=step).mean("acc") for step in steps]
             axes.plot(steps, means, "o-", color=colour, label=method)
-        axes.axhline(100 * published[name], color="#8a9299", linestyle="--", label="The paper's figure")
-        axes.set(xlabel="Steps", xticks=steps if size != "whole" else [0, *steps[-2:]])
-        axes.set_title(title(name) + ", reduced" * (size != "whole"), loc="left", fontsize=10)
+        axes.axhline(
+            100 * published[name]["acc"], color="#8a9299", linestyle="--", label="The paper's figure"
+        )
+        axes.set(xlabel="Steps", xticks=[0, *steps[-3:]])
+        axes.set_title(title(name), loc="left", fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", color="#e2e3e2")
     figure.axes[0].set_ylabel("ACC of k-means, %")

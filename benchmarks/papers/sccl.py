@@ -31,15 +31,17 @@ _MORE_AUGMENTERS = (
     ("contextual+char-swap", 0.1),
     ("contextual+char-swap", 0.3),
 )
-_ALPHA = {"stackoverflow": 10.0}
+ALPHA = {"stackoverflow": 10.0}
 _REDUCED_ROWS, _REDUCED_STEPS = 1600, 50
 
 
-def _train(plan: Plan, name: str, objective: str, augmenter: str, rate: float, seed: int) -> Iterator[Row]:
+def _train(
+    plan: Plan, name: str, objective: str, augmenter: str, rate: float, seed: int, is_drawn: bool = False
+) -> Iterator[Row]:
     texts, truth = load_texts(
         plan.data, name, plan.by_size(quick=QUICK_ROWS, reduced=_REDUCED_ROWS, whole=None)
     )
-    config = {"objective": objective, "alpha": _ALPHA.get(name, 1.0)}
+    config = {"objective": objective, "alpha": ALPHA.get(name, 1.0)}
     short: dict[str, Any] = {
         "encoder": DEFAULT_TEXT_ENCODER,
         "head_rate_multiplier": SHORT_HEAD_RATE,
@@ -58,7 +60,7 @@ def _train(plan: Plan, name: str, objective: str, augmenter: str, rate: float, s
     result = fit_sccl(texts, settings)
     items = result.inputs.item_of_row
     assert result.untrained is not None
-    drawn = (result.untrained, result.embeddings) if seed == plan.seeds[0] else ()
+    drawn = (result.untrained, result.embeddings) if is_drawn else ()
     yield from scored(result, truth, dataset=name)
     yield {
         "dataset": name,
@@ -77,8 +79,9 @@ def ablations(plan: Plan) -> Iterator[Row]:
     names = ("searchsnippets" if whole else "stackoverflow", "googlenews-t")
     panels = {}
     for seed, name, objective in product(plan.seeds, names, list(OBJECTIVES)[: None if whole else 3]):
-        rows = plan.step(_train, name, objective, "contextual" if whole else "deletion", 0.2, seed)
-        if (seed, name) == (plan.seeds[0], names[0]):
+        is_drawn = (seed, name) == (plan.seeds[0], names[0])
+        rows = plan.step(_train, name, objective, "contextual" if whole else "deletion", 0.2, seed, is_drawn)
+        if is_drawn:
             panels["Untrained"], panels[OBJECTIVES[objective]] = rows[-1]["layouts"]
         yield from _without_layouts(rows, OBJECTIVES[objective])
     draw(plan.figure, panels)
