@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from contrasort.configuration.errors import InputError
+from contrasort.configuration.taxonomy import NONE
 from contrasort.files.tables.text import clean_text, is_no_label, label_key
 
 logger = logging.getLogger(__name__)
 
-NO_LABEL = "(none)"
 _ON = frozenset({"1", "true", "yes", "y", "x", "✓", "✔", "checked", "wahr", "vrai", "verdadero"})
 _OFF = frozenset({"0", "false", "no", "n", "", "unchecked", "falsch", "faux", "falso"})
 _FLAG = r"(?:[01](?:\.0?)?|true|false)"
@@ -37,10 +37,10 @@ def from_indicators(columns: Mapping[Any, Iterable[object]], place: Callable[[in
         logger.warning(
             "%s rows have no label set, and get %r; the first is %s.",
             f"{len(none):,}",
-            NO_LABEL,
+            NONE,
             place(none[0]),
         )
-    return [own or [NO_LABEL] * any(row) for own, row in zip(labels, rows, strict=True)]
+    return [own or [NONE] * any(row) for own, row in zip(labels, rows, strict=True)]
 
 
 def _refuse_strays(columns: Mapping[str, list[str]], others: set[str], place: Callable[[int], str]) -> None:
