@@ -60,13 +60,12 @@ def draw_curves(path: Path, rows: Sequence[Row], published: Mapping[str, Row]) -
         axes.axhline(
             100 * published[name]["acc"], color="#8a9299", linestyle="--", label="The paper's figure"
         )
-        axes.set(xlabel="Steps", xticks=[0, *steps[-3:]])
+        axes.set(xlabel="Steps", xticks=sorted({0, *steps[-3:]}))
         axes.set_title(title(name), loc="left", fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", color="#e2e3e2")
     figure.axes[0].set_ylabel("ACC of k-means, %")
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), frameon=False, loc="outside lower center", ncols=4
-    )
+    lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+    figure.legend(handles=list(lines.values()), frameon=False, loc="outside lower center", ncols=4)
     with atomic_file(path) as temporary:
         figure.savefig(temporary, format="png", dpi=100)

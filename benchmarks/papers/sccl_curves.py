@@ -26,23 +26,34 @@ PUBLISHED = {
 }
 # Short runs see few rows, and augmenting the rest would take longer than training.
 _REDUCED_ROWS = {"stackoverflow": 5000, "searchsnippets": 5000}
-_REDUCED_STEPS = {
-    "googlenews-t": (50, 100, 200, 400),
-    "stackoverflow": (50, 100, 200),
-    "searchsnippets": (50, 100, 200),
+# A variant's title and config values.
+_VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
+    **{own: (OBJECTIVES[own], {"objective": own}) for own in ("joint", "instance", "clustering")},
+    "weighted": ("Both, with the paper's weights", {"instance_weight": 10.0}),
+}
+# By a plan's size: the steps after which each set and variant is scored.
+_RUNS: dict[str, dict[tuple[str, str], tuple[int, ...]]] = {
+    "quick": {("googlenews-t", "joint"): (1, 2)},
+    "reduced": {
+        ("googlenews-t", "joint"): (50, 100, 200, 400),
+        ("stackoverflow", "joint"): (50, 100, 200),
+        ("stackoverflow", "weighted"): (50, 100, 200),
+        ("searchsnippets", "joint"): (50, 100),
+    },
+    "whole": dict.fromkeys(product(PUBLISHED, ("joint", "instance", "clustering")), (100, 300, 1000, 3000)),
 }
 
 
-def _checkpoints(plan: Plan, name: str, objective: str, seed: int) -> Path:
-    return plan.out / "steps" / plan.part / f"{plan.size}-{name}-{objective}-{seed}"
+def _checkpoints(plan: Plan, name: str, variant: str, seed: int) -> Path:
+    return plan.out / "steps" / plan.part / f"{plan.size}-{name}-{variant}-{seed}"
 
 
-def _train_until(plan: Plan, name: str, objective: str, seed: int, steps: int) -> Iterator[Row]:
+def _train_until(plan: Plan, name: str, variant: str, seed: int, steps: int) -> Iterator[Row]:
     """Go on from the run's last checkpoint. The rate is constant, so stopping on the way changes nothing."""
     rows = plan.by_size(quick=QUICK_ROWS, reduced=_REDUCED_ROWS.get(name), whole=None)
     texts, truth = load_texts(plan.data, name, rows)
-    folder = _checkpoints(plan, name, objective, seed)
-    config = {"objective": objective, "alpha": ALPHA.get(name, 1.0)}
+    folder = _checkpoints(plan, name, variant, seed)
+    config = _VARIANTS[variant][1] | {"alpha": ALPHA.get(name, 1.0)}
     training = {
         "max_steps": steps,
         "output_dir": str(folder),
@@ -51,7 +62,7 @@ def _train_until(plan: Plan, name: str, objective: str, seed: int, steps: int) -
         "auto_resume": (folder / f"checkpoint-{steps}").exists(),
     }
     short: dict[str, Any] = {
-        "config": config | SHORT_CONFIG,
+        "config": SHORT_CONFIG | config,
         "training": training | SHORT_TRAINING | {"bf16": has_bf16(default_device().type)},
         "head_rate_multiplier": SHORT_HEAD_RATE,
         "augmentation": "deletion" if plan.quick else "contextual",
@@ -68,17 +79,13 @@ def _train_until(plan: Plan, name: str, objective: str, seed: int, steps: int) -
 
 def curves(plan: Plan) -> list[Row]:
     """SCCL's ACC against its steps, and, at size whole, with each loss alone."""
-    objectives = ("joint", "instance", "clustering") if plan.size == "whole" else ("joint",)
     rows = []
-    for seed, name, objective in product(
-        plan.seeds, list(PUBLISHED)[: 1 if plan.quick else None], objectives
-    ):
-        marks = plan.by_size(quick=(1, 2), reduced=_REDUCED_STEPS[name], whole=(100, 300, 1000, 3000))
+    for seed, ((name, variant), marks) in product(plan.seeds, _RUNS[plan.size].items()):
         for steps in marks:
-            scores = {row["method"]: row for row in plan.step(_train_until, name, objective, seed, steps)}
+            scores = {row["method"]: row for row in plan.step(_train_until, name, variant, seed, steps)}
             points = {0: scores[UNTRAINED_ROW]} if steps == marks[0] else {}
             points[steps] = scores["contrasort paper"]
-            rows += [row | {"case": step, "method": OBJECTIVES[objective]} for step, row in points.items()]
-        remove_folder(_checkpoints(plan, name, objective, seed))
+            rows += [row | {"case": step, "method": _VARIANTS[variant][0]} for step, row in points.items()]
+        remove_folder(_checkpoints(plan, name, variant, seed))
     draw_curves(plan.figure, rows, PUBLISHED)
     return rows
