@@ -12,25 +12,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-# By the tile's side: polynomials are multiplied by their values here and at infinity. Points near 1 keep the
-# rounding about as small as a plain convolution's.
-_POINTS = {2: (0, 1, -1), 4: (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)}
-# With fewer channels, or fewer tiles along an image's side, transforming costs more than it saves.
-_LEAST_CHANNELS, _LEAST_SIDE = 64, {2: 6, 4: 24}
+_LEAST_CHANNELS = 64  # With fewer, transforming costs more than it saves.
 _TILES_A_THREAD = 200  # As many at once as stay in cache.
 
 
 class _Tiling:
-    """The transforms for square tiles of output of one `side`, each read from a window that is 2 wider."""
+    """The transforms for square tiles of output of one `side`, each read from a window that is 2 wider.
 
-    def __init__(self, side: int) -> None:
-        self.side = side
-        self.of_kernel, self.of_tile = self._evaluation(3), self._evaluation(side)
-        self.of_window = self._evaluation(side + 2).inverse().T
+    Attributes:
+        points: Polynomials are multiplied by their values here and at infinity. Points near 1 keep the
+            rounding about as small as a plain convolution's.
+        least_image: The side of the smallest image that gains by such tiles.
+    """
+
+    def __init__(self, points: tuple[float, ...], *, least_image: int) -> None:
+        self.points, self.least_image, self.side = points, least_image, len(points) - 1
+        self.of_kernel, self.of_tile = self._evaluation(3), self._evaluation(self.side)
+        self.of_window = self._evaluation(self.side + 2).inverse().T
 
     def _evaluation(self, size: int) -> Tensor:
         """From the size x size coefficients of a polynomial in two variables to its values."""
-        finite = torch.vander(torch.tensor(_POINTS[self.side], dtype=torch.float64), size, increasing=True)
+        finite = torch.vander(torch.tensor(self.points, dtype=torch.float64), size, increasing=True)
         one_variable = torch.cat([finite, torch.eye(size, dtype=torch.float64)[-1:]])
         return torch.kron(one_variable, one_variable)
 
@@ -68,7 +70,7 @@ class _Tiling:
         return result.contiguous().permute(0, 3, 1, 2).detach(), gradient
 
 
-_TILINGS = [_Tiling(4), _Tiling(2)]
+_TILINGS = [_Tiling((0, 2 / 3, -2 / 3, 3 / 2, -3 / 2), least_image=24), _Tiling((0, 1, -1), least_image=6)]
 
 
 def _kernels(weight: Tensor, transform: Tensor) -> Tensor:
@@ -96,7 +98,7 @@ class _WinogradConv2d(nn.Conv2d):
         is_float32 = images.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         if self.training and is_float32 and not torch.compiler.is_compiling():
             for tiling in _TILINGS:
-                if min(images.shape[2:]) >= _LEAST_SIDE[tiling.side]:
+                if min(images.shape[2:]) >= tiling.least_image:
                     return _Convolution.apply(images, self.weight, tiling)
         return super().forward(images)
 
