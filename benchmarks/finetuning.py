@@ -16,6 +16,7 @@ from benchmarks.results import Row
 from benchmarks.texts import unit_embeddings
 from contrasort import HierarchicalClassifier
 from contrasort.algorithms.metrics import calibration_error, hierarchical_scores
+from contrasort.configuration.taxonomy import Path
 from contrasort.files.examples import numbered
 from contrasort.files.tables import parse_paths
 from contrasort.inference.taxonomy_answers import answer_texts
@@ -42,10 +43,10 @@ def _training(plan: Plan) -> dict[str, Any]:
 
 
 def _fit_and_score(
-    texts: list[str], labels: list[str], size: int, method: str, **values: Any
+    texts: list[str], paths: list[list[Path]], size: int, method: str, **values: Any
 ) -> dict[str, float]:
     """Fit to the first `size` rows with these settings, and score the others."""
-    paths, began = parse_paths(labels), time.process_time()
+    began = time.process_time()
     settings = HGCLRSettings(preset="fast" if method == FAST else "full", **values)
     run = fit_hgclr(numbered(texts[:size], paths[:size], "the labelled rows"), None, settings)
     seconds = time.process_time() - began
@@ -56,15 +57,13 @@ def _fit_and_score(
 
 def _labelled(plan: Plan, name: str, method: str, seed: int) -> Iterator[Row]:
     texts, labels = load_texts(plan.data, name, 300 if plan.quick else None)
-    size = round(_LABELLED_SHARE * len(texts))
-    scores = _fit_and_score(texts, labels, size, method, seed=seed, training=_training(plan))
+    paths, size = parse_paths(labels), round(_LABELLED_SHARE * len(texts))
+    scores = _fit_and_score(texts, paths, size, method, seed=seed, training=_training(plan))
     yield {"dataset": name, "method": method, "seed": seed, **scores}
     if method == FAST:
         known, others = (unit_embeddings(part) for part in (texts[:size], texts[size:]))
         regression = LogisticRegression(C=100, max_iter=300).fit(known, labels[:size])
-        plain = hierarchical_scores(
-            parse_paths(labels[size:]), parse_paths(regression.predict(others).tolist())
-        )
+        plain = hierarchical_scores(paths[size:], parse_paths(regression.predict(others).tolist()))
         yield {"dataset": name, "method": REGRESSION, **evaluation.headline(plain)}
 
 
@@ -77,12 +76,12 @@ def labelled(plan: Plan) -> list[Row]:
 def _with_parts(plan: Plan, name: str, method: str, seed: int) -> Iterator[Row]:
     texts, labels = load_texts(plan.data, name, plan.by_size(quick=300, reduced=2500, whole=None))
     order = np.random.default_rng(seed).permutation(len(texts))
-    texts, labels = [texts[row] for row in order], [labels[row] for row in order]
+    texts, paths = [texts[row] for row in order], parse_paths([labels[row] for row in order])
     size = plan.by_size(quick=200, reduced=1000, whole=round(_LABELLED_SHARE * len(texts)))
     training = {"max_steps": 60} if plan.size == "reduced" else _training(plan)
     with patch.object(full, "_is_better", return_value=True):  # An ablation keeps what it trained.
         scores = _fit_and_score(
-            texts, labels, size, method, seed=seed, config=PARTS.get(method, {}), training=training
+            texts, paths, size, method, seed=seed, config=PARTS.get(method, {}), training=training
         )
     yield {"dataset": name, "method": method, "seed": seed, **scores}
 

@@ -1,7 +1,7 @@
 """The tables of the papers' ablations, and of SCCL's training curves."""
 
 from benchmarks.manual.rows import Lines, Rows, by_set, title
-from benchmarks.papers.sccl import OBJECTIVES
+from benchmarks.papers.sccl import OBJECTIVES, PAPER_ROW
 from benchmarks.papers.sccl_curves import PUBLISHED
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
 
@@ -9,7 +9,7 @@ _BOTH = OBJECTIVES["joint"]
 
 
 def sccl(rows: Rows) -> Lines:
-    trained = {case: rows.where(case=case, method="contrasort paper") for case in rows.distinct("case")}
+    trained = {case: rows.where(case=case, method=PAPER_ROW) for case in rows.distinct("case")}
     return by_set("Variant", "acc", {"No training": rows.where(case=_BOTH, method=UNTRAINED_ROW)} | trained)
 
 

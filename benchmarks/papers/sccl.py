@@ -19,6 +19,7 @@ OBJECTIVES = {
     "clustering": "Clustering loss alone",
     "sequential": "One, then the other",
 }
+PAPER_ROW = "contrasort paper"
 # Short runs take these in place of the paper's settings. They were chosen on Tweet.
 SHORT_TRAINING = {"per_device_train_batch_size": 64, "learning_rate": 1e-4}
 SHORT_HEAD_RATE, SHORT_CONFIG = 10.0, {"instance_weight": 1.0}

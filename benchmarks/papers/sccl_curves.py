@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.data import load_texts
 from benchmarks.papers.figures import draw_curves
-from benchmarks.papers.sccl import ALPHA, OBJECTIVES, SHORT_CONFIG, SHORT_HEAD_RATE, SHORT_TRAINING
+from benchmarks.papers.sccl import ALPHA, OBJECTIVES, PAPER_ROW, SHORT_CONFIG, SHORT_HEAD_RATE, SHORT_TRAINING
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.texts import QUICK_ROWS, scored
@@ -84,7 +84,7 @@ def curves(plan: Plan) -> list[Row]:
         for steps in marks:
             scores = {row["method"]: row for row in plan.step(_train_until, name, variant, seed, steps)}
             points = {0: scores[UNTRAINED_ROW]} if steps == marks[0] else {}
-            points[steps] = scores["contrasort paper"]
+            points[steps] = scores[PAPER_ROW]
             rows += [row | {"case": step, "method": _VARIANTS[variant][0]} for step, row in points.items()]
         remove_folder(_checkpoints(plan, name, variant, seed))
     draw_curves(plan.figure, rows, PUBLISHED)
