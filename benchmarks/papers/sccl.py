@@ -1,8 +1,8 @@
 """SCCL's ablations, and its comparison of augmenters and their compositions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
-from typing import Any
 
 from benchmarks.data import load_texts
 from benchmarks.papers.figures import draw, layout
@@ -20,9 +20,7 @@ OBJECTIVES = {
     "sequential": "One, then the other",
 }
 PAPER_ROW = "contrasort paper"
-# Short runs take these in place of the paper's settings. They were chosen on Tweet.
-SHORT_TRAINING = {"per_device_train_batch_size": 64, "learning_rate": 1e-4}
-SHORT_HEAD_RATE, SHORT_CONFIG = 10.0, {"instance_weight": 1.0}
+SHORT_BATCH = {"per_device_train_batch_size": 64}
 _AUGMENTERS = ("dropout", "deletion", "char-swap", "wordnet", "contextual", "contextual+char-swap")
 # These need further models, or show the effect of the rate, which only long runs can.
 _MORE_AUGMENTERS = (
@@ -36,19 +34,22 @@ ALPHA = {"stackoverflow": 10.0}
 _REDUCED_ROWS, _REDUCED_STEPS = 1600, 50
 
 
+def for_a_short_run(settings: SCCLSettings) -> SCCLSettings:
+    """Replace the paper's batch, rates and loss weights by those chosen on Tweet, unless they are given."""
+    return replace(
+        settings,
+        head_rate_multiplier=10.0,
+        config={"instance_weight": 1.0, **settings.config},
+        training={**SHORT_BATCH, "learning_rate": 1e-4, **settings.training},
+    )
+
+
 def _train(
     plan: Plan, name: str, objective: str, augmenter: str, rate: float, seed: int, is_drawn: bool = False
 ) -> Iterator[Row]:
     texts, truth = load_texts(
         plan.data, name, plan.by_size(quick=QUICK_ROWS, reduced=_REDUCED_ROWS, whole=None)
     )
-    config = {"objective": objective, "alpha": ALPHA.get(name, 1.0)}
-    short: dict[str, Any] = {
-        "encoder": DEFAULT_TEXT_ENCODER,
-        "head_rate_multiplier": SHORT_HEAD_RATE,
-        "config": config | SHORT_CONFIG,
-        "training": SHORT_TRAINING | {"max_steps": 2 if plan.quick else _REDUCED_STEPS},
-    }
     settings = SCCLSettings(
         preset="paper",
         num_clusters=len(set(truth)),
@@ -56,8 +57,11 @@ def _train(
         augmentation=augmenter,
         augmentation_rate=rate,
         keep_trained=True,
-        **({"config": config} if plan.size == "whole" else short),
+        config={"objective": objective, "alpha": ALPHA.get(name, 1.0)},
     )
+    if plan.size != "whole":
+        training = {"max_steps": 2 if plan.quick else _REDUCED_STEPS}
+        settings = for_a_short_run(replace(settings, encoder=DEFAULT_TEXT_ENCODER, training=training))
     result = fit_sccl(texts, settings)
     items = result.inputs.item_of_row
     assert result.untrained is not None

@@ -7,11 +7,12 @@ from typing import Any
 
 from benchmarks.data import load_texts
 from benchmarks.papers.figures import draw_curves
-from benchmarks.papers.sccl import ALPHA, OBJECTIVES, PAPER_ROW, SHORT_CONFIG, SHORT_HEAD_RATE, SHORT_TRAINING
+from benchmarks.papers.sccl import ALPHA, OBJECTIVES, PAPER_ROW, SHORT_BATCH, for_a_short_run
 from benchmarks.plan import Plan
 from benchmarks.results import Row
 from benchmarks.texts import QUICK_ROWS, scored
 from contrasort.files.disk import remove_folder
+from contrasort.files.ownership import own_checkpoints
 from contrasort.runtime.processes import default_device
 from contrasort.trainers.arguments import has_bf16
 from contrasort.trainers.clustering.result import UNTRAINED_ROW
@@ -30,6 +31,7 @@ _REDUCED_ROWS = {"stackoverflow": 5000, "searchsnippets": 5000}
 _VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     **{own: (OBJECTIVES[own], {"objective": own}) for own in ("joint", "instance", "clustering")},
     "weighted": ("Both, with the paper's weights", {"instance_weight": 10.0}),
+    "slow": ("Both, with the paper's weights and rates", {}),
 }
 # By a plan's size: the steps after which each set and variant is scored.
 _RUNS: dict[str, dict[tuple[str, str], tuple[int, ...]]] = {
@@ -53,27 +55,28 @@ def _train_until(plan: Plan, name: str, variant: str, seed: int, steps: int) -> 
     rows = plan.by_size(quick=QUICK_ROWS, reduced=_REDUCED_ROWS.get(name), whole=None)
     texts, truth = load_texts(plan.data, name, rows)
     folder = _checkpoints(plan, name, variant, seed)
-    config = _VARIANTS[variant][1] | {"alpha": ALPHA.get(name, 1.0)}
+    reached = max((int(path.name.partition("-")[2]) for path in own_checkpoints(folder)), default=0)
+    if reached > steps:  # A run cannot go back.
+        remove_folder(folder)
     training = {
         "max_steps": steps,
         "output_dir": str(folder),
         "save_total_limit": 1,
         "resume_from_checkpoint": True,
-        "auto_resume": (folder / f"checkpoint-{steps}").exists(),
-    }
-    short: dict[str, Any] = {
-        "config": SHORT_CONFIG | config,
-        "training": training | SHORT_TRAINING | {"bf16": has_bf16(default_device().type)},
-        "head_rate_multiplier": SHORT_HEAD_RATE,
-        "augmentation": "deletion" if plan.quick else "contextual",
+        "auto_resume": reached == steps,
+        "bf16": has_bf16(default_device().type),
     }
     settings = SCCLSettings(
         preset="paper",
         num_clusters=len(set(truth)),
         seed=seed,
         keep_trained=True,
-        **({"config": config, "training": training} if plan.size == "whole" else short),
+        augmentation="deletion" if plan.quick else "contextual",
+        config=_VARIANTS[variant][1] | {"alpha": ALPHA.get(name, 1.0)},
+        training=training | (SHORT_BATCH if variant == "slow" else {}),
     )
+    if plan.size != "whole" and variant != "slow":
+        settings = for_a_short_run(settings)
     return scored(fit_sccl(texts, settings), truth, dataset=name)
 
 
