@@ -52,6 +52,11 @@ def has_bfloat16() -> bool:
     return _has_avx512("bf16")
 
 
+def _mkl_leaves_avx512_unused() -> bool:
+    """torch multiplies float32 with MKL, which keeps to AVX2 on AMD. Without AVX-512, it beats oneDNN."""
+    return "AMD" in _x86_flags().get("cpu_name", "") and _has_avx512("f")
+
+
 def is_possible(arithmetic: Arithmetic, device: torch.device) -> bool:
     if device.type != "cpu":
         return arithmetic == "float32"
@@ -162,10 +167,7 @@ def accelerated(encoder: Any, arithmetic: Arithmetic) -> Any:
     first = next(encoder.parameters(), None)
     if first is None or (first.device.type, first.dtype) != ("cpu", torch.float32):
         return encoder
-    # torch multiplies float32 with MKL, which is tuned only for Intel's processors.
-    if arithmetic == "float32" and not (
-        "AMD" in _x86_flags().get("cpu_name", "") and _kernel_works(arithmetic)
-    ):
+    if arithmetic == "float32" and not (_mkl_leaves_avx512_unused() and _kernel_works(arithmetic)):
         return encoder
     twin = copy.deepcopy(encoder, {id(parameter): parameter for parameter in encoder.parameters()})
     for module in list(twin.modules()):

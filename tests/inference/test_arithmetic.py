@@ -5,7 +5,7 @@ from transformers import AutoConfig, AutoModel
 from transformers.activations import GELUActivation
 
 from contrasort.inference import arithmetic
-from contrasort.inference.arithmetic import Int8Linear, accelerated
+from contrasort.inference.arithmetic import FloatLinear, Int8Linear, accelerated
 from contrasort.inference.attention import use_plain_attention
 
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.3}
@@ -67,12 +67,28 @@ def test_plain_attention_gives_the_encoders_own_states(kind):
 
 
 @pytest.mark.parametrize(
+    ("cpu", "avx512", "layer"),
+    [("AMD EPYC", True, FloatLinear), ("AMD EPYC", False, nn.Linear), ("Intel Xeon", True, nn.Linear)],
+)
+def test_float32_goes_to_onednn_only_where_mkl_would_waste_avx512(monkeypatch, cpu, avx512, layer):
+    monkeypatch.setattr(arithmetic, "_x86_flags", lambda: {"avx2": True, "cpu_name": cpu})
+    monkeypatch.setattr(arithmetic, "_has_avx512", lambda _: avx512)
+    torch.manual_seed(0)
+    encoder = AutoModel.from_config(AutoConfig.for_model("bert", vocab_size=9, **SHAPE)).eval()
+    twin, ids = accelerated(encoder, "float32"), torch.randint(9, (3, 7))
+
+    assert type(twin.encoder.layer[0].intermediate.dense) is layer
+    with torch.inference_mode():
+        torch.testing.assert_close(twin(ids)[0], encoder(ids)[0], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
     "broken", [None, lambda inputs, *_: torch.zeros(len(inputs), 32)], ids=["gone", "wrong"]
 )
 def test_a_torch_without_the_private_kernels_takes_the_plain_path(monkeypatch, broken):
     monkeypatch.setattr(arithmetic, "_kernel_works", arithmetic._kernel_works.__wrapped__)
     monkeypatch.setattr(arithmetic, "_x86_flags", lambda: {"avx2": True, "cpu_name": "AMD"})
-    monkeypatch.setattr(arithmetic, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(arithmetic, "_has_avx512", lambda _: True)
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", broken)
     monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", broken)
     encoder = nn.Sequential(nn.Linear(8, 8))
