@@ -53,10 +53,12 @@ def draw_curves(path: Path, rows: Sequence[Row], published: Mapping[str, Row]) -
     names, figure = Rows(rows).distinct("dataset"), Figure(figsize=(9, 3.4), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False, sharey=True)[0], names, strict=True):
         own = Rows(rows).where(dataset=name)
-        steps = own.distinct("case")
+        steps = sorted(own.distinct("case"))
         for method, colour in zip(own.distinct("method"), ("#2560b8", "#b4690e", "#2f8a5b"), strict=False):
-            means = [100 * own.where(method=method, case=step).mean("acc") for step in steps]
-            axes.plot(steps, means, "o-", color=colour, label=method)
+            line = own.where(method=method)
+            marks = line.distinct("case")
+            means = [100 * line.where(case=step).mean("acc") for step in marks]
+            axes.plot(marks, means, "o-", color=colour, label=method)
         axes.axhline(
             100 * published[name]["acc"], color="#8a9299", linestyle="--", label="The paper's figure"
         )
@@ -66,6 +68,6 @@ def draw_curves(path: Path, rows: Sequence[Row], published: Mapping[str, Row]) -
         axes.grid(axis="y", color="#e2e3e2")
     figure.axes[0].set_ylabel("ACC of k-means, %")
     lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    figure.legend(handles=list(lines.values()), frameon=False, loc="outside lower center", ncols=4)
+    figure.legend(handles=list(lines.values()), frameon=False, loc="outside lower center", ncols=2)
     with atomic_file(path) as temporary:
         figure.savefig(temporary, format="png", dpi=100)

@@ -27,20 +27,23 @@ PUBLISHED = {
 }
 # Short runs see few rows, and augmenting the rest would take longer than training.
 _REDUCED_ROWS = {"stackoverflow": 5000, "searchsnippets": 5000}
-# A variant's title and config values.
+# A variant's title and config values. Objectives keep the paper's rates; the others take a short run's.
 _VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     **{own: (OBJECTIVES[own], {"objective": own}) for own in ("joint", "instance", "clustering")},
-    "weighted": ("Both, with the paper's weights", {"instance_weight": 10.0}),
-    "slow": ("Both, with the paper's weights and rates", {}),
+    "short": ("Both, at the higher rate", {"instance_weight": 10.0}),
+    "short-equal": ("Both, at the higher rate, equal weights", {}),
 }
 # By a plan's size: the steps after which each set and variant is scored.
 _RUNS: dict[str, dict[tuple[str, str], tuple[int, ...]]] = {
     "quick": {("googlenews-t", "joint"): (1, 2)},
     "reduced": {
-        ("googlenews-t", "joint"): (50, 100, 200, 400),
-        ("stackoverflow", "joint"): (50, 100, 200),
-        ("stackoverflow", "weighted"): (50, 100, 200),
-        ("searchsnippets", "joint"): (50, 100),
+        ("googlenews-t", "joint"): (100, 200, 400),
+        ("googlenews-t", "short-equal"): (50, 100, 200, 400),
+        ("stackoverflow", "joint"): (100, 200, 400),
+        ("stackoverflow", "short-equal"): (50, 100, 200),
+        ("stackoverflow", "short"): (50, 100, 200),
+        ("searchsnippets", "joint"): (100,),
+        ("searchsnippets", "short-equal"): (50, 100),
     },
     "whole": dict.fromkeys(product(PUBLISHED, ("joint", "instance", "clustering")), (100, 300, 1000, 3000)),
 }
@@ -73,9 +76,9 @@ def _train_until(plan: Plan, name: str, variant: str, seed: int, steps: int) -> 
         keep_trained=True,
         augmentation="deletion" if plan.quick else "contextual",
         config=_VARIANTS[variant][1] | {"alpha": ALPHA.get(name, 1.0)},
-        training=training | (SHORT_BATCH if variant == "slow" else {}),
+        training=training | ({} if plan.size == "whole" else SHORT_BATCH),
     )
-    if plan.size != "whole" and variant != "slow":
+    if variant not in OBJECTIVES:
         settings = for_a_short_run(settings)
     return scored(fit_sccl(texts, settings), truth, dataset=name)
 
