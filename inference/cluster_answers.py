@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from contrasort.inference.settling import ceiling_error, confidence_slack, settle
+from contrasort.inference.settling import ceiling_error, ceiling_slack, confidence_slack, settle
 from contrasort.modeling.cluster_head import HASH_BITS, HASH_RADIUS, under_ceiling
 from contrasort.modeling.modeling_clustering import ClusteringModel
 
@@ -65,25 +65,27 @@ def settled_answers(
     exact: Callable[[np.ndarray], np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
     """`head_answers` for bfloat16 `embeddings`. `exact` embeds near ties again in float32, by index."""
-    clusters, confidence, slack = (np.empty(len(embeddings), kind) for kind in (np.int64, float, float))
+    clusters, confidence = np.empty(len(embeddings), np.int64), np.empty(len(embeddings))
+    slack = np.empty((len(embeddings), 2))
     for block, logits, ceiling in _scores(model, embeddings, words):
         answers = model.describe(under_ceiling(logits, ceiling))
         best, second = logits.topk(2).values.T.cpu().numpy()
         clusters[block] = [answer["cluster"] for answer in answers]
         confidence[block] = [answer["confidence"] for answer in answers]
-        slack[block] = np.minimum(best - second, confidence_slack(confidence[block]))
+        slack[block, 0] = np.minimum(best - second, confidence_slack(confidence[block]))
+        slack[block, 1] = ceiling_slack(ceiling, confidence[block])
         slack[block][_may_be_corrected(model, embeddings[block])] = -1
 
-    def error(items: np.ndarray, vectors: np.ndarray) -> float:
-        """The largest rounding error in the margin between the top two clusters, or in the ceiling."""
+    def error(items: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """The largest rounding error in the margin between the top two clusters, and in the ceiling."""
         terms = None if words is None else words[items]
         (rounded, rounded_ceiling), (true, true_ceiling) = (
             map(torch.cat, zip(*(parts for _, *parts in _scores(model, own, terms)), strict=True))
             for own in (embeddings[items], vectors)
         )
         moved = (true - rounded).gather(1, rounded.topk(2).indices).diff().abs().cpu().numpy()
-        moved = np.maximum(moved[:, 0], ceiling_error(rounded_ceiling, true_ceiling))
-        return float(moved[slack[items] >= 0].max(initial=0))
+        moved = np.column_stack([moved, ceiling_error(rounded_ceiling, true_ceiling)])
+        return moved[slack[items, 0] >= 0].max(axis=0, initial=0)
 
     items, vectors = settle(embeddings, slack, exact, error)
     clusters[items], confidence[items] = head_answers(model, vectors, None if words is None else words[items])

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logit
 from torch import Tensor
 
 logger = logging.getLogger(__name__)
@@ -21,7 +23,7 @@ def settle(
     embeddings: np.ndarray,
     slack: np.ndarray,
     exact: Callable[[np.ndarray], np.ndarray],
-    error: Callable[[np.ndarray, np.ndarray], float],
+    error: Callable[[np.ndarray, np.ndarray], ArrayLike],
 ) -> tuple[np.ndarray, np.ndarray]:
     """The items whose answers rounding might have changed, and their float32 embeddings.
 
@@ -29,17 +31,26 @@ def settle(
 
     Args:
         slack: How far each item's scores may move without changing its answer. Below 0 forces a recheck.
+            Scores that rounding moves by different amounts get a column each, and so their own tolerance.
         exact: Embeds the items with these indices in float32.
-        error: The largest change in these items' scores, given their float32 embeddings.
+        error: The largest change in these items' scores, for each column, given their float32 embeddings.
     """
-    order, found, tolerance = np.argsort(slack, kind="stable"), [embeddings[:0]], 0.0
-    done, doubted = 0, min(_PROBED + int((slack < 0).sum()), len(order))
-    while done < doubted:
-        found.append(exact(order[done:doubted]))
-        tolerance = max(tolerance, _SAFETY * error(order[done:doubted], found[-1]))
-        done, doubted = doubted, int((slack < tolerance).sum())
-    logger.debug("Embedded %s of %s items again, for a tolerance of %.3g.", done, len(order), tolerance)
-    return order[:done], np.concatenate(found)
+    slack = np.column_stack([slack])
+    doubted = (slack < 0).any(axis=1)
+    doubted[np.argsort(np.where(slack < 0, np.inf, slack), axis=0, kind="stable")[:_PROBED]] = True
+    done, found, tolerance = np.arange(0), [embeddings[:0]], np.zeros(slack.shape[1])
+    while len(items := np.setdiff1d(np.flatnonzero(doubted), done)):
+        found.append(exact(items))
+        tolerance = np.maximum(tolerance, np.multiply(_SAFETY, error(items, found[-1])))
+        done, doubted = np.concatenate([done, items]), (slack < tolerance).any(axis=1)
+    logger.debug("Embedded %s of %s items again, for a tolerance of %s.", len(done), len(slack), tolerance)
+    return done, np.concatenate(found)
+
+
+def ceiling_slack(ceiling: Tensor, confidence: np.ndarray) -> np.ndarray:
+    """How far a ceiling's log-odds may move: down to the `confidence` under it, then by that one's slack."""
+    headroom = ceiling.logit(_STEADY).cpu().numpy() - logit(confidence)
+    return headroom.clip(0) + confidence_slack(confidence)
 
 
 def ceiling_error(rounded: Tensor, true: Tensor) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch import Tensor
 from contrasort.inference.arithmetic import choose_arithmetic
 from contrasort.inference.engine import inference
 from contrasort.inference.outliers import outlier_columns
-from contrasort.inference.settling import ceiling_error, confidence_slack, settle
+from contrasort.inference.settling import ceiling_error, ceiling_slack, confidence_slack, settle
 from contrasort.inference.text_embedding import TokenIds, embed_tokens
 from contrasort.modeling.modeling_hgclr import HGCLRForHierarchicalClassification as Model
 from contrasort.modeling.path_scoring import Answer, PathDecoder, log_odds
@@ -72,27 +72,27 @@ def _settled_answers(model: Model, token_ids: TokenIds, embeddings: np.ndarray) 
         return log_odds(decoder.probabilities(logits)[1][:, decoder.ends]) if by_paths else logits.cpu()
 
     found: dict[int, Answer] = {}
-    slack, ceiling = np.full(len(token_ids), np.inf), _ceiling(model, embeddings)
+    slack, ceiling = np.empty((len(token_ids), 2)), _ceiling(model, embeddings)
     for indices, logits in batch_logits(model, token_ids, embeddings):
         found.update(zip(indices, answers := decoder(logits, ceiling[indices]), strict=True))
-        odds = deciding(logits)
-        gaps = [confidence_slack(np.array([answer.confidence for answer in answers])) / slope]
+        odds, confidence = deciding(logits), np.array([answer.confidence for answer in answers])
+        gaps = [confidence_slack(confidence) / slope]
         if config.decoding == "paths" and odds.shape[1] > 1:
             gaps.append(-odds.topk(2).values.diff()[:, 0].numpy())
         if config.decoding != "paths" or config.multi_path:
             gaps.append((odds - threshold).abs().amin(1).numpy())
-        slack[indices] = np.min(gaps, axis=0)
+        slack[indices] = np.column_stack([np.min(gaps, axis=0), ceiling_slack(ceiling[indices], confidence)])
 
     def rows(items: np.ndarray) -> TokenIds:
         return [token_ids[item] for item in items]
 
-    def error(items: np.ndarray, vectors: np.ndarray) -> float:
+    def error(items: np.ndarray, vectors: np.ndarray) -> tuple[float, float]:
         rounded, true = (
             torch.cat([deciding(logits) for _, logits in batch_logits(model, rows(items), own)])
             for own in (embeddings[items], vectors)
         )
         moved = (true - rounded).gather(1, rounded.topk(min(3, rounded.shape[1])).indices).abs().max()
-        return float(max(moved, ceiling_error(ceiling[items], _ceiling(model, vectors)).max() / slope))
+        return float(moved), ceiling_error(ceiling[items], _ceiling(model, vectors)).max()
 
     items, vectors = settle(embeddings, slack, lambda items: embed(model, rows(items), exact=True), error)
     found.update(zip(items.tolist(), answer_tokens(model, rows(items), vectors), strict=True))

@@ -6,7 +6,7 @@ import torch
 
 from contrasort import HierarchicalClassifier, ImageClusterer, TextClusterer
 from contrasort.inference import arithmetic, engine
-from contrasort.inference.settling import confidence_slack, settle
+from contrasort.inference.settling import ceiling_slack, confidence_slack, settle
 from contrasort.inference.text_embedding import embed_tokens
 from support.tiny import TOPICS
 from support.tiny_images import coloured_images
@@ -77,6 +77,19 @@ def test_a_larger_error_widens_the_search():
         slack[:, None], slack, lambda items: slack[items, None], lambda items, _: errors[items].max()
     )
     assert found.tolist() == list(range(40))
+
+
+def test_a_large_error_in_one_score_does_not_widen_the_search_in_another():
+    slack = np.column_stack([np.arange(100), np.arange(100)[::-1]]) / 100
+    found, vectors = settle(slack, slack, lambda items: slack[items], lambda *_: (0.1, 0.15))
+    assert sorted(found) == [*range(20), *range(70, 100)]
+    assert (vectors == slack[found]).all()
+
+
+def test_a_ceiling_may_fall_until_it_lowers_the_confidence_by_the_allowance():
+    ceiling, confidence = torch.tensor([0.99, 0.9, 0.6], dtype=torch.float64), np.array([0.5, 0.7, 0.6])
+    fallen = (ceiling.logit() - torch.from_numpy(ceiling_slack(ceiling, confidence))).sigmoid()
+    np.testing.assert_allclose(fallen, confidence - 0.018)
 
 
 def test_the_slack_moves_a_confidence_by_the_allowance():
