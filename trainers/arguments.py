@@ -34,7 +34,7 @@ class ContrastiveArguments(TrainingArguments):
         default=False, metadata={"help": "Go on from the last whole checkpoint in output_dir, if any."}
     )
     winograd: bool = field(
-        default=True, metadata={"help": "On a CPU, compute 3 x 3 convolutions by Winograd's faster method."}
+        default=True, metadata={"help": "Use Winograd's faster 3 x 3 convolutions on a CPU without AVX-512."}
     )
     lr_scheduler_type: str = "constant_with_warmup"
     max_grad_norm: float = 0.0

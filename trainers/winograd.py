@@ -116,7 +116,9 @@ def _suits(layer: nn.Module) -> bool:
 @contextmanager
 def winograd_convolutions(model: nn.Module) -> Iterator[None]:
     """Within the block, the layers of `model` that gain by it train by Winograd's method."""
-    layers = list(filter(_suits, model.modules()))
+    # With AVX-512, torch's own convolutions are the faster.
+    is_slower = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    layers = [] if is_slower else list(filter(_suits, model.modules()))
     for layer in layers:
         layer.__class__ = _WinogradConv2d
     try:

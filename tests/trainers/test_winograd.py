@@ -9,6 +9,11 @@ from benchmarks.random_models import Case
 from contrasort.trainers import winograd
 
 
+@pytest.fixture(autouse=True)
+def without_avx512(monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+
+
 def with_gradients(convolve, images, weight, factors):
     result = convolve(images).mul_(factors)  # ResNets add their shortcuts in place.
     return result.detach(), *torch.autograd.grad(result.sum(), (images, weight))
@@ -51,6 +56,12 @@ def test_other_kinds_of_convolution_are_left_alone(other):
     wanted = layer(images)
     with winograd.winograd_convolutions(layer):
         assert torch.equal(layer(images), wanted)
+
+
+def test_torchs_own_convolutions_are_kept_with_avx512(monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    with winograd.winograd_convolutions(layer := nn.Conv2d(64, 64, 3, padding=1, bias=False)):
+        assert type(layer) is nn.Conv2d
 
 
 def test_the_trainer_uses_it_in_chunks_too_and_leaves_plain_layers(monkeypatch):
