@@ -66,6 +66,18 @@ def test_plain_attention_gives_the_encoders_own_states(kind):
     assert 0 < (found - expected).abs().max() < 1e-4
 
 
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta", "xlm-roberta"])
+@pytest.mark.parametrize("shortest", [3, 40])
+def test_plain_attention_gives_a_text_encoders_states_with_and_without_padding(kind, shortest):
+    torch.manual_seed(0)
+    encoder = AutoModel.from_config(AutoConfig.for_model(kind, vocab_size=9, **SHAPE)).eval()
+    ids, mask = torch.randint(2, 9, (30, 40)), torch.arange(40) < torch.randint(shortest, 41, (30, 1))
+    expected = encoder(ids, mask.long()).last_hidden_state
+    use_plain_attention(encoder.config)
+    found = encoder(ids, mask.long()).last_hidden_state
+    assert 0 < (found - expected)[mask].abs().max() < 1e-3
+
+
 @pytest.mark.parametrize(
     ("cpu", "avx512", "layer"),
     [("AMD EPYC", True, FloatLinear), ("AMD EPYC", False, nn.Linear), ("Intel Xeon", True, nn.Linear)],
