@@ -44,6 +44,9 @@ _FRACTIONS = (
     "f1",
     "off_topic_sure",
     "right_rows_sure",
+    "worst_acc",
+    "best_acc",
+    "excess_inertia",
 )
 
 

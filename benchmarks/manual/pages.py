@@ -60,6 +60,7 @@ TABLES: dict[str, tuple[Callable[..., Lines], tuple[str, ...]]] = {
     "hgclr-ablations": (papers.hgclr, ("finetuning.parts",)),
     "cc-ablations": (papers.cc, ("papers.cc.ablations",)),
     "sccl-curves": (papers.curves, ("papers.sccl_curves.curves",)),
+    "sccl-starts": (papers.starts, ("papers.sccl_curves.curves",)),
 }
 
 

@@ -1,6 +1,7 @@
 """t-SNE figures, as the papers draw them, and curves of training."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from contrasort.files.disk import atomic_file
 
 _MOST_POINTS = 1000
 _PANEL_INCHES = 2.6
+_LINE_COLOURS = ("#2560b8", "#b4690e", "#2f8a5b", "#8a4fb5")
 
 
 def layout(vectors: np.ndarray, classes: Sequence[Any]) -> dict[str, Any]:
@@ -51,14 +53,14 @@ def draw_curves(path: Path, rows: Sequence[Row], published: Mapping[str, Row]) -
     from matplotlib.figure import Figure
 
     names, figure = Rows(rows).distinct("dataset"), Figure(figsize=(9, 3.4), layout="constrained")
+    colours = dict(zip(Rows(rows).distinct("method"), cycle(_LINE_COLOURS)))
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False, sharey=True)[0], names, strict=True):
         own = Rows(rows).where(dataset=name)
         steps = sorted(own.distinct("case"))
-        for method, colour in zip(own.distinct("method"), ("#2560b8", "#b4690e", "#2f8a5b"), strict=False):
-            line = own.where(method=method)
+        for method, line in own.by_method().items():
             marks = line.distinct("case")
             means = [100 * line.where(case=step).mean("acc") for step in marks]
-            axes.plot(marks, means, "o-", color=colour, label=method)
+            axes.plot(marks, means, "o-", color=colours[method], label=method)
         axes.axhline(
             100 * published[name]["acc"], color="#8a9299", linestyle="--", label="The paper's figure"
         )

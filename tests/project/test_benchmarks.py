@@ -10,6 +10,7 @@ from transformers import AutoModel
 
 from benchmarks.__main__ import PARTS, main
 from benchmarks.manual.pages import BLOCK, TABLES, update_pages
+from benchmarks.papers.kmeans_starts import compare_starts
 from benchmarks.plan import Plan
 from benchmarks.results import table
 from benchmarks.topics import topic_scores
@@ -36,6 +37,17 @@ def test_a_new_topic_is_found_only_if_one_opened_group_holds_most_of_it():
     scores = topic_scores(truth, groups, np.array([*"abc"]), np.array([1, 2, 3]))
 
     assert scores == {"topics_found": 1 / 3, "groups_a_topic": 1.5}
+
+
+def test_kmeans_from_the_true_classes_can_be_right_and_yet_have_the_higher_inertia():
+    # Keeping the wide class whole costs 5² + 5². Splitting it, and joining the other two, costs 1² + 1².
+    embeddings, item_of_row = np.array([[0.0], [10], [20], [22]]), np.array([0, 1, 0, 1, 2, 3])
+
+    scores = compare_starts(embeddings, item_of_row, [*"aaaabc"], seed=0)
+
+    assert scores == pytest.approx(
+        {"worst_acc": 3 / 6, "best_acc": 3 / 6, "acc": 1, "excess_inertia": 50 / 2 - 1}
+    )
 
 
 def test_a_missing_data_folder_is_refused(tmp_path, capsys):
