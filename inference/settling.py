@@ -36,13 +36,13 @@ def settle(
         error: The largest change in these items' scores, for each column, given their float32 embeddings.
     """
     slack = np.column_stack([slack])
-    doubted = (slack < 0).any(axis=1)
+    doubted = np.any(slack < 0, axis=1)
     doubted[np.argsort(np.where(slack < 0, np.inf, slack), axis=0, kind="stable")[:_PROBED]] = True
     done, found, tolerance = np.arange(0), [embeddings[:0]], np.zeros(slack.shape[1])
     while len(items := np.setdiff1d(np.flatnonzero(doubted), done)):
         found.append(exact(items))
         tolerance = np.maximum(tolerance, np.multiply(_SAFETY, error(items, found[-1])))
-        done, doubted = np.concatenate([done, items]), (slack < tolerance).any(axis=1)
+        done, doubted = np.concatenate([done, items]), np.any(slack < tolerance, axis=1)
     logger.debug("Embedded %s of %s items again, for a tolerance of %s.", len(done), len(slack), tolerance)
     return done, np.concatenate(found)
 
